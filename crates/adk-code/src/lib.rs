@@ -1,0 +1,1 @@
+//! Validation of code requests, and the execute_code tool.

@@ -1,0 +1,49 @@
+//! Digests and depth limits of JSON values.
+
+use std::fmt::Write;
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+/// The JSON reader stops at 128 levels, and an event wraps its values in a few of its own.
+pub(crate) const MAX_DEPTH: usize = 100;
+
+/// Tells whether `value` nests too deeply to be stored and read back.
+pub fn too_deep(value: &Value) -> bool {
+    fn exceeds(value: &Value, room: usize) -> bool {
+        match value {
+            Value::Array(items) => room == 0 || items.iter().any(|v| exceeds(v, room - 1)),
+            Value::Object(fields) => room == 0 || fields.values().any(|v| exceeds(v, room - 1)),
+            _ => false,
+        }
+    }
+    exceeds(value, MAX_DEPTH)
+}
+
+/// Returns the SHA-256, in hexadecimal, of the compact JSON text `[name, value]`, with keys sorted
+/// and whole numbers written without a fraction. Stored signatures depend on this form.
+pub fn digest(name: &str, value: &Value) -> String {
+    let text = Value::Array(vec![name.into(), canonical(value)]).to_string();
+    Sha256::digest(text).iter().fold(String::with_capacity(64), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02x}");
+        hex
+    })
+}
+
+fn canonical(value: &Value) -> Value {
+    /// Above this, a float no longer names one integer.
+    const EXACT: f64 = (1u64 << 53) as f64;
+    match value {
+        Value::Array(items) => items.iter().map(canonical).collect(),
+        Value::Object(fields) => {
+            let mut fields: Vec<_> = fields.iter().collect();
+            fields.sort_unstable_by_key(|(key, _)| *key);
+            fields.into_iter().map(|(key, value)| (key.clone(), canonical(value))).collect()
+        }
+        Value::Number(number) if number.is_f64() => match number.as_f64() {
+            Some(float) if float.fract() == 0.0 && float.abs() <= EXACT => (float as i64).into(),
+            _ => value.clone(),
+        },
+        _ => value.clone(),
+    }
+}

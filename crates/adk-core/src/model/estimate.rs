@@ -1,0 +1,41 @@
+//! Token counts without a tokenizer. They err on the high side for ordinary text.
+
+use crate::{Part, ToolSpec};
+
+/// A chat template's markers around one message, call or result.
+const FRAME: u64 = 8;
+/// Providers scale pictures down to about this much.
+const IMAGE: u64 = 1_600;
+
+/// Many tokenizers spend a token on every digit and most punctuation, a token on every three to
+/// four letters, and up to a token on every byte of a rare script.
+pub(crate) fn text(text: &str) -> u64 {
+    let twelfths = text.bytes().map(|byte| match byte {
+        b'a'..=b'z' | b' ' => 4,
+        b'A'..=b'Z' | 0x80.. => 8,
+        _ => 12,
+    });
+    twelfths.sum::<u64>().div_ceil(12)
+}
+
+pub(crate) fn parts(parts: &[Part]) -> u64 {
+    let sizes = parts.iter().map(|part| match part {
+        Part::Text(words) | Part::Reasoning(words) => text(words),
+        Part::Image(_) => IMAGE,
+        Part::Call(call) => 3 * FRAME + text(&call.name) + text(&call.arguments),
+        Part::Result(result) => {
+            3 * FRAME + text(&result.text()) + IMAGE * result.images.len() as u64
+        }
+        Part::Opaque(_) => 0,
+    });
+    FRAME + sizes.sum::<u64>()
+}
+
+pub(crate) fn tool(spec: &ToolSpec) -> u64 {
+    3 * FRAME + text(&spec.name) + text(&spec.description) + text(&spec.schema.to_string())
+}
+
+/// A template's own words: its default system prompt, and its lesson on calling tools.
+pub(crate) fn template(has_tools: bool) -> u64 {
+    if has_tools { 128 } else { 32 }
+}

@@ -1,0 +1,84 @@
+//! The seam between the loop and a language model.
+
+mod error;
+pub(crate) mod estimate;
+mod request;
+mod response;
+mod scripted;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures_util::{StreamExt, stream::BoxStream};
+
+pub use self::{
+    error::ModelError,
+    request::{ModelRequest, Priority, Settings, ToolChoice},
+    response::{Admission, Counting, Delta, Finish, ModelEvent, ModelResponse, TokenCount, Usage},
+    scripted::ScriptedModel,
+};
+
+/// Deltas, and then exactly one [`ModelEvent::Done`] or one error.
+pub type ModelStream = BoxStream<'static, Result<ModelEvent, ModelError>>;
+
+/// A language model. Retries and leases are wrappers that implement this trait too.
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// Returns the model's name, for metrics.
+    fn name(&self) -> &str;
+
+    /// Starts one response. Dropping the stream stops the inference and closes its connection.
+    fn stream(&self, request: ModelRequest) -> ModelStream;
+
+    /// Says how large a request may be and how its size is known. The runner asks before every
+    /// step, so a route that has to ask its server remembers the answer.
+    async fn admission(&self) -> Result<Admission, ModelError> {
+        Ok(Admission::new(Counting::Estimated, None))
+    }
+
+    /// Counts a request's input tokens exactly. A model that admits by [`Counting::Counted`] must
+    /// provide this.
+    async fn count_tokens(&self, _request: &ModelRequest) -> Result<u64, ModelError> {
+        Err(ModelError::Unsupported("counting tokens".into()))
+    }
+
+    /// Answers the request with exactly one of `labels`, each a single token, and returns its
+    /// index.
+    async fn choose(&self, _request: ModelRequest, _labels: &[&str]) -> Result<usize, ModelError> {
+        Err(ModelError::Unsupported("choosing a label".into()))
+    }
+
+    /// Collects the stream into its final response.
+    async fn respond(&self, request: ModelRequest) -> Result<ModelResponse, ModelError> {
+        let mut stream = self.stream(request);
+        while let Some(event) = stream.next().await {
+            if let ModelEvent::Done(response) = event? {
+                return Ok(response);
+            }
+        }
+        Err(ModelError::Unfinished)
+    }
+}
+
+#[async_trait]
+impl<M: Model + ?Sized> Model for Arc<M> {
+    fn name(&self) -> &str {
+        (**self).name()
+    }
+
+    fn stream(&self, request: ModelRequest) -> ModelStream {
+        (**self).stream(request)
+    }
+
+    async fn admission(&self) -> Result<Admission, ModelError> {
+        (**self).admission().await
+    }
+
+    async fn count_tokens(&self, request: &ModelRequest) -> Result<u64, ModelError> {
+        (**self).count_tokens(request).await
+    }
+
+    async fn choose(&self, request: ModelRequest, labels: &[&str]) -> Result<usize, ModelError> {
+        (**self).choose(request, labels).await
+    }
+}

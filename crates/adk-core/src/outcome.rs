@@ -1,0 +1,130 @@
+//! How a run ended.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{event::ApprovalRequest, model::Usage};
+
+/// How a run ended, as judged from its receipts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The verdict.
+    pub status: Status,
+    /// Why a run failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Reason>,
+    /// A sentence for a person about why the run did not complete.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub detail: String,
+    /// The final reply, or a Task's summary. It is empty if there was none.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub text: String,
+    /// A Task's typed result.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub result: Option<Value>,
+    /// The calls that wait for a person's decision.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub waiting: Vec<ApprovalRequest>,
+    /// The ids of this turn's calls whose effect is uncertain or unverified.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uncertain: Vec<String>,
+    /// The tokens of the whole turn.
+    #[serde(default)]
+    pub usage: Usage,
+}
+
+impl Outcome {
+    /// Makes an outcome with only a status.
+    pub fn new(status: Status) -> Self {
+        Self {
+            status,
+            reason: None,
+            detail: String::new(),
+            text: String::new(),
+            result: None,
+            waiting: Vec::new(),
+            uncertain: Vec::new(),
+            usage: Usage::default(),
+        }
+    }
+
+    /// Makes the outcome of a run that failed.
+    pub fn failed(reason: Reason, detail: impl Into<String>) -> Self {
+        Self { reason: Some(reason), detail: detail.into(), ..Self::new(Status::Failed) }
+    }
+
+    /// Tells whether resuming would continue the turn, rather than report this outcome again.
+    pub fn is_resumable(&self) -> bool {
+        matches!(self.status, Status::Waiting | Status::Cancelled)
+            || matches!(self.reason, Some(Reason::ModelError | Reason::InputLimit))
+    }
+}
+
+/// The verdict on a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    /// The reply was accepted, and every effect is accounted for.
+    Completed,
+    /// The reply was accepted, but an effect of this turn is uncertain or unverified.
+    Uncertain,
+    /// The run failed, for the [`Reason`] given.
+    Failed,
+    /// A call waits for a person's decision.
+    Waiting,
+    /// The caller cancelled the run.
+    Cancelled,
+}
+
+/// Why a run failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// The model or its server failed.
+    ModelError,
+    /// The request could not be made to fit the model's input limit.
+    InputLimit,
+    /// The output limit cut the reply short.
+    Truncated,
+    /// The model refused to answer.
+    Refused,
+    /// The provider's content filter stopped the reply.
+    Filtered,
+    /// The budget of model steps ran out.
+    StepBudget,
+    /// The budget of tool calls ran out.
+    CallBudget,
+    /// The budget of tokens ran out.
+    TokenBudget,
+    /// The budget of time ran out.
+    TimeBudget,
+    /// Too many responses in a row had no valid call.
+    InvalidCalls,
+    /// Too many completions were rejected.
+    RejectedCompletions,
+    /// Too many replies were empty.
+    EmptyReplies,
+    /// A plugin stopped the run.
+    Plugin,
+    /// A Task reported that it could not do its work.
+    TaskFailed,
+    /// A new turn began before this one had finished.
+    Abandoned,
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,42 @@
+//! Why a store could not do what it was asked.
+
+use super::{SessionKey, Signal};
+
+/// Why a store could not do what it was asked. Each message names the cause and the fix.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum StoreError {
+    /// The session has another writer.
+    #[error("{0} is in use by another run; wait for it to end, or use another session")]
+    Conflict(SessionKey),
+    /// The session does not exist.
+    #[error("{0} does not exist")]
+    NotFound(SessionKey),
+    /// The session has no writer to receive a signal.
+    #[error("{0} has no run in progress")]
+    Idle(SessionKey),
+    /// The request breaks a rule or a limit of the store.
+    #[error("{0}")]
+    Invalid(String),
+    /// The database is not ours, is from a newer version, or is damaged. It was not changed.
+    #[error("{0}")]
+    Incompatible(String),
+    /// There is no room for the write. What was committed before is intact.
+    #[error("{0}")]
+    Full(String),
+    /// The database cannot be reached, read or written.
+    #[error("{0}")]
+    Unavailable(String),
+}
+
+impl StoreError {
+    /// The error of an append that does not continue the log.
+    pub fn gap(expected: u64, found: u64) -> Self {
+        Self::Invalid(format!("the log continues at position {expected}, not {found}"))
+    }
+
+    /// The error of a post to an inbox that is full.
+    pub fn inbox_full(key: &SessionKey) -> Self {
+        Self::Invalid(format!("{key} already has {} unread signals", Signal::INBOX_LIMIT))
+    }
+}

@@ -1,0 +1,200 @@
+//! Sessions that last as long as the process.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use async_trait::async_trait;
+use tokio::sync::mpsc;
+
+use super::{
+    Commit, Query, Select, SessionFilter, SessionInfo, SessionKey, SessionStore, SessionWriter,
+    Signal, StoreError,
+};
+use crate::{Event, Scope, State, event::Topic, internal::lock};
+
+/// A [`SessionStore`] in memory. Clones share the sessions.
+#[derive(Clone, Debug, Default)]
+pub struct MemoryStore(Arc<Mutex<Tables>>);
+
+#[derive(Debug, Default)]
+struct Tables {
+    sessions: HashMap<SessionKey, Session>,
+    users: HashMap<(String, String), State>,
+    apps: HashMap<String, State>,
+}
+
+#[derive(Debug)]
+struct Session {
+    info: SessionInfo,
+    events: Vec<Arc<Event>>,
+    topics: HashMap<Topic, Vec<Arc<Event>>>,
+    state: State,
+    checkpoints: HashMap<String, Vec<u8>>,
+    /// The way to the writer, while there is one.
+    inbox: Option<mpsc::Sender<Signal>>,
+}
+
+impl MemoryStore {
+    /// Makes an empty store.
+    pub fn new() -> Self {
+        Self::default()
+    }
+}
+
+impl Tables {
+    fn session(&mut self, key: &SessionKey) -> Result<&mut Session, StoreError> {
+        self.sessions.get_mut(key).ok_or_else(|| StoreError::NotFound(key.clone()))
+    }
+
+    fn state(&self, key: &SessionKey) -> State {
+        let scopes = [
+            self.apps.get(&key.app),
+            self.users.get(&(key.app.clone(), key.user.clone())),
+            self.sessions.get(key).map(|session| &session.state),
+        ];
+        scopes.into_iter().flatten().flat_map(State::clone).collect()
+    }
+}
+
+#[async_trait]
+impl SessionStore for MemoryStore {
+    async fn open(&self, key: &SessionKey) -> Result<Box<dyn SessionWriter>, StoreError> {
+        key.check()?;
+        let mut tables = lock(&self.0);
+        let session = tables.sessions.entry(key.clone()).or_insert_with(|| Session {
+            info: SessionInfo::new(key.clone()),
+            events: Vec::new(),
+            topics: HashMap::new(),
+            state: State::new(),
+            checkpoints: HashMap::new(),
+            inbox: None,
+        });
+        if session.inbox.is_some() {
+            return Err(StoreError::Conflict(key.clone()));
+        }
+        let (sender, inbox) = mpsc::channel(Signal::INBOX_LIMIT);
+        session.inbox = Some(sender);
+        let info = session.info.clone();
+        let state = tables.state(key);
+        Ok(Box::new(Writer { store: self.clone(), info, state, inbox: inbox.into() }))
+    }
+
+    async fn read(&self, key: &SessionKey, query: Query) -> Result<Vec<Arc<Event>>, StoreError> {
+        let mut tables = lock(&self.0);
+        let session = tables.session(key)?;
+        let events = match &query.select {
+            Select::Topic(topic) => session.topics.get(topic).map_or(&[][..], Vec::as_slice),
+            Select::All | Select::Public => &session.events,
+        };
+        let events = events[events.partition_point(|event| event.seq <= query.after)..]
+            .iter()
+            .filter(|event| query.select != Select::Public || !event.is_private());
+        Ok(if query.newest_first {
+            events.rev().take(query.limit).cloned().collect()
+        } else {
+            events.take(query.limit).cloned().collect()
+        })
+    }
+
+    async fn state(&self, key: &SessionKey) -> Result<State, StoreError> {
+        Ok(lock(&self.0).state(key))
+    }
+
+    async fn list(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>, StoreError> {
+        let tables = lock(&self.0);
+        let all = tables.sessions.values().map(|session| &session.info);
+        let mut found: Vec<_> = all.filter(|info| filter.matches(&info.key)).cloned().collect();
+        found.sort_by(|a, b| (b.updated_ms, &a.key).cmp(&(a.updated_ms, &b.key)));
+        Ok(found)
+    }
+
+    async fn delete(&self, key: &SessionKey) -> Result<(), StoreError> {
+        let mut tables = lock(&self.0);
+        if tables.session(key)?.inbox.is_some() {
+            return Err(StoreError::Conflict(key.clone()));
+        }
+        tables.sessions.remove(key);
+        Ok(())
+    }
+
+    async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError> {
+        match &lock(&self.0).session(key)?.inbox {
+            Some(inbox) => inbox.try_send(signal).map_err(|_| StoreError::inbox_full(key)),
+            None => Err(StoreError::Idle(key.clone())),
+        }
+    }
+}
+
+struct Writer {
+    store: MemoryStore,
+    info: SessionInfo,
+    state: State,
+    inbox: tokio::sync::Mutex<mpsc::Receiver<Signal>>,
+}
+
+#[async_trait]
+impl SessionWriter for Writer {
+    fn info(&self) -> &SessionInfo {
+        &self.info
+    }
+
+    fn state(&self) -> &State {
+        &self.state
+    }
+
+    async fn append(&self, events: &[Arc<Event>], _: Commit) -> Result<(), StoreError> {
+        let key = &self.info.key;
+        let Tables { sessions, users, apps } = &mut *lock(&self.store.0);
+        let session = sessions.get_mut(key).ok_or_else(|| StoreError::NotFound(key.clone()))?;
+        for (event, expected) in events.iter().zip(session.info.events + 1..) {
+            event.check()?;
+            if event.seq != expected {
+                return Err(StoreError::gap(expected, event.seq));
+            }
+        }
+        for event in events {
+            for (name, value) in event.state() {
+                let state = match Scope::of(name) {
+                    Scope::Session => &mut session.state,
+                    Scope::User => users.entry((key.app.clone(), key.user.clone())).or_default(),
+                    Scope::App => apps.entry(key.app.clone()).or_default(),
+                    Scope::Temp => continue,
+                };
+                state.insert(name.clone(), value.clone());
+            }
+            if let Some(topic) = event.topic() {
+                session.topics.entry(topic).or_default().push(event.clone());
+            }
+            session.events.push(event.clone());
+            session.info.events = event.seq;
+            session.info.updated_ms = event.time_ms;
+        }
+        Ok(())
+    }
+
+    async fn checkpoint(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        Ok(lock(&self.store.0).session(&self.info.key)?.checkpoints.get(name).cloned())
+    }
+
+    async fn save_checkpoint(&self, name: &str, bytes: Vec<u8>) -> Result<(), StoreError> {
+        lock(&self.store.0).session(&self.info.key)?.checkpoints.insert(name.into(), bytes);
+        Ok(())
+    }
+
+    async fn receive(&self) -> Signal {
+        match self.inbox.lock().await.recv().await {
+            Some(signal) => signal,
+            None => std::future::pending().await,
+        }
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        if let Ok(session) = lock(&self.store.0).session(&self.info.key) {
+            session.inbox = None;
+        }
+    }
+}

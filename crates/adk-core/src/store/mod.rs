@@ -1,0 +1,125 @@
+//! The seam between the loop and the place where sessions are kept.
+
+mod error;
+mod key;
+mod memory;
+mod query;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    error::StoreError,
+    key::{SessionFilter, SessionInfo, SessionKey},
+    memory::MemoryStore,
+    query::{Query, Select},
+};
+use crate::{Event, State, event::Decision};
+
+/// Keeps sessions. Anyone may read one; only its one [`SessionWriter`] may change it.
+#[async_trait]
+pub trait SessionStore: Send + Sync {
+    /// Becomes the session's one writer, making the session if it is new.
+    ///
+    /// This fails at once with [`StoreError::Conflict`] while another writer lives.
+    async fn open(&self, key: &SessionKey) -> Result<Box<dyn SessionWriter>, StoreError>;
+
+    /// Reads events. A session that does not exist is [`StoreError::NotFound`].
+    async fn read(&self, key: &SessionKey, query: Query) -> Result<Vec<Arc<Event>>, StoreError>;
+
+    /// Reads the state that the session sees, in all stored scopes. A session that does not exist
+    /// yet sees its user's and its app's.
+    async fn state(&self, key: &SessionKey) -> Result<State, StoreError>;
+
+    /// Lists sessions, most recently changed first.
+    async fn list(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>, StoreError>;
+
+    /// Removes a whole session, or fails with [`StoreError::Conflict`] if it has a writer. The
+    /// state of its user and its app stays.
+    async fn delete(&self, key: &SessionKey) -> Result<(), StoreError>;
+
+    /// Puts a signal in the inbox of the session's writer, or fails with [`StoreError::Idle`] if
+    /// it has none. What a writer has not received when it ends is discarded.
+    async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError>;
+}
+
+/// The right to change one session. Dropping it, or the death of its process, frees the session.
+#[async_trait]
+pub trait SessionWriter: Send + Sync {
+    /// Describes the session as it was when it was opened.
+    fn info(&self) -> &SessionInfo;
+
+    /// Returns the state that the session saw when it was opened.
+    fn state(&self) -> &State;
+
+    /// Appends events and writes their state, all or nothing. The first must continue the log
+    /// where it ends. After an error, the events may or may not be stored.
+    async fn append(&self, events: &[Arc<Event>], commit: Commit) -> Result<(), StoreError>;
+
+    /// Reads a checkpoint: named bytes that are only ever a cache of the log.
+    async fn checkpoint(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError>;
+
+    /// Replaces a checkpoint.
+    async fn save_checkpoint(&self, name: &str, bytes: Vec<u8>) -> Result<(), StoreError>;
+
+    /// Waits for the next signal in the inbox. Dropping the future loses none.
+    async fn receive(&self) -> Signal;
+}
+
+#[async_trait]
+impl<S: SessionStore + ?Sized> SessionStore for Arc<S> {
+    async fn open(&self, key: &SessionKey) -> Result<Box<dyn SessionWriter>, StoreError> {
+        (**self).open(key).await
+    }
+
+    async fn read(&self, key: &SessionKey, query: Query) -> Result<Vec<Arc<Event>>, StoreError> {
+        (**self).read(key, query).await
+    }
+
+    async fn state(&self, key: &SessionKey) -> Result<State, StoreError> {
+        (**self).state(key).await
+    }
+
+    async fn list(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>, StoreError> {
+        (**self).list(filter).await
+    }
+
+    async fn delete(&self, key: &SessionKey) -> Result<(), StoreError> {
+        (**self).delete(key).await
+    }
+
+    async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError> {
+        (**self).post(key, signal).await
+    }
+}
+
+/// What an append must survive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Commit {
+    /// The death of the process.
+    Written,
+    /// The loss of power too. This covers every earlier append as well.
+    Synced,
+}
+
+/// A message from anyone to the writer of a session.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Signal {
+    /// Add a clarification to the running turn.
+    Steer(String),
+    /// Drop unfinished inference, let running tools finish, and end the run.
+    Cancel,
+    /// Interrupt running tools too.
+    Stop,
+    /// Approve or deny a call that waits.
+    Decide(Decision),
+}
+
+impl Signal {
+    /// The most signals that wait in one inbox. One more is [`StoreError::Invalid`].
+    pub const INBOX_LIMIT: usize = 64;
+}

@@ -1,0 +1,143 @@
+//! What a tool can know and do during one call.
+
+use std::{
+    fmt,
+    sync::{Arc, Mutex},
+};
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+use super::{Journal, MemoryJournal, ToolError, ToolOutput};
+use crate::{
+    SessionKey, State,
+    internal::{lock, random_id},
+};
+
+/// What a tool can know and do during one call. Clones refer to the same call.
+#[derive(Clone)]
+pub struct ToolContext(Arc<ToolContextParts>);
+
+/// How the runner fills a context.
+#[doc(hidden)]
+pub struct ToolContextParts {
+    pub session: SessionKey,
+    pub conversation: String,
+    pub invocation: String,
+    pub call: String,
+    pub idempotency_key: String,
+    pub resumed: bool,
+    pub state: Arc<State>,
+    pub changes: Arc<Mutex<State>>,
+    pub journal: Arc<dyn Journal>,
+    pub gateway: Option<Arc<dyn Gateway>>,
+}
+
+/// The way from a running tool back to the gate.
+#[doc(hidden)]
+#[async_trait]
+pub trait Gateway: Send + Sync {
+    async fn call(&self, key: &str, tool: &str, arguments: Value) -> Result<ToolOutput, ToolError>;
+}
+
+impl From<ToolContextParts> for ToolContext {
+    fn from(parts: ToolContextParts) -> Self {
+        Self(Arc::new(parts))
+    }
+}
+
+impl ToolContext {
+    /// Makes the context of a call in a new conversation outside any run, for testing a tool.
+    pub fn detached() -> Self {
+        Self::detached_in(&random_id(), &MemoryJournal::new())
+    }
+
+    /// Makes the context of one more call in the conversation that `journal` belongs to.
+    pub fn detached_in(conversation: &str, journal: &MemoryJournal) -> Self {
+        let call = random_id();
+        Self::from(ToolContextParts {
+            session: SessionKey::new("detached", "local", conversation),
+            conversation: conversation.into(),
+            invocation: random_id(),
+            idempotency_key: call.clone(),
+            resumed: false,
+            state: Arc::default(),
+            changes: Arc::default(),
+            journal: Arc::new(journal.for_call(&*call)),
+            gateway: None,
+            call,
+        })
+    }
+
+    /// Returns the session's key.
+    pub fn session(&self) -> &SessionKey {
+        &self.0.session
+    }
+
+    /// Returns an id for keeping things per conversation. It differs between stores, for each
+    /// delegated Task, and for a session that was deleted and made again.
+    pub fn conversation_id(&self) -> &str {
+        &self.0.conversation
+    }
+
+    /// Returns the turn's id.
+    pub fn invocation_id(&self) -> &str {
+        &self.0.invocation
+    }
+
+    /// Returns the call's id.
+    pub fn call_id(&self) -> &str {
+        &self.0.call
+    }
+
+    /// Returns a key for the service behind the tool to recognise a repeat by. Every attempt at
+    /// one effect gets the same key, and no other effect does.
+    pub fn idempotency_key(&self) -> &str {
+        &self.0.idempotency_key
+    }
+
+    /// Tells whether this call was entered before, and then suspended or interrupted.
+    pub fn is_resumed(&self) -> bool {
+        self.0.resumed
+    }
+
+    /// Reads a key of the session's state.
+    pub fn state(&self, key: &str) -> Option<Value> {
+        lock(&self.0.changes).get(key).or_else(|| self.0.state.get(key)).cloned()
+    }
+
+    /// Writes a key of the session's state. The change is stored together with the call's receipt.
+    pub fn set_state(&self, key: impl Into<String>, value: impl Into<Value>) {
+        lock(&self.0.changes).insert(key.into(), value.into());
+    }
+
+    /// Returns this tool's private records in this conversation.
+    pub fn journal(&self) -> &Arc<dyn Journal> {
+        &self.0.journal
+    }
+
+    /// Calls one of the tools in [`ToolSpec::calls`](super::ToolSpec::calls) through the gate.
+    ///
+    /// `key` names the inner call within this one, in 1 to 32 ASCII letters, digits, `_` or `-`.
+    /// When the tool is entered again, a key that has a receipt returns its stored result and runs
+    /// nothing. If the inner call needs approval, the error is of the kind
+    /// [`Suspended`](super::ToolErrorKind::Suspended): return it.
+    pub async fn call_tool(
+        &self,
+        key: &str,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<ToolOutput, ToolError> {
+        match &self.0.gateway {
+            Some(gateway) => gateway.call(key, tool, arguments).await,
+            None => Err(ToolError::failed(format!("`{tool}` cannot be called from here"))),
+        }
+    }
+}
+
+impl fmt::Debug for ToolContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut context = f.debug_struct("ToolContext");
+        context.field("session", self.session()).field("call", &self.0.call).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,89 @@
+//! How a tool says that it did not succeed.
+
+use std::fmt;
+
+/// Why a tool did not return a result. The model reads the message, so keep secrets out of it.
+///
+/// The `?` operator turns any error into an [uncertain](Self::uncertain) one, because nothing can
+/// be assumed about how far the tool got. For a read-only tool that is an ordinary failure. A tool
+/// with an effect says [`failed`](Self::failed) when it knows that nothing happened.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ToolError {
+    kind: ToolErrorKind,
+    message: String,
+}
+
+/// What a [`ToolError`] means for the run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ToolErrorKind {
+    /// The outcome is known, and the model may correct the call and try again.
+    Failed,
+    /// The outcome is known, and no other call will put it right. The run takes no new effects.
+    Fatal,
+    /// The effect may or may not have happened.
+    Uncertain,
+    /// The call waits for a person, and is entered again once they approve.
+    Suspended,
+}
+
+impl ToolError {
+    fn new(kind: ToolErrorKind, message: impl fmt::Display) -> Self {
+        Self { kind, message: message.to_string() }
+    }
+
+    /// Makes an error of the kind [`ToolErrorKind::Failed`].
+    pub fn failed(message: impl fmt::Display) -> Self {
+        Self::new(ToolErrorKind::Failed, message)
+    }
+
+    /// Makes an error of the kind [`ToolErrorKind::Fatal`].
+    pub fn fatal(message: impl fmt::Display) -> Self {
+        Self::new(ToolErrorKind::Fatal, message)
+    }
+
+    /// Makes an error of the kind [`ToolErrorKind::Uncertain`].
+    pub fn uncertain(message: impl fmt::Display) -> Self {
+        Self::new(ToolErrorKind::Uncertain, message)
+    }
+
+    /// Suspends the call. `question` is put to a person; if they approve, the tool is entered
+    /// again with the same call id, perhaps in another process, and finds its place in its journal.
+    pub fn suspend(question: impl fmt::Display) -> Self {
+        Self::new(ToolErrorKind::Suspended, question)
+    }
+
+    /// Returns what the error means for the run.
+    pub fn kind(&self) -> ToolErrorKind {
+        self.kind
+    }
+
+    /// Returns the message.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+}
+
+impl fmt::Display for ToolError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl<E: std::error::Error> From<E> for ToolError {
+    fn from(error: E) -> Self {
+        Self::uncertain(error)
+    }
+}
+
+impl From<ToolError> for Box<dyn std::error::Error + Send + Sync> {
+    fn from(error: ToolError) -> Self {
+        error.message.into()
+    }
+}
+
+impl From<ToolError> for Box<dyn std::error::Error> {
+    fn from(error: ToolError) -> Self {
+        error.message.into()
+    }
+}

@@ -1,0 +1,103 @@
+//! The seam between the loop and the things that an agent can do.
+
+mod context;
+mod error;
+mod function;
+mod journal;
+mod spec;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde_json::Value;
+
+#[doc(hidden)]
+pub use self::context::{Gateway, ToolContextParts};
+pub use self::{
+    context::ToolContext,
+    error::{ToolError, ToolErrorKind},
+    function::FnTool,
+    journal::{Journal, JournalEntry, MemoryJournal},
+    spec::{Effect, ToolSpec, wire_name},
+};
+use crate::Image;
+
+/// Something that a model can call. [`FnTool`] makes one from an async function.
+#[async_trait]
+pub trait Tool: Send + Sync {
+    /// Returns the tool's name, its schema, and what the gate must know about it.
+    fn spec(&self) -> &ToolSpec;
+
+    /// Runs the tool. The gate has checked `arguments` against the schema.
+    ///
+    /// The future is dropped at the call's deadline and on a hard stop.
+    async fn call(&self, arguments: Value, context: ToolContext) -> Result<ToolOutput, ToolError>;
+
+    /// Looks whether the effect of a call with these arguments is there, and changes nothing.
+    ///
+    /// If [`ToolSpec::read_back`] is set, the runner asks after a success, to verify it, and after
+    /// an interruption, to settle it. Answer [`ReadBack::Absent`] only if the effect can no longer
+    /// arrive.
+    async fn read_back(&self, _arguments: Value, _context: ToolContext) -> ReadBack {
+        ReadBack::Unknown
+    }
+}
+
+#[async_trait]
+impl<T: Tool + ?Sized> Tool for Arc<T> {
+    fn spec(&self) -> &ToolSpec {
+        (**self).spec()
+    }
+
+    async fn call(&self, arguments: Value, context: ToolContext) -> Result<ToolOutput, ToolError> {
+        (**self).call(arguments, context).await
+    }
+
+    async fn read_back(&self, arguments: Value, context: ToolContext) -> ReadBack {
+        (**self).read_back(arguments, context).await
+    }
+}
+
+/// A group of tools that may change between runs.
+#[async_trait]
+pub trait Toolset: Send + Sync {
+    /// Lists the tools. The runner asks at the start of every run, and compiles schemas again
+    /// only for tools that are not the same `Arc` as last time.
+    async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError>;
+}
+
+#[async_trait]
+impl<T: Toolset + ?Sized> Toolset for Arc<T> {
+    async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
+        (**self).tools().await
+    }
+}
+
+/// What a tool returns.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ToolOutput {
+    /// The result. A string reaches the model as it is, and anything else as JSON.
+    pub content: Value,
+    /// Pictures that belong to the result.
+    pub images: Vec<Image>,
+}
+
+impl ToolOutput {
+    /// Makes an output without pictures.
+    pub fn new(content: impl Into<Value>) -> Self {
+        Self { content: content.into(), images: Vec::new() }
+    }
+}
+
+/// What a tool's read-back found.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum ReadBack {
+    /// The effect is there. The value stands in for the result if that was lost.
+    Found(Value),
+    /// The effect is not there, and will not arrive later.
+    Absent,
+    /// The tool cannot tell.
+    Unknown,
+}

@@ -1,0 +1,1 @@
+//! Embedded Python executors on the Monty interpreter.
