@@ -1,1 +1,3 @@
 //! End-to-end tests, and the scripted server that they share.
+
+pub mod server;

@@ -1,0 +1,103 @@
+//! How large a request may be, and how its size is known. The runner does the enforcing.
+
+mod counter;
+mod cut;
+mod survey;
+
+use adk_core::{
+    Model, ModelError,
+    model::{Admission, Counting},
+};
+use reqwest::header::HeaderMap;
+
+pub(crate) use self::cut::warn_if_cut;
+use self::{counter::Counter, survey::Survey};
+use crate::Route;
+
+const LARGEST_DEFAULT_RESERVE: u64 = 8192;
+
+/// What the user asked for. Whatever is unset is the server's to say.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Policy {
+    pub(crate) counting: Option<Counting>,
+    pub(crate) limit: Option<u64>,
+    pub(crate) reserve: Option<u64>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Resolved {
+    pub(crate) admission: Admission,
+    pub(crate) counter: Option<Counter>,
+}
+
+impl Route {
+    /// Asks the server once. A failure is not an answer, so the next step asks again.
+    pub(crate) async fn resolved(&self) -> Result<Resolved, ModelError> {
+        self.0.resolved.get_or_try_init(|| Box::pin(self.resolve())).await.copied()
+    }
+
+    async fn resolve(&self) -> Result<Resolved, ModelError> {
+        let Policy { counting: asked, limit, .. } = self.0.policy;
+        let mut survey = Survey::new(self);
+        if asked.is_none() || limit.is_none() {
+            survey.describe().await?;
+        }
+        let limit = match limit {
+            Some(limit) => Some(limit),
+            None => self.default_limit(&survey)?,
+        };
+        let acknowledges = survey.acknowledges && limit.is_some();
+        let counter = match asked {
+            None if !acknowledges => survey.find_counter(false).await?,
+            Some(Counting::Counted) => survey.find_counter(true).await?,
+            _ => None,
+        };
+        let counting = match asked {
+            Some(Counting::Counted) if counter.is_none() => {
+                return Err(survey.lacks("cannot count tokens", "choose auto or estimated"));
+            }
+            Some(Counting::Acknowledged) if limit.is_none() => {
+                return Err(survey.lacks("does not tell its context", "set an input token limit"));
+            }
+            Some(counting) => counting,
+            None if acknowledges => Counting::Acknowledged,
+            None if counter.is_some() => Counting::Counted,
+            None => Counting::Estimated,
+        };
+        let bound = limit.map_or("no known limit".into(), |n| format!("a limit of {n} tokens"));
+        tracing::info!("admission for {} is {counting}, with {bound}", self.name());
+        Ok(Resolved { admission: Admission::new(counting, limit), counter })
+    }
+
+    fn default_limit(&self, survey: &Survey<'_>) -> Result<Option<u64>, ModelError> {
+        let Some(context) = survey.context else { return Ok(survey.input_limit) };
+        let reserve = self.0.policy.reserve.unwrap_or((context / 4).min(LARGEST_DEFAULT_RESERVE));
+        if reserve >= context {
+            return Err(ModelError::Config(format!(
+                "reserving {reserve} tokens for output leaves none of the model's context of \
+                 {context} for input; reserve fewer, or give the model a larger context"
+            )));
+        }
+        Ok(Some(context - reserve))
+    }
+}
+
+/// Returns the count that the server acknowledged against `limit`.
+pub(crate) fn acknowledged(headers: &HeaderMap, limit: u64) -> Result<u64, ModelError> {
+    let number = |name: &str| {
+        // LiteLLM passes its backend's headers on under a prefix.
+        let value = headers.get(name).or_else(|| headers.get(format!("llm_provider-{name}")))?;
+        value.to_str().ok()?.trim().parse::<u64>().ok()
+    };
+    let fault = match (number("x-llama-input-token-limit"), number("x-llama-input-tokens")) {
+        (None, _) => "sent no X-LLAMA-Input-Token-Limit".into(),
+        (Some(echo), _) if echo != limit => format!("echoed a limit of {echo}"),
+        (_, None) => "sent no count in X-LLAMA-Input-Tokens".into(),
+        (_, Some(tokens)) if tokens > limit => format!("admitted {tokens} tokens"),
+        (_, Some(tokens)) => return Ok(tokens),
+    };
+    Err(ModelError::Admission(format!(
+        "the model server did not acknowledge the input token limit of {limit}: it {fault}; \
+         use a llama-server that reports supports_input_token_limit, or choose another admission"
+    )))
+}

@@ -1,0 +1,17 @@
+//! The transport that every route shares. It moves bytes and words errors, and knows no message.
+
+mod complaint;
+mod endpoint;
+mod explain;
+mod overflow;
+mod reader;
+#[cfg(feature = "tls")]
+mod tls;
+mod transport;
+
+pub(crate) use self::{
+    complaint::Complaint,
+    endpoint::Endpoint,
+    reader::Reader,
+    transport::{Timeouts, Transport},
+};

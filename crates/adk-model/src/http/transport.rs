@@ -1,0 +1,150 @@
+//! The HTTP client of one route.
+
+use std::time::Duration;
+
+use adk_core::ModelError;
+use reqwest::{
+    Client, Url,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+    redirect,
+};
+use serde_json::Value;
+
+use super::{Endpoint, Reader, reader::Interruption};
+use crate::wire::Api;
+
+/// The most bytes of an answer that is not a stream, such as a list of tokens.
+const MAX_ANSWER: usize = 32 << 20;
+const MAX_REDIRECTS: usize = 5;
+/// Shorter values are placeholders, and removing them would only garble messages.
+const SHORTEST_SECRET: usize = 4;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Timeouts {
+    pub(crate) connect: Duration,
+    pub(crate) idle: Duration,
+}
+
+pub(crate) struct Transport {
+    pub(crate) endpoint: Endpoint,
+    pub(super) api: Api,
+    pub(super) timeouts: Timeouts,
+    /// The longest come first, so that none is left half removed.
+    pub(super) secrets: Vec<String>,
+    pub(super) has_credentials: bool,
+    headers: HeaderMap,
+    client: Client,
+}
+
+impl Transport {
+    pub(crate) fn new(
+        endpoint: Endpoint,
+        api: Api,
+        key: &str,
+        custom: &[(String, String)],
+        timeouts: Timeouts,
+    ) -> Result<Self, String> {
+        // A year is for ever, and adding it to the clock cannot overflow.
+        let year = Duration::from_secs(365 * 24 * 3600);
+        let timeouts =
+            Timeouts { connect: timeouts.connect.min(year), idle: timeouts.idle.min(year) };
+        let client = client(&endpoint, timeouts)?;
+        let mut headers = HeaderMap::new();
+        if let Some((user, password)) = &endpoint.login {
+            let request = client.get(endpoint.api("")).basic_auth(user, Some(password)).build();
+            headers.extend(request.map(|request| request.headers().clone()).unwrap_or_default());
+        }
+        if !key.is_empty() {
+            let (name, value) = match api {
+                Api::Local | Api::LiteLlm => (AUTHORIZATION, format!("Bearer {key}")),
+                Api::Anthropic => (HeaderName::from_static("x-api-key"), key.into()),
+                Api::Gemini => (HeaderName::from_static("x-goog-api-key"), key.into()),
+            };
+            let fault = "the API key has a character that a header cannot carry; copy it again";
+            headers.insert(name, secret(&value).filter(|_| key.is_ascii()).ok_or(fault)?);
+        }
+        for (name, value) in custom {
+            // A name that is not valid may be a whole header, secret and all.
+            let name = HeaderName::try_from(name)
+                .map_err(|_| "a header's name is not valid; use letters, digits and hyphens")?;
+            let fault = format!("the header {name} has a control character; remove it");
+            headers.insert(name, secret(value.trim()).ok_or(fault)?);
+        }
+        let has_credentials = !headers.is_empty();
+        let values = headers.values().filter_map(|value| value.to_str().ok());
+        let tokens = values.map(|value| {
+            let token = value.strip_prefix("Bearer ").or(value.strip_prefix("Basic "));
+            token.unwrap_or(value).to_owned()
+        });
+        let mut secrets: Vec<_> = tokens.chain(endpoint.secrets()).collect();
+        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        if api == Api::Anthropic {
+            headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
+        }
+        Ok(Self { endpoint, api, timeouts, secrets, has_credentials, headers, client })
+    }
+
+    /// Posts `body`, or gets `url` if there is none, and waits for the headers.
+    pub(crate) async fn send(&self, url: Url, body: Option<Vec<u8>>) -> Result<Reader, ModelError> {
+        let request = match body {
+            Some(body) => self.client.post(url).body(body),
+            None => self.client.get(url),
+        };
+        let sent = request.headers(self.headers.clone()).send();
+        match tokio::time::timeout(self.timeouts.idle, sent).await {
+            Ok(Ok(response)) => Ok(Reader::new(response, self.timeouts.idle)),
+            Ok(Err(error)) => Err(self.unanswered(error)),
+            Err(_) => Err(self.interrupted(Interruption::Idle)),
+        }
+    }
+
+    /// Returns the JSON of a successful answer, or null if it is something else.
+    pub(crate) async fn json(&self, url: Url, body: Option<Vec<u8>>) -> Result<Value, ModelError> {
+        let mut reader = self.send(url, body).await?;
+        if !reader.is_success() {
+            return Err(self.explain(&reader.rejection().await, None));
+        }
+        let mut body = Vec::new();
+        reader.collect(&mut body, MAX_ANSWER).await.map_err(|error| self.interrupted(error))?;
+        Ok(serde_json::from_slice(&body).unwrap_or_default())
+    }
+}
+
+fn secret(text: &str) -> Option<HeaderValue> {
+    let mut value = HeaderValue::from_str(text).ok()?;
+    value.set_sensitive(true);
+    Some(value)
+}
+
+fn client(endpoint: &Endpoint, timeouts: Timeouts) -> Result<Client, String> {
+    // Any other origin would be handed the key and the conversation, and any other status would
+    // turn the request into a GET.
+    let same_origin = redirect::Policy::custom(|attempt| {
+        let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
+        let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
+        let follow = stays && keeps_body && attempt.previous().len() <= MAX_REDIRECTS;
+        if follow { attempt.follow() } else { attempt.stop() }
+    });
+    let mut client = Client::builder()
+        .user_agent(concat!("adk/", env!("CARGO_PKG_VERSION")))
+        .connect_timeout(timeouts.connect)
+        // Servers that people run themselves close idle connections after five seconds. A request
+        // that raced with the close would fail, and routes do not retry.
+        .pool_idle_timeout(Duration::from_secs(if endpoint.is_https() { 30 } else { 4 }))
+        .retry(reqwest::retry::never())
+        .referer(false)
+        .redirect(same_origin);
+    if endpoint.is_loopback() {
+        client = client.no_proxy();
+    }
+    #[cfg(feature = "tls")]
+    {
+        client =
+            client.tls_backend_preconfigured(super::tls::config(endpoint).map_err(|error| {
+                format!("cannot set up TLS ({error}); install the system's CA certificates")
+            })?);
+    }
+    client.build().map_err(|error| format!("cannot make an HTTP client: {}", error.without_url()))
+}

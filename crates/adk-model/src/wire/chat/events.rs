@@ -1,0 +1,238 @@
+//! Reads a chat stream.
+
+use std::mem::take;
+
+use adk_core::{
+    Part,
+    model::{Delta, Finish},
+};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::calls::{self, Draft, Fragment, Function};
+use crate::wire::{
+    Fault,
+    opaque::{keep, keep_call},
+    reply::{Decoder, Reply, Untaken, count, string},
+};
+
+/// Only text that is kept is copied out of an event. Rare fields are boxed to keep the rest small.
+#[derive(Deserialize)]
+struct Chunk {
+    choices: Option<Vec<Choice>>,
+    usage: Option<Box<Value>>,
+    x_groq: Option<Box<Value>>,
+    error: Option<Box<Value>>,
+    /// Older vLLM puts an error's fields at the top.
+    message: Option<Box<Value>>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    index: Option<i64>,
+    delta: Option<Change>,
+    finish_reason: Option<String>,
+    usage: Option<Box<Value>>,
+    error: Option<Box<Value>>,
+}
+
+#[derive(Deserialize)]
+struct Change {
+    content: Option<Value>,
+    refusal: Option<String>,
+    reasoning_content: Option<String>,
+    reasoning: Option<Box<Value>>,
+    tool_calls: Option<Vec<Fragment>>,
+    function_call: Option<Box<Function>>,
+    /// OpenRouter's signed or encrypted reasoning.
+    reasoning_details: Option<Vec<Map<String, Value>>>,
+    /// Anthropic's, through LiteLLM.
+    thinking_blocks: Option<Vec<Map<String, Value>>>,
+    /// Gemini's, at its own chat endpoint.
+    extra_content: Option<Box<Value>>,
+}
+
+#[derive(Default)]
+pub(in crate::wire) struct Events {
+    text: String,
+    reasoning: String,
+    calls: Vec<Draft>,
+    details: Vec<Map<String, Value>>,
+    blocks: Vec<Map<String, Value>>,
+    extra_content: Option<Box<Value>>,
+    refused: bool,
+}
+
+impl Decoder for Events {
+    fn event(&mut self, json: &str, reply: &mut Reply) -> Result<(), Untaken> {
+        let chunk: Chunk = serde_json::from_str(json)?;
+        let bare = chunk.choices.is_none() && chunk.usage.is_none();
+        if chunk.error.is_some_and(|error| is_error(&error))
+            || (bare && chunk.message.is_some_and(|message| message.is_string()))
+        {
+            return Err(Fault::Reported(json.into()).into());
+        }
+        let mut usage = chunk.usage;
+        for choice in chunk.choices.into_iter().flatten().filter(|c| c.index.unwrap_or(0) == 0) {
+            if let Some(error) = choice.error.filter(|error| is_error(error)) {
+                return Err(Fault::Reported(error.to_string()).into());
+            }
+            if let Some(change) = choice.delta {
+                self.apply(change, json.len(), reply)?;
+            }
+            if let Some(reason) = choice.finish_reason.filter(|r| !matches!(&**r, "" | "null")) {
+                reply.finished(if self.refused { Finish::Refusal } else { finish(&reason)? });
+            }
+            usage = usage.or(choice.usage);
+        }
+        let groq = chunk.x_groq.as_ref().and_then(|groq| groq.get("usage"));
+        if let Some(usage) = usage.as_deref().or(groq) {
+            let cached = count(&usage["prompt_tokens_details"]["cached_tokens"]);
+            let cached = cached.max(count(&usage["prompt_cache_hit_tokens"]));
+            reply.used(count(&usage["prompt_tokens"]), count(&usage["completion_tokens"]), cached);
+        }
+        Ok(())
+    }
+
+    fn parts(&mut self, provider: &str) -> Vec<Part> {
+        let Self { text, reasoning, calls, details, mut blocks, extra_content, .. } = take(self);
+        let mut parts = Vec::new();
+        parts.extend((!reasoning.is_empty()).then_some(Part::Reasoning(reasoning)));
+        blocks.retain(|block| is_signed(block) || block.contains_key("data"));
+        let mut kept = Map::new();
+        for (key, list) in [("reasoning_details", &details), ("thinking_blocks", &blocks)] {
+            kept.extend((!list.is_empty()).then(|| (key.into(), json!(list))));
+        }
+        kept.extend(extra_content.map(|content| ("extra_content".into(), *content)));
+        parts.extend((!kept.is_empty()).then(|| keep(provider, "message", kept)));
+        parts.extend((!text.is_empty()).then_some(Part::Text(text)));
+        for Draft { call, fields, .. } in calls {
+            let mut ids = details.iter().filter_map(|detail| detail.get("id"));
+            let pinned = !call.id.is_empty() && ids.any(|id| *id == call.id);
+            parts.extend(keep_call(provider, call, fields, pinned));
+        }
+        parts
+    }
+}
+
+impl Events {
+    fn apply(&mut self, mut change: Change, size: usize, reply: &mut Reply) -> Result<(), Fault> {
+        // A server that sends both names sends the same words in both.
+        let reasoning = change.reasoning_content.filter(|text| !text.is_empty());
+        let reasoning = reasoning.unwrap_or_else(|| string(change.reasoning.as_deref_mut()));
+        reply.extend(&mut self.reasoning, reasoning, Delta::Reasoning)?;
+        if let Some(content) = change.content {
+            self.content(content, false, reply)?;
+        }
+        if let Some(refusal) = change.refusal.filter(|text| !text.is_empty()) {
+            self.refused = true;
+            reply.extend(&mut self.text, refusal, Delta::Text)?;
+        }
+        let legacy = change.function_call.map(|function| Fragment::from(*function));
+        for fragment in change.tool_calls.into_iter().flatten().chain(legacy) {
+            calls::add(&mut self.calls, fragment, reply)?;
+        }
+        for detail in change.reasoning_details.into_iter().flatten() {
+            join(&mut self.details, detail, reply)?;
+        }
+        for block in change.thinking_blocks.into_iter().flatten() {
+            join(&mut self.blocks, block, reply)?;
+        }
+        if change.extra_content.is_some() && self.extra_content.is_none() {
+            reply.spend(size)?;
+        }
+        self.extra_content = change.extra_content.or(self.extra_content.take());
+        Ok(())
+    }
+
+    /// Content is a string, or a list of typed pieces among which Mistral nests its thinking.
+    fn content(&mut self, content: Value, thinking: bool, reply: &mut Reply) -> Result<(), Fault> {
+        match content {
+            Value::String(text) if thinking => {
+                reply.extend(&mut self.reasoning, text, Delta::Reasoning)
+            }
+            Value::String(text) => reply.extend(&mut self.text, text, Delta::Text),
+            Value::Array(pieces) => {
+                pieces.into_iter().try_for_each(|piece| self.content(piece, thinking, reply))
+            }
+            Value::Object(_) => {
+                let mut piece = content;
+                self.content(piece["thinking"].take(), true, reply)?;
+                let thinking =
+                    thinking || piece["type"] == "thinking" || piece["type"] == "reasoning";
+                self.content(piece["text"].take(), thinking, reply)
+            }
+            // Cloudflare sends a token of digits as a number.
+            Value::Number(number) => self.content(number.to_string().into(), thinking, reply),
+            Value::Null | Value::Bool(_) => Ok(()),
+        }
+    }
+}
+
+fn is_error(error: &Value) -> bool {
+    *error != false && *error != "" && error.as_object().is_none_or(|fields| !fields.is_empty())
+}
+
+/// A reason that is not known may mean that the reply is broken, so it is an error.
+fn finish(reason: &str) -> Result<Finish, Fault> {
+    Ok(match reason.to_ascii_lowercase().as_str() {
+        "stop" | "tool_calls" | "tool_call" | "function_call" | "tool_use" | "end_turn" | "eos"
+        | "eos_token" | "stop_sequence" | "end" | "complete" | "completed" => Finish::Stop,
+        "length"
+        | "max_tokens"
+        | "max_output_tokens"
+        | "model_length"
+        | "model_context_window_exceeded" => Finish::Length,
+        "content_filter"
+        | "safety"
+        | "sensitive"
+        | "recitation"
+        | "prohibited_content"
+        | "guardrail_intervened" => Finish::ContentFilter,
+        "refusal" => Finish::Refusal,
+        _ => return Err(Fault::stopped(reason)),
+    })
+}
+
+fn is_signed(block: &Map<String, Value>) -> bool {
+    block.get("signature").and_then(Value::as_str).is_some_and(|signature| !signature.is_empty())
+}
+
+/// A signature covers a whole block of reasoning, so its streamed pieces must go back as one.
+fn join(
+    blocks: &mut Vec<Map<String, Value>>,
+    piece: Map<String, Value>,
+    reply: &mut Reply,
+) -> Result<(), Fault> {
+    let size = |value: &Value| value.as_str().map_or_else(|| value.to_string().len(), str::len);
+    let open = blocks.last_mut().filter(|last| {
+        let same = ["type", "index"].iter().all(|key| last.get(*key) == piece.get(*key));
+        same && !is_signed(last) && !last.contains_key("data") && !piece.contains_key("data")
+    });
+    let block = match open {
+        Some(block) => block,
+        None => {
+            reply.begin_part()?;
+            blocks.push_mut(Map::new())
+        }
+    };
+    let signed = is_signed(&piece);
+    for (key, value) in piece {
+        let streamed = matches!(key.as_str(), "text" | "summary" | "thinking");
+        match (block.get_mut(&key), value) {
+            // LiteLLM may repeat the whole text beside its signature.
+            (Some(Value::String(whole)), Value::String(more)) if streamed => {
+                if !(signed && more == *whole) {
+                    reply.spend(more.len())?;
+                    whole.push_str(&more);
+                }
+            }
+            (Some(known), value) if value.is_null() || *known == value => {}
+            (_, value) => {
+                reply.spend(key.len() + size(&value))?;
+                block.insert(key, value);
+            }
+        }
+    }
+    Ok(())
+}

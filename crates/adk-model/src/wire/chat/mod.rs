@@ -1,0 +1,8 @@
+//! Chat completions.
+
+mod calls;
+mod events;
+mod request;
+
+pub(crate) use self::request::{choice, prompt};
+pub(super) use self::{events::Events, request::body};

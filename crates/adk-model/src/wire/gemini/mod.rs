@@ -1,0 +1,10 @@
+//! The Gemini API.
+
+mod events;
+mod request;
+
+pub(crate) use self::request::prompt;
+pub(super) use self::{
+    events::Events,
+    request::{body, checks_signatures},
+};

@@ -1,0 +1,144 @@
+//! Writes a Gemini request.
+
+use adk_core::{
+    Image, Message, ModelRequest, Part, Role, ToolResult, ToolSpec, model::ToolChoice,
+    tool::wire_name,
+};
+use serde_json::{Map, Value, json};
+
+use crate::wire::{
+    Host, Wire,
+    body::{Body, encode, fields, merge},
+    opaque::{Pinned, restore},
+    schema,
+};
+
+/// What Google says to put on a call that Gemini did not make.
+const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
+
+/// Tells whether the model is Gemini 3 or later, which refuses a call without a signature.
+pub(in crate::wire) fn checks_signatures(model: &str) -> bool {
+    !["gemini-1.", "gemini-2.", "gemma"].iter().any(|older| model.starts_with(older))
+}
+
+pub(in crate::wire) fn body(wire: &Wire, request: &ModelRequest) -> Vec<u8> {
+    write(wire, request, settings(wire, request))
+}
+
+/// Returns the body that asks for the request's size.
+pub(crate) fn prompt(wire: &Wire, request: &ModelRequest) -> Vec<u8> {
+    let mut all = settings(wire, request);
+    all.insert("model".into(), format!("models/{}", wire.model).into());
+    [br#"{"generateContentRequest":"#, &*write(wire, request, all), b"}"].concat()
+}
+
+fn settings(wire: &Wire, request: &ModelRequest) -> Map<String, Value> {
+    let settings = &request.settings;
+    let generation = fields(json!({
+        "temperature": settings.temperature,
+        "topP": settings.top_p,
+        "maxOutputTokens": settings.max_output_tokens,
+        "stopSequences": (!settings.stop.is_empty()).then_some(&settings.stop),
+        "seed": settings.seed,
+        "responseMimeType": settings.response_schema.as_ref().map(|_| "application/json"),
+        "responseJsonSchema": settings.response_schema,
+        "thinkingConfig": settings.reasoning_effort.as_deref().map(|effort| thinking(wire, effort)),
+    }));
+    let mode = match request.tool_choice {
+        _ if request.tools.is_empty() => None,
+        ToolChoice::Required => Some("ANY"),
+        ToolChoice::None => Some("NONE"),
+        _ => None,
+    };
+    let instruction = Some(&*request.instruction).filter(|text| !text.is_empty());
+    let mut all = fields(json!({
+        "systemInstruction": instruction.map(|text| json!({"parts": [{"text": text}]})),
+        "toolConfig": mode.map(|mode| json!({"functionCallingConfig": {"mode": mode}})),
+        "generationConfig": (!generation.is_empty()).then_some(generation),
+    }));
+    merge(&mut all, &wire.extra);
+    all
+}
+
+/// Gemini 3 takes a level, and older models take a budget of tokens.
+fn thinking(wire: &Wire, effort: &str) -> Value {
+    let budget = match (effort, effort.parse::<i64>()) {
+        (_, Ok(tokens)) => tokens,
+        ("none", _) => 0,
+        _ if checks_signatures(&wire.model) => {
+            return json!({"thinkingLevel": effort, "includeThoughts": true});
+        }
+        ("minimal" | "low", _) => 1024,
+        ("medium", _) => 8192,
+        _ => 24_576,
+    };
+    json!({"thinkingBudget": budget, "includeThoughts": budget != 0})
+}
+
+fn write(wire: &Wire, request: &ModelRequest, fields: Map<String, Value>) -> Vec<u8> {
+    let mut body = Body::new(r#"{"contents":["#, request.messages.len() + request.tools.len());
+    wire.history(&request.messages, content).for_each(|content| body.item(content));
+    if !request.tools.is_empty() {
+        body.raw(r#"],"tools":[{"functionDeclarations":["#);
+        request.tools.iter().for_each(|spec| body.item(spec.encoded(wire.format, tool)));
+        body.raw("]}");
+    }
+    body.raw("]");
+    body.finish(fields)
+}
+
+/// `parameters` takes only a subset of OpenAPI, whereas this field takes JSON Schema.
+fn tool(spec: &ToolSpec) -> Vec<u8> {
+    encode(&json!({
+        "name": wire_name(&spec.name),
+        "description": spec.description,
+        "parametersJsonSchema": schema::advertised(&spec.schema, Host::Hosted),
+    }))
+}
+
+fn content(wire: &Wire, message: &Message, pinned: &Pinned<'_>) -> Vec<u8> {
+    let mut needs_signature = checks_signatures(&wire.model);
+    let parts = wire.annotated(message).filter_map(|(part, note)| match part {
+        Part::Text(text) if !text.is_empty() => Some(restore(json!({"text": text}), &note["text"])),
+        Part::Image(picture) => Some(image(picture)),
+        Part::Call(call) => {
+            let args: Value = serde_json::from_str(call.replayed_arguments()).ok()?;
+            let call = json!({"id": note["id"], "name": wire_name(&call.name), "args": args});
+            // Of parallel calls, only the first is signed.
+            let stand_in = std::mem::take(&mut needs_signature).then_some(FOREIGN_SIGNATURE);
+            let part = fields(json!({"functionCall": fields(call), "thoughtSignature": stand_in}));
+            Some(restore(part.into(), &note["call"]))
+        }
+        Part::Result(answer) => Some(result(answer, pinned)),
+        part => wire.own(part)?.get("part").cloned(),
+    });
+    let pictures = message.results().flat_map(|result| &result.images).map(image);
+    let mut parts: Vec<_> = parts.chain(pictures).collect();
+    let role = match message.role() {
+        Role::Assistant if parts.is_empty() => return Vec::new(),
+        Role::Assistant => "model",
+        Role::User | Role::Tool => "user",
+    };
+    if parts.is_empty() {
+        parts.push(json!({"text": "(empty)"}));
+    }
+    encode(&json!({"role": role, "parts": parts}))
+}
+
+fn image(image: &Image) -> Value {
+    json!({"inlineData": {"mimeType": image.media_type, "data": image.base64}})
+}
+
+/// Gemini reads a `$ref` in a response as the name of an attached file, so a result that has one,
+/// as any schema may, goes as text.
+fn result(result: &ToolResult, pinned: &Pinned<'_>) -> Value {
+    let key = if result.is_error { "error" } else { "output" };
+    let text = result.text();
+    let response = match &result.content {
+        _ if text.contains(r#""$ref""#) => json!({key: text}),
+        Value::Object(_) => result.content.clone(),
+        other => json!({key: other}),
+    };
+    let (id, name) = (pinned.get(&result.call), wire_name(&result.name));
+    json!({"functionResponse": fields(json!({"id": id, "name": name, "response": response}))})
+}

@@ -1,0 +1,123 @@
+//! Schemas as servers can take them. The gate still validates against the original.
+
+use serde_json::{Map, Value, json};
+
+use super::Host;
+
+/// llama-server spells a bound out as grammar rules, and refuses a grammar with too many.
+const LARGEST_BOUND: u64 = 256;
+
+/// Returns a tool's schema as it is advertised. Changes only ever loosen it.
+pub(super) fn advertised(schema: &Value, host: Host) -> Value {
+    let mut schema = if schema.is_object() { schema.clone() } else { json!({}) };
+    if let Some(root) = schema.as_object_mut() {
+        if host != Host::Unknown {
+            flatten(root);
+        }
+        root.entry("type").or_insert("object".into());
+        if host == Host::OpenAi {
+            root.entry("properties").or_insert(json!({}));
+        }
+    }
+    for_grammar(schema, host)
+}
+
+/// Returns the schema of a reply, closed as strict modes demand, and whether that was possible.
+pub(super) fn strict(schema: &Value, host: Host) -> (Value, bool) {
+    let mut closed = schema.clone();
+    let mut possible = true;
+    walk(&mut closed, &mut |node| {
+        let Some(node) = node.as_object_mut() else { return };
+        let open = node.get("additionalProperties").is_some_and(|more| *more != false);
+        match node.get("properties").and_then(Value::as_object) {
+            // Closing one branch of a combination would forbid the fields of the others.
+            _ if node.contains_key("allOf") || node.contains_key("oneOf") => possible = false,
+            Some(_) if open || node.contains_key("anyOf") => possible = false,
+            Some(properties) => {
+                node.insert("required".into(), properties.keys().cloned().collect());
+                node.insert("additionalProperties".into(), false.into());
+            }
+            None => possible &= node.get("type").is_none_or(|kind| kind != "object"),
+        }
+    });
+    (for_grammar(if possible { closed } else { schema.clone() }, host), possible)
+}
+
+/// OpenAI and Anthropic refuse a combination at the top, so its branches' fields become optional.
+fn flatten(root: &mut Map<String, Value>) {
+    for keyword in ["allOf", "anyOf", "oneOf"] {
+        let Some(Value::Array(branches)) = root.shift_remove(keyword) else { continue };
+        let whole = Value::Object(root.clone());
+        let Value::Object(properties) = root.entry("properties").or_insert(json!({})) else {
+            return;
+        };
+        for branch in &branches {
+            let target =
+                branch["$ref"].as_str().and_then(|to| whole.pointer(to.strip_prefix('#')?));
+            for (name, field) in
+                target.unwrap_or(branch)["properties"].as_object().into_iter().flatten()
+            {
+                let known = properties.entry(name).or_insert_with(|| field.clone());
+                if known != field {
+                    *known = json!({"anyOf": [known.take(), field]});
+                }
+            }
+        }
+    }
+}
+
+fn for_grammar(mut schema: Value, host: Host) -> Value {
+    if host != Host::Unknown {
+        return schema;
+    }
+    walk(&mut schema, &mut |node| {
+        if *node == true {
+            *node = json!({});
+        }
+        let Some(node) = node.as_object_mut() else { return };
+        node.retain(|keyword, value| match keyword.as_str() {
+            "minLength" | "maxLength" | "minItems" | "maxItems" => {
+                value.as_u64().is_some_and(|bound| bound <= LARGEST_BOUND)
+            }
+            "pattern" => value.as_str().is_some_and(is_plain_pattern),
+            _ => true,
+        });
+    });
+    schema
+}
+
+/// llama-server reads only anchored patterns of literals, classes, groups and small repeats.
+fn is_plain_pattern(pattern: &str) -> bool {
+    let inner = pattern.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
+    let Some(inner) = inner.filter(|inner| !inner.is_empty()) else { return false };
+    let inner = inner.replace("\\.", "a").replace("[^", "[");
+    let mut repeats = inner.split('{').skip(1).flat_map(|rest| {
+        rest.split('}').next().unwrap_or_default().split(',').filter(|bound| !bound.is_empty())
+    });
+    !inner.contains(['\\', '^', '$', '"'])
+        && !["(?", "*?", "+?", "??", "}?"].iter().any(|odd| inner.contains(odd))
+        && repeats.all(|bound| bound.parse().is_ok_and(|bound: u64| bound <= LARGEST_BOUND))
+}
+
+/// Visits every schema within `schema`. A property that is named like a keyword is not one, and
+/// nor is anything inside a default or an enumeration.
+fn walk(schema: &mut Value, visit: &mut impl FnMut(&mut Value)) {
+    visit(schema);
+    for (keyword, value) in schema.as_object_mut().into_iter().flatten() {
+        match (keyword.as_str(), value) {
+            (
+                "properties" | "patternProperties" | "dependentSchemas" | "$defs" | "definitions",
+                Value::Object(named),
+            ) => named.values_mut().for_each(|schema| walk(schema, visit)),
+            ("allOf" | "anyOf" | "oneOf" | "prefixItems" | "items", Value::Array(listed)) => {
+                listed.iter_mut().for_each(|schema| walk(schema, visit));
+            }
+            ("items", schema) => walk(schema, visit),
+            (
+                "additionalProperties" | "propertyNames" | "contains" | "then" | "else",
+                schema @ Value::Object(_),
+            ) => walk(schema, visit),
+            _ => {}
+        }
+    }
+}
