@@ -254,12 +254,15 @@ pub struct Started {
     /// The target whose witness this call used up.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub witnessed: Option<String>,
+    /// The first attempt at this effect, whose idempotency key the call shares.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_of: Option<String>,
 }
 
 impl Started {
     /// Makes the note.
     pub fn new(call: ToolCall, signature: String, effect: Effect) -> Self {
-        Self { call, signature, effect, witnessed: None }
+        Self { call, signature, effect, witnessed: None, retry_of: None }
     }
 }
 
@@ -338,6 +341,9 @@ pub struct Receipt {
     /// The earlier call whose stored result was given instead of running this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub replay_of: Option<String>,
+    /// The first attempt at this effect, whose idempotency key the call shares.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_of: Option<String>,
     /// What an observing tool saw.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub witness: Option<Witness>,
@@ -355,6 +361,7 @@ impl Receipt {
             fatal: false,
             invalid: false,
             replay_of: None,
+            retry_of: None,
             witness: None,
         }
     }
@@ -413,15 +420,27 @@ pub struct Settlement {
     pub call: String,
     /// Whether the effect happened.
     pub happened: bool,
-    /// The successful retry that settled it. Nothing, if a person did.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub retry: Option<String>,
+    /// Who found out.
+    pub by: Settler,
+}
+
+/// Who found out whether an effect happened.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Settler {
+    /// A person.
+    Person,
+    /// The tool's read-back.
+    ReadBack,
+    /// A successful retry of an idempotent call.
+    Retry,
 }
 
 impl Settlement {
-    /// Makes a person's settlement.
-    pub fn new(call: impl Into<String>, happened: bool) -> Self {
-        Self { call: call.into(), happened, retry: None }
+    /// Makes a settlement.
+    pub fn new(call: impl Into<String>, happened: bool, by: Settler) -> Self {
+        Self { call: call.into(), happened, by }
     }
 }
 

@@ -1,7 +1,8 @@
-//! Digests and depth limits of JSON values.
+//! Schemas, digests and depth limits of JSON values.
 
 use std::fmt::Write;
 
+use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
@@ -46,4 +47,16 @@ fn canonical(value: &Value) -> Value {
         },
         _ => value.clone(),
     }
+}
+
+/// Returns the schema of `T` with subschemas inlined and the type's own name left out, which is
+/// what small models follow best.
+pub fn schema_of<T: JsonSchema>() -> Schema {
+    let settings = SchemaSettings::draft2020_12().with(|settings| {
+        settings.inline_subschemas = true;
+        settings.meta_schema = None;
+    });
+    let mut schema = settings.into_generator().into_root_schema_for::<T>();
+    schema.remove("title");
+    schema
 }

@@ -53,7 +53,7 @@ pub use crate::{
 pub mod internal {
     //! What the kit's own crates share. Nothing here is covered by the promise of stability.
 
-    pub use crate::json::{digest, too_deep};
+    pub use crate::json::{digest, schema_of, too_deep};
 
     /// Returns a random identifier of 32 hexadecimal digits.
     pub fn random_id() -> String {

@@ -109,6 +109,8 @@ pub enum Reason {
     RejectedCompletions,
     /// Too many replies were empty.
     EmptyReplies,
+    /// The store failed, so this outcome is not in the log.
+    Store,
     /// A plugin stopped the run.
     Plugin,
     /// A Task reported that it could not do its work.

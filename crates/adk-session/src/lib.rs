@@ -1,1 +1,24 @@
 //! Durable session stores.
+//!
+//! [`SqliteStore`] keeps sessions in one file that any number of processes on one machine may
+//! share.
+//!
+//! ```
+//! use adk_core::{SessionKey, SessionStore, StoreError};
+//! use adk_session::SqliteStore;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! # let folder = tempfile::tempdir()?;
+//! let store = SqliteStore::open(folder.path().join("sessions.sqlite3")).await?;
+//! let key = SessionKey::new("assistant", "local", "demo");
+//!
+//! let writer = store.open(&key).await?;
+//! assert!(matches!(store.open(&key).await, Err(StoreError::Conflict(_))));
+//! # Ok(())
+//! # }
+//! ```
+
+mod sqlite;
+
+pub use sqlite::SqliteStore;

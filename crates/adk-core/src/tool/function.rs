@@ -4,11 +4,12 @@ use std::{fmt, time::Duration};
 
 use async_trait::async_trait;
 use futures_util::{FutureExt, future::BoxFuture};
-use schemars::{JsonSchema, generate::SchemaSettings};
+use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use super::{Effect, ReadBack, Tool, ToolContext, ToolError, ToolOutput, ToolSpec};
+use crate::json::schema_of;
 
 type Erased<A, R> = Box<dyn Fn(A, ToolContext) -> BoxFuture<'static, R> + Send + Sync>;
 
@@ -114,14 +115,8 @@ impl<A: DeserializeOwned + JsonSchema> FnTool<A> {
     }
 }
 
-/// Subschemas are inlined and the type's own name left out, which small models follow best.
 fn schema<A: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft2020_12().with(|settings| {
-        settings.inline_subschemas = true;
-        settings.meta_schema = None;
-    });
-    let mut schema = settings.into_generator().into_root_schema_for::<A>();
-    schema.remove("title");
+    let mut schema = schema_of::<A>();
     match schema.get("type") {
         Some(Value::String(name)) if name == "null" => json!({"type": "object", "properties": {}}),
         None => {

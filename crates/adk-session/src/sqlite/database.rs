@@ -1,0 +1,282 @@
+//! The store's operations as blocking SQL.
+
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use adk_core::{
+    Event, Scope, SessionKey, State, StoreError,
+    store::{Commit, Query, Select, SessionFilter, SessionInfo, Signal},
+};
+use rusqlite::{Connection, OptionalExtension, Row, Transaction, TransactionBehavior, params};
+use tokio::sync::{Mutex, mpsc};
+
+use super::{fault::Fault, inbox::Inboxes, lock::SessionLock, schema};
+
+pub(super) struct Database {
+    connection: Connection,
+    path: PathBuf,
+    locks: PathBuf,
+    /// What the connection's commits currently survive.
+    commit: Commit,
+    inboxes: Inboxes,
+}
+
+/// What a writer shows with each write.
+pub(super) struct Fence {
+    pub(super) row: i64,
+    pub(super) epoch: i64,
+    pub(super) info: SessionInfo,
+}
+
+pub(super) struct Opened {
+    pub(super) fence: Arc<Fence>,
+    pub(super) state: State,
+    pub(super) inbox: Mutex<mpsc::Receiver<Signal>>,
+    _lock: SessionLock,
+}
+
+impl Database {
+    pub(super) fn open(path: &Path) -> Result<Self, Fault> {
+        let (connection, path) = schema::open(path)?;
+        let locks = schema::beside(&path, "-locks");
+        Ok(Self { connection, path, locks, commit: Commit::Written, inboxes: Inboxes::default() })
+    }
+
+    pub(super) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Begins a write transaction whose commit survives what `commit` says.
+    fn begin(&mut self, commit: Commit) -> Result<(Transaction<'_>, &Path), Fault> {
+        if self.commit != commit {
+            self.connection.execute_batch(match commit {
+                Commit::Written => "PRAGMA synchronous = NORMAL",
+                Commit::Synced => "PRAGMA synchronous = FULL",
+            })?;
+            self.commit = commit;
+        }
+        let writing = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        Ok((writing, &self.locks))
+    }
+
+    pub(super) fn open_session(&mut self, key: SessionKey) -> Result<Opened, Fault> {
+        let (writing, locks) = self.begin(Commit::Written)?;
+        let new = SessionInfo::new(key.clone());
+        let fence = writing
+            .prepare_cached(
+                "INSERT INTO sessions (app, user, name, uid, epoch, events, updated_ms)
+                 VALUES (?, ?, ?, ?, 1, 0, ?) ON CONFLICT DO UPDATE SET epoch = epoch + 1
+                 RETURNING *",
+            )?
+            .query_row(params![key.app, key.user, key.id, new.uid, new.updated_ms as i64], fence)?;
+        // A conflict drops the transaction, which takes the raised epoch back.
+        let lock = SessionLock::take(locks, fence.row)?.ok_or(StoreError::Conflict(key))?;
+        writing.prepare_cached("DELETE FROM inbox WHERE session = ?")?.execute([fence.row])?;
+        let state = state(&writing, &fence.info.key)?;
+        writing.commit()?;
+        let inbox = Mutex::new(self.inboxes.open(&fence));
+        Ok(Opened { fence: Arc::new(fence), state, inbox, _lock: lock })
+    }
+
+    pub(super) fn append(
+        &mut self,
+        fence: &Fence,
+        events: &[Arc<Event>],
+        commit: Commit,
+    ) -> Result<(), Fault> {
+        let (writing, _) = self.begin(commit)?;
+        for (event, expected) in events.iter().zip(check(&writing, fence)? + 1..) {
+            event.check()?;
+            if event.seq != expected {
+                return Err(StoreError::gap(expected, event.seq).into());
+            }
+            insert(&writing, fence, event)?;
+        }
+        if let Some(last) = events.last() {
+            writing
+                .prepare_cached("UPDATE sessions SET events = ?, updated_ms = ? WHERE id = ?")?
+                .execute([last.seq as i64, last.time_ms as i64, fence.row])?;
+        }
+        Ok(writing.commit()?)
+    }
+
+    pub(super) fn read(
+        &mut self,
+        key: &SessionKey,
+        query: &Query,
+    ) -> Result<Vec<Arc<Event>>, Fault> {
+        let reading = self.connection.transaction()?;
+        let session = find(&reading, key)?.row;
+        let (filter, topic) = match &query.select {
+            Select::All => ("?4 IS NULL", None),
+            Select::Public => ("?4 IS NULL AND NOT private", None),
+            Select::Topic(topic) => ("topic = ?4", Some(topic.as_str())),
+        };
+        let index = if topic.is_some() { "INDEXED BY events_by_topic" } else { "" };
+        let order = if query.newest_first { "DESC" } else { "ASC" };
+        let mut select = reading.prepare_cached(&format!(
+            "SELECT body FROM events {index} WHERE session = ?1 AND seq > ?2 AND {filter}
+             ORDER BY seq {order} LIMIT ?3"
+        ))?;
+        let after = i64::try_from(query.after).unwrap_or(i64::MAX);
+        let limit = i64::try_from(query.limit).unwrap_or(i64::MAX);
+        let mut rows = select.query(params![session, after, limit, topic])?;
+        let mut events = Vec::new();
+        while let Some(row) = rows.next()? {
+            events.push(Arc::new(serde_json::from_str(&row.get::<_, String>(0)?)?));
+        }
+        Ok(events)
+    }
+
+    pub(super) fn state(&mut self, key: &SessionKey) -> Result<State, Fault> {
+        state(&self.connection, key)
+    }
+
+    pub(super) fn list(&mut self, filter: &SessionFilter) -> Result<Vec<SessionInfo>, Fault> {
+        let mut select = self.connection.prepare_cached(
+            "SELECT * FROM sessions
+             WHERE app = coalesce(?, app) AND user = coalesce(?, user) AND name = coalesce(?, name)
+             ORDER BY updated_ms DESC, app, user, name",
+        )?;
+        let found = select.query_map(params![filter.app, filter.user, filter.id], fence)?;
+        found.map(|fence| Ok(fence?.info)).collect()
+    }
+
+    pub(super) fn delete(&mut self, key: &SessionKey) -> Result<(), Fault> {
+        // What a person deletes should not stay readable in the file's free pages.
+        self.connection.execute_batch("PRAGMA secure_delete = ON")?;
+        let deleted = self.remove(key);
+        self.connection.execute_batch("PRAGMA secure_delete = OFF")?;
+        deleted
+    }
+
+    fn remove(&mut self, key: &SessionKey) -> Result<(), Fault> {
+        let (writing, locks) = self.begin(Commit::Synced)?;
+        let session = find(&writing, key)?.row;
+        // No one can take the lock again before this transaction ends.
+        SessionLock::take(locks, session)?.ok_or_else(|| StoreError::Conflict(key.clone()))?;
+        writing.execute("DELETE FROM sessions WHERE id = ?", [session])?;
+        writing.execute(
+            "DELETE FROM state WHERE app = ? AND user = ? AND session = ?",
+            [&key.app, &key.user, &key.id],
+        )?;
+        Ok(writing.commit()?)
+    }
+
+    pub(super) fn checkpoint(
+        &mut self,
+        fence: &Fence,
+        name: &str,
+    ) -> Result<Option<Vec<u8>>, Fault> {
+        let reading = self.connection.transaction()?;
+        check(&reading, fence)?;
+        let mut select = reading
+            .prepare_cached("SELECT bytes FROM checkpoints WHERE session = ? AND name = ?")?;
+        Ok(select.query_row(params![fence.row, name], |row| row.get(0)).optional()?)
+    }
+
+    pub(super) fn save_checkpoint(
+        &mut self,
+        fence: &Fence,
+        name: &str,
+        bytes: &[u8],
+    ) -> Result<(), Fault> {
+        let (writing, _) = self.begin(Commit::Written)?;
+        check(&writing, fence)?;
+        writing
+            .prepare_cached("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)")?
+            .execute(params![fence.row, name, bytes])?;
+        Ok(writing.commit()?)
+    }
+
+    pub(super) fn post(&mut self, key: &SessionKey, signal: Signal) -> Result<(), Fault> {
+        if let Some(inbox) = self.inboxes.local(&find(&self.connection, key)?) {
+            return inbox.try_send(signal).map_err(|_| StoreError::inbox_full(key).into());
+        }
+        let (writing, locks) = self.begin(Commit::Written)?;
+        let writer = find(&writing, key)?;
+        if SessionLock::take(locks, writer.row)?.is_some() {
+            return Err(StoreError::Idle(key.clone()).into());
+        }
+        Inboxes::store(&writing, &writer, &signal)?;
+        Ok(writing.commit()?)
+    }
+
+    pub(super) fn has_writers(&self) -> bool {
+        !self.inboxes.is_empty()
+    }
+
+    pub(super) fn deliver_signals(&mut self) {
+        if let Err(fault) = self.inboxes.deliver(&self.connection) {
+            tracing::debug!("signals were not delivered: {}", fault.explain(&self.path));
+        }
+    }
+}
+
+fn fence(row: &Row<'_>) -> rusqlite::Result<Fence> {
+    let text = |column| row.get::<_, String>(column);
+    let mut info = SessionInfo::new(SessionKey::new(text("app")?, text("user")?, text("name")?));
+    info.uid = text("uid")?;
+    info.events = row.get::<_, i64>("events")? as u64;
+    info.updated_ms = row.get::<_, i64>("updated_ms")? as u64;
+    Ok(Fence { row: row.get("id")?, epoch: row.get("epoch")?, info })
+}
+
+/// Returns the fence of the session's latest writer.
+fn find(connection: &Connection, key: &SessionKey) -> Result<Fence, Fault> {
+    connection
+        .prepare_cached("SELECT * FROM sessions WHERE app = ? AND user = ? AND name = ?")?
+        .query_row([&key.app, &key.user, &key.id], fence)
+        .optional()?
+        .ok_or_else(|| StoreError::NotFound(key.clone()).into())
+}
+
+/// Refuses a writer that another has replaced, and returns the length of the log.
+fn check(connection: &Connection, fence: &Fence) -> Result<u64, Fault> {
+    connection
+        .prepare_cached("SELECT events FROM sessions WHERE id = ? AND epoch = ? AND uid = ?")?
+        .query_row(params![fence.row, fence.epoch, fence.info.uid], |row| row.get::<_, i64>(0))
+        .optional()?
+        .map(|events| events as u64)
+        .ok_or_else(|| StoreError::Conflict(fence.info.key.clone()).into())
+}
+
+fn insert(connection: &Connection, fence: &Fence, event: &Event) -> Result<(), Fault> {
+    let topic = event.topic();
+    connection.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?.execute(params![
+        fence.row,
+        event.seq as i64,
+        event.is_private(),
+        topic.as_ref().map(|topic| topic.as_str()),
+        serde_json::to_string(event)?,
+    ])?;
+    let key = &fence.info.key;
+    for (name, value) in event.state() {
+        let (user, session) = match Scope::of(name) {
+            Scope::Session => (&*key.user, &*key.id),
+            Scope::User => (&*key.user, ""),
+            Scope::App => ("", ""),
+            Scope::Temp => continue,
+        };
+        connection
+            .prepare_cached("INSERT OR REPLACE INTO state VALUES (?, ?, ?, ?, ?)")?
+            .execute([&key.app, user, session, name, &value.to_string()])?;
+    }
+    Ok(())
+}
+
+fn state(connection: &Connection, key: &SessionKey) -> Result<State, Fault> {
+    let mut select = connection.prepare_cached(
+        "SELECT key, value FROM state WHERE app = ? AND user IN ('', ?) AND session IN ('', ?)",
+    )?;
+    let rows = select.query_map([&key.app, &key.user, &key.id], |row| {
+        Ok((row.get::<_, String>(0)?, row.get::<_, String>(1)?))
+    })?;
+    rows.map(|row| {
+        let (name, value) = row?;
+        Ok((name, serde_json::from_str(&value)?))
+    })
+    .collect()
+}

@@ -1,0 +1,125 @@
+//! Sessions in a SQLite file.
+
+mod database;
+mod fault;
+mod inbox;
+mod lock;
+mod schema;
+mod thread;
+
+use std::{path::Path, sync::Arc};
+
+use adk_core::{
+    Event, SessionKey, SessionStore, State, StoreError, async_trait,
+    store::{Commit, Query, SessionFilter, SessionInfo, SessionWriter, Signal},
+};
+
+use self::{
+    database::{Fence, Opened},
+    thread::Thread,
+};
+
+/// A [`SessionStore`] in a SQLite file. Clones share one connection, which lives on its own thread.
+///
+/// Writers are kept apart by operating-system locks in the folder `<file>-locks`, so the file must
+/// be on a local disk.
+#[derive(Clone, Debug)]
+pub struct SqliteStore {
+    thread: Thread,
+}
+
+impl SqliteStore {
+    /// Opens the file, making it and its folder if they are missing, and migrates it if it is old.
+    ///
+    /// A file from a newer version, or from another program, is refused and left as it was.
+    pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        Ok(Self { thread: Thread::start(path.as_ref().to_owned()).await? })
+    }
+
+    /// Closes the connection of this store and its clones, and waits until that is done.
+    ///
+    /// Nothing is lost without this. The last process to close folds the write-ahead log into the
+    /// file, so a program that is about to exit calls this to leave a single file behind.
+    pub async fn close(self) {
+        self.thread.stop().await;
+    }
+}
+
+#[async_trait]
+impl SessionStore for SqliteStore {
+    async fn open(&self, key: &SessionKey) -> Result<Box<dyn SessionWriter>, StoreError> {
+        key.check()?;
+        let key = key.clone();
+        let opened = self.thread.run(move |db| db.open_session(key)).await?;
+        Ok(Box::new(Writer { thread: self.thread.clone(), opened }))
+    }
+
+    async fn read(&self, key: &SessionKey, query: Query) -> Result<Vec<Arc<Event>>, StoreError> {
+        let key = key.clone();
+        self.thread.run(move |db| db.read(&key, &query)).await
+    }
+
+    async fn state(&self, key: &SessionKey) -> Result<State, StoreError> {
+        let key = key.clone();
+        self.thread.run(move |db| db.state(&key)).await
+    }
+
+    async fn list(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>, StoreError> {
+        let filter = filter.clone();
+        self.thread.run(move |db| db.list(&filter)).await
+    }
+
+    async fn delete(&self, key: &SessionKey) -> Result<(), StoreError> {
+        let key = key.clone();
+        self.thread.run(move |db| db.delete(&key)).await
+    }
+
+    async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError> {
+        let key = key.clone();
+        self.thread.run(move |db| db.post(&key, signal)).await
+    }
+}
+
+struct Writer {
+    thread: Thread,
+    opened: Opened,
+}
+
+impl Writer {
+    fn fence(&self) -> Arc<Fence> {
+        self.opened.fence.clone()
+    }
+}
+
+#[async_trait]
+impl SessionWriter for Writer {
+    fn info(&self) -> &SessionInfo {
+        &self.opened.fence.info
+    }
+
+    fn state(&self) -> &State {
+        &self.opened.state
+    }
+
+    async fn append(&self, events: &[Arc<Event>], commit: Commit) -> Result<(), StoreError> {
+        let (fence, events) = (self.fence(), events.to_vec());
+        self.thread.run(move |db| db.append(&fence, &events, commit)).await
+    }
+
+    async fn checkpoint(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        let (fence, name) = (self.fence(), name.to_owned());
+        self.thread.run(move |db| db.checkpoint(&fence, &name)).await
+    }
+
+    async fn save_checkpoint(&self, name: &str, bytes: Vec<u8>) -> Result<(), StoreError> {
+        let (fence, name) = (self.fence(), name.to_owned());
+        self.thread.run(move |db| db.save_checkpoint(&fence, &name, &bytes)).await
+    }
+
+    async fn receive(&self) -> Signal {
+        match self.opened.inbox.lock().await.recv().await {
+            Some(signal) => signal,
+            None => std::future::pending().await,
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Opens a file, makes sure that it is ours, and brings its tables up to date.
+
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+use adk_core::internal::lock;
+use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, config::DbConfig};
+
+use super::fault::Fault;
+
+/// The letters "ADKR", in the header of every file of ours.
+const APPLICATION_ID: i32 = 0x4144_4B52;
+
+/// How long a write waits for other processes' writes.
+const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Step `n` takes a file from version `n` to version `n + 1`. A released step never changes.
+const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+
+/// Returns the connection and the file's canonical path.
+pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
+    open_with(path, MIGRATIONS)
+}
+
+fn open_with(path: &Path, migrations: &[&str]) -> Result<(Connection, PathBuf), Fault> {
+    create(path)?;
+    let path = path.canonicalize()?;
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    let had_log = beside(&path, "-wal").exists();
+    let mut connection = Connection::open_with_flags(&path, flags)?;
+    connection.busy_timeout(BUSY_TIMEOUT)?;
+
+    // Closing a connection would fold a stranger's write-ahead log into their file.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, had_log)?;
+    let found = version(&connection, migrations.len())?;
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
+
+    use_write_ahead_log(&connection)?;
+    if found < migrations.len() {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // Another process may have done the work while this one waited for the lock.
+        for step in &migrations[version(&transaction, migrations.len())?..] {
+            transaction.execute_batch(step)?;
+        }
+        transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
+        transaction.pragma_update(None, "user_version", migrations.len() as i64)?;
+        transaction.commit()?;
+    }
+    connection.execute_batch(
+        "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
+         PRAGMA journal_size_limit = 16777216;",
+    )?;
+    connection.set_prepared_statement_cache_capacity(32);
+    Ok((connection, path))
+}
+
+/// Returns the path of a file or folder that belongs to the database at `path`.
+pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.as_os_str().to_owned();
+    name.push(suffix);
+    name.into()
+}
+
+/// Makes the file if it is missing, readable by its owner alone.
+fn create(path: &Path) -> io::Result<()> {
+    // Closing any descriptor of a file drops this process's SQLite locks on it, so no other thread
+    // may get as far as locking the file while it is open here.
+    static CREATING: Mutex<()> = Mutex::new(());
+    let _creating = lock(&CREATING);
+    if path.is_dir() {
+        return Err(io::Error::other("it is a folder"));
+    }
+    if path.exists() {
+        return Ok(());
+    }
+    if let Some(folder) = path.parent().filter(|folder| !folder.exists()) {
+        fs::create_dir_all(folder)?;
+    }
+    let mut options = fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true).create(true).truncate(false).open(path).map(drop)
+}
+
+/// Returns the file's schema version, which is 0 for an empty one.
+fn version(connection: &Connection, newest: usize) -> Result<usize, Fault> {
+    let (application, version, objects): (i32, i64, i64) = connection.query_row(
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
+         FROM pragma_application_id, pragma_user_version",
+        [],
+        |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)),
+    )?;
+    match (application, usize::try_from(version), objects) {
+        (0, Ok(0), 0) => Ok(0),
+        (APPLICATION_ID, Ok(version), _) if version > newest => Err(Fault::Incompatible(format!(
+            "has format version {version}, and this program reads up to version {newest}; it was \
+             left as it is, so use a newer release"
+        ))),
+        (APPLICATION_ID, Ok(version @ 1..), _) => Ok(version),
+        _ => Err(Fault::Incompatible(
+            "belongs to another program, and was left as it is; name another file".into(),
+        )),
+    }
+}
+
+/// SQLite does not wait for other processes when it changes the journal mode, so this does.
+fn use_write_ahead_log(connection: &Connection) -> Result<(), Fault> {
+    let started = Instant::now();
+    loop {
+        match connection.query_row("PRAGMA journal_mode = WAL", [], |row| row.get::<_, String>(0)) {
+            Ok(mode) if mode == "wal" => return Ok(()),
+            Ok(_) => {
+                return Err(Fault::Incompatible(
+                    "is on a file system without write-ahead logging; use a local disk".into(),
+                ));
+            }
+            Err(error)
+                if error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                    && started.elapsed() < BUSY_TIMEOUT =>
+            {
+                std::thread::sleep(Duration::from_millis(5));
+            }
+            Err(error) => return Err(error.into()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FIRST: &str = "CREATE TABLE t (a); INSERT INTO t VALUES (7);";
+
+    #[test]
+    fn an_old_file_takes_only_the_steps_that_it_lacks() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("db");
+        open_with(&path, &[FIRST]).unwrap();
+
+        let (connection, _) = open_with(&path, &[FIRST, "ALTER TABLE t ADD b DEFAULT 8"]).unwrap();
+
+        let sum: i64 = connection.query_row("SELECT sum(a + b) FROM t", [], |r| r.get(0)).unwrap();
+        assert_eq!(sum, 15);
+        assert_eq!(version(&connection, 2).unwrap(), 2);
+    }
+
+    #[test]
+    fn a_step_that_fails_leaves_the_old_version_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("db");
+        open_with(&path, &[FIRST]).unwrap();
+
+        assert!(open_with(&path, &[FIRST, "DELETE FROM t; NOT SQL"]).is_err());
+
+        let (connection, _) = open_with(&path, &[FIRST]).unwrap();
+        assert_eq!(connection.query_row("SELECT a FROM t", [], |r| r.get(0)), Ok(7));
+    }
+}
