@@ -21,6 +21,8 @@ pub struct ExecutionContext {
     /// The id under which the journal files what is appended now. A call that is entered again
     /// after a suspension or a crash has the same id.
     pub call_id: Option<String>,
+    /// Whether the call was entered before, so that the journal may hold a part or all of it.
+    pub resumed: bool,
     /// The tools that the code may call.
     pub tools: Option<Arc<dyn ToolCalls>>,
 }

@@ -1,0 +1,228 @@
+//! Checks a configuration against its executor, and makes the toolset.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use adk_core::{
+    Effect, ToolSpec,
+    code::{
+        CodeExecutor, ExecutionError, ExecutionLanguage, ExecutorFactory, Isolation, SandboxPolicy,
+    },
+};
+
+use crate::{CodeToolset, Limits, arguments::Contract, pool::Pool, tool::ExecuteCode};
+
+const NAME: &str = "execute_code";
+/// What an executor gets on top of the code's time, to start and to report.
+const GRACE: Duration = Duration::from_secs(2);
+/// The same for one that may have to restore and save state.
+const GRACE_WITH_STATE: Duration = Duration::from_secs(30);
+/// The tool's own deadline comes first, because it knows more about what happened.
+const RUNNER_MARGIN: Duration = Duration::from_secs(2);
+
+/// Builds a [`CodeToolset`].
+pub struct CodeToolsetBuilder {
+    factory: Box<dyn ExecutorFactory>,
+    languages: Option<Vec<ExecutionLanguage>>,
+    limits: Limits,
+    grace: Option<Duration>,
+    policy: Option<SandboxPolicy>,
+    callable: Vec<ToolSpec>,
+    max_idle: usize,
+    parallel_safe: bool,
+    needs_approval: bool,
+    passes_principal: bool,
+    allows_in_process: bool,
+}
+
+impl CodeToolsetBuilder {
+    pub(crate) fn new(factory: Box<dyn ExecutorFactory>) -> Self {
+        Self {
+            factory,
+            languages: None,
+            limits: Limits::default(),
+            grace: None,
+            policy: None,
+            callable: Vec::new(),
+            max_idle: 16,
+            parallel_safe: false,
+            needs_approval: false,
+            passes_principal: false,
+            allows_in_process: false,
+        }
+    }
+
+    /// Sets the languages that a model may use. By default they are those of Python, JavaScript and
+    /// shell that the executor runs. With only one, the model need not name it.
+    pub fn languages(
+        mut self,
+        languages: impl IntoIterator<Item: Into<ExecutionLanguage>>,
+    ) -> Self {
+        self.languages = Some(languages.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Sets all limits of a call.
+    pub fn limits(mut self, limits: Limits) -> Self {
+        self.limits = limits;
+        self
+    }
+
+    /// Sets [`Limits::timeout`].
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.limits.timeout = timeout;
+        self
+    }
+
+    /// Sets how long after the timeout an executor that has not answered is given up on. By default
+    /// that is 2 seconds, or 30 if the executor has state to restore.
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.grace = Some(grace);
+        self
+    }
+
+    /// Asks for less than the executor was granted. Time and output still follow the [`Limits`].
+    pub fn policy(mut self, policy: SandboxPolicy) -> Self {
+        self.policy = Some(policy);
+        self
+    }
+
+    /// Lets the code call these tools, which the agent must have. Each call passes the gate.
+    pub fn tools(mut self, specs: impl IntoIterator<Item = ToolSpec>) -> Self {
+        self.callable.extend(specs);
+        self
+    }
+
+    /// Sets how many executors are kept while their conversations run no code: 16 by default. The
+    /// one that was used longest ago is dropped first, and is made again when it is needed.
+    pub fn max_idle_executors(mut self, count: usize) -> Self {
+        self.max_idle = count;
+        self
+    }
+
+    /// Lets calls run at the same time as other parallel-safe ones. Set it only if the executor
+    /// bounds and isolates concurrent runs itself.
+    pub fn parallel_safe(mut self, safe: bool) -> Self {
+        self.parallel_safe = safe;
+        self
+    }
+
+    /// Makes each call wait for a person's approval.
+    pub fn needs_approval(mut self, needed: bool) -> Self {
+        self.needs_approval = needed;
+        self
+    }
+
+    /// Tells the executor the user's id, as the principal.
+    pub fn pass_principal(mut self, passed: bool) -> Self {
+        self.passes_principal = passed;
+        self
+    }
+
+    /// Accepts an executor that runs code in this process, where a few lines from a model can crash
+    /// the program or use up its memory.
+    pub fn allow_in_process(mut self) -> Self {
+        self.allows_in_process = true;
+        self
+    }
+
+    /// Checks the configuration, and builds the toolset. No code runs and no process starts.
+    pub fn build(self) -> Result<CodeToolset, ExecutionError> {
+        self.limits.check()?;
+        let executor = self.factory.create()?;
+        let capabilities = executor.capabilities();
+        if capabilities.isolation == Isolation::InProcess && !self.allows_in_process {
+            return Err(ExecutionError::Denied(format!(
+                "`{}` would run a model's code inside this process; give it a worker, or accept \
+                 that with `allow_in_process()`",
+                executor.name()
+            )));
+        }
+        let policy = self.checked_policy(&*executor)?;
+        let contract = Contract {
+            languages: self.checked_languages(&*executor)?,
+            takes_stdin: capabilities.supports_stdin,
+            takes_files: capabilities.supports_files,
+            limits: self.limits.clone(),
+        };
+        let grace = if capabilities.persistent_state { GRACE_WITH_STATE } else { GRACE };
+        let deadline = policy.timeout.saturating_add(self.grace.unwrap_or(grace));
+
+        let mut spec =
+            ToolSpec::new(NAME, self.description(&*executor, &contract)?, contract.schema());
+        spec.effect =
+            if capabilities.outside_effects { Effect::Mutating } else { Effect::ReadOnly };
+        spec.parallel_safe = self.parallel_safe;
+        spec.needs_approval = self.needs_approval;
+        spec.timeout = Some(deadline.saturating_add(RUNNER_MARGIN));
+        spec.calls = self.callable.iter().map(|tool| tool.name.clone()).collect();
+        Ok(CodeToolset(Arc::new(ExecuteCode {
+            spec,
+            contract,
+            policy,
+            deadline,
+            pool: Pool::new(self.factory, self.max_idle),
+            callable: self.callable.into(),
+            passes_principal: self.passes_principal,
+        })))
+    }
+
+    fn checked_policy(&self, executor: &dyn CodeExecutor) -> Result<SandboxPolicy, ExecutionError> {
+        let granted = executor.granted_policy();
+        let mut policy = self.policy.as_ref().unwrap_or(&granted).clone();
+        policy.timeout = self.limits.timeout;
+        let share = self.limits.max_output_bytes / 4;
+        policy.max_stdout_bytes = policy.max_stdout_bytes.min(share);
+        policy.max_stderr_bytes = policy.max_stderr_bytes.min(share);
+        policy.check_within(&granted)?;
+        Ok(policy)
+    }
+
+    fn checked_languages(
+        &self,
+        executor: &dyn CodeExecutor,
+    ) -> Result<Vec<ExecutionLanguage>, ExecutionError> {
+        use ExecutionLanguage::{JavaScript, Python, Shell};
+        let known =
+            [Python, JavaScript, Shell].into_iter().filter(|l| executor.supports_language(l));
+        let mut languages = Vec::new();
+        for language in self.languages.clone().unwrap_or_else(|| known.collect()) {
+            if !executor.supports_language(&language) {
+                let name = executor.name();
+                return Err(ExecutionError::Unsupported(format!(
+                    "`{name}` does not run `{language}`"
+                )));
+            }
+            if !languages.contains(&language) {
+                languages.push(language);
+            }
+        }
+        if languages.is_empty() {
+            return Err(ExecutionError::Invalid("the list of languages must not be empty".into()));
+        }
+        Ok(languages)
+    }
+
+    fn description(
+        &self,
+        executor: &dyn CodeExecutor,
+        contract: &Contract,
+    ) -> Result<String, ExecutionError> {
+        let mut text = format!("Runs {} code.", contract.names().join(" or "));
+        if let Some(snippet) = executor.prompt_snippet() {
+            text = format!("{text} {snippet}");
+        }
+        if self.callable.iter().any(|tool| tool.name == NAME) {
+            return Err(ExecutionError::Invalid(format!("code cannot call `{NAME}` itself")));
+        }
+        if !self.callable.is_empty() {
+            text = format!("{text}\n{}", executor.describe_tools(&self.callable)?);
+        }
+        Ok(text)
+    }
+}
+
+impl fmt::Debug for CodeToolsetBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CodeToolsetBuilder").field("limits", &self.limits).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,122 @@
+//! One call of `execute_code`, from its arguments to its result.
+
+use std::{fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use adk_core::{
+    Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, Toolset,
+    code::{ExecutionContext, ExecutionError, ExecutorFactory, SandboxPolicy},
+};
+use async_trait::async_trait;
+use futures_util::FutureExt;
+use serde_json::Value;
+
+use crate::{
+    CodeToolsetBuilder,
+    arguments::Contract,
+    gate::{Gate, Stopwatch},
+    pool::Pool,
+    report::report,
+};
+
+/// The toolset whose one tool is `execute_code`. Clones share their executors.
+#[derive(Clone)]
+pub struct CodeToolset(pub(crate) Arc<ExecuteCode>);
+
+impl CodeToolset {
+    /// Starts building a toolset whose executors come from `factory`.
+    pub fn builder(factory: impl ExecutorFactory + 'static) -> CodeToolsetBuilder {
+        CodeToolsetBuilder::new(Box::new(factory))
+    }
+
+    /// Returns the tool.
+    pub fn tool(&self) -> Arc<dyn Tool> {
+        self.0.clone()
+    }
+}
+
+#[async_trait]
+impl Toolset for CodeToolset {
+    async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
+        Ok(vec![self.tool()])
+    }
+}
+
+impl fmt::Debug for CodeToolset {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CodeToolset").field("policy", &self.0.policy).finish_non_exhaustive()
+    }
+}
+
+pub(crate) struct ExecuteCode {
+    pub spec: ToolSpec,
+    pub contract: Contract,
+    pub policy: SandboxPolicy,
+    /// When the executor is given up on.
+    pub deadline: Duration,
+    pub pool: Pool,
+    pub callable: Arc<[ToolSpec]>,
+    pub passes_principal: bool,
+}
+
+#[async_trait]
+impl Tool for ExecuteCode {
+    fn spec(&self) -> &ToolSpec {
+        &self.spec
+    }
+
+    async fn call(&self, arguments: Value, call: ToolContext) -> Result<ToolOutput, ToolError> {
+        let (request, files) = self.contract.read(arguments).map_err(ToolError::failed)?;
+        let clock = Arc::new(Stopwatch::start());
+        let mut context = self.context(&call, &clock);
+        context.files = files;
+        let execution = AssertUnwindSafe(async {
+            let lease = self.pool.lease(call.conversation_id())?;
+            lease.executor().execute_with(request.with_policy(self.policy.clone()), context).await
+        });
+        let result = match clock.limit(self.deadline, execution.catch_unwind()).await {
+            Some(Ok(Ok(result))) => result,
+            Some(Ok(Err(ExecutionError::Suspended(why)))) => return Err(ToolError::suspend(why)),
+            Some(Ok(Err(error))) => return Err(self.error(error.may_have_run(), error)),
+            Some(Err(_)) => return Err(self.error(true, "the executor crashed")),
+            None => {
+                let why = format!("the code gave no result within {:?}", self.policy.timeout);
+                return Err(self.error(true, why));
+            }
+        };
+        let (cut_short, may_have_effect) = (result.status.is_cut_short(), !result.effect_free);
+        match report(result, self.contract.limits.max_output_bytes) {
+            Ok(report) if cut_short => Err(self.error(may_have_effect, report)),
+            Ok(report) => Ok(ToolOutput::new(report)),
+            Err(why) => Err(self.error(cut_short && may_have_effect, why)),
+        }
+    }
+}
+
+impl ExecuteCode {
+    fn context(&self, call: &ToolContext, clock: &Arc<Stopwatch>) -> ExecutionContext {
+        let mut context = ExecutionContext::default();
+        context.identifiers.invocation = Some(call.invocation_id().into());
+        context.identifiers.session = Some(call.session().id.clone());
+        context.identifiers.trace = Some(call.call_id().into());
+        context.identifiers.principal = self.passes_principal.then(|| call.session().user.clone());
+        context.journal = Some(call.journal().clone());
+        context.call_id = Some(call.call_id().into());
+        context.resumed = call.is_resumed();
+        if !self.callable.is_empty() {
+            let gate =
+                Gate { context: call.clone(), specs: self.callable.clone(), clock: clock.clone() };
+            context.tools = Some(Arc::new(gate));
+        }
+        context
+    }
+
+    fn error(&self, may_have_effect: bool, why: impl fmt::Display) -> ToolError {
+        let why = why.to_string();
+        let why = &why[..why.floor_char_boundary(self.contract.limits.max_output_bytes.max(1024))];
+        if may_have_effect && self.spec.effect != Effect::ReadOnly {
+            ToolError::uncertain(why)
+        } else {
+            ToolError::failed(why)
+        }
+    }
+}

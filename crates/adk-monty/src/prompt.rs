@@ -1,0 +1,84 @@
+//! What a model is told about this Python: in advance, and when it stumbles.
+
+use std::fmt::Write;
+
+use adk_core::code::Access;
+use monty_types::{ExcType, MontyException};
+
+use crate::{grants::Grants, signature::Signature};
+
+const MODULES: &str = "asyncio, base64, collections, dataclasses, datetime, functools, itertools, \
+    json, math, os, pathlib, re, sys, typing, unicodedata";
+
+/// Kept short, because small models stop calling a tool whose description is long.
+pub(crate) fn snippet(grants: &Grants, persistent: bool) -> String {
+    let mut text = String::from("Returns what is printed and the last expression. ");
+    text +=
+        if persistent { "Variables persist between calls. " } else { "Each call starts afresh. " };
+    text += "A Python subset: no inheritance, yield, del, % formatting, csv, statistics, random \
+        or third-party packages.";
+    for (mount, _) in &grants.mounts {
+        let access = if mount.access == Access::ReadWrite { "writable" } else { "read-only" };
+        let _ = write!(text, " Folder {} is {access}.", mount.path);
+    }
+    if !grants.environment.is_empty() {
+        let names: Vec<_> = grants.environment.keys().map(String::as_str).collect();
+        let _ = write!(text, " os.getenv has {}.", names.join(", "));
+    }
+    if !grants.functions.is_empty() {
+        text.push('\n');
+        text += &functions(grants.functions.iter().map(|function| &function.signature));
+    }
+    text
+}
+
+pub(crate) fn functions<'a>(signatures: impl Iterator<Item = &'a Signature>) -> String {
+    let mut text = String::from(
+        "The code can call these with top-level await, or several at once with asyncio.gather. \
+        A failed call raises RuntimeError.",
+    );
+    for signature in signatures {
+        let _ = write!(text, "\n{signature}");
+    }
+    text
+}
+
+pub(crate) fn not_awaited(name: &str, calls: usize) -> String {
+    let what = match calls {
+        1 => format!("The call of {name} was"),
+        _ => format!("{calls} calls, starting with {name}, were"),
+    };
+    format!("{what} never awaited and did not run. Write `await {name}(...)`.")
+}
+
+/// Suggests a way around an error that CPython would not have raised, or a missing `await`.
+pub(crate) fn hint(error: &MontyException) -> Option<String> {
+    let says = |words| error.message().is_some_and(|message| message.contains(words));
+    let unsupported = error.exc_type() == ExcType::NotImplementedError && says("monty");
+    let advice = match error.exc_type() {
+        ExcType::ModuleNotFoundError => {
+            return Some(format!(
+                "Hint: the only modules are {MODULES}. Write the rest in plain Python."
+            ));
+        }
+        _ if unsupported && says("inherit") => {
+            "there is no inheritance here. Use plain classes, and built-in exceptions."
+        }
+        _ if unsupported && says("yield") => "there is no yield here. Build and return a list.",
+        _ if unsupported && says("del") => "there is no del here. Use .pop(), or assign None.",
+        _ if unsupported => "this Python is a subset. Write it in a simpler way.",
+        ExcType::TypeError if says("for %: 'str'") => {
+            "there is no % formatting here. Use an f-string."
+        }
+        ExcType::ImportError => "modules here have only their common members.",
+        ExcType::AttributeError if says("module") => "modules here have only their common members.",
+        ExcType::TypeError | ExcType::AttributeError if says("coroutine") => {
+            "a call is missing its `await`."
+        }
+        ExcType::RuntimeError if says("scheduler stalled") => {
+            "a call must be awaited in the snippet that makes it. Make it again, with `await`."
+        }
+        _ => return None,
+    };
+    Some(format!("Hint: {advice}"))
+}

@@ -1,0 +1,259 @@
+//! The journal's records. Every later release must read what is written here, so fields may be
+//! added with a default, and none may change its meaning.
+
+use std::{collections::VecDeque, mem, sync::Arc};
+
+use adk_core::{
+    code::{ExecutionError, ExecutionResult, ExecutionStatus},
+    internal::too_deep,
+    tool::{Journal, JournalEntry},
+};
+use serde::{Deserialize, Deserializer, Serialize};
+use serde_json::Value;
+
+const VERSION: u32 = 1;
+/// A longer record is stored in parts. Quoting can double a part, and a journal takes 16 MiB.
+const PART_BYTES: usize = 4 << 20;
+const PAGE: usize = 16;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<R> {
+    version: u32,
+    #[serde(flatten)]
+    record: R,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Record {
+    /// What a snippet that has not ended was told, and what it is about to have done. A later
+    /// exchange replaces an earlier one of the same number.
+    Progress {
+        exchanges: Vec<Exchange>,
+    },
+    Snippet(Box<Snippet>),
+    /// A piece of the JSON text of a record that is too long or too deep to store whole.
+    Part {
+        index: usize,
+        last: bool,
+        text: String,
+    },
+}
+
+/// A snippet that ended.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Snippet {
+    pub job: Arc<Job>,
+    /// Whether its changes are a part of the state.
+    pub kept: bool,
+    /// A digest of what it could reach.
+    pub reach: String,
+    pub elapsed_ms: u64,
+    pub exchanges: Vec<Exchange>,
+    pub outcome: Outcome,
+}
+
+/// All that an interpreter needs to run a snippet.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Job {
+    pub code: String,
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "even_null")]
+    pub input: Option<Value>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub functions: Vec<String>,
+    pub timeout_ms: u64,
+    pub max_stdout_bytes: usize,
+}
+
+fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
+}
+
+/// One question to the host.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Exchange {
+    /// Its place among the snippet's questions, from 0.
+    pub number: u32,
+    /// Its fingerprint.
+    pub question: String,
+    /// Whether answering can have an effect that the gate knows nothing of.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub effect: bool,
+    /// `None` while it is being answered.
+    pub answer: Option<Arc<Answer>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Answer {
+    Value(Value),
+    /// `kind` is the name of a Python exception.
+    Raise {
+        kind: String,
+        message: String,
+    },
+}
+
+impl Answer {
+    pub(crate) fn raise(kind: &str, message: impl Into<String>) -> Self {
+        Self::Raise { kind: kind.into(), message: message.into() }
+    }
+
+    /// Estimates the bytes that the answer takes.
+    pub(crate) fn size(&self) -> usize {
+        fn size(value: &Value) -> usize {
+            8 + match value {
+                Value::String(text) => text.len(),
+                Value::Array(items) => items.iter().map(size).sum(),
+                Value::Object(fields) => fields.iter().map(|(key, v)| key.len() + size(v)).sum(),
+                _ => 0,
+            }
+        }
+        match self {
+            Self::Value(value) => size(value),
+            Self::Raise { message, .. } => message.len(),
+        }
+    }
+}
+
+/// The stored form of an [`ExecutionResult`].
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    pub status: ExecutionStatus,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub stdout: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stdout_truncated: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceback: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub had_effect: bool,
+}
+
+impl From<ExecutionResult> for Outcome {
+    fn from(result: ExecutionResult) -> Self {
+        let ExecutionResult { status, stdout, stdout_truncated, output, traceback, notes, .. } =
+            result;
+        Self {
+            status,
+            stdout,
+            stdout_truncated,
+            output,
+            traceback,
+            notes,
+            had_effect: !result.effect_free,
+        }
+    }
+}
+
+impl From<Outcome> for ExecutionResult {
+    fn from(outcome: Outcome) -> Self {
+        let mut result = Self::new(outcome.status);
+        result.stdout = outcome.stdout;
+        result.stdout_truncated = outcome.stdout_truncated;
+        result.output = outcome.output;
+        result.traceback = outcome.traceback;
+        result.notes = outcome.notes;
+        result.effect_free = !outcome.had_effect;
+        result
+    }
+}
+
+impl Record {
+    /// Stores the record and returns its position.
+    pub(crate) async fn append_to(&self, journal: &dyn Journal) -> Result<u64, ExecutionError> {
+        let stored = async {
+            let whole = self.to_json()?;
+            let text = serde_json::to_string(&whole)?;
+            if text.len() <= PART_BYTES && !too_deep(&whole) {
+                return Ok(journal.append(whole).await?);
+            }
+            drop(whole);
+            let (mut rest, mut index) = (&*text, 0);
+            loop {
+                let (piece, after) = rest.split_at(rest.floor_char_boundary(PART_BYTES));
+                let part = Self::Part { index, last: after.is_empty(), text: piece.into() };
+                let position = journal.append(part.to_json()?).await?;
+                if after.is_empty() {
+                    return Ok(position);
+                }
+                (rest, index) = (after, index + 1);
+            }
+        };
+        stored.await.map_err(|error: Box<dyn std::error::Error + Send + Sync>| {
+            ExecutionError::Lost(format!(
+                "the session could not store the code's progress: {error}"
+            ))
+        })
+    }
+
+    fn to_json(&self) -> serde_json::Result<Value> {
+        serde_json::to_value(Versioned { version: VERSION, record: self })
+    }
+
+    fn from_json(data: serde_json::Result<Versioned<Self>>) -> Option<Self> {
+        data.ok().filter(|stored| stored.version == VERSION).map(|stored| stored.record)
+    }
+}
+
+/// A record as it was found.
+pub(crate) struct Found {
+    pub position: u64,
+    pub call: String,
+    /// `None` if it is damaged or from a later release.
+    pub record: Option<Record>,
+}
+
+/// Reads records in order, and joins those that are in parts.
+pub(crate) struct Reader<'a> {
+    journal: &'a dyn Journal,
+    after: u64,
+    page: VecDeque<JournalEntry>,
+    exhausted: bool,
+}
+
+impl<'a> Reader<'a> {
+    pub(crate) fn new(journal: &'a dyn Journal, after: u64) -> Self {
+        Self { journal, after, page: VecDeque::new(), exhausted: false }
+    }
+
+    pub(crate) async fn next(&mut self) -> Result<Option<Found>, ExecutionError> {
+        // Parts without a last one are what a crash left of a record that was never stored.
+        let mut joined = String::new();
+        while let Some(JournalEntry { position, call, data, .. }) = self.entry().await? {
+            let record = match Record::from_json(serde_json::from_value(data)) {
+                Some(Record::Part { index, last, text }) => {
+                    if index == 0 {
+                        joined.clear();
+                    }
+                    joined += &text;
+                    if !last {
+                        continue;
+                    }
+                    Record::from_json(serde_json::from_str(&mem::take(&mut joined)))
+                }
+                record => record,
+            };
+            return Ok(Some(Found { position, call, record }));
+        }
+        Ok(None)
+    }
+
+    async fn entry(&mut self) -> Result<Option<JournalEntry>, ExecutionError> {
+        if self.page.is_empty() && !self.exhausted {
+            let page = self.journal.read(self.after, PAGE).await.map_err(|error| {
+                ExecutionError::Unavailable(format!(
+                    "the session's Python state is unreadable: {error}"
+                ))
+            })?;
+            self.exhausted = page.len() < PAGE;
+            self.after = page.last().map_or(self.after, |entry| entry.position);
+            self.page = page.into();
+        }
+        Ok(self.page.pop_front())
+    }
+}

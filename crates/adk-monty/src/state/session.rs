@@ -1,0 +1,229 @@
+//! Applies snippets to a session, each of them wholly or not at all.
+
+use std::{sync::Arc, time::Duration};
+
+use adk_core::{
+    code::{
+        ExecutionContext, ExecutionError, ExecutionRequest, ExecutionResult, ExecutionStatus,
+        SandboxPolicy,
+    },
+    tool::Journal,
+};
+use serde_json::json;
+
+use super::{
+    live::Live,
+    local::LocalJournal,
+    record::{Exchange, Job, Reader, Record, Snippet},
+    replay::Replay,
+};
+use crate::{grants::Grants, host::Host, snippet};
+
+pub(crate) struct Session {
+    grants: Arc<Grants>,
+    persistent: bool,
+    terms: Option<Terms>,
+    local: Arc<LocalJournal>,
+    replay: Replay,
+    /// A snippet takes this out, and puts it back once the journal has the snippet. So whatever
+    /// cuts a snippet off, a dropped future included, takes its half-made changes with it.
+    live: Option<Live>,
+}
+
+/// What the first request fixes for the rest of a session.
+#[derive(PartialEq)]
+struct Terms {
+    reach: String,
+    memory: Option<u64>,
+    /// The conversation, if the requests come with its journal.
+    owner: Option<Option<String>>,
+}
+
+/// What the journal has of a call that is entered again.
+enum Earlier {
+    Ended(ExecutionResult),
+    Unfinished(Vec<Exchange>),
+}
+
+impl Session {
+    pub(crate) fn new(grants: Arc<Grants>, persistent: bool) -> Self {
+        let (local, replay) = Default::default();
+        Self { grants, persistent, terms: None, local, replay, live: None }
+    }
+
+    pub(crate) async fn started(grants: Arc<Grants>) -> Result<Self, ExecutionError> {
+        let live = Live::empty(&grants, grants.memory).await?;
+        Ok(Self { live: Some(live), ..Self::new(grants, true) })
+    }
+
+    pub(crate) async fn close(self) {
+        if let Some(mut live) = self.live {
+            live.link.close().await;
+        }
+    }
+
+    pub(crate) async fn execute(
+        &mut self,
+        request: ExecutionRequest,
+        context: ExecutionContext,
+    ) -> Result<ExecutionResult, ExecutionError> {
+        let (grants, policy) = (self.grants.clone(), &request.sandbox);
+        let (reach, memory) = self.agree(policy, &context)?;
+        let journal = context.journal.clone().unwrap_or_else(|| self.local.clone());
+        let journal = &*journal;
+        let earlier = match earlier(journal, &context).await? {
+            Earlier::Ended(result) => return Ok(result),
+            Earlier::Unfinished(exchanges) => exchanges,
+        };
+        let mut host = Host::new(&grants, policy, journal, context.tools.as_deref(), earlier)?;
+        let mut live = self.interpreter(memory, journal).await?;
+
+        let job = Arc::new(Job {
+            code: request.code().into(),
+            input: request.input.clone(),
+            functions: host.functions(),
+            timeout_ms: milliseconds(policy.timeout),
+            max_stdout_bytes: policy.max_stdout_bytes,
+        });
+        let (mut result, time) = snippet::run(&mut live.link, &job, &mut host).await?;
+        let kept = self.persistent && !result.status.is_cut_short();
+        if !kept {
+            live.link.close().await;
+        }
+        result.effect_free = !host.had_effect;
+        self.explain(&mut result, &host, policy.timeout, memory);
+        if !live.reach.is_empty() && live.reach != reach {
+            let note =
+                "The folders, environment or clock granted have changed since earlier code ran.";
+            result.notes.push(note.into());
+        }
+
+        let snippet = Snippet {
+            job,
+            kept,
+            reach: reach.clone(),
+            elapsed_ms: milliseconds(time),
+            exchanges: if kept { host.into_exchanges() } else { Vec::new() },
+            outcome: result.clone().into(),
+        };
+        let position = Record::Snippet(Box::new(snippet)).append_to(journal).await?;
+        self.replay.mark_told(position);
+        if kept {
+            live.reach = reach;
+            live.advance(position, time);
+            self.live = self.replay.checkpoint(&mut live, journal).await.then_some(live);
+        }
+        Ok(result)
+    }
+
+    /// Fixes the session's terms, or holds the request to them.
+    fn agree(
+        &mut self,
+        policy: &SandboxPolicy,
+        context: &ExecutionContext,
+    ) -> Result<(String, Option<u64>), ExecutionError> {
+        let asked = Terms {
+            reach: reach(policy),
+            memory: policy.max_memory_bytes.or(self.grants.memory),
+            owner: context.journal.as_ref().map(|_| context.identifiers.session.clone()),
+        };
+        let why = match &self.terms {
+            Some(terms) if terms.owner != asked.owner => "this REPL holds another conversation",
+            Some(terms) if *terms != asked => {
+                "the mounts, environment, clock or memory differ from those of this REPL's first request"
+            }
+            Some(_) => return Ok((asked.reach, asked.memory)),
+            None => {
+                // An interpreter from `start` knows nothing of a journal's checkpoint.
+                self.live.take_if(|live| live.memory != asked.memory || asked.owner.is_some());
+                let terms = self.terms.insert(asked);
+                return Ok((terms.reach.clone(), terms.memory));
+            }
+        };
+        Err(ExecutionError::Denied(format!("{why}; call `restart()` to begin a new session")))
+    }
+
+    async fn interpreter(
+        &mut self,
+        memory: Option<u64>,
+        journal: &dyn Journal,
+    ) -> Result<Live, ExecutionError> {
+        if !self.persistent {
+            return Live::empty(&self.grants, memory).await;
+        }
+        let live = self.live.take().and_then(|mut live| live.link.is_alive().then_some(live));
+        self.replay.catch_up(live, &self.grants, memory, journal).await
+    }
+
+    /// Adds what the model must know to go on.
+    fn explain(
+        &self,
+        result: &mut ExecutionResult,
+        host: &Host,
+        timeout: Duration,
+        memory: Option<u64>,
+    ) {
+        result.notes.extend(match (result.status, memory) {
+            (ExecutionStatus::Timeout, _) => Some(format!("The code ran for over {timeout:?}.")),
+            (ExecutionStatus::OutOfMemory, Some(bytes)) => {
+                Some(format!("The code needed over {} MiB of memory.", bytes >> 20))
+            }
+            (ExecutionStatus::Crashed, _) => {
+                Some("The interpreter crashed on this code. Try another way to write it.".into())
+            }
+            _ => None,
+        });
+        if self.persistent && result.status.is_cut_short() {
+            result
+                .notes
+                .push("Its changes to variables were undone. Earlier variables are kept.".into());
+        }
+        if result.status != ExecutionStatus::Success {
+            result.notes.extend(host.calls_made());
+        }
+        result.notes.extend(self.replay.warning());
+    }
+}
+
+async fn earlier(
+    journal: &dyn Journal,
+    context: &ExecutionContext,
+) -> Result<Earlier, ExecutionError> {
+    let mut known = Vec::new();
+    if let Some(call) = context.call_id.as_ref().filter(|_| context.resumed) {
+        let mut reader = Reader::new(journal, 0);
+        while let Some(found) = reader.next().await? {
+            match found.record {
+                _ if found.call != *call => {}
+                Some(Record::Snippet(snippet)) => {
+                    return Ok(Earlier::Ended(snippet.outcome.into()));
+                }
+                Some(Record::Progress { exchanges }) => known.extend(exchanges),
+                _ => {
+                    let why =
+                        "the record of how far this code got is unreadable, so it was not resumed";
+                    return Err(ExecutionError::Lost(why.into()));
+                }
+            }
+        }
+    }
+    Ok(Earlier::Unfinished(known))
+}
+
+/// Returns a digest of what code under `policy` can reach, whatever the order of its lists.
+fn reach(policy: &SandboxPolicy) -> String {
+    let mut mounts: Vec<_> =
+        policy.mounts.iter().map(|mount| (&mount.path, mount.access)).collect();
+    let mut environment: Vec<_> = policy.environment.iter().collect();
+    mounts.sort_unstable();
+    environment.sort_unstable();
+    environment.dedup();
+    let mut digest =
+        adk_core::internal::digest("reach", &json!([mounts, environment, policy.clock]));
+    digest.truncate(16);
+    digest
+}
+
+fn milliseconds(time: Duration) -> u64 {
+    time.as_micros().div_ceil(1000).try_into().unwrap_or(u64::MAX)
+}

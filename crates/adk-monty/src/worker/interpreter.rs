@@ -1,0 +1,239 @@
+//! Runs snippets on one live interpreter, and asks the host for whatever lies outside it.
+
+use std::{io, mem, sync::Arc, time::Duration};
+
+use adk_core::code::ExecutionStatus;
+use monty::{Dump, MontyRepl, ReplFunctionCall, ReplProgress, ReplStartError, Session, SessionRef};
+use monty_types::{
+    CompileOptions, ExcType, ExtFunctionResult, MontyException, MontyObject, OsFunctionCall,
+    PrintWriter, ResourceLimits, ResourceTracker,
+};
+use serde_json::Value;
+
+use super::{Port, os, printer::Printer, value};
+use crate::{
+    prompt,
+    protocol::{
+        self, Call, Ending, Frame, MAX_DUMP_BYTES, MAX_FILE_BYTES, MAX_MESSAGE_BYTES, Order, Report,
+    },
+    state::{Answer, Job},
+};
+
+const SCRIPT: &str = "main.py";
+/// With these, a report stays under the cap on a message even if all of a traceback needs escapes.
+const MAX_VALUE_BYTES: usize = 1 << 20;
+const MAX_TRACEBACK_BYTES: usize = 16 << 10;
+const MAX_WAITING_BYTES: usize = MAX_MESSAGE_BYTES - 1024;
+
+type Step = Result<ReplProgress, Box<ReplStartError>>;
+
+pub(super) struct Interpreter {
+    repl: MontyRepl,
+    limits: ResourceLimits,
+}
+
+impl Interpreter {
+    pub(super) fn new(memory: Option<u64>) -> Self {
+        // Monty refuses single allocations above this. The sum is the kernel's to limit.
+        let max_memory = memory.and_then(|bytes| bytes.try_into().ok());
+        let limits = ResourceLimits { max_memory, ..ResourceLimits::default() };
+        let tracker = ResourceTracker::new(limits.clone());
+        Self { repl: MontyRepl::new(SCRIPT, tracker, CompileOptions::default()), limits }
+    }
+
+    pub(super) fn dump(&self) -> Result<Vec<u8>, String> {
+        match monty::dump(SCRIPT, None, SessionRef::Idle(&self.repl)) {
+            Ok(dump) if dump.len() > MAX_DUMP_BYTES => Err("the state is too large".into()),
+            dump => dump.map_err(|error| error.to_string()),
+        }
+    }
+
+    pub(super) fn load(&mut self, dump: Vec<u8>) -> Result<(), String> {
+        let Session::Idle(repl) = Dump::load(&dump).map_err(|error| error.to_string())?.state
+        else {
+            return Err("the dump is of a running snippet".into());
+        };
+        self.repl = *repl;
+        Ok(())
+    }
+
+    pub(super) fn run(self, job: &Job, port: &mut dyn Port) -> io::Result<Self> {
+        let Self { mut repl, limits } = self;
+        // A new tracker starts the time budget again, and replaces the limits of a loaded dump.
+        let timeout = Duration::from_millis(job.timeout_ms);
+        *repl.tracker_mut() = ResourceTracker::new(limits.clone().max_duration(timeout));
+        let printer = Printer::new(port, job.max_stdout_bytes);
+        let mut run = Run { job, printer, waiting: Vec::new(), waiting_bytes: 0 };
+        let inputs = job.input.iter().map(|input| ("input".into(), value::object(input))).collect();
+        let mut step = repl.feed_start(&job.code, inputs, run.print());
+        let (repl, outcome) = loop {
+            step = match step {
+                Ok(ReplProgress::Complete { repl, value }) => break (repl, Ok(value)),
+                Err(failure) => break (failure.repl, Err(failure.error)),
+                Ok(ReplProgress::FunctionCall(call)) => run.queue(call),
+                Ok(ReplProgress::ResolveFutures(blocked)) => {
+                    blocked.resume(run.call_waiting()?, run.print())
+                }
+                Ok(ReplProgress::OsCall(mut paused)) => {
+                    let call = mem::replace(&mut paused.function_call, OsFunctionCall::GetEnviron);
+                    paused.resume(run.ask_os(call)?, run.print())
+                }
+                Ok(ReplProgress::NameLookup(lookup)) => {
+                    let known =
+                        lookup.object_id().is_none() && job.functions.contains(&lookup.name);
+                    let name = lookup.name.clone();
+                    let function = known.then_some(MontyObject::Function { name, docstring: None });
+                    lookup.resume(function.into(), run.print())
+                }
+            };
+        };
+        let ending = run.ending(outcome, repl.tracker().check_time().is_err());
+        run.printer.port()?.send(Report::Done(ending).into())?;
+        Ok(Self { repl, limits })
+    }
+}
+
+/// One snippet under way.
+struct Run<'a> {
+    job: &'a Job,
+    printer: Printer<'a>,
+    /// Calls that were made and not yet sent. They go out together when the code blocks on an
+    /// `await`, and come back together, so that a replay takes the same path.
+    waiting: Vec<(u32, Call)>,
+    waiting_bytes: usize,
+}
+
+impl Run<'_> {
+    fn print(&mut self) -> PrintWriter<'_> {
+        PrintWriter::Callback(&mut self.printer)
+    }
+
+    fn queue(&mut self, mut paused: ReplFunctionCall) -> Step {
+        let name = paused.function_name.clone();
+        if paused.object_id.is_some() || !self.job.functions.contains(&name) {
+            return paused.resume(ExtFunctionResult::NotFound(name), self.print());
+        }
+        match self.convert(name, &mut paused) {
+            Ok(call) => {
+                self.waiting.push((paused.call_id, call));
+                paused.resume_pending(self.print())
+            }
+            Err(error) => paused.resume(error, self.print()),
+        }
+    }
+
+    fn convert(
+        &mut self,
+        name: String,
+        paused: &mut ReplFunctionCall,
+    ) -> Result<Call, MontyException> {
+        let json = |object| {
+            value::argument(object).map_err(|what| {
+                let message = format!("{name}() takes JSON values, and cannot be given {what}");
+                MontyException::new(ExcType::TypeError, Some(message))
+            })
+        };
+        let positional = paused.args.drain(..).map(json).collect::<Result<_, _>>()?;
+        let named = paused.kwargs.drain(..).map(|(key, value)| Ok((key.to_string(), json(value)?)));
+        let named = named.collect::<Result<_, MontyException>>()?;
+        let call = Call { name, positional, named };
+        let bytes = serde_json::to_vec(&call).map_err(MontyException::runtime_error)?.len() + 1;
+        if self.waiting_bytes + bytes > MAX_WAITING_BYTES {
+            let message = "calls that are awaited together must have under 4 MiB of arguments";
+            return Err(MontyException::new(ExcType::ValueError, Some(message.into())));
+        }
+        self.waiting_bytes += bytes;
+        Ok(call)
+    }
+
+    fn call_waiting(&mut self) -> io::Result<Vec<(u32, ExtFunctionResult)>> {
+        self.waiting_bytes = 0;
+        let (ids, calls): (Vec<_>, _) = self.waiting.drain(..).unzip();
+        let answers = self.ask(Report::Calls(calls).into())?;
+        let results = answers.iter().map(|a| result_of(a, |json| Some(value::object(json))));
+        Ok(ids.into_iter().zip(results).collect())
+    }
+
+    fn ask_os(&mut self, mut call: OsFunctionCall) -> io::Result<ExtFunctionResult> {
+        let raw = protocol::swap_data(&mut call, Vec::new());
+        if raw.len() > MAX_FILE_BYTES {
+            let message = "one write can take at most 32 MiB";
+            return Ok(MontyException::new(ExcType::OSError, Some(message.into())).into());
+        }
+        let mut question = call.clone();
+        if let OsFunctionCall::Getenv(lookup) = &mut question {
+            lookup.default = MontyObject::None;
+        }
+        let answers = self.ask(Frame { message: Report::Os(question), raw })?;
+        let answer = answers.first().ok_or(io::ErrorKind::InvalidData)?;
+        Ok(result_of(answer, |json| os::object(call, json)))
+    }
+
+    fn ask(&mut self, question: Frame<Report>) -> io::Result<Vec<Arc<Answer>>> {
+        let port = self.printer.port()?;
+        port.send(question)?;
+        match port.receive()?.message {
+            Order::Answers(answers) => Ok(answers),
+            _ => Err(io::ErrorKind::InvalidData.into()),
+        }
+    }
+
+    fn ending(&self, outcome: Result<MontyObject, MontyException>, out_of_time: bool) -> Ending {
+        let mut ending = Ending {
+            status: ExecutionStatus::Success,
+            output: None,
+            traceback: None,
+            notes: vec![],
+        };
+        match outcome {
+            // The clock decides, because code can raise a `TimeoutError` of its own.
+            _ if out_of_time => ending.status = ExecutionStatus::Timeout,
+            Err(error) if is_memory_limit(&error) => ending.status = ExecutionStatus::OutOfMemory,
+            Err(error) => {
+                ending.status = ExecutionStatus::Failed;
+                ending.traceback = Some(shorten(error.to_string()));
+                ending.notes.extend(prompt::hint(&error));
+            }
+            Ok(MontyObject::None) => {}
+            Ok(object) => {
+                let limit = self.job.max_stdout_bytes.min(MAX_VALUE_BYTES);
+                ending.output = Some(value::result(&object, limit));
+            }
+        }
+        if let Some((_, call)) = self.waiting.first() {
+            ending.notes.push(prompt::not_awaited(&call.name, self.waiting.len()));
+        }
+        ending
+    }
+}
+
+fn result_of(
+    answer: &Answer,
+    convert: impl FnOnce(&Value) -> Option<MontyObject>,
+) -> ExtFunctionResult {
+    match answer {
+        Answer::Value(json) => match convert(json) {
+            Some(object) => object.into(),
+            None => MontyException::runtime_error("the host's answer does not fit the call").into(),
+        },
+        Answer::Raise { kind, message } => {
+            let kind = kind.parse().unwrap_or(ExcType::RuntimeError);
+            MontyException::new(kind, Some(message.clone())).into()
+        }
+    }
+}
+
+fn is_memory_limit(error: &MontyException) -> bool {
+    error.exc_type() == ExcType::MemoryError
+        && error.message().is_some_and(|text| text.starts_with("memory limit exceeded"))
+}
+
+/// Cuts the middle out of a long traceback, since both of its ends matter.
+fn shorten(text: String) -> String {
+    if text.len() <= MAX_TRACEBACK_BYTES {
+        return text;
+    }
+    let head = text.floor_char_boundary(MAX_TRACEBACK_BYTES / 2);
+    let tail = text.ceil_char_boundary(text.len() - MAX_TRACEBACK_BYTES / 2);
+    format!("{}\n[{} bytes left out]\n{}", &text[..head], tail - head, &text[tail..])
+}
