@@ -1,0 +1,36 @@
+//! MCP servers as toolsets.
+//!
+//! An [`McpToolset`] starts a server as a child process, or reaches one over streamable HTTP, and
+//! offers its tools as `<server>_<tool>`. Every tool is mutating unless you say otherwise. A server
+//! that dies is reconnected, and a call that may have reached it is reported as uncertain and never
+//! sent again.
+//!
+//! ```
+//! use adk_mcp::McpToolset;
+//!
+//! // Nothing starts until the tools are first listed.
+//! let mail = McpToolset::stdio("mail", ["python3", "mail_server.py"])
+//!     .read_only(["search"])
+//!     .approve(["send"])
+//!     .build()?;
+//! assert_eq!(mail.name(), "mail");
+//! # Ok::<(), adk_mcp::McpError>(())
+//! ```
+
+mod builder;
+mod child;
+mod connection;
+mod error;
+mod http;
+mod output;
+mod redact;
+mod rules;
+mod server;
+mod tool;
+mod toolset;
+
+pub use crate::{
+    builder::McpBuilder,
+    error::{McpError, McpErrorKind},
+    toolset::McpToolset,
+};

@@ -1,0 +1,70 @@
+use adk_core::{Image, ToolError, tool::ToolErrorKind};
+use serde_json::{Value, json};
+
+use crate::fixture::*;
+
+fn text(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+#[tokio::test]
+async fn text_and_structure_reach_the_model_once_and_whole() {
+    let script = Script::offering(&["a"]);
+    let tool = first_tool(script.stdio()).await;
+    for (content, structured, expected) in [
+        (json!([text("a"), text("b")]), Value::Null, json!("a\nb")),
+        (json!([]), json!({"n": 1}), json!({"n": 1})),
+        (json!([text(r#"{ "n": 1 }"#)]), json!({"n": 1}), json!({"n": 1})),
+        (json!([text("hi")]), json!({"content": "hi"}), json!("hi")),
+        (json!([text("42")]), json!({"result": 42}), json!({"result": 42})),
+        (json!([text("Cut.")]), json!({"n": 1}), json!({"text": "Cut.", "structured": {"n": 1}})),
+    ] {
+        let result = json!({"content": content, "structuredContent": structured});
+        let output = call(&tool, json!({"do": "return", "result": result})).await.unwrap();
+        assert_eq!(output.content, expected);
+    }
+}
+
+#[tokio::test]
+async fn pictures_are_kept_and_what_a_provider_would_refuse_is_described() {
+    let script = Script::offering(&["a"]);
+    let tool = first_tool(script.stdio()).await;
+    let content = json!([
+        {"type": "image", "mimeType": "image/png", "data": "AAAA"},
+        {"type": "image", "mimeType": "image/png", "data": "not base64"},
+        {"type": "image", "mimeType": "image/svg+xml", "data": "AAAA"},
+        {"type": "audio", "mimeType": "audio/wav", "data": "AAAA"},
+        {"type": "resource", "resource": {"uri": "demo://a", "text": "inside"}},
+        {"type": "resource_link", "uri": "demo://b", "name": "b"},
+    ]);
+    let output =
+        call(&tool, json!({"do": "return", "result": {"content": content}})).await.unwrap();
+    assert_eq!(output.images, [Image::new("image/png", "AAAA")]);
+    let expected = [
+        "[image that cannot be shown: image/png]",
+        "[image that cannot be shown: image/svg+xml]",
+        "[audio that cannot be shown: audio/wav]",
+        "[resource: demo://a]\ninside",
+        "[link: b, demo://b]",
+    ];
+    assert_eq!(output.content, expected.join("\n"));
+}
+
+#[tokio::test]
+async fn only_a_reported_failure_or_a_rejection_is_a_known_outcome() {
+    let script = Script::offering(&["a"]);
+    let tool = first_tool(script.stdio().env("KEY", "canary-key")).await;
+    let result = json!({"content": [text("canary-key has expired")], "isError": true});
+    let error = call(&tool, json!({"do": "return", "result": result})).await.unwrap_err();
+    assert_eq!(error, ToolError::failed("[hidden] has expired"));
+
+    use ToolErrorKind::{Failed, Uncertain};
+    for (code, kind) in [(-32602, Failed), (-32601, Failed), (-32603, Uncertain), (1, Uncertain)] {
+        let error = json!({"code": code, "message": "no luck"});
+        let error = call(&tool, json!({"do": "fail", "error": error})).await.unwrap_err();
+        assert_eq!(error.kind(), kind, "{code}");
+        assert!(error.message().contains("no luck"), "{error}");
+    }
+    let error = call(&tool, json!({"do": "return", "result": {"content": 3}})).await.unwrap_err();
+    assert_eq!(error.kind(), Uncertain);
+}

@@ -1,0 +1,135 @@
+//! The settings of a remote executor.
+
+use std::{fmt, net::IpAddr, sync::Arc, time::Duration};
+
+use adk_core::code::{ExecutionError, ExecutionLanguage};
+use reqwest::{
+    Client, Url,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
+};
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::BuilderVerifierExt;
+
+use super::client::{RemoteExecutor, cause};
+use crate::admission;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Configures a [`RemoteExecutor`].
+#[derive(Clone)]
+#[must_use]
+pub struct RemoteBuilder {
+    url: String,
+    pub(super) token: Option<String>,
+    pub(super) languages: Vec<ExecutionLanguage>,
+    pub(super) outside_effects: bool,
+    pub(super) allowance: Duration,
+    pub(super) reply_bytes: usize,
+}
+
+impl RemoteBuilder {
+    pub(super) fn new(url: String) -> Self {
+        Self {
+            url,
+            token: None,
+            languages: vec![ExecutionLanguage::Python],
+            outside_effects: true,
+            allowance: Duration::from_secs(15),
+            reply_bytes: 32 << 20,
+        }
+    }
+
+    /// Sends this token with every request.
+    pub fn bearer_token(mut self, token: impl Into<String>) -> Self {
+        self.token = Some(token.into().trim().into()).filter(|token: &String| !token.is_empty());
+        self
+    }
+
+    /// Names the languages that the service runs. The default is `python`.
+    pub fn languages(
+        mut self,
+        all: impl IntoIterator<Item = impl Into<ExecutionLanguage>>,
+    ) -> Self {
+        self.languages = all.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Says whether code can change anything beyond its sandbox. The default is `true`, under which
+    /// a lost reply leaves the call uncertain.
+    pub fn outside_effects(mut self, possible: bool) -> Self {
+        self.outside_effects = possible;
+        self
+    }
+
+    /// Sets how long to wait for a reply beyond the code's own time limit. The default is 15 seconds.
+    pub fn allowance(mut self, time: Duration) -> Self {
+        self.allowance = time;
+        self
+    }
+
+    /// Limits the size of a reply. The default is 32 MiB.
+    pub fn max_reply_bytes(mut self, bytes: usize) -> Self {
+        self.reply_bytes = bytes;
+        self
+    }
+
+    /// Checks the settings. The service is not contacted.
+    pub fn build(self) -> Result<RemoteExecutor, ExecutionError> {
+        let invalid = |problem: &str| ExecutionError::Invalid(format!("the sandbox's {problem}"));
+        let url = Url::parse(&self.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| invalid("URL must be a valid http:// or https:// one"))?;
+        if self.languages.is_empty() {
+            return Err(invalid("list of languages is empty"));
+        }
+        if self.allowance > admission::LONGEST_WAIT {
+            return Err(invalid("allowance must be at most 24 hours"));
+        }
+        let mut headers = HeaderMap::new();
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        if let Some(token) = &self.token {
+            let value = HeaderValue::try_from(format!("Bearer {token}"));
+            let mut value =
+                value.map_err(|_| invalid("token has a character that HTTP forbids"))?;
+            value.set_sensitive(true);
+            headers.insert(AUTHORIZATION, value);
+        }
+
+        let tls = tls(&url).map_err(|error| ExecutionError::Unavailable(error.to_string()))?;
+        // A new connection for each request keeps "it was never sent" apart from "it was lost".
+        let mut client = Client::builder()
+            .tls_backend_preconfigured(tls)
+            .default_headers(headers)
+            .connect_timeout(CONNECT_TIMEOUT)
+            .pool_max_idle_per_host(0)
+            .redirect(reqwest::redirect::Policy::none())
+            .retry(reqwest::retry::never());
+        if is_loopback(&url) {
+            client = client.no_proxy();
+        }
+        let client = client.build().map_err(|error| ExecutionError::Unavailable(cause(error)))?;
+        Ok(RemoteExecutor { client, url, settings: Arc::new(self) })
+    }
+}
+
+/// Makes the client's own TLS settings, which leaves the process's default provider alone. Reading
+/// the system's certificates is slow and can fail, so plain HTTP does without.
+fn tls(url: &Url) -> Result<ClientConfig, rustls::Error> {
+    #[allow(deprecated, reason = "ring builds without CMake, though it is not post-quantum")]
+    let ring = Arc::new(rustls::crypto::ring::default_provider());
+    let tls = ClientConfig::builder_with_provider(ring).with_safe_default_protocol_versions()?;
+    Ok(match url.scheme() {
+        "https" => tls.with_platform_verifier()?.with_no_client_auth(),
+        _ => tls.with_root_certificates(RootCertStore::empty()).with_no_client_auth(),
+    })
+}
+
+fn is_loopback(url: &Url) -> bool {
+    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+}
+
+impl fmt::Debug for RemoteBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RemoteBuilder").field("languages", &self.languages).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,162 @@
+//! The executor that sends code to a service.
+
+use std::{error::Error, fmt, sync::Arc};
+
+use adk_core::code::{
+    BackendCapabilities, CodeExecutor, ExecutionContext, ExecutionError, ExecutionLanguage,
+    ExecutionRequest, ExecutionResult, ExecutorFactory, Isolation, SandboxPolicy,
+};
+use async_trait::async_trait;
+use reqwest::{Client, StatusCode, Url};
+
+use super::{
+    RemoteBuilder,
+    wire::{Refusal, Reply, Request},
+};
+use crate::{admission, text};
+
+/// Describes a failure without the URL, which may hold a secret.
+pub(super) fn cause(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let chain = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
+    text::line(&chain.last().map(ToString::to_string).unwrap_or_default())
+}
+
+/// Sends each request to a sandbox service, once. A lost reply is an error and is never retried.
+///
+/// Its [capabilities](CodeExecutor::capabilities) are what the protocol demands of a service, which
+/// it has no way to verify. As an [`ExecutorFactory`] it hands out clones.
+#[derive(Clone)]
+pub struct RemoteExecutor {
+    pub(super) client: Client,
+    pub(super) url: Url,
+    pub(super) settings: Arc<RemoteBuilder>,
+}
+
+impl RemoteExecutor {
+    /// Configures an executor that posts its requests to `url`.
+    pub fn builder(url: impl Into<String>) -> RemoteBuilder {
+        RemoteBuilder::new(url.into())
+    }
+
+    async fn post(&self, body: Vec<u8>) -> Result<(StatusCode, Vec<u8>), ExecutionError> {
+        let broken = |error: reqwest::Error| match error.is_connect() {
+            true => ExecutionError::Unavailable(format!(
+                "cannot reach the sandbox service at {}: {}",
+                self.url.origin().ascii_serialization(),
+                cause(error)
+            )),
+            false => lost(cause(error)),
+        };
+        let request = self.client.post(self.url.clone()).body(body);
+        let mut response = request.send().await.map_err(broken)?;
+        let (mut reply, limit) = (Vec::new(), self.settings.reply_bytes);
+        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+            if reply.len() + chunk.len() > limit {
+                return Err(lost(format!("it exceeded the limit of {limit} bytes")));
+            }
+            reply.extend_from_slice(&chunk);
+        }
+        Ok((response.status(), reply))
+    }
+
+    /// A server error shows that nothing ran only if it is the service's own, not a proxy's.
+    fn refusal(&self, status: StatusCode, body: &[u8]) -> ExecutionError {
+        let refusal = serde_json::from_slice::<Refusal>(body).ok();
+        let message = refusal.as_ref().map_or(String::new(), |r| format!(": {}", r.message));
+        let message = self.quote(&format!("the sandbox service answered {status}{message}"));
+        match status.as_u16() {
+            401 | 403 => ExecutionError::Denied(message),
+            400 | 413 => ExecutionError::Invalid(message),
+            422 => ExecutionError::Unsupported(message),
+            404 | 405 | 429 | 301 | 307 | 308 => ExecutionError::Unavailable(message),
+            503 if refusal.is_some_and(|r| r.error == "unavailable") => {
+                ExecutionError::Unavailable(message)
+            }
+            _ => lost(message),
+        }
+    }
+
+    fn quote(&self, said: &str) -> String {
+        let hidden = self.settings.token.as_ref().map(|token| said.replace(token, "[hidden]"));
+        text::line(hidden.as_deref().unwrap_or(said))
+    }
+}
+
+fn lost(reason: impl fmt::Display) -> ExecutionError {
+    ExecutionError::Lost(format!("the code may have run, but its result was lost: {reason}"))
+}
+
+#[async_trait]
+impl CodeExecutor for RemoteExecutor {
+    fn name(&self) -> &str {
+        "remote"
+    }
+
+    fn capabilities(&self) -> BackendCapabilities {
+        let mut able = BackendCapabilities::new(Isolation::Remote);
+        able.outside_effects = self.settings.outside_effects;
+        (able.supports_files, able.supports_argv, able.supports_stdin) = (true, true, true);
+        (able.enforces_filesystem, able.enforces_environment) = (true, true);
+        (able.enforces_network, able.enforces_memory, able.enforces_timeout) = (true, true, true);
+        able
+    }
+
+    fn supports_language(&self, language: &ExecutionLanguage) -> bool {
+        self.settings.languages.contains(language)
+    }
+
+    fn granted_policy(&self) -> SandboxPolicy {
+        let mut policy = SandboxPolicy::default();
+        policy.clock = true;
+        policy
+    }
+
+    fn prompt_snippet(&self) -> Option<String> {
+        let snippet = "Each call runs as a new program in a sandbox with no network. Nothing is \
+                       kept between calls, so print what you need.";
+        Some(snippet.into())
+    }
+
+    async fn execute(&self, request: ExecutionRequest) -> Result<ExecutionResult, ExecutionError> {
+        self.execute_with(request, ExecutionContext::default()).await
+    }
+
+    async fn execute_with(
+        &self,
+        request: ExecutionRequest,
+        context: ExecutionContext,
+    ) -> Result<ExecutionResult, ExecutionError> {
+        admission::check(self, &request, &context)?;
+        let id = adk_core::internal::random_id();
+        let body = serde_json::to_vec(&Request::new(&id, &request, &context))
+            .map_err(|error| ExecutionError::Invalid(error.to_string()))?;
+        tracing::info!(execution = id, trace = context.identifiers.trace, "sending code to run");
+
+        let deadline = request.sandbox.timeout + self.settings.allowance;
+        let answer = tokio::time::timeout(deadline, self.post(body)).await;
+        let (status, body) =
+            answer.map_err(|_| lost(format!("no reply within {deadline:?}")))??;
+        if status != StatusCode::OK {
+            return Err(self.refusal(status, &body));
+        }
+        match serde_json::from_slice::<Reply>(&body) {
+            Ok(reply) if reply.id == id => reply.open(&request.sandbox).map_err(lost),
+            Ok(_) => Err(lost("the reply is to another request")),
+            Err(error) => Err(lost(self.quote(&format!("the reply is malformed: {error}")))),
+        }
+    }
+}
+
+impl ExecutorFactory for RemoteExecutor {
+    fn create(&self) -> Result<Arc<dyn CodeExecutor>, ExecutionError> {
+        Ok(Arc::new(self.clone()))
+    }
+}
+
+impl fmt::Debug for RemoteExecutor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let origin = self.url.origin().ascii_serialization();
+        f.debug_struct("RemoteExecutor").field("origin", &origin).finish_non_exhaustive()
+    }
+}

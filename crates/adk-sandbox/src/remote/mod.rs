@@ -1,0 +1,8 @@
+//! Both ends of the protocol by which a service runs code.
+
+mod builder;
+mod client;
+mod service;
+mod wire;
+
+pub use self::{builder::RemoteBuilder, client::RemoteExecutor, service::RemoteService};

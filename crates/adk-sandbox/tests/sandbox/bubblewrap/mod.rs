@@ -1,0 +1,70 @@
+mod files;
+mod isolation;
+mod lifetime;
+mod limits;
+mod runtimes;
+mod settings;
+
+use std::{os::unix::process::CommandExt, process::Command, time::Duration};
+
+use adk_core::code::{CodeExecutor, ExecutionRequest, ExecutionResult, ExecutionStatus};
+use adk_sandbox::{BubblewrapBuilder, BubblewrapExecutor};
+
+fn builder() -> BubblewrapBuilder {
+    BubblewrapExecutor::builder().languages(["python", "shell"])
+}
+
+/// Asks for all that was granted, with time to spare on a busy machine.
+fn request(sandbox: &BubblewrapExecutor, language: &str, code: &str) -> ExecutionRequest {
+    let policy = sandbox.granted_policy().with_timeout(Duration::from_secs(120));
+    ExecutionRequest::new(language.into(), code).with_policy(policy)
+}
+
+async fn run(builder: BubblewrapBuilder, language: &str, code: &str) -> ExecutionResult {
+    let sandbox = builder.build().unwrap();
+    sandbox.execute(request(&sandbox, language, code)).await.unwrap()
+}
+
+/// Returns what Python prints, which must succeed.
+async fn python(builder: BubblewrapBuilder, code: &str) -> String {
+    let result = run(builder, "python", code).await;
+    assert_eq!(result.status, ExecutionStatus::Success, "{result:#?}");
+    result.stdout.trim_end().into()
+}
+
+/// Python for a function that names the error with which a step fails.
+const ATTEMPT: &str = "
+import errno, os, socket
+def attempt(step):
+    try:
+        step()
+        print('done', end=' ')
+    except OSError as error:
+        print(errno.errorcode[error.errno], end=' ')
+";
+
+async fn eventually(what: &str, holds: impl Fn() -> bool) {
+    for _ in 0..3000 {
+        if holds() {
+            return;
+        }
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+    panic!("it never happened that {what}");
+}
+
+/// Root and other users take different ways into the sandbox, so a run as root tries both.
+#[test]
+#[ignore = "needs bubblewrap, Python and Node"]
+fn the_guards_hold_for_an_ordinary_user_too() {
+    let mut tests = Command::new("/proc/self/exe");
+    tests.args(["--ignored", "--test-threads=2", "bubblewrap::isolation"]).current_dir("/");
+    tests.env("PATH", "/usr/bin:/bin").env_remove("TMPDIR");
+    if rustix::process::getuid().is_root() {
+        tests.args(["bubblewrap::files", "bubblewrap::lifetime", "bubblewrap::limits"]);
+        tests.uid(65530).gid(65530);
+    }
+    let output = tests.output().unwrap();
+    let report = String::from_utf8_lossy(&output.stdout);
+    assert!(output.status.success() && !report.contains(" 0 passed"), "{report}");
+}
