@@ -1,1 +1,67 @@
-//! The loop between a model and its tools, its gate and its policies.
+//! The loop between a model and its tools, with the gate that makes it safe to interrupt.
+//!
+//! An [`Agent`] is a model, some tools and a store. A turn is a [`Run`]: await it for the outcome,
+//! or read it as a stream of events.
+//!
+//! ```
+//! use adk_core::{FnTool, ScriptedModel, Status};
+//! use adk_runner::Agent;
+//! use serde_json::json;
+//!
+//! #[derive(serde::Deserialize, schemars::JsonSchema)]
+//! struct City {
+//!     name: String,
+//! }
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let weather = FnTool::new("weather", "Reports the weather.", |city: City, _| async move {
+//!     Ok(format!("It is raining in {}.", city.name))
+//! });
+//! let model = ScriptedModel::new().call("weather", json!({"name": "Bergen"})).say("Rain.");
+//! let agent = Agent::builder(model).tool(weather.read_only()).build()?;
+//!
+//! let outcome = agent.session("demo").run("What is the weather in Bergen?").await?;
+//! assert_eq!((outcome.status, outcome.text.as_str()), (Status::Completed, "Rain."));
+//! # Ok(())
+//! # }
+//! ```
+
+mod agent;
+mod bridge;
+mod budget;
+mod catalog;
+mod completion;
+mod control;
+mod delegation;
+mod dispatch;
+mod driver;
+mod error;
+mod gate;
+mod log;
+mod outbox;
+pub mod policy;
+mod receipts;
+mod recovery;
+mod run;
+mod schema;
+mod session;
+mod step;
+mod supervisor;
+mod task;
+mod text;
+pub mod trial;
+mod turn;
+mod view;
+mod window;
+
+pub use crate::{
+    agent::{Agent, AgentBuilder},
+    budget::Budget,
+    control::RunHandle,
+    error::{BuildError, RunError, SteerError},
+    run::{Run, RunEvent},
+    session::{Input, Resume, Session},
+    task::Task,
+    window::Window,
+};

@@ -1,0 +1,138 @@
+//! A run as its caller sees it: a stream of events, or a future of the outcome.
+
+use std::{
+    fmt,
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use adk_core::{Event, EventKind, Outcome, model::Delta};
+use futures_util::{FutureExt, Stream, StreamExt, future::BoxFuture};
+
+use crate::{
+    RunError, RunHandle, Session,
+    control::Phase,
+    driver::{self, Start},
+    outbox::Outbox,
+};
+
+/// What a run reports while it goes on.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum RunEvent {
+    /// A provisional piece of a response. The [`EventKind::Reply`] that follows replaces it.
+    Delta {
+        /// The delegation that the response belongs to, if any.
+        branch: Option<String>,
+        /// The piece.
+        delta: Delta,
+    },
+    /// The deltas since the last reply are void, because the step starts again.
+    Retracted {
+        /// The delegation that the step belongs to, if any.
+        branch: Option<String>,
+    },
+    /// An event that is now stored.
+    Event(Arc<Event>),
+}
+
+impl RunEvent {
+    /// Returns the outcome, if this is the run's last event.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        match self {
+            Self::Event(event) => match &event.kind {
+                EventKind::Ended(outcome) if event.branch.is_none() => Some(outcome),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+/// One run of the loop. Read it as a [`Stream`], or await it for the [`Outcome`].
+///
+/// The run starts when it is first polled, as a task on the current Tokio runtime. The stream ends
+/// with the event that has the outcome, with an error, or with both if the model failed. Dropping
+/// it [cancels](RunHandle::cancel) the run, so a running tool still records its receipt.
+#[must_use = "a run does nothing until it is polled"]
+pub struct Run {
+    session: Session,
+    start: Option<Start>,
+    handle: RunHandle,
+    outbox: Arc<Outbox>,
+}
+
+impl Run {
+    pub(crate) fn new(session: Session, start: Start) -> Self {
+        Self { session, start: Some(start), handle: RunHandle::new(), outbox: Arc::default() }
+    }
+
+    /// Returns a handle that steers, cancels or stops the run.
+    pub fn handle(&self) -> RunHandle {
+        self.handle.clone()
+    }
+
+    fn spawn(&self, start: Start) {
+        /// Ends the stream even if the task panics or is dropped.
+        struct Finish(RunHandle, Arc<Outbox>, Option<RunError>);
+
+        impl Drop for Finish {
+            fn drop(&mut self) {
+                self.0.advance(Phase::Finished);
+                self.1.close(self.2.take());
+            }
+        }
+
+        let finish = Finish(self.handle(), self.outbox.clone(), Some(RunError::Aborted));
+        let run = driver::drive(self.session.clone(), start, self.handle(), self.outbox.clone());
+        tokio::spawn(run.map(move |result| {
+            let mut finish = finish;
+            finish.2 = result.err();
+            drop(finish);
+        }));
+    }
+}
+
+impl Stream for Run {
+    type Item = Result<RunEvent, RunError>;
+
+    fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        if let Some(start) = self.start.take() {
+            self.spawn(start);
+        }
+        self.outbox.poll(cx)
+    }
+}
+
+impl IntoFuture for Run {
+    type Output = Result<Outcome, RunError>;
+    type IntoFuture = BoxFuture<'static, Self::Output>;
+
+    fn into_future(mut self) -> Self::IntoFuture {
+        Box::pin(async move {
+            let mut outcome = None;
+            while let Some(event) = self.next().await {
+                outcome = event?.outcome().cloned();
+            }
+            outcome.ok_or(RunError::Aborted)
+        })
+    }
+}
+
+impl Drop for Run {
+    fn drop(&mut self) {
+        if self.start.is_some() {
+            self.handle.advance(Phase::Finished);
+        } else if self.handle.phase() != Phase::Finished {
+            self.handle.cancel();
+            self.session.agent.0.abandon(self.session.key(), self.handle());
+        }
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").field("session", self.session.key()).finish_non_exhaustive()
+    }
+}

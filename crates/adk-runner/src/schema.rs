@@ -1,0 +1,54 @@
+//! Checks arguments against a tool's whole JSON Schema, and says how to put them right.
+
+use adk_core::{ToolCall, internal::too_deep};
+use jsonschema::{ValidationError, Validator};
+use serde_json::Value;
+
+use crate::text::excerpt;
+
+/// The violations that one piece of feedback lists.
+const MAX_VIOLATIONS: usize = 8;
+
+pub(crate) struct Schema(Validator);
+
+impl Schema {
+    /// Compiles a schema. References outside it are never fetched.
+    pub(crate) fn compile(schema: &Value) -> Result<Self, String> {
+        if !schema.is_object() || schema.get("type").is_some_and(|name| name != "object") {
+            return Err("must take an object as its arguments, such as a struct".into());
+        }
+        let validator = jsonschema::options().offline().should_validate_formats(true).build(schema);
+        validator
+            .map(Self)
+            .map_err(|error| format!("has an invalid schema: {}", excerpt(&error.to_string(), 300)))
+    }
+
+    /// Returns the call's arguments, or feedback for the model. `source` is the compiled schema.
+    pub(crate) fn check(&self, source: &Value, call: &ToolCall) -> Result<Value, String> {
+        let arguments = call.parsed_arguments().map_err(|error| {
+            let written = excerpt(&call.arguments, 300);
+            format!("The arguments are not valid JSON ({error}). You wrote: {written}")
+        })?;
+        if !arguments.is_object() || too_deep(&arguments) {
+            return Err("The arguments must be a JSON object, nested at most 100 deep.".into());
+        }
+        if self.0.is_valid(&arguments) {
+            return Ok(arguments);
+        }
+        let errors = self.0.iter_errors(&arguments).take(MAX_VIOLATIONS);
+        let violations: Vec<String> = errors.map(|error| describe(source, &error)).collect();
+        Err(format!("Invalid arguments. {}. Correct them and call again.", violations.join(". ")))
+    }
+}
+
+/// Names the field, what is wrong with it, the constraint, and what the constraint expects.
+fn describe(source: &Value, error: &ValidationError<'_>) -> String {
+    let (field, given) = match error.instance_path().as_str().strip_prefix('/') {
+        Some(path) => (format!("In `{}`", excerpt(path, 100)), error.instance().to_string()),
+        None => ("In the arguments".into(), "the object".into()),
+    };
+    let problem = error.masked_with(excerpt(&given, 60).into_owned()).to_string();
+    let expected = source.pointer(error.schema_path().as_str()).map(Value::to_string);
+    let expected = expected.map_or(String::new(), |value| format!(": {}", excerpt(&value, 300)));
+    format!("{field}: {} ({}{expected})", excerpt(&problem, 300), error.kind().keyword())
+}

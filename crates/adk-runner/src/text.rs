@@ -1,0 +1,51 @@
+//! Cuts text to a length, always saying so, and marks results with notices.
+
+use std::borrow::Cow;
+
+use serde_json::{Map, Value};
+
+/// Returns the byte offset after `chars` characters, unless the text has no more than that.
+fn offset(text: &str, chars: usize) -> Option<usize> {
+    (text.len() > chars).then(|| text.char_indices().nth(chars))?.map(|(offset, _)| offset)
+}
+
+/// Returns the first `chars` characters and a notice, or nothing if the text has no more.
+pub(crate) fn head(text: &str, chars: usize) -> Option<String> {
+    let (kept, rest) = text.split_at(offset(text, chars)?);
+    Some(format!("{kept}\n[{} more characters are not shown]", rest.chars().count()))
+}
+
+/// Returns `chars` characters from both ends around a notice, or nothing if the text has no more.
+pub(crate) fn head_and_tail(text: &str, chars: usize) -> Option<String> {
+    let hidden = text.chars().count().checked_sub(chars).filter(|hidden| *hidden > 0)?;
+    let (head, rest) = text.split_at(offset(text, chars / 2)?);
+    let tail = offset(rest, hidden).map_or("", |start| &rest[start..]);
+    Some(format!("{head}\n[{hidden} characters are not shown]\n{tail}"))
+}
+
+/// Shortens a quotation inside a message.
+pub(crate) fn excerpt(text: &str, chars: usize) -> Cow<'_, str> {
+    offset(text, chars).map_or(text.into(), |end| format!("{}…", &text[..end]).into())
+}
+
+/// Puts a field first in a result, where no cut removes it. Nothing of the result is replaced.
+pub(crate) fn annotate(content: &mut Value, key: &str, notice: impl Into<Value>) {
+    let mut fields = Map::from_iter([(key.to_owned(), notice.into())]);
+    match content.take() {
+        Value::Object(own) if !own.contains_key(key) => fields.extend(own),
+        other => drop(fields.insert("result".into(), other)),
+    }
+    *content = Value::Object(fields);
+}
+
+/// Returns about how many bytes a value takes as JSON.
+pub(crate) fn json_size(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len() + 3,
+        Value::Array(items) => items.iter().map(json_size).sum::<usize>() + 3,
+        Value::Object(fields) => {
+            fields.iter().map(|(key, value)| key.len() + 3 + json_size(value)).sum::<usize>() + 3
+        }
+        _ => 5,
+    }
+}

@@ -1,0 +1,161 @@
+//! Evaluation trials: the real loop on sessions in memory, with frozen tool results.
+//!
+//! ```
+//! use adk_core::ScriptedModel;
+//! use adk_runner::{Agent, trial::Suite};
+//! use serde_json::json;
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let agent = Agent::builder(ScriptedModel::new().say("Hello there.")).build()?;
+//! let case = json!({"name": "greets", "prompt": "Hi", "contains": ["hello"]});
+//! let suite: Suite = serde_json::from_value(json!({"case": [case]}))?;
+//!
+//! let trials = suite.run(&agent, |_| {}).await?;
+//! assert!(trials.iter().all(|trial| trial.passed()));
+//! # Ok(())
+//! # }
+//! ```
+
+mod fixtures;
+mod suite;
+
+use std::{collections::HashSet, sync::Arc, time::Instant};
+
+use adk_core::{Effect, EventKind, MemoryStore, Outcome, Status, model::Usage};
+use futures_util::StreamExt;
+use serde::Serialize;
+
+pub(crate) use self::fixtures::Fixtures;
+use self::suite::Case;
+pub use self::suite::Suite;
+use crate::{Agent, BuildError, RunEvent, catalog::Action};
+
+/// One run of one case.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Trial {
+    /// The case's name.
+    pub case: String,
+    /// The name of the instruction under test, if the suite compares some.
+    pub instruction: Option<String>,
+    /// Which repetition this was, from 1.
+    pub repetition: u32,
+    /// The expectations that were not met.
+    pub failures: Vec<String>,
+    /// What kept the trial from being judged, such as a missing fixture or a failure of the model.
+    pub error: Option<String>,
+    /// How the run ended, if it did.
+    pub status: Option<Status>,
+    /// The reply.
+    pub text: String,
+    /// The tools that were called, in order, refused calls included.
+    pub calls: Vec<String>,
+    /// The tokens that the server reported.
+    pub usage: Usage,
+    /// How long the trial took.
+    pub duration_ms: u64,
+}
+
+impl Trial {
+    /// Tells whether the trial was judged and met every expectation.
+    pub fn passed(&self) -> bool {
+        self.error.is_none() && self.failures.is_empty()
+    }
+}
+
+impl Suite {
+    /// Runs every case, under each instruction, as often as the suite says. `progress` sees each
+    /// trial as it ends. The agent's store is not touched.
+    pub async fn run(
+        &self,
+        agent: &Agent,
+        mut progress: impl FnMut(&Trial),
+    ) -> Result<Vec<Trial>, BuildError> {
+        self.check(&tools_of(agent).await.map_err(BuildError)?).map_err(BuildError)?;
+        let named = self.instructions.iter().map(Some);
+        let mut trials = Vec::new();
+        for instruction in named.chain(self.instructions.is_empty().then_some(None)) {
+            for case in &self.cases {
+                for repetition in 1..=self.repetitions {
+                    let mut trial = self.trial(agent, instruction, case).await;
+                    trial.repetition = repetition;
+                    progress(&trial);
+                    trials.push(trial);
+                }
+            }
+        }
+        Ok(trials)
+    }
+
+    async fn trial(
+        &self,
+        agent: &Agent,
+        instruction: Option<(&String, &String)>,
+        case: &Case,
+    ) -> Trial {
+        let mut definition = (*agent.0).clone();
+        definition.store = Some(Arc::new(MemoryStore::new()));
+        definition.views = Arc::default();
+        if let Some((_, text)) = instruction {
+            definition.request.instruction = text.as_str().into();
+        }
+        let fixtures = Arc::new(Fixtures::new(case.fixtures.clone(), self.live.clone()));
+        let mut session = Agent(Arc::new(definition)).session("trial");
+        session.fixtures = Some(fixtures.clone());
+
+        let began = Instant::now();
+        let (mut calls, mut ran) = (Vec::new(), HashSet::new());
+        let (mut seen, mut outcome, mut error) = (HashSet::new(), None::<Outcome>, None);
+        let mut run = session.run(&case.prompt);
+        while let Some(event) = run.next().await {
+            let event = match event {
+                Ok(RunEvent::Event(event)) => event,
+                Ok(_) => continue,
+                Err(failure) => {
+                    error = Some(failure.to_string());
+                    break;
+                }
+            };
+            let (id, tool, admitted) = match &event.kind {
+                EventKind::Started(started) => (&started.call.id, &started.call.name, true),
+                EventKind::ApprovalRequested(asked) => (&asked.call.id, &asked.call.name, true),
+                EventKind::Receipt(receipt) => (&receipt.result.call, &receipt.result.name, false),
+                EventKind::Ended(ended) if event.branch.is_none() => {
+                    outcome = Some(ended.clone());
+                    continue;
+                }
+                _ => continue,
+            };
+            calls.extend(seen.insert(id.clone()).then(|| tool.clone()));
+            ran.extend(admitted.then(|| tool.clone()));
+        }
+        Trial {
+            case: case.name.clone(),
+            instruction: instruction.map(|(name, _)| name.clone()),
+            repetition: 1,
+            failures: outcome.as_ref().map_or(Vec::new(), |o| case.failures(o, &calls, &ran)),
+            error: fixtures.missing().or(error),
+            status: outcome.as_ref().map(|outcome| outcome.status),
+            usage: outcome.as_ref().map(|outcome| outcome.usage).unwrap_or_default(),
+            text: outcome.map(|outcome| outcome.text).unwrap_or_default(),
+            calls,
+            duration_ms: began.elapsed().as_millis() as u64,
+        }
+    }
+}
+
+/// Lists the tools of an agent and of all that it delegates to.
+async fn tools_of(agent: &Agent) -> Result<Vec<(String, Effect)>, String> {
+    let (mut agents, mut tools) = (vec![agent.clone()], Vec::new());
+    while let Some(agent) = agents.pop() {
+        let catalog = agent.0.tools.catalog().await?;
+        for entry in catalog.specs.iter().filter_map(|spec| catalog.get(&spec.name)) {
+            tools.push((entry.spec.name.clone(), entry.spec.effect));
+            if let Action::Delegate(specialist) = &entry.action {
+                agents.push(specialist.clone());
+            }
+        }
+    }
+    Ok(tools)
+}

@@ -1,0 +1,188 @@
+//! What has become of each call of one turn.
+
+use std::{collections::HashMap, sync::Arc};
+
+use adk_core::{
+    Event, ToolCall,
+    event::{ApprovalRequest, Decision, Receipt, Settlement, Started},
+};
+
+/// The calls of one turn, in the order in which the log first names them. A call comes after the
+/// call that it belongs to.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    calls: Vec<Call>,
+    by_id: HashMap<String, usize>,
+    by_signature: HashMap<String, Vec<usize>>,
+    /// The latest observation of each target, until a call uses it up.
+    witnesses: HashMap<String, usize>,
+    /// Whether a tool has failed in a way that cannot be corrected.
+    pub(crate) fatal: bool,
+}
+
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub(crate) call: ToolCall,
+    pub(crate) branch: Option<String>,
+    /// The model step of its thread that it belongs to.
+    pub(crate) step: u32,
+    pub(crate) approval: Approval,
+    pub(crate) started: Option<Started>,
+    pub(crate) suspended: bool,
+    pub(crate) receipt: Option<Arc<Receipt>>,
+    /// The position and the time of the receipt.
+    pub(crate) closed_at: (u64, u64),
+    /// Whether the effect happened, if that was in doubt and is now known.
+    pub(crate) settled: Option<bool>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Approval {
+    None,
+    Requested(ApprovalRequest),
+    Approved,
+    Denied,
+}
+
+impl Call {
+    /// Returns the id of the tool call that made this one. The id of such a call ends in `.key`.
+    pub(crate) fn caller(id: &str) -> Option<&str> {
+        id.rsplit_once('.').map(|(caller, _)| caller)
+    }
+
+    /// Returns the call that this one is part of: its caller, or the delegation to its Task.
+    fn parent(&self) -> Option<&str> {
+        Self::caller(&self.call.id).or(self.branch.as_deref())
+    }
+
+    /// Tells whether the call stopped for a person, rather than by a crash.
+    pub(crate) fn is_paused(&self) -> bool {
+        self.suspended || (self.started.is_none() && self.approval != Approval::None)
+    }
+
+    /// Tells whether the call is known to have done its work.
+    pub(crate) fn succeeded(&self) -> bool {
+        let returned = || self.receipt.as_ref().is_some_and(|r| !r.result.is_error);
+        self.started.is_some() && self.settled.unwrap_or_else(returned)
+    }
+}
+
+impl Ledger {
+    pub(crate) fn get(&self, id: &str) -> Option<&Call> {
+        self.calls.get(*self.by_id.get(id)?)
+    }
+
+    fn get_mut(&mut self, id: &str) -> Option<&mut Call> {
+        self.calls.get_mut(*self.by_id.get(id)?)
+    }
+
+    /// Returns the calls that are part of the call `root`, however deeply, or else all calls.
+    pub(crate) fn under<'a>(
+        &'a self,
+        root: Option<&'a str>,
+    ) -> impl DoubleEndedIterator<Item = &'a Call> {
+        let first = root.map_or(0, |root| self.by_id.get(root).map_or(usize::MAX, |i| i + 1));
+        self.calls.get(first..).unwrap_or_default().iter().filter(move |call| {
+            let mut parents = std::iter::successors(call.parent(), |id| self.get(id)?.parent());
+            root.is_none_or(|root| parents.any(|parent| parent == root))
+        })
+    }
+
+    /// Returns the requests under `root` that no one has decided.
+    pub(crate) fn waiting<'a>(
+        &'a self,
+        root: Option<&'a str>,
+    ) -> impl Iterator<Item = &'a ApprovalRequest> {
+        self.under(root).filter_map(|call| match &call.approval {
+            Approval::Requested(request) if call.receipt.is_none() => Some(request),
+            _ => None,
+        })
+    }
+
+    /// Tells whether entering a suspended call again would get it no further.
+    pub(crate) fn only_waits(&self, id: &str) -> bool {
+        let decided = |call: &Call| {
+            call.receipt.is_none() && matches!(call.approval, Approval::Approved | Approval::Denied)
+        };
+        self.get(id).is_some_and(|call| call.suspended)
+            && self.waiting(Some(id)).next().is_some()
+            && !self.under(Some(id)).any(decided)
+    }
+
+    /// Returns the dispatched calls with this signature, oldest first.
+    pub(crate) fn dispatched(&self, signature: &str) -> impl DoubleEndedIterator<Item = &Call> {
+        self.by_signature.get(signature).into_iter().flatten().map(|index| &self.calls[*index])
+    }
+
+    /// Returns the call whose observation of `target` has not been used yet.
+    pub(crate) fn observer(&self, target: &str) -> Option<&Call> {
+        self.calls.get(*self.witnesses.get(target)?)
+    }
+
+    /// Returns the call's index, adding the call if it is new.
+    pub(super) fn enter(&mut self, call: &ToolCall, branch: Option<&str>, step: u32) -> usize {
+        *self.by_id.entry(call.id.clone()).or_insert_with(|| {
+            self.calls.push(Call {
+                call: call.clone(),
+                branch: branch.map(Into::into),
+                step,
+                approval: Approval::None,
+                started: None,
+                suspended: false,
+                receipt: None,
+                closed_at: (0, 0),
+                settled: None,
+            });
+            self.calls.len() - 1
+        })
+    }
+
+    /// Returns whether this is the call's first start.
+    pub(super) fn start(&mut self, event: &Event, step: u32, started: &Started) -> bool {
+        let index = self.enter(&started.call, event.branch.as_deref(), step);
+        if let Some(target) = &started.witnessed {
+            self.witnesses.remove(target);
+        }
+        let call = &mut self.calls[index];
+        call.suspended = false;
+        let first = call.started.replace(started.clone()).is_none();
+        if first {
+            self.by_signature.entry(started.signature.clone()).or_default().push(index);
+        }
+        first
+    }
+
+    pub(super) fn request(&mut self, branch: Option<&str>, step: u32, request: &ApprovalRequest) {
+        let index = self.enter(&request.call, branch, step);
+        self.calls[index].approval = Approval::Requested(request.clone());
+    }
+
+    pub(super) fn decide(&mut self, decision: &Decision) {
+        if let Some(call) = self.get_mut(&decision.call) {
+            call.approval = if decision.approved { Approval::Approved } else { Approval::Denied };
+        }
+    }
+
+    pub(super) fn suspend(&mut self, id: &str) {
+        if let Some(call) = self.get_mut(id) {
+            call.suspended = true;
+        }
+    }
+
+    pub(super) fn close(&mut self, event: &Event, step: u32, receipt: Arc<Receipt>) {
+        let call = ToolCall::new(&*receipt.result.call, &*receipt.result.name, "");
+        let index = self.enter(&call, event.branch.as_deref(), step);
+        if let Some(witness) = &receipt.witness {
+            self.witnesses.insert(witness.target.clone(), index);
+        }
+        self.fatal |= receipt.fatal;
+        self.calls[index].closed_at = (event.seq, event.time_ms);
+        self.calls[index].receipt = Some(receipt);
+    }
+
+    pub(super) fn settle(&mut self, settlement: &Settlement) {
+        if let Some(call) = self.get_mut(&settlement.call) {
+            call.settled = Some(settlement.happened);
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Everything that the loop knows, as a fold over the log. Nothing here does any I/O but
+//! [`View::load`], so a run that resumes in another process knows exactly what this one did.
+
+mod ledger;
+mod load;
+mod transcript;
+
+use std::{collections::HashMap, sync::Arc};
+
+use adk_core::{
+    Event, EventKind, Outcome, ToolCall, ToolResult,
+    event::{CallStatus, Input, Receipt, Reply, Settlement, Settler},
+    model::{Finish, Usage},
+};
+
+pub(crate) use self::{
+    ledger::{Approval, Call, Ledger},
+    load::ViewCache,
+    transcript::{Transcript, surround},
+};
+use crate::task::COMPLETE;
+
+/// The state of a session as of one position in its log.
+#[derive(Default)]
+pub(crate) struct View {
+    /// The position of the last event.
+    pub(crate) seq: u64,
+    /// The receipts, of any turn, whose effect is still in doubt.
+    pub(crate) doubts: Vec<Arc<Receipt>>,
+    /// The calls of the latest turn, in all its branches.
+    pub(crate) ledger: Ledger,
+    /// The position at which the latest turn was last resumed, or 0.
+    pub(crate) resumed_at: u64,
+    /// Whether the stored moves of the window apply.
+    windowed: bool,
+    main: Thread,
+    branches: HashMap<String, Thread>,
+}
+
+/// One line of conversation: the session's own, or that of a delegated Task.
+#[derive(Default)]
+pub(crate) struct Thread {
+    pub(crate) transcript: Transcript,
+    pub(crate) turn: Progress,
+}
+
+/// How far a thread's latest turn has got.
+#[derive(Default)]
+pub(crate) struct Progress {
+    /// The turn's start and its position.
+    pub(crate) input: Option<(u64, Input)>,
+    pub(crate) steps: u32,
+    pub(crate) strikes: u32,
+    pub(crate) rejections: u32,
+    pub(crate) empty_replies: u32,
+    pub(crate) clarifications: u32,
+    pub(crate) dispatched: u32,
+    /// The tokens that count against the budget. They are estimated where none were reported.
+    pub(crate) tokens: u64,
+    pub(crate) usage: Usage,
+    /// The calls of the latest response, until all of them are closed.
+    pub(crate) open: Vec<ToolCall>,
+    /// The tools that the latest step offered, if not all.
+    pub(crate) offered: Option<Vec<String>>,
+    /// The accepted call that completes a Task.
+    pub(crate) completion: Option<ToolCall>,
+    pub(crate) receipts: Vec<Arc<Receipt>>,
+    pub(crate) ended: Option<Outcome>,
+}
+
+impl View {
+    /// Returns a thread. One that has no events yet reads as empty.
+    pub(crate) fn thread(&mut self, branch: Option<&str>) -> &mut Thread {
+        match branch {
+            None => &mut self.main,
+            Some(branch) => self.branches.entry(branch.into()).or_default(),
+        }
+    }
+
+    /// Returns the doubts that the latest turn left.
+    pub(crate) fn own_doubts(&self) -> impl Iterator<Item = &Arc<Receipt>> {
+        self.doubts.iter().filter(|doubt| self.ledger.get(&doubt.result.call).is_some())
+    }
+
+    pub(crate) fn apply(&mut self, event: &Event) {
+        self.seq = event.seq;
+        let branch = event.branch.as_deref();
+        match &event.kind {
+            EventKind::Input(input) => self.begin(event, input),
+            EventKind::Steered(clarification) => {
+                let Thread { transcript, turn } = self.thread(branch);
+                transcript.note(clarification.text.clone());
+                turn.clarifications += 1;
+                turn.completion = None;
+            }
+            EventKind::Reply(reply) => self.reply(branch, reply),
+            EventKind::Started(started) => {
+                let step = self.thread(branch).turn.steps;
+                let first = self.ledger.start(event, step, started);
+                self.thread(branch).turn.dispatched += u32::from(first);
+            }
+            EventKind::ApprovalRequested(request) => {
+                let step = self.thread(branch).turn.steps;
+                self.ledger.request(branch, step, request);
+            }
+            EventKind::Decided(decision) => self.ledger.decide(decision),
+            EventKind::Suspended(suspension) => self.ledger.suspend(&suspension.call),
+            EventKind::Receipt(receipt) => self.close(event, Arc::new(receipt.clone())),
+            EventKind::Settled(settlement) => self.settle(settlement),
+            EventKind::Window(window) => {
+                let anchor = if self.windowed { window.anchor } else { 0 };
+                self.thread(branch).transcript.narrow(anchor, window.result_chars);
+            }
+            EventKind::Resumed => {
+                self.resumed_at = event.seq;
+                self.main.turn.ended = None;
+            }
+            EventKind::Ended(outcome) => self.thread(branch).turn.ended = Some(outcome.clone()),
+            _ => {}
+        }
+    }
+
+    fn begin(&mut self, event: &Event, input: &Input) {
+        if event.branch.is_none() {
+            self.ledger = Ledger::default();
+            self.branches.clear();
+            self.resumed_at = 0;
+        }
+        let thread = self.thread(event.branch.as_deref());
+        thread.transcript.begin(event.seq, input);
+        thread.turn = Progress { input: Some((event.seq, input.clone())), ..Progress::default() };
+    }
+
+    fn reply(&mut self, branch: Option<&str>, reply: &Reply) {
+        let estimate = || {
+            let input = reply.admitted.map(|count| count.tokens);
+            input.map_or(0, |input| input + reply.message.estimated_tokens())
+        };
+        let tokens = reply.usage.map_or_else(estimate, |usage| usage.total());
+        for payer in branch.into_iter().map(Some).chain([None]) {
+            let turn = &mut self.thread(payer).turn;
+            turn.tokens = turn.tokens.saturating_add(tokens);
+            turn.usage += reply.usage.unwrap_or_default();
+        }
+
+        let Thread { transcript, turn } = self.thread(branch);
+        turn.steps += 1;
+        turn.offered.clone_from(&reply.offered);
+        if let Some(feedback) = &reply.rejected {
+            let empty = reply.finish == Finish::Stop && reply.message.text().trim().is_empty();
+            *if empty { &mut turn.empty_replies } else { &mut turn.rejections } += 1;
+            return transcript.note(feedback.clone());
+        }
+        transcript.respond(&reply.message);
+        turn.open = reply.message.calls().cloned().collect();
+        let step = turn.steps;
+        for call in reply.message.calls() {
+            self.ledger.enter(call, branch, step);
+        }
+    }
+
+    fn close(&mut self, event: &Event, receipt: Arc<Receipt>) {
+        let branch = event.branch.as_deref();
+        let step = self.thread(branch).turn.steps;
+        self.ledger.close(event, step, receipt.clone());
+        if receipt.in_doubt() {
+            self.doubts.push(receipt.clone());
+        }
+        if branch.is_some() {
+            self.main.turn.receipts.push(receipt.clone());
+        }
+
+        let Self { ledger, main, branches, .. } = self;
+        let Thread { transcript, turn } = branch.and_then(|b| branches.get_mut(b)).unwrap_or(main);
+        turn.receipts.push(receipt.clone());
+        let Some(call) = turn.open.iter().find(|call| call.id == receipt.result.call) else {
+            return;
+        };
+        match receipt.status {
+            CallStatus::Returned if call.name == COMPLETE => turn.completion = Some(call.clone()),
+            CallStatus::Error if call.name == COMPLETE => turn.rejections += 1,
+            _ => {}
+        }
+        let calls = || turn.open.iter().filter_map(|call| ledger.get(&call.id));
+        if calls().all(|call| call.receipt.is_some()) {
+            let receipts = || calls().filter_map(|call| call.receipt.as_deref());
+            let results: Vec<ToolResult> = receipts().map(|r| r.result.clone()).collect();
+            if calls().any(|call| call.started.is_some()) || receipts().any(|r| !r.result.is_error)
+            {
+                turn.strikes = 0;
+            } else if receipts().any(|receipt| receipt.invalid) {
+                turn.strikes += 1;
+            }
+            transcript.answer(results);
+            turn.open.clear();
+        }
+    }
+
+    fn settle(&mut self, settlement: &Settlement) {
+        let Some(doubt) = self.resolve_doubt(&settlement.call) else { return };
+        self.ledger.settle(settlement);
+        let who = match settlement.by {
+            Settler::Person => "A person",
+            Settler::ReadBack => "The tool",
+            // The retry's own result tells the model.
+            _ => return,
+        };
+        let verdict = if settlement.happened { "did take effect" } else { "did not take effect" };
+        let ToolResult { name, call, .. } = &doubt.result;
+        let note = format!("[{who} has confirmed that the {name} call {call} {verdict}.]");
+        let branch = self.ledger.get(call).and_then(|call| call.branch.clone());
+        if branch.is_some() {
+            self.thread(branch.as_deref()).transcript.note(note.clone());
+        }
+        self.main.transcript.note(note);
+    }
+
+    fn resolve_doubt(&mut self, call: &str) -> Option<Arc<Receipt>> {
+        let index = self.doubts.iter().position(|doubt| doubt.result.call == call)?;
+        Some(self.doubts.remove(index))
+    }
+}
