@@ -11,6 +11,12 @@ use serde_json::{Value, json};
 use super::calls::{CLOSE, OPEN, call_head};
 use crate::Result;
 
+/// Without both the rule and the examples, SmolLM2 answers even "Hello!" with a call.
+const WHEN_NOT_TO_CALL: &str = "\
+    Greetings and general knowledge need no tool. Answer those in plain words:\n\
+    User: Hi there\nAssistant: Hello! How can I help?\n\
+    User: Where is Rome?\nAssistant: Rome is in Italy.";
+
 /// Returns the tools that the model may call. It is told of no others.
 pub(super) fn offered_tools(request: &ModelRequest) -> &[Arc<ToolSpec>] {
     if request.tool_choice == ToolChoice::None { &[] } else { &request.tools }
@@ -46,8 +52,8 @@ fn system(request: &ModelRequest) -> String {
         [] => format!("system\n{instruction}"),
         tools => format!(
             "system\n{instruction}\n\nYou can call these tools:\n<tools>{}</tools>\n\n\
-             To call a tool, reply in exactly this form and add nothing else:\n\
-             {OPEN}[{}{{\"argument\": \"value\"}}}}]{CLOSE}",
+             Only when a tool is needed, reply in this form:\n\
+             {OPEN}[{}{{\"argument\": \"value\"}}}}]{CLOSE}\n\n{WHEN_NOT_TO_CALL}",
             spaced(&tools.iter().map(declare).collect()),
             call_head("tool_name"),
         ),

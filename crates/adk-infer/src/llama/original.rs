@@ -23,6 +23,8 @@ const MAX_HEADER: u64 = 100_000_000;
 /// How many weights are converted at a time. It is a whole number of blocks in every quantisation.
 const PIECE: usize = 1 << 22;
 
+type Convert = fn(&[u8]) -> Vec<f32>;
+
 pub(super) struct Original<'a> {
     path: &'a Path,
     file: File,
@@ -68,7 +70,7 @@ impl<'a> Original<'a> {
             let found = entry.shape;
             return Err(unusable(format!("{name} is {found:?}, and config.json says {shape:?}")));
         }
-        let (width, convert): (usize, fn(&[u8]) -> Vec<f32>) = match &*entry.dtype {
+        let (width, convert): (usize, Convert) = match &*entry.dtype {
             "BF16" => (2, |bytes| floats(bytes, |b| bf16::from_le_bytes(b).to_f32())),
             "F16" => (2, |bytes| floats(bytes, |b| f16::from_le_bytes(b).to_f32())),
             "F32" => (4, |bytes| floats(bytes, f32::from_le_bytes)),
