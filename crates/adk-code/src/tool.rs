@@ -76,7 +76,10 @@ impl Tool for ExecuteCode {
         let result = match clock.limit(self.deadline, execution.catch_unwind()).await {
             Some(Ok(Ok(result))) => result,
             Some(Ok(Err(ExecutionError::Suspended(why)))) => return Err(ToolError::suspend(why)),
-            Some(Ok(Err(error))) => return Err(self.error(error.may_have_run(), error)),
+            // If the call was entered before, some of the code has run whatever the error says.
+            Some(Ok(Err(error))) => {
+                return Err(self.error(error.may_have_run() || call.is_resumed(), error));
+            }
             Some(Err(_)) => return Err(self.error(true, "the executor crashed")),
             None => {
                 let why = format!("the code gave no result within {:?}", self.policy.timeout);

@@ -6,7 +6,7 @@
 use std::{collections::BTreeMap, mem, sync::Arc, time::Duration};
 
 use adk_core::{
-    code::{ExecutionError, SandboxPolicy, ToolCalls},
+    code::{ExecutionError, ExecutionStatus, SandboxPolicy, ToolCalls},
     internal::too_deep,
     tool::{Journal, ToolErrorKind},
 };
@@ -19,9 +19,10 @@ use crate::{
     HostFunction,
     grants::Grants,
     os::Os,
+    protocol::Order,
     signature::Signature,
     snippet::{Answerer, Budget, Question, Stop},
-    state::{Answer, Exchange, Record},
+    state::{Answer, Exchange, Job, Record},
 };
 
 /// What one snippet may be told in all, since all of it is held in memory and stored.
@@ -179,10 +180,7 @@ impl<'a> Host<'a> {
                 self.tool_calls.truncate(calls_before);
                 let note = "On resuming, the code made other calls than before it was interrupted, \
                     so it was stopped. The calls that it made before are not undone.";
-                return Err(Stop::Cut(
-                    adk_core::code::ExecutionStatus::LimitExceeded,
-                    Some(note.into()),
-                ));
+                return Err(Stop::Cut(ExecutionStatus::LimitExceeded, Some(note.into())));
             }
             let (mut work, effect) = self.plan(number, question);
             match self.exchanges.get(&number) {
@@ -201,6 +199,8 @@ impl<'a> Host<'a> {
 }
 
 impl Answerer for Host<'_> {
+    const ORDER: fn(Arc<Job>) -> Order = Order::Run;
+
     async fn answer(
         &mut self,
         questions: Vec<Question>,
@@ -208,7 +208,9 @@ impl Answerer for Host<'_> {
     ) -> Result<Vec<Arc<Answer>>, Stop> {
         let (first, limit) = (self.questions, self.max_questions);
         if questions.len() > (limit - first) as usize {
-            return Err(Stop::limit(format!("The code made more than {limit} calls to the host.")));
+            return Err(Stop::limit(format!(
+                "The code made over {limit} calls to the host, counting each read and write."
+            )));
         }
         let (exchanges, work): (Vec<_>, Vec<_>) = self.open(questions)?.into_iter().unzip();
         let mut announce = false;

@@ -54,7 +54,8 @@ pub(crate) fn not_awaited(name: &str, calls: usize) -> String {
 /// Suggests a way around an error that CPython would not have raised, or a missing `await`.
 pub(crate) fn hint(error: &MontyException) -> Option<String> {
     let says = |words| error.message().is_some_and(|message| message.contains(words));
-    let unsupported = error.exc_type() == ExcType::NotImplementedError && says("monty");
+    let unsupported = error.exc_type() == ExcType::NotImplementedError
+        && (says("monty") || says("not supported"));
     let advice = match error.exc_type() {
         ExcType::ModuleNotFoundError => {
             return Some(format!(
@@ -70,6 +71,7 @@ pub(crate) fn hint(error: &MontyException) -> Option<String> {
         ExcType::TypeError if says("for %: 'str'") => {
             "there is no % formatting here. Use an f-string."
         }
+        ExcType::TypeError if says("argument is not supported") => "leave that argument out here.",
         ExcType::ImportError => "modules here have only their common members.",
         ExcType::AttributeError if says("module") => "modules here have only their common members.",
         ExcType::TypeError | ExcType::AttributeError if says("coroutine") => {

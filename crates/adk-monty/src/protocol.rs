@@ -30,6 +30,9 @@ pub(crate) enum Order {
         memory: Option<u64>,
     },
     Run(Arc<Job>),
+    /// Runs a snippet that has run within the limits before. It gets room to spare, so that a
+    /// heap that is laid out differently cannot cost the session its state.
+    Replay(Arc<Job>),
     /// One answer for each question of the last report.
     Answers(Vec<Arc<Answer>>),
     Dump,

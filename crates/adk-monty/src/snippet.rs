@@ -52,6 +52,9 @@ impl Stop {
 
 /// Where answers come from: the world, or a record of it.
 pub(crate) trait Answerer {
+    /// Makes the order that starts a snippet with such answers.
+    const ORDER: fn(Arc<Job>) -> Order;
+
     /// Answers each question, and takes from `budget` the time that counts as the snippet's.
     async fn answer(
         &mut self,
@@ -101,15 +104,15 @@ pub(crate) async fn run(
     Ok((result, allowed - budget.0))
 }
 
-async fn converse(
+async fn converse<A: Answerer>(
     link: &mut Link,
     job: &Arc<Job>,
-    answerer: &mut impl Answerer,
+    answerer: &mut A,
     budget: &mut Budget,
     result: &mut ExecutionResult,
 ) -> Result<(), Stop> {
     const BROKEN: Stop = Stop::Cut(ExecutionStatus::Crashed, None);
-    let mut order = Some(Order::Run(job.clone()));
+    let mut order = Some(A::ORDER(job.clone()));
     loop {
         let exchange = async {
             if let Some(order) = order.take() {

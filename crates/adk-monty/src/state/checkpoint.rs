@@ -25,12 +25,17 @@ pub(super) fn seal(mut bytes: Vec<u8>, header: &Header) -> serde_json::Result<Ve
 
 /// Returns the dump, unless it is damaged or another release of the interpreter made it.
 pub(super) fn open(mut bytes: Vec<u8>) -> Option<(Vec<u8>, Header)> {
-    let (rest, _) = bytes.split_last_chunk().filter(|(rest, sum)| checksum(rest) == **sum)?;
-    let (rest, length) = rest.split_last_chunk()?;
-    let end = rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?;
-    let header = serde_json::from_slice(&rest[end..]).ok()?;
-    bytes.truncate(end);
+    bytes.split_last_chunk().filter(|(rest, sum)| checksum(rest) == **sum)?;
+    let (start, header) = header(&bytes)?;
+    bytes.truncate(start);
     Some((bytes, header))
+}
+
+/// Returns where the header starts and what it says, unchecked.
+pub(super) fn header(bytes: &[u8]) -> Option<(usize, Header)> {
+    let (rest, length) = bytes.split_last_chunk::<32>()?.0.split_last_chunk()?;
+    let start = rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?;
+    Some((start, serde_json::from_slice(&rest[start..]).ok()?))
 }
 
 fn checksum(bytes: &[u8]) -> [u8; 32] {

@@ -10,6 +10,8 @@ use adk_core::{
 use async_trait::async_trait;
 use serde_json::Value;
 
+use super::checkpoint;
+
 /// Holds only what a rollback needs: the last checkpoint, and the records after it.
 #[derive(Default)]
 pub(super) struct LocalJournal(Mutex<Contents>);
@@ -48,9 +50,33 @@ impl Journal for LocalJournal {
     }
 
     async fn save_checkpoint(&self, bytes: Vec<u8>) -> Result<(), StoreError> {
-        let mut contents = lock(&self.0);
-        let covered = contents.covered + contents.records.len() as u64;
-        *contents = Contents { checkpoint: Some(bytes), covered, records: Vec::new() };
+        let Contents { checkpoint, covered, records } = &mut *lock(&self.0);
+        // A checkpoint that is taken during a replay covers only some of the records.
+        let position = checkpoint::header(&bytes).map_or(0, |(_, header)| header.position);
+        records.drain(..position.saturating_sub(*covered) as usize);
+        (*checkpoint, *covered) = (Some(bytes), position.max(*covered));
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_checkpoint_drops_only_the_records_that_it_covers() {
+        let journal = LocalJournal::default();
+        for number in 1..=3 {
+            journal.append(number.into()).await.unwrap();
+        }
+        let header = checkpoint::Header { position: 2, reach: String::new() };
+        journal.save_checkpoint(checkpoint::seal(vec![], &header).unwrap()).await.unwrap();
+        let third = JournalEntry::new(3, "", 3.into());
+        assert_eq!(
+            journal.read(0, 9).await.unwrap(),
+            [JournalEntry::new(2, "", Value::Null), third]
+        );
+        assert_eq!(journal.read(2, 9).await.unwrap().len(), 1);
+        assert_eq!(journal.append(4.into()).await.unwrap(), 4);
     }
 }

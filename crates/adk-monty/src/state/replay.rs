@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, slice, sync::Arc, time::Duration};
 
-use adk_core::{code::ExecutionError, tool::Journal};
+use adk_core::{
+    code::{ExecutionError, ExecutionStatus},
+    tool::Journal,
+};
 
 use super::{
     live::Live,
@@ -10,6 +13,7 @@ use super::{
 };
 use crate::{
     grants::Grants,
+    protocol::Order,
     snippet::{self, Answerer, Budget, Question, Stop},
 };
 
@@ -20,6 +24,8 @@ const MAX_NOTES: usize = 5;
 pub(super) struct Replay {
     /// Snippets that can no longer be run to their end, by position.
     skipped: Vec<u64>,
+    /// The last snippet that got a second try, in case its worker was killed from outside.
+    retried: u64,
     /// What the model has yet to be told, by position.
     notes: BTreeMap<u64, String>,
     /// The model has been told about the records up to here.
@@ -101,6 +107,10 @@ impl Replay {
         let (result, time) = snippet::run(&mut live.link, &job, &mut recorded).await?;
         let start =
             || job.code.trim().lines().next().unwrap_or("").chars().take(60).collect::<String>();
+        if result.status == ExecutionStatus::Crashed && position > self.retried {
+            self.retried = position;
+            return Ok(None);
+        }
         if result.status.is_cut_short() {
             self.note(
                 position,
@@ -150,6 +160,8 @@ struct Recorded<'a> {
 }
 
 impl Answerer for Recorded<'_> {
+    const ORDER: fn(Arc<Job>) -> Order = Order::Replay;
+
     async fn answer(
         &mut self,
         questions: Vec<Question>,

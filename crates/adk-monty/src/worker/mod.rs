@@ -148,13 +148,17 @@ pub(crate) fn serve(port: &mut dyn Port, own_process: bool) -> io::Result<()> {
     let mut interpreter = Interpreter::new(memory);
     port.send(Report::Ready.into())?;
     loop {
-        // The limit stays lifted between snippets, when dumps come and go and no code runs.
+        // The limit is lifted for dumps and replays, and imposed for all new code.
         let Frame { message, raw } = port.receive()?;
         let done = match message {
             Order::Run(job) => {
                 limit.impose()?;
                 interpreter = interpreter.run(&job, port)?;
                 limit.lift()?;
+                continue;
+            }
+            Order::Replay(job) => {
+                interpreter = interpreter.run(&job, port)?;
                 continue;
             }
             Order::Dump => interpreter.dump(),

@@ -1,0 +1,91 @@
+//! What a toolset advertises, and what it refuses to be built from.
+
+use std::time::Duration;
+
+use adk_core::Effect;
+
+use crate::*;
+
+fn spec(builder: CodeToolsetBuilder) -> ToolSpec {
+    builder.build().unwrap().tool().spec().clone()
+}
+
+#[tokio::test]
+async fn only_what_the_executor_honours_is_advertised_and_accepted() {
+    let mut fake = Fake::new();
+    let fields = |spec: ToolSpec| {
+        spec.schema["properties"].as_object().unwrap().keys().cloned().collect::<Vec<_>>()
+    };
+    assert_eq!(fields(spec(fake.builder())), ["language", "code", "stdin", "files"]);
+
+    (fake.capabilities.supports_stdin, fake.capabilities.supports_files) = (false, false);
+    assert_eq!(fields(spec(fake.builder())), ["language", "code"]);
+    assert_says(
+        call(fake.builder(), json!({"code": "1", "stdin": ""})).await.unwrap_err(),
+        "not `stdin`",
+    );
+    assert_says(
+        call(fake.builder(), json!({"code": "1", "files": []})).await.unwrap_err(),
+        "not `files`",
+    );
+}
+
+#[tokio::test]
+async fn the_language_is_optional_only_if_there_is_one() {
+    let fake = Fake::new();
+    assert_eq!(spec(fake.builder()).schema["required"], json!(["code"]));
+    let both = || CodeToolset::builder(fake.clone());
+    assert_eq!(spec(both()).schema["required"], json!(["language", "code"]));
+    assert_says(call(both(), any_code()).await.unwrap_err(), "one of: python, shell");
+    call(both(), json!({"language": "shell", "code": "ls"})).await.unwrap();
+    assert_eq!(fake.last().0.language, ExecutionLanguage::Shell);
+}
+
+#[test]
+fn the_spec_follows_the_executor() {
+    let mut fake = Fake::new();
+    let default = spec(fake.builder());
+    assert_eq!(
+        (&*default.name, default.effect, default.parallel_safe),
+        ("execute_code", Effect::Mutating, false)
+    );
+    assert!(default.timeout.unwrap() > Limits::default().timeout);
+
+    fake.capabilities.outside_effects = false;
+    let with_tool = spec(fake.builder().tools([ToolSpec::new("send", "", json!({}))]));
+    assert_eq!((with_tool.effect, with_tool.calls), (Effect::ReadOnly, vec!["send".into()]));
+    assert_says(with_tool.description, "It can call send.");
+}
+
+#[test]
+fn an_executor_in_process_needs_an_opt_in() {
+    let mut fake = Fake::new();
+    fake.capabilities.isolation = Isolation::InProcess;
+    assert_says(fake.builder().build().unwrap_err(), "allow_in_process");
+    fake.builder().allow_in_process().build().unwrap();
+}
+
+#[test]
+fn a_bad_configuration_is_refused_by_name() {
+    let builder = || Fake::new().builder();
+    let limited = |change: fn(&mut Limits)| {
+        let mut limits = Limits::default();
+        change(&mut limits);
+        builder().limits(limits)
+    };
+    let mut online = SandboxPolicy::default();
+    online.network = true;
+    for (builder, words) in [
+        (builder().languages([""; 0]), "must not be empty"),
+        (builder().languages(["erlang"]), "does not run `erlang`"),
+        (builder().timeout(Duration::ZERO), "`timeout` must be above zero"),
+        (builder().timeout(Duration::MAX), "24 hours"),
+        (builder().policy(online), "network"),
+        (builder().tools([ToolSpec::new("execute_code", "", json!({}))]), "itself"),
+        (limited(|limits| limits.max_code_bytes = 0), "`max_code_bytes`"),
+        (limited(|limits| limits.max_output_bytes = usize::MAX), "8 MiB"),
+        (limited(|limits| limits.max_file_bytes *= 5), "`max_total_file_bytes`"),
+    ] {
+        assert_says(builder.build().unwrap_err(), words);
+    }
+}
