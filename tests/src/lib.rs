@@ -1,3 +1,4 @@
 //! End-to-end tests, and the scripted server that they share.
 
+pub mod routes;
 pub mod server;

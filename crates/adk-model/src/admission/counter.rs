@@ -44,11 +44,11 @@ impl Counter {
         let count = match self {
             Self::InputTokens => {
                 let url = endpoint.api("chat/completions/input_tokens");
-                post(url, chat::prompt(wire, request)).await?["input_tokens"].as_u64()
+                post(url, chat::prompt(wire, request, json!({}))).await?["input_tokens"].as_u64()
             }
             Self::Template => {
                 let url = endpoint.root("apply-template");
-                let rendered = post(url, chat::prompt(wire, request)).await?;
+                let rendered = post(url, chat::prompt(wire, request, json!({}))).await?;
                 let prompt = rendered.get("prompt").ok_or_else(|| no_count(route))?;
                 // A completion tokenizes its prompt with both of these on.
                 let body = json!({
@@ -59,8 +59,11 @@ impl Counter {
                 answer["tokens"].as_array().map(|tokens| tokens.len() as u64)
             }
             Self::Tokenize => {
-                post(endpoint.root("tokenize"), chat::prompt(wire, request)).await?["count"]
-                    .as_u64()
+                // A completion hands its effort to the template, and this endpoint does not.
+                let effort = request.settings.reasoning_effort.as_ref();
+                let arguments = effort.map(|effort| json!({"reasoning_effort": effort}));
+                let body = chat::prompt(wire, request, json!({"chat_template_kwargs": arguments}));
+                post(endpoint.root("tokenize"), body).await?["count"].as_u64()
             }
             Self::Anthropic => {
                 let url = endpoint.api("messages/count_tokens");

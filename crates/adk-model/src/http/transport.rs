@@ -1,11 +1,11 @@
 //! The HTTP client of one route.
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
 use adk_core::ModelError;
 use reqwest::{
-    Client, Url,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue},
+    Client, Response, Url,
+    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, SERVER},
     redirect,
 };
 use serde_json::Value;
@@ -34,6 +34,8 @@ pub(crate) struct Transport {
     pub(super) has_credentials: bool,
     headers: HeaderMap,
     client: Client,
+    /// It takes over once the server is known to close connections without warning.
+    unpooled: OnceLock<Client>,
 }
 
 impl Transport {
@@ -48,7 +50,7 @@ impl Transport {
         let year = Duration::from_secs(365 * 24 * 3600);
         let timeouts =
             Timeouts { connect: timeouts.connect.min(year), idle: timeouts.idle.min(year) };
-        let client = client(&endpoint, timeouts)?;
+        let client = client(&endpoint, timeouts, true)?;
         let mut headers = HeaderMap::new();
         if let Some((user, password)) = &endpoint.login {
             let request = client.get(endpoint.api("")).basic_auth(user, Some(password)).build();
@@ -83,20 +85,45 @@ impl Transport {
         if api == Api::Anthropic {
             headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
         }
-        Ok(Self { endpoint, api, timeouts, secrets, has_credentials, headers, client })
+        Ok(Self {
+            endpoint,
+            api,
+            timeouts,
+            secrets,
+            has_credentials,
+            headers,
+            client,
+            unpooled: OnceLock::new(),
+        })
     }
 
     /// Posts `body`, or gets `url` if there is none, and waits for the headers.
     pub(crate) async fn send(&self, url: Url, body: Option<Vec<u8>>) -> Result<Reader, ModelError> {
+        let client = self.unpooled.get().unwrap_or(&self.client);
         let request = match body {
-            Some(body) => self.client.post(url).body(body),
-            None => self.client.get(url),
+            Some(body) => client.post(url).body(body),
+            None => client.get(url),
         };
         let sent = request.headers(self.headers.clone()).send();
         match tokio::time::timeout(self.timeouts.idle, sent).await {
-            Ok(Ok(response)) => Ok(Reader::new(response, self.timeouts.idle)),
+            Ok(Ok(response)) => {
+                self.learn(&response);
+                Ok(Reader::new(response, self.timeouts.idle))
+            }
             Ok(Err(error)) => Err(self.unanswered(error)),
             Err(_) => Err(self.interrupted(Interruption::Idle)),
+        }
+    }
+
+    /// llama-server promises to keep a connection alive, and closes it just after a stream's last
+    /// byte. A request that was quick enough to take that connection would fail.
+    fn learn(&self, response: &Response) {
+        if response.headers().get(SERVER).is_some_and(|server| server == "llama.cpp")
+            && response.content_length().is_none()
+            && self.unpooled.get().is_none()
+            && let Ok(client) = client(&self.endpoint, self.timeouts, false)
+        {
+            let _ = self.unpooled.set(client);
         }
     }
 
@@ -118,7 +145,7 @@ fn secret(text: &str) -> Option<HeaderValue> {
     Some(value)
 }
 
-fn client(endpoint: &Endpoint, timeouts: Timeouts) -> Result<Client, String> {
+fn client(endpoint: &Endpoint, timeouts: Timeouts, pooled: bool) -> Result<Client, String> {
     // Any other origin would be handed the key and the conversation, and any other status would
     // turn the request into a GET.
     let same_origin = redirect::Policy::custom(|attempt| {
@@ -133,6 +160,7 @@ fn client(endpoint: &Endpoint, timeouts: Timeouts) -> Result<Client, String> {
         // Servers that people run themselves close idle connections after five seconds. A request
         // that raced with the close would fail, and routes do not retry.
         .pool_idle_timeout(Duration::from_secs(if endpoint.is_https() { 30 } else { 4 }))
+        .pool_max_idle_per_host(if pooled { usize::MAX } else { 0 })
         .retry(reqwest::retry::never())
         .referer(false)
         .redirect(same_origin);

@@ -132,3 +132,31 @@ fn hash(value: impl Hash) -> u64 {
     value.hash(&mut hasher);
     hasher.finish()
 }
+
+/// A hosted provider's address cannot be reached from a test, so these look only at the body.
+#[cfg(test)]
+mod tests {
+    use adk_core::{Message, Part, Role};
+
+    use super::*;
+
+    #[test]
+    fn each_host_gets_only_the_fields_that_it_accepts() {
+        let thought = Message::new(Role::Assistant, [Part::Reasoning("Hm.".into())]);
+        let mut request = ModelRequest::new([thought]);
+        request.settings.max_output_tokens = Some(9);
+        let cases = [
+            ("api.openai.com", "max_completion_tokens", false),
+            ("api.groq.com", "max_tokens", false),
+            ("openrouter.ai", "max_tokens", true),
+            ("notopenai.com", "max_tokens", true),
+        ];
+        for (host, limit, has_reasoning) in cases {
+            let endpoint = Endpoint::parse(&format!("http://{host}/v1"), Api::Local).unwrap();
+            let body = Wire::new(Api::Local, "m", &endpoint, Map::new()).body(&request, Map::new());
+            let body: Value = serde_json::from_slice(&body).unwrap();
+            assert_eq!(body[limit], 9, "{host}");
+            assert_eq!(body["messages"][0]["reasoning_content"] == "Hm.", has_reasoning, "{host}");
+        }
+    }
+}

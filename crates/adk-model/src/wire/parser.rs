@@ -68,8 +68,11 @@ impl Parser {
 
     /// Takes the end of the body. An event that it cuts short is lost, and is no fault in itself.
     pub(crate) fn end(&mut self) -> Result<(), Fault> {
-        let rest = self.events.line(&self.lines.rest());
-        match rest.and_then(|()| self.events.line(b"")) {
+        let mut rest = self.lines.rest();
+        if b"data".starts_with(&rest) || b"event".starts_with(&rest) {
+            rest.clear();
+        }
+        match self.events.line(&rest).and_then(|()| self.events.line(b"")) {
             Err(Fault::Malformed(_)) | Ok(()) => self.events.check_stray(),
             fault => fault,
         }
@@ -141,7 +144,9 @@ impl Events {
     /// Nearly every event is one line, so a line is tried at once, without waiting for the blank
     /// one that some servers never send.
     fn data(&mut self, data: &str) -> Result<(), Fault> {
-        if data.is_empty() || self.kind == Kind::KeepAlive {
+        if data.is_empty()
+            || (self.kind == Kind::KeepAlive && !data.starts_with('{') && self.held.is_empty())
+        {
             return Ok(());
         }
         self.seen = true;

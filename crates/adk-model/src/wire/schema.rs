@@ -6,6 +6,8 @@ use super::Host;
 
 /// llama-server spells a bound out as grammar rules, and refuses a grammar with too many.
 const LARGEST_BOUND: u64 = 256;
+/// It takes the ends of a 64-bit integer's range for missing bounds.
+const LARGEST_NUMBER: f64 = 1e18;
 
 /// Returns a tool's schema as it is advertised. Changes only ever loosen it.
 pub(super) fn advertised(schema: &Value, host: Host) -> Value {
@@ -71,7 +73,7 @@ fn for_grammar(mut schema: Value, host: Host) -> Value {
         return schema;
     }
     walk(&mut schema, &mut |node| {
-        if *node == true {
+        if node.is_boolean() {
             *node = json!({});
         }
         let Some(node) = node.as_object_mut() else { return };
@@ -79,6 +81,10 @@ fn for_grammar(mut schema: Value, host: Host) -> Value {
             "minLength" | "maxLength" | "minItems" | "maxItems" => {
                 value.as_u64().is_some_and(|bound| bound <= LARGEST_BOUND)
             }
+            "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => {
+                value.as_f64().is_some_and(|bound| bound.abs() <= LARGEST_NUMBER)
+            }
+            "$ref" => value.as_str().is_some_and(|target| target.starts_with("#/")),
             "pattern" => value.as_str().is_some_and(is_plain_pattern),
             _ => true,
         });
@@ -86,17 +92,39 @@ fn for_grammar(mut schema: Value, host: Host) -> Value {
     schema
 }
 
-/// llama-server reads only anchored patterns of literals, classes, groups and small repeats.
+/// llama-server reads only anchored patterns of literals, classes, groups and small repeats. It
+/// refuses most others, and never returns from one with a stray bracket.
 fn is_plain_pattern(pattern: &str) -> bool {
     let inner = pattern.strip_prefix('^').and_then(|rest| rest.strip_suffix('$'));
-    let Some(inner) = inner.filter(|inner| !inner.is_empty()) else { return false };
-    let inner = inner.replace("\\.", "a").replace("[^", "[");
-    let mut repeats = inner.split('{').skip(1).flat_map(|rest| {
-        rest.split('}').next().unwrap_or_default().split(',').filter(|bound| !bound.is_empty())
-    });
-    !inner.contains(['\\', '^', '$', '"'])
-        && !["(?", "*?", "+?", "??", "}?"].iter().any(|odd| inner.contains(odd))
-        && repeats.all(|bound| bound.parse().is_ok_and(|bound: u64| bound <= LARGEST_BOUND))
+    let Some(mut rest) = inner.filter(|inner| !inner.is_empty()) else { return false };
+    let small = |bound: &str| bound.parse().is_ok_and(|bound: u64| bound <= LARGEST_BOUND);
+    let (mut depth, mut repeatable) = (0u32, false);
+    while let Some(next) = rest.chars().next() {
+        rest = &rest[next.len_utf8()..];
+        let mut until = |close| {
+            let (inside, after) = rest.split_once(close)?;
+            rest = after;
+            Some(inside)
+        };
+        let plain = match next {
+            '[' => until(']').is_some_and(|set| !matches!(set, "" | "^") && !set.contains('\\')),
+            '{' => until('}').is_some_and(|bounds| {
+                repeatable && bounds.strip_suffix(',').unwrap_or(bounds).splitn(2, ',').all(small)
+            }),
+            '\\' => until('.') == Some(""),
+            '*' | '+' | '?' => repeatable,
+            '(' | ')' => depth
+                .checked_add_signed(if next == '(' { 1 } else { -1 })
+                .inspect(|new| depth = *new)
+                .is_some(),
+            other => !matches!(other, ']' | '}' | '^' | '$' | '"') && !other.is_control(),
+        };
+        if !plain {
+            return false;
+        }
+        repeatable = !matches!(next, '{' | '*' | '+' | '?' | '(' | '|');
+    }
+    depth == 0
 }
 
 /// Visits every schema within `schema`. A property that is named like a keyword is not one, and

@@ -28,9 +28,11 @@ pub(super) struct Function {
 }
 
 pub(super) struct Draft {
-    index: Option<i64>,
+    pub(super) index: Option<i64>,
     pub(super) call: ToolCall,
     pub(super) fields: Map<String, Value>,
+    /// Its name came again after its arguments closed, which may announce a second call.
+    named_again: bool,
 }
 
 impl From<Function> for Fragment {
@@ -52,18 +54,25 @@ pub(super) fn add(
 
     let fits = |draft: &Draft| index.is_none() || draft.index.is_none() || draft.index == index;
     let by_id = drafts.iter().rposition(|d| !new.id.is_empty() && d.call.id == new.id && fits(d));
-    let known = by_id.or_else(|| drafts.iter().rposition(fits));
-    let draft = match known.filter(|&at| continues(&drafts[at].call, &new)) {
-        Some(at) => &mut drafts[at],
-        None if new.id.is_empty() && new.name.is_empty() && new.arguments.is_empty() => {
-            return Ok(());
-        }
-        None => {
+    // Bare arguments under an index that no call has can only be more of the last call.
+    let bare = new.id.is_empty() && new.name.is_empty() && !opens(&new.arguments);
+    let last = drafts.len().checked_sub(1).filter(|_| bare);
+    let known = by_id.or_else(|| drafts.iter().rposition(fits)).or(last);
+    let draft = match known {
+        Some(at) if continues(&drafts[at], &new) => &mut drafts[at],
+        None if bare && new.arguments.is_empty() => return Ok(()),
+        _ => {
             reply.begin_part()?;
             reply.begin_call();
-            drafts.push_mut(Draft { index, call: ToolCall::new("", "", ""), fields: Map::new() })
+            let announced = known.filter(|&at| new.name.is_empty() && drafts[at].named_again);
+            let name = announced.map(|at| drafts[at].call.name.clone()).unwrap_or_default();
+            let call = ToolCall::new("", name, "");
+            drafts.push_mut(Draft { index, call, fields: Map::new(), named_again: false })
         }
     };
+    if !new.name.is_empty() {
+        draft.named_again = new.arguments.is_empty() && is_closed(&draft.call.arguments);
+    }
 
     let call = &mut draft.call;
     if call.id.is_empty() {
@@ -96,7 +105,11 @@ pub(super) fn add(
 }
 
 /// Tells whether `new` is more of `call`, and not the start of another.
-fn continues(call: &ToolCall, new: &ToolCall) -> bool {
+fn continues(draft: &Draft, new: &ToolCall) -> bool {
+    let call = &draft.call;
+    if draft.named_again && opens(&new.arguments) && new.arguments != call.arguments {
+        return false;
+    }
     if new.name.is_empty() || call.name.is_empty() {
         let other_id = !new.id.is_empty() && !call.id.is_empty() && new.id != call.id;
         return !(other_id && is_closed(&call.arguments) && !new.arguments.is_empty());

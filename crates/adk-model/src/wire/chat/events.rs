@@ -1,6 +1,6 @@
 //! Reads a chat stream.
 
-use std::mem::take;
+use std::{collections::HashSet, mem::take};
 
 use adk_core::{
     Part,
@@ -95,7 +95,8 @@ impl Decoder for Events {
     }
 
     fn parts(&mut self, provider: &str) -> Vec<Part> {
-        let Self { text, reasoning, calls, details, mut blocks, extra_content, .. } = take(self);
+        let Self { text, reasoning, mut calls, details, mut blocks, extra_content, .. } =
+            take(self);
         let mut parts = Vec::new();
         parts.extend((!reasoning.is_empty()).then_some(Part::Reasoning(reasoning)));
         blocks.retain(|block| is_signed(block) || block.contains_key("data"));
@@ -106,6 +107,11 @@ impl Decoder for Events {
         kept.extend(extra_content.map(|content| ("extra_content".into(), *content)));
         parts.extend((!kept.is_empty()).then(|| keep(provider, "message", kept)));
         parts.extend((!text.is_empty()).then_some(Part::Text(text)));
+        // Indexes give the order only if each call has its own.
+        let indexes: HashSet<_> = calls.iter().filter_map(|draft| draft.index).collect();
+        if indexes.len() == calls.len() {
+            calls.sort_by_key(|draft| draft.index);
+        }
         for Draft { call, fields, .. } in calls {
             let mut ids = details.iter().filter_map(|detail| detail.get("id"));
             let pinned = !call.id.is_empty() && ids.any(|id| *id == call.id);

@@ -38,9 +38,10 @@ pub(in crate::wire) fn body(
     write(wire, request, all)
 }
 
-/// Returns the body that asks for the request's size.
-pub(crate) fn prompt(wire: &Wire, request: &ModelRequest) -> Vec<u8> {
+/// Returns the body that asks for the request's size, with `own` fields added.
+pub(crate) fn prompt(wire: &Wire, request: &ModelRequest, own: Value) -> Vec<u8> {
     let mut all = shape(wire, request);
+    all.extend(fields(own));
     merge(&mut all, &wire.extra);
     write(wire, request, all)
 }
