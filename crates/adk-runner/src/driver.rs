@@ -79,7 +79,7 @@ pub(crate) async fn drive(
         result = work.instrument(span) => result,
     };
     drop(turn);
-    log.close(&views);
+    log.close(&views).await;
     result
 }
 

@@ -58,11 +58,14 @@ impl Log {
     }
 
     /// Frees the session. The view is kept for the next run if it matches the store.
-    pub(crate) fn close(self, cache: &ViewCache) {
-        let Ok(book) = self.book.into_inner() else { return };
-        if book.uncommitted.is_empty() && self.failure.into_inner().is_none() {
+    pub(crate) async fn close(self, cache: &ViewCache) {
+        if let Ok(book) = self.book.into_inner()
+            && book.uncommitted.is_empty()
+            && self.failure.into_inner().is_none()
+        {
             cache.put(self.writer.info().uid.clone(), book.view);
         }
+        self.writer.close().await;
     }
 
     pub(crate) fn key(&self) -> &SessionKey {

@@ -1,7 +1,8 @@
 //! Durable session stores.
 //!
 //! [`SqliteStore`] keeps sessions in one file that any number of processes on one machine may
-//! share.
+//! share. `PostgresStore`, behind the feature `postgres`, shares them between machines. [`export`]
+//! and [`import`] move sessions between any two stores, and bring in those of Google's ADK.
 //!
 //! ```
 //! use adk_core::{SessionKey, SessionStore, StoreError};
@@ -19,6 +20,13 @@
 //! # }
 //! ```
 
+#[cfg(feature = "postgres")]
+mod postgres;
+mod row;
 mod sqlite;
+mod transfer;
 
+#[cfg(feature = "postgres")]
+pub use postgres::{PostgresStore, PostgresStoreBuilder};
 pub use sqlite::SqliteStore;
+pub use transfer::{ImportReport, TransferError, export, import};

@@ -66,6 +66,10 @@ pub trait SessionWriter: Send + Sync {
 
     /// Waits for the next signal in the inbox. Dropping the future loses none.
     async fn receive(&self) -> Signal;
+
+    /// Frees the session, and waits until every process can see that. After a mere drop, a store
+    /// across a network needs a round trip more before other processes can open the session.
+    async fn close(self: Box<Self>) {}
 }
 
 #[async_trait]
@@ -100,7 +104,7 @@ impl<S: SessionStore + ?Sized> SessionStore for Arc<S> {
 pub enum Commit {
     /// The death of the process.
     Written,
-    /// The loss of power too. This covers every earlier append as well.
+    /// The loss of power too. Unless it is empty, such an append covers every earlier one as well.
     Synced,
 }
 
@@ -120,6 +124,7 @@ pub enum Signal {
 }
 
 impl Signal {
-    /// The most signals that wait in one inbox. One more is [`StoreError::Invalid`].
+    /// The most signals that wait in one inbox. One more is [`StoreError::Invalid`]. As many again
+    /// may be on their way from other processes.
     pub const INBOX_LIMIT: usize = 64;
 }

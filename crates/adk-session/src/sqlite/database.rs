@@ -13,6 +13,7 @@ use rusqlite::{Connection, OptionalExtension, Row, Transaction, TransactionBehav
 use tokio::sync::{Mutex, mpsc};
 
 use super::{fault::Fault, inbox::Inboxes, lock::SessionLock, schema};
+use crate::row::{self, integer};
 
 pub(super) struct Database {
     connection: Connection,
@@ -86,18 +87,19 @@ impl Database {
         events: &[Arc<Event>],
         commit: Commit,
     ) -> Result<(), Fault> {
+        let bodies = row::bodies(events)?;
         let (writing, _) = self.begin(commit)?;
-        for (event, expected) in events.iter().zip(check(&writing, fence)? + 1..) {
-            event.check()?;
-            if event.seq != expected {
-                return Err(StoreError::gap(expected, event.seq).into());
-            }
-            insert(&writing, fence, event)?;
+        let next = check(&writing, fence)? + 1;
+        if let Some(first) = events.first().filter(|first| first.seq != next) {
+            return Err(StoreError::gap(next, first.seq).into());
+        }
+        for (event, body) in events.iter().zip(&bodies) {
+            insert(&writing, fence, event, body)?;
         }
         if let Some(last) = events.last() {
             writing
                 .prepare_cached("UPDATE sessions SET events = ?, updated_ms = ? WHERE id = ?")?
-                .execute([last.seq as i64, last.time_ms as i64, fence.row])?;
+                .execute([last.seq as i64, integer(last.time_ms), fence.row])?;
         }
         Ok(writing.commit()?)
     }
@@ -120,9 +122,8 @@ impl Database {
             "SELECT body FROM events {index} WHERE session = ?1 AND seq > ?2 AND {filter}
              ORDER BY seq {order} LIMIT ?3"
         ))?;
-        let after = i64::try_from(query.after).unwrap_or(i64::MAX);
-        let limit = i64::try_from(query.limit).unwrap_or(i64::MAX);
-        let mut rows = select.query(params![session, after, limit, topic])?;
+        let mut rows =
+            select.query(params![session, integer(query.after), integer(query.limit), topic])?;
         let mut events = Vec::new();
         while let Some(row) = rows.next()? {
             events.push(Arc::new(serde_json::from_str(&row.get::<_, String>(0)?)?));
@@ -135,24 +136,15 @@ impl Database {
     }
 
     pub(super) fn list(&mut self, filter: &SessionFilter) -> Result<Vec<SessionInfo>, Fault> {
-        let mut select = self.connection.prepare_cached(
-            "SELECT * FROM sessions
-             WHERE app = coalesce(?, app) AND user = coalesce(?, user) AND name = coalesce(?, name)
-             ORDER BY updated_ms DESC, app, user, name",
-        )?;
+        let mut select = self.connection.prepare_cached(&format!(
+            "SELECT * FROM sessions WHERE {} ORDER BY updated_ms DESC, app, user, name",
+            row::conditions(filter, "user")
+        ))?;
         let found = select.query_map(params![filter.app, filter.user, filter.id], fence)?;
         found.map(|fence| Ok(fence?.info)).collect()
     }
 
     pub(super) fn delete(&mut self, key: &SessionKey) -> Result<(), Fault> {
-        // What a person deletes should not stay readable in the file's free pages.
-        self.connection.execute_batch("PRAGMA secure_delete = ON")?;
-        let deleted = self.remove(key);
-        self.connection.execute_batch("PRAGMA secure_delete = OFF")?;
-        deleted
-    }
-
-    fn remove(&mut self, key: &SessionKey) -> Result<(), Fault> {
         let (writing, locks) = self.begin(Commit::Synced)?;
         let session = find(&writing, key)?.row;
         // No one can take the lock again before this transaction ends.
@@ -162,7 +154,11 @@ impl Database {
             "DELETE FROM state WHERE app = ? AND user = ? AND session = ?",
             [&key.app, &key.user, &key.id],
         )?;
-        Ok(writing.commit()?)
+        writing.commit()?;
+        // What a person deletes should not stay readable in the write-ahead log. The session is
+        // gone even if this fails.
+        let _ = self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+        Ok(())
     }
 
     pub(super) fn checkpoint(
@@ -192,15 +188,16 @@ impl Database {
     }
 
     pub(super) fn post(&mut self, key: &SessionKey, signal: Signal) -> Result<(), Fault> {
+        let body = row::signal(&signal)?;
         if let Some(inbox) = self.inboxes.local(&find(&self.connection, key)?) {
-            return inbox.try_send(signal).map_err(|_| StoreError::inbox_full(key).into());
+            return Ok(row::hand_over(inbox, key, signal)?);
         }
         let (writing, locks) = self.begin(Commit::Written)?;
         let writer = find(&writing, key)?;
         if SessionLock::take(locks, writer.row)?.is_some() {
             return Err(StoreError::Idle(key.clone()).into());
         }
-        Inboxes::store(&writing, &writer, &signal)?;
+        Inboxes::store(&writing, &writer, &body)?;
         Ok(writing.commit()?)
     }
 
@@ -243,14 +240,14 @@ fn check(connection: &Connection, fence: &Fence) -> Result<u64, Fault> {
         .ok_or_else(|| StoreError::Conflict(fence.info.key.clone()).into())
 }
 
-fn insert(connection: &Connection, fence: &Fence, event: &Event) -> Result<(), Fault> {
+fn insert(connection: &Connection, fence: &Fence, event: &Event, body: &str) -> Result<(), Fault> {
     let topic = event.topic();
     connection.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?.execute(params![
         fence.row,
         event.seq as i64,
         event.is_private(),
         topic.as_ref().map(|topic| topic.as_str()),
-        serde_json::to_string(event)?,
+        body,
     ])?;
     let key = &fence.info.key;
     for (name, value) in event.state() {

@@ -3,7 +3,7 @@
 use std::{io, path::Path};
 
 use adk_core::StoreError;
-use rusqlite::ErrorCode;
+use rusqlite::{ErrorCode, ffi::SQLITE_IOERR_SHMSIZE};
 
 /// A failure that does not know yet which file it is about.
 #[derive(Debug)]
@@ -16,6 +16,16 @@ pub(super) enum Fault {
 }
 
 impl Fault {
+    pub(super) fn not_a_database() -> Self {
+        Self::Incompatible("is not a SQLite file, and was left as it is; name another file".into())
+    }
+
+    pub(super) fn foreign() -> Self {
+        Self::Incompatible(
+            "belongs to another program, and was left as it is; name another file".into(),
+        )
+    }
+
     pub(super) fn explain(self, path: &Path) -> StoreError {
         let file = format!("the database {path:?}");
         let full = || {
@@ -38,12 +48,17 @@ impl Fault {
             },
             Self::Sqlite(error) => match error.sqlite_error_code() {
                 Some(ErrorCode::DiskFull) => full(),
+                // This is how a full disk shows when the index of the write-ahead log must grow.
+                _ if error
+                    .sqlite_error()
+                    .is_some_and(|e| e.extended_code.get() == SQLITE_IOERR_SHMSIZE) =>
+                {
+                    full()
+                }
                 Some(ErrorCode::SystemIoFailure) => StoreError::Unavailable(format!(
                     "cannot read or write {file}: {error}; check that its disk is not full or failing"
                 )),
-                Some(ErrorCode::NotADatabase) => StoreError::Incompatible(format!(
-                    "{file} is not a SQLite file, and was left as it is; name another file"
-                )),
+                Some(ErrorCode::NotADatabase) => Self::not_a_database().explain(path),
                 Some(ErrorCode::DatabaseCorrupt) => StoreError::Incompatible(format!(
                     "{file} is damaged ({error}); restore it from a backup, or name another file"
                 )),
@@ -82,9 +97,6 @@ impl From<StoreError> for Fault {
 
 impl From<serde_json::Error> for Fault {
     fn from(error: serde_json::Error) -> Self {
-        Self::Incompatible(format!(
-            "holds an entry that this version cannot read ({error}); it is damaged, or needs a \
-             newer version"
-        ))
+        Self::Incompatible(crate::row::unreadable(&error))
     }
 }

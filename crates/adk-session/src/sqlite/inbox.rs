@@ -29,20 +29,11 @@ impl Inboxes {
     }
 
     /// Leaves a signal for a writer in another process.
-    pub(super) fn store(
-        connection: &Connection,
-        writer: &Fence,
-        signal: &Signal,
-    ) -> Result<(), Fault> {
+    pub(super) fn store(connection: &Connection, writer: &Fence, body: &str) -> Result<(), Fault> {
         let stored = connection.execute(
             "INSERT INTO inbox (session, epoch, body) SELECT ?1, ?2, ?3
              WHERE (SELECT count(*) FROM inbox WHERE session = ?1) < ?4",
-            params![
-                writer.row,
-                writer.epoch,
-                serde_json::to_string(signal)?,
-                Signal::INBOX_LIMIT as i64
-            ],
+            params![writer.row, writer.epoch, body, Signal::INBOX_LIMIT as i64],
         )?;
         if stored == 0 { Err(StoreError::inbox_full(&writer.info.key).into()) } else { Ok(()) }
     }
@@ -50,18 +41,24 @@ impl Inboxes {
     /// Moves the signals that other processes left into the inboxes that have room.
     pub(super) fn deliver(&mut self, connection: &Connection) -> Result<(), Fault> {
         self.0.retain(|_, inbox| !inbox.is_closed());
-        let waiting: Vec<(i64, (i64, i64), String)> = connection
-            .prepare_cached("SELECT id, session, epoch, body FROM inbox ORDER BY id")?
-            .query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?), row.get(3)?)))?
+        let waiting: Vec<(i64, (i64, i64))> = connection
+            .prepare_cached("SELECT id, session, epoch FROM inbox ORDER BY id")?
+            .query_map([], |row| Ok((row.get(0)?, (row.get(1)?, row.get(2)?))))?
             .collect::<Result<_, _>>()?;
         let mut full = Vec::new();
-        for (id, writer, body) in waiting {
+        for (id, writer) in waiting {
             let Some(inbox) = self.0.get(&writer).filter(|_| !full.contains(&writer)) else {
                 continue;
             };
             match inbox.try_reserve() {
                 Ok(room) => {
-                    connection.execute("DELETE FROM inbox WHERE id = ?", [id])?;
+                    let taking = connection.unchecked_transaction()?;
+                    let body: String = taking.query_row(
+                        "DELETE FROM inbox WHERE id = ? AND session = ? AND epoch = ? RETURNING body",
+                        [id, writer.0, writer.1],
+                        |row| row.get(0),
+                    )?;
+                    taking.commit()?;
                     room.send(serde_json::from_str(&body)?);
                 }
                 Err(_) => full.push(writer),

@@ -45,7 +45,8 @@ fn is_removed(_: &File) -> io::Result<bool> {
 
 impl Drop for SessionLock {
     fn drop(&mut self) {
-        if cfg!(unix) {
+        // If someone has removed the file, the name may be another writer's by now.
+        if cfg!(unix) && is_removed(&self.file).is_ok_and(|removed| !removed) {
             let _ = fs::remove_file(&self.path);
         }
         // Closing would not be enough while a child that is being started shares the descriptor.

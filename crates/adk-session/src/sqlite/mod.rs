@@ -2,6 +2,7 @@
 
 mod database;
 mod fault;
+mod header;
 mod inbox;
 mod lock;
 mod schema;
@@ -18,6 +19,7 @@ use self::{
     database::{Fence, Opened},
     thread::Thread,
 };
+pub(crate) use self::{header::Header, schema::beside};
 
 /// A [`SessionStore`] in a SQLite file. Clones share one connection, which lives on its own thread.
 ///
@@ -112,6 +114,7 @@ impl SessionWriter for Writer {
     }
 
     async fn save_checkpoint(&self, name: &str, bytes: Vec<u8>) -> Result<(), StoreError> {
+        crate::row::check_size(bytes.len())?;
         let (fence, name) = (self.fence(), name.to_owned());
         self.thread.run(move |db| db.save_checkpoint(&fence, &name, &bytes)).await
     }

@@ -1,5 +1,6 @@
 CREATE TABLE sessions (
-    id INTEGER PRIMARY KEY,
+    -- Locks and inboxes go by this id, so that of a deleted session is never used again.
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
     app TEXT NOT NULL,
     user TEXT NOT NULL,
     name TEXT NOT NULL,

@@ -10,10 +10,11 @@ use std::{
 use adk_core::internal::lock;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, config::DbConfig};
 
-use super::fault::Fault;
-
-/// The letters "ADKR", in the header of every file of ours.
-const APPLICATION_ID: i32 = 0x4144_4B52;
+use super::{
+    fault::Fault,
+    header::{APPLICATION_ID, Header},
+};
+use crate::row::too_new;
 
 /// How long a write waits for other processes' writes.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
@@ -29,9 +30,21 @@ pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
 fn open_with(path: &Path, migrations: &[&str]) -> Result<(Connection, PathBuf), Fault> {
     create(path)?;
     let path = path.canonicalize()?;
+    // A connection would recover a stranger's journal, and leave files of its own beside it.
+    match Header::peek(&path) {
+        Header::NotADatabase => return Err(Fault::not_a_database()),
+        Header::Foreign => return Err(Fault::foreign()),
+        Header::Ours { version } if version > migrations.len() as i64 => {
+            return Err(Fault::Incompatible(too_new(version, migrations.len())));
+        }
+        Header::Ours { .. } | Header::Unknown => {}
+    }
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let had_log = beside(&path, "-wal").exists();
     let mut connection = Connection::open_with_flags(&path, flags)?;
+    if connection.is_readonly(rusqlite::MAIN_DB)? {
+        return Err(io::Error::other("it is read-only").into());
+    }
     connection.busy_timeout(BUSY_TIMEOUT)?;
 
     // Closing a connection would fold a stranger's write-ahead log into their file.
@@ -50,16 +63,17 @@ fn open_with(path: &Path, migrations: &[&str]) -> Result<(Connection, PathBuf), 
         transaction.pragma_update(None, "user_version", migrations.len() as i64)?;
         transaction.commit()?;
     }
+    // Without `secure_delete` at every write, copies of a deleted session stay in unused space.
     connection.execute_batch(
         "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
-         PRAGMA journal_size_limit = 16777216;",
+         PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = ON;",
     )?;
     connection.set_prepared_statement_cache_capacity(32);
     Ok((connection, path))
 }
 
 /// Returns the path of a file or folder that belongs to the database at `path`.
-pub(super) fn beside(path: &Path, suffix: &str) -> PathBuf {
+pub(crate) fn beside(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
@@ -75,7 +89,11 @@ fn create(path: &Path) -> io::Result<()> {
         return Err(io::Error::other("it is a folder"));
     }
     if path.exists() {
-        return Ok(());
+        return if path.is_file() {
+            Ok(())
+        } else {
+            Err(io::Error::other("it is not a plain file"))
+        };
     }
     if let Some(folder) = path.parent().filter(|folder| !folder.exists()) {
         fs::create_dir_all(folder)?;
@@ -96,14 +114,11 @@ fn version(connection: &Connection, newest: usize) -> Result<usize, Fault> {
     )?;
     match (application, usize::try_from(version), objects) {
         (0, Ok(0), 0) => Ok(0),
-        (APPLICATION_ID, Ok(version), _) if version > newest => Err(Fault::Incompatible(format!(
-            "has format version {version}, and this program reads up to version {newest}; it was \
-             left as it is, so use a newer release"
-        ))),
+        (APPLICATION_ID, Ok(version), _) if version > newest => {
+            Err(Fault::Incompatible(too_new(version, newest)))
+        }
         (APPLICATION_ID, Ok(version @ 1..), _) => Ok(version),
-        _ => Err(Fault::Incompatible(
-            "belongs to another program, and was left as it is; name another file".into(),
-        )),
+        _ => Err(Fault::foreign()),
     }
 }
 

@@ -1,0 +1,171 @@
+//! Sessions in a PostgreSQL database.
+
+mod access;
+mod fault;
+mod keeper;
+mod leases;
+mod pool;
+mod schema;
+mod tls;
+mod url;
+mod writer;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use adk_core::{
+    Event, SessionKey, SessionStore, State, StoreError, async_trait,
+    internal::lock,
+    store::{Query, SessionFilter, SessionInfo, SessionWriter, Signal},
+};
+
+use self::{leases::Leases, pool::Pool, url::Address, writer::Writer};
+
+/// A [`SessionStore`] in the schema `adk` of a PostgreSQL database, which any number of machines
+/// may share. Clones share the connections.
+///
+/// A writer holds a lease and no connection. A task on the runtime that connected renews the
+/// leases, so that runtime must keep running.
+///
+/// ```no_run
+/// # async fn example() -> Result<(), adk_core::StoreError> {
+/// let url = "postgres://agent@db.example.com/agents?sslmode=verify-full";
+/// let store = adk_session::PostgresStore::connect(url).await?;
+/// # Ok(())
+/// # }
+/// ```
+#[derive(Clone)]
+pub struct PostgresStore(Arc<Shared>);
+
+struct Shared {
+    pool: Pool,
+    leases: Arc<Leases>,
+}
+
+/// The settings of a [`PostgresStore`].
+#[derive(Clone)]
+#[must_use]
+pub struct PostgresStoreBuilder {
+    url: String,
+    lease: Duration,
+    patience: Duration,
+    connections: usize,
+}
+
+impl PostgresStore {
+    /// Connects with the default settings, and makes or migrates the schema.
+    ///
+    /// A schema from a newer version, or from another program, is refused and left as it was.
+    pub async fn connect(url: impl Into<String>) -> Result<Self, StoreError> {
+        Self::builder(url).connect().await
+    }
+
+    /// Begins the settings for a `postgres://` URL. Without a password in it, `PGPASSWORD` is used.
+    pub fn builder(url: impl Into<String>) -> PostgresStoreBuilder {
+        let (lease, patience) = (Duration::from_secs(15), Duration::from_secs(30));
+        PostgresStoreBuilder { url: url.into(), lease, patience, connections: 10 }
+    }
+
+    /// Frees the sessions of writers that were dropped, and closes this store and its clones.
+    ///
+    /// Nothing is lost without this, but such a session stays taken until its lease runs out if the
+    /// program exits at once.
+    pub async fn close(self) {
+        let Shared { pool, leases } = &*self.0;
+        let _ = tokio::time::timeout(leases.length, keeper::release_ended(leases, pool)).await;
+        pool.close();
+    }
+}
+
+impl PostgresStoreBuilder {
+    /// Sets how long the sessions of a process that died stay taken: 1 s to 1 h, 15 s by default.
+    pub fn lease(self, lease: Duration) -> Self {
+        Self { lease, ..self }
+    }
+
+    /// Sets how long an operation waits for a database that is away or busy before it fails: 1 s
+    /// to 1 h, 30 s by default.
+    pub fn patience(self, patience: Duration) -> Self {
+        Self { patience, ..self }
+    }
+
+    /// Sets the most connections that are opened: 2 to 1,000, 10 by default. One is for leases.
+    pub fn max_connections(self, connections: usize) -> Self {
+        Self { connections, ..self }
+    }
+
+    /// Connects, as [`PostgresStore::connect`] does.
+    pub async fn connect(self) -> Result<PostgresStore, StoreError> {
+        let Self { url, lease, patience, connections } = self;
+        let second = Duration::from_secs(1);
+        if ![lease, patience].iter().all(|time| (second..=second * 3600).contains(time)) {
+            return Err(StoreError::Invalid(
+                "the lease and the patience must be 1 s to 1 h".into(),
+            ));
+        }
+        if !(2..=1000).contains(&connections) {
+            return Err(StoreError::Invalid("the store needs 2 to 1,000 connections".into()));
+        }
+        let address = Address::parse(&url)?;
+        let (tls, address) = tokio::task::spawn_blocking(|| (address.tls.connector(), address))
+            .await
+            .map_err(|error| StoreError::Unavailable(error.to_string()))?;
+        let tls = tls?;
+        let pool = Pool::new(&address, tls.clone(), connections - 1, patience)?;
+        pool.prepare_schema().await?;
+
+        let leases = Leases::new(lease);
+        // The keeper gives up on a stuck connection while there is time to renew on another.
+        let own = Pool::new(&address, tls, 1, second.max(lease / 3))?;
+        tokio::spawn(keeper::keep(leases.clone(), own));
+        Ok(PostgresStore(Arc::new(Shared { pool, leases })))
+    }
+}
+
+impl Drop for Shared {
+    fn drop(&mut self) {
+        lock(&self.leases.book).is_closed = true;
+        self.leases.changed.notify_one();
+    }
+}
+
+#[async_trait]
+impl SessionStore for PostgresStore {
+    async fn open(&self, key: &SessionKey) -> Result<Box<dyn SessionWriter>, StoreError> {
+        key.check()?;
+        Ok(Box::new(Writer::open(self.0.pool.clone(), self.0.leases.claim(key)?).await?))
+    }
+
+    async fn read(&self, key: &SessionKey, query: Query) -> Result<Vec<Arc<Event>>, StoreError> {
+        access::read(&self.0.pool, key, query).await
+    }
+
+    async fn state(&self, key: &SessionKey) -> Result<State, StoreError> {
+        access::state(&self.0.pool, key).await
+    }
+
+    async fn list(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>, StoreError> {
+        access::list(&self.0.pool, filter).await
+    }
+
+    async fn delete(&self, key: &SessionKey) -> Result<(), StoreError> {
+        // The keeper could never release a name that the database refuses.
+        key.check().map_err(|_| StoreError::NotFound(key.clone()))?;
+        access::delete(&self.0.pool, &self.0.leases.claim(key)?).await
+    }
+
+    async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError> {
+        access::post(&self.0.pool, &self.0.leases, key, signal).await
+    }
+}
+
+impl fmt::Debug for PostgresStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("PostgresStore").field(&self.0.pool.place).finish()
+    }
+}
+
+impl fmt::Debug for PostgresStoreBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PostgresStoreBuilder").field("lease", &self.lease).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,210 @@
+//! Takes a session's lease, and writes under it.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
+
+use adk_core::{
+    Event, Scope, State, StoreError, async_trait,
+    store::{Commit, SessionInfo, SessionWriter, Signal},
+};
+use serde_json::Value;
+use tokio::{
+    sync::{Mutex, mpsc},
+    time::timeout,
+};
+
+use super::{
+    access, keeper,
+    leases::Claim,
+    pool::{Params, Pool},
+};
+use crate::row::{self, integer};
+
+/// A second attempt of one claim finds its own ticket, and does not raise the epoch again.
+const OPEN: &str = "
+    WITH taken AS (
+        INSERT INTO adk.sessions AS s
+            (app, user_id, name, uid, epoch, events, updated_ms, holder, ticket, lease_until)
+        VALUES ($1, $2, $3, $4, 1, 0, $5, $6, $7, clock_timestamp() + make_interval(secs => $8))
+        ON CONFLICT (app, user_id, name) DO UPDATE SET
+            epoch = s.epoch + ((s.holder, s.ticket) IS DISTINCT FROM ($6, $7))::integer,
+            holder = $6, ticket = $7, last_append = 0,
+            lease_until = clock_timestamp() + make_interval(secs => $8)
+        WHERE s.holder IS NULL OR s.lease_until < clock_timestamp()
+            OR (s.holder = $6 AND s.ticket <= $7)
+        RETURNING s.*),
+    discarded AS (
+        DELETE FROM adk.inbox
+        WHERE session = (SELECT id FROM taken) AND (holder, ticket) <> ($6, $7))
+    SELECT app, user_id, name, uid, events, updated_ms, id, epoch FROM taken";
+
+/// Only an append that continues the log is stored, so no attempt after the first stores anything.
+/// Shared keys are written in one order, which keeps two appends from deadlocking.
+const APPEND: &str = "
+    WITH s AS (
+        UPDATE adk.sessions SET events = events + cardinality($10::text[]), updated_ms = $5,
+            last_append = $6, lease_until = clock_timestamp() + make_interval(secs => $7)
+        WHERE id = $1 AND epoch = $2 AND holder = $3 AND events + 1 = $4
+        RETURNING id, app, user_id),
+    logged AS (
+        INSERT INTO adk.events
+        SELECT s.id, $4 + e.n - 1, e.private, sha256(e.topic), e.body
+        FROM s, unnest($8::boolean[], $9::bytea[], $10) WITH ORDINALITY AS e (private, topic, body, n)),
+    keys AS (
+        SELECT *, sha256(convert_to(key, 'UTF8')) AS digest
+        FROM unnest($11::text[], $12::text[], $13::text[]) AS k (scope, key, value)),
+    own AS (
+        INSERT INTO adk.session_state
+        SELECT s.id, digest, key, value FROM s, keys WHERE scope = 'session'
+        ON CONFLICT (session, digest) DO UPDATE SET value = excluded.value),
+    shared AS (
+        INSERT INTO adk.shared_state
+        SELECT app, CASE scope WHEN 'user' THEN user_id ELSE '' END, digest, key, value
+        FROM s, keys WHERE scope <> 'session' ORDER BY digest
+        ON CONFLICT (app, user_id, digest) DO UPDATE SET value = excluded.value)
+    SELECT FROM s";
+
+const POSITION: &str =
+    "SELECT events, last_append FROM adk.sessions WHERE id = $1 AND epoch = $2 AND holder = $3";
+
+const CHECKPOINT: &str = "
+    SELECT bytes FROM adk.sessions LEFT JOIN adk.checkpoints ON session = id AND digest = sha256($4)
+    WHERE id = $1 AND epoch = $2 AND holder = $3";
+
+const SAVE_CHECKPOINT: &str = "
+    WITH s AS (
+        SELECT id FROM adk.sessions WHERE id = $1 AND epoch = $2 AND holder = $3 FOR KEY SHARE)
+    INSERT INTO adk.checkpoints SELECT id, sha256($4), $5 FROM s
+    ON CONFLICT (session, digest) DO UPDATE SET bytes = excluded.bytes RETURNING session";
+
+pub(super) struct Writer {
+    pool: Pool,
+    claim: Claim,
+    row: i64,
+    epoch: i64,
+    info: SessionInfo,
+    state: State,
+    inbox: Mutex<mpsc::Receiver<Signal>>,
+}
+
+impl Writer {
+    pub(super) async fn open(pool: Pool, claim: Claim) -> Result<Self, StoreError> {
+        let Claim { leases, key, ticket, .. } = &claim;
+        let new = SessionInfo::new(key.clone());
+        let (now, seconds) = (integer(new.updated_ms), leases.length.as_secs_f64());
+        let params: Params<'_> =
+            &[&key.app, &key.user, &key.id, &new.uid, &now, &leases.holder, ticket, &seconds];
+        let (info, row, epoch) = pool
+            .run(OPEN, params, |rows| {
+                let taken = rows.first().ok_or_else(|| StoreError::Conflict(key.clone()))?;
+                Ok((access::info(taken)?, taken.try_get("id")?, taken.try_get("epoch")?))
+            })
+            .await?;
+        let inbox = Mutex::new(claim.hold(row));
+        let state = access::state(&pool, key).await?;
+        Ok(Self { pool, claim, row, epoch, info, state, inbox })
+    }
+
+    /// Runs a statement whose first three parameters are this writer's fence, and returns its row.
+    async fn fenced(
+        &self,
+        statement: &str,
+        more: Params<'_>,
+    ) -> Result<Option<tokio_postgres::Row>, StoreError> {
+        let fence: Params<'_> = &[&self.row, &self.epoch, &self.claim.leases.holder];
+        self.pool.run(statement, &[fence, more].concat(), |mut rows| Ok(rows.pop())).await
+    }
+
+    fn replaced(&self) -> StoreError {
+        StoreError::Conflict(self.info.key.clone())
+    }
+
+    /// Returns the length of the log and the number of its last append.
+    async fn position(&self) -> Result<(u64, i64), StoreError> {
+        let found = self.fenced(POSITION, &[]).await?.ok_or_else(|| self.replaced())?;
+        Ok((found.get::<_, i64>(0) as u64, found.get(1)))
+    }
+}
+
+/// Returns the last write of each key as columns: its scope, and the key and the value as JSON.
+fn state_columns(events: &[Arc<Event>]) -> (Vec<&'static str>, (Vec<String>, Vec<String>)) {
+    let last: BTreeMap<_, _> = events.iter().flat_map(|event| event.state()).collect();
+    let rows = last.into_iter().filter_map(|(key, value)| {
+        let scope = match Scope::of(key) {
+            Scope::Session => "session",
+            Scope::User => "user",
+            Scope::App => "app",
+            Scope::Temp => return None,
+        };
+        Some((scope, (Value::from(key.as_str()).to_string(), value.to_string())))
+    });
+    rows.collect()
+}
+
+#[async_trait]
+impl SessionWriter for Writer {
+    fn info(&self) -> &SessionInfo {
+        &self.info
+    }
+
+    fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Every commit is synced. The server can restart while this process lives, and a log that
+    /// shrank under its writer could not be continued.
+    async fn append(&self, events: &[Arc<Event>], _: Commit) -> Result<(), StoreError> {
+        let (Some(first), Some(last)) = (events.first(), events.last()) else {
+            return self.position().await.map(drop);
+        };
+        let bodies = row::bodies(events)?;
+        let private: Vec<bool> = events.iter().map(|event| event.is_private()).collect();
+        let topics: Vec<Option<Vec<u8>>> =
+            events.iter().map(|event| Some(event.topic()?.as_str().into())).collect();
+        let (scopes, (keys, values)) = state_columns(events);
+        let leases = &self.claim.leases;
+        let (number, seconds) = (leases.number(), leases.length.as_secs_f64());
+        let (start, time) = (integer(first.seq), integer(last.time_ms));
+        let params: Params<'_> = &[
+            &start, &time, &number, &seconds, &private, &topics, &bodies, &scopes, &keys, &values,
+        ];
+        if self.fenced(APPEND, params).await?.is_some() {
+            return Ok(());
+        }
+        match self.position().await? {
+            // An earlier attempt was stored, and its answer was lost.
+            (_, stored) if stored == number => Ok(()),
+            (length, _) => Err(StoreError::gap(length + 1, first.seq)),
+        }
+    }
+
+    async fn checkpoint(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {
+        let found = self.fenced(CHECKPOINT, &[&name.as_bytes()]).await?;
+        Ok(found.ok_or_else(|| self.replaced())?.get(0))
+    }
+
+    async fn save_checkpoint(&self, name: &str, bytes: Vec<u8>) -> Result<(), StoreError> {
+        row::check_size(bytes.len())?;
+        let saved = self.fenced(SAVE_CHECKPOINT, &[&name.as_bytes(), &bytes]).await?;
+        saved.map(drop).ok_or_else(|| self.replaced())
+    }
+
+    async fn receive(&self) -> Signal {
+        match self.inbox.lock().await.recv().await {
+            Some(signal) => signal,
+            None => std::future::pending().await,
+        }
+    }
+
+    async fn close(self: Box<Self>) {
+        let Claim { leases, key, ticket, .. } = &self.claim;
+        self.claim.let_go();
+        let release = keeper::release(leases, &self.pool, HashMap::from([(*ticket, key.clone())]));
+        // If the database is away, the keeper goes on trying, and the lease runs out by itself.
+        if let Ok(Ok(())) = timeout(leases.length, release).await {
+            self.claim.forget();
+        }
+    }
+}

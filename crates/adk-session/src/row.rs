@@ -1,0 +1,101 @@
+//! What both databases do alike: the stored form of values, their limits, and shared wording.
+
+use adk_core::{
+    Event, SessionKey, StoreError,
+    store::{SessionFilter, Signal},
+};
+use tokio::sync::mpsc::{Sender, error::TrySendError};
+
+/// The most bytes of one append, as JSON, and of one checkpoint. Both databases stop at about 1 GB.
+pub(crate) const MAX_WRITE_BYTES: usize = 512 << 20;
+
+const MAX_SIGNAL_BYTES: usize = 1 << 20;
+
+/// The JSON reader gives objects with such keys a meaning of its own.
+const RESERVED_KEY: &str = "\"$serde_json::private::";
+
+/// Returns the stored form of each event, if they are consecutive and can all be read back.
+pub(crate) fn bodies(events: &[impl AsRef<Event>]) -> Result<Vec<String>, StoreError> {
+    let first = events.first().map_or(0, |event| event.as_ref().seq);
+    let mut bytes = 0;
+    let encode = |(event, offset): (&Event, u64)| {
+        event.check()?;
+        if event.seq != first.saturating_add(offset) {
+            return Err(StoreError::gap(first.saturating_add(offset), event.seq));
+        }
+        let body = serde_json::to_string(event).map_err(unwritable)?;
+        if body.contains(RESERVED_KEY)
+            && !serde_json::from_str::<Event>(&body).is_ok_and(|read| read == *event)
+        {
+            return Err(unwritable("it has a key that the JSON reader reserves"));
+        }
+        bytes += body.len();
+        check_size(bytes).map(|()| body)
+    };
+    events.iter().map(AsRef::as_ref).zip(0..).map(encode).collect()
+}
+
+pub(crate) fn check_size(bytes: usize) -> Result<(), StoreError> {
+    if bytes > MAX_WRITE_BYTES {
+        let limit = MAX_WRITE_BYTES >> 20;
+        return Err(StoreError::Invalid(format!("one write may have at most {limit} MiB")));
+    }
+    Ok(())
+}
+
+/// Returns the stored form of a signal.
+pub(crate) fn signal(signal: &Signal) -> Result<String, StoreError> {
+    let body = serde_json::to_string(signal).map_err(unwritable)?;
+    if body.len() > MAX_SIGNAL_BYTES {
+        return Err(StoreError::Invalid("a signal may have at most 1 MiB".into()));
+    }
+    Ok(body)
+}
+
+/// Converts a position or a limit to SQL's integer, in which all that are too large act alike.
+pub(crate) fn integer(number: impl TryInto<i64>) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+fn unwritable(why: impl std::fmt::Display) -> StoreError {
+    StoreError::Invalid(format!("a value cannot be stored: {why}"))
+}
+
+/// Says that a row cannot be read, as the rest of a sentence about its database.
+pub(crate) fn unreadable(error: &serde_json::Error) -> String {
+    format!(
+        "holds an entry that this version cannot read ({error}); it is damaged, or needs a newer \
+         version"
+    )
+}
+
+/// Says that a format is too new, as the rest of a sentence about its file or database.
+pub(crate) fn too_new(version: impl std::fmt::Display, newest: usize) -> String {
+    format!(
+        "has format version {version}, and this program reads up to version {newest}; it was left \
+         as it is, so use a newer release"
+    )
+}
+
+/// Returns the conditions of a listing, whose parameters are the app, the user and the id. A part
+/// that is set is a plain comparison, which an index can serve.
+pub(crate) fn conditions(filter: &SessionFilter, user_column: &str) -> String {
+    let parts = [("app", &filter.app), (user_column, &filter.user), ("name", &filter.id)];
+    let each = parts.iter().zip(1..).map(|((column, wanted), number)| match wanted {
+        Some(_) => format!("{column} = ${number}"),
+        None => format!("CAST(${number} AS text) IS NULL"),
+    });
+    each.collect::<Vec<_>>().join(" AND ")
+}
+
+/// Puts a signal in the inbox of a writer in this process.
+pub(crate) fn hand_over(
+    inbox: &Sender<Signal>,
+    key: &SessionKey,
+    signal: Signal,
+) -> Result<(), StoreError> {
+    inbox.try_send(signal).map_err(|error| match error {
+        TrySendError::Full(_) => StoreError::inbox_full(key),
+        TrySendError::Closed(_) => StoreError::Idle(key.clone()),
+    })
+}

@@ -1,0 +1,90 @@
+//! Puts one session into a store, in one append, without overwriting anything.
+
+use std::sync::Arc;
+
+use adk_core::{
+    Event, EventKind, Scope, SessionStore, State, StoreError,
+    store::{Commit, Query},
+};
+
+use super::{ImportReport, Incoming};
+
+enum Placed {
+    /// The session was added. These shared keys keep a value other than the file's.
+    Added(Vec<String>),
+    AlreadyThere,
+    NameTaken,
+}
+
+/// Fails only if the store does, since no later session would fare better.
+pub(super) async fn place(
+    store: &dyn SessionStore,
+    session: Incoming,
+    report: &mut ImportReport,
+) -> Result<(), StoreError> {
+    let placed = add(store, &session).await;
+    let Incoming { key, notes, .. } = session;
+    match placed {
+        Ok(Placed::Added(kept)) => {
+            let kept = (!kept.is_empty())
+                .then(|| format!("the store has other values for {kept:?}, and keeps them"));
+            report.notes.extend(notes.into_iter().chain(kept).map(|note| format!("{key}: {note}")));
+            report.imported.push(key);
+        }
+        Ok(Placed::AlreadyThere) => report.unchanged.push(key),
+        Ok(Placed::NameTaken) => report.failures.push(format!(
+            "{key}: the store has a different session of this name; delete that one first, or \
+             import into another store"
+        )),
+        Err(error @ StoreError::Conflict(_)) => report.failures.push(error.to_string()),
+        Err(StoreError::Invalid(why)) => report.failures.push(format!("{key}: {why}")),
+        Err(error) => return Err(error),
+    }
+    Ok(())
+}
+
+async fn add(store: &dyn SessionStore, session: &Incoming) -> Result<Placed, StoreError> {
+    let Incoming { key, events, state, .. } = session;
+    let (exists, stored) = match store.read(key, Query::all().limit(events.len().max(1))).await {
+        Err(StoreError::NotFound(_)) => (false, Vec::new()),
+        stored => (true, stored?),
+    };
+    if let Some(first) = stored.first() {
+        // A session without events gets one here, if it has state to bring along.
+        let is_same = stored == *events || (events.is_empty() && first.kind == EventKind::State);
+        return Ok(if is_same { Placed::AlreadyThere } else { Placed::NameTaken });
+    }
+    // What the store would refuse must not leave an empty session behind.
+    crate::row::bodies(events)?;
+    Event::new(1, EventKind::State).with_state(state.clone()).check()?;
+
+    let writer = store.open(key).await?;
+    let present = writer.state();
+    let correction = correction(session, present);
+    let is_new = !exists || !events.is_empty() || correction.is_some();
+    let kept = state.iter().filter(|(name, value)| present.get(*name).is_some_and(|v| v != *value));
+    let kept = kept.map(|(name, _)| name.clone()).collect();
+    let placed = if writer.info().events > 0 {
+        Ok(Placed::NameTaken)
+    } else {
+        let all: Vec<_> = events.iter().cloned().chain(correction).collect();
+        let appended = writer.append(&all, Commit::Synced).await;
+        appended.map(|()| if is_new { Placed::Added(kept) } else { Placed::AlreadyThere })
+    };
+    writer.close().await;
+    placed
+}
+
+/// Returns the event that takes the state from where the log alone would leave it to where it
+/// should be. Other sessions wrote shared keys too, both in the source and in this store, and what
+/// this store has is never replaced.
+fn correction(session: &Incoming, present: &State) -> Option<Arc<Event>> {
+    let mut replayed = present.clone();
+    replayed.extend(session.events.iter().flat_map(|event| event.state().clone()));
+    let mut wanted = session.state.clone();
+    wanted.extend(present.clone());
+    wanted.retain(|key, value| Scope::of(key) != Scope::Temp && replayed.get(key) != Some(value));
+    let mut event = Event::new(session.events.len() as u64 + 1, EventKind::State);
+    event.time_ms = session.events.last().map_or(event.time_ms, |last| last.time_ms);
+    (!wanted.is_empty()).then(|| Arc::new(event.with_state(wanted)))
+}
