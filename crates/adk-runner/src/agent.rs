@@ -85,6 +85,11 @@ impl Agent {
         &self.0.name
     }
 
+    /// Returns the store of the agent's sessions. Only a [`Task`] that was given none has none.
+    pub fn store(&self) -> Option<&Arc<dyn SessionStore>> {
+        self.0.store.as_ref()
+    }
+
     /// Returns a handle on the session with this id, which is made by its first turn.
     pub fn session(&self, id: impl Into<String>) -> Session {
         Session::new(self.clone(), id.into())
