@@ -114,6 +114,8 @@ impl Transport {
             "add its issuer to the system's certificates, or name it in SSL_CERT_FILE"
         } else if cause.contains("corrupt message") {
             "it does not speak TLS, so start the base URL with http://"
+        } else if connecting && server.is_https() && server.is_loopback() {
+            "check that it is running, and whether the base URL should start with http://"
         } else if connecting {
             "check that it is running and that the base URL is right"
         } else {

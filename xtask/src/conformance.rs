@@ -1,0 +1,18 @@
+//! Replays recorded and odd streams through the model routes.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+
+use crate::cargo::{self, cargo};
+
+/// The checks live in the `tests` member, so that this program links none of the kit.
+pub(crate) fn run(shared: &Path) -> Result<()> {
+    ensure!(
+        shared.join("stream-cases.json").is_file(),
+        "{} has no stream-cases.json; name the folder of shared material",
+        shared.display()
+    );
+    let check = "run --quiet --package adk-tests --bin check-routes -- conformance";
+    cargo::run(cargo(check).arg(shared))
+}
