@@ -1,0 +1,143 @@
+// Shows one tool call: what was asked, what came back, its receipt, and what a person must decide.
+
+import { parse } from "./api.js";
+import { button, dotted, el } from "./dom.js";
+import { block, data, image, revealed, section } from "./text.js";
+import { isInDoubt, isWaiting } from "./turns.js";
+
+/** @import { Call, Controls, Receipt } from "./types.js" */
+
+/** The fields of a result that are printed text, and how each is shown. */
+const OUTPUTS = /** @type {const} */ ([
+  ["stdout", "Output", "plain"],
+  ["stderr", "Errors", "error"],
+  ["traceback", "Traceback", "error"],
+  ["error", "Error", "error"],
+]);
+
+/** @param {unknown} value @returns {value is Record<string, unknown>} */
+function isObject(value) {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** @param {Call} call @returns {unknown} */
+function argumentsOf({ call }) {
+  try {
+    return parse(call.arguments);
+  } catch {
+    return call.arguments;
+  }
+}
+
+/**
+ * Returns a few words on how the call stands, and their tone.
+ * @param {Call} call
+ * @returns {[string, string]}
+ */
+export function standing(call) {
+  const { receipt, settled } = call;
+  if (isWaiting(call)) return ["needs approval", "waiting"];
+  if (isInDoubt(call)) return [receipt?.uncertain ? "uncertain" : "unverified", "uncertain"];
+  if (settled) return settled.happened ? ["happened", "completed"] : ["did not happen", ""];
+  if (!receipt && call.suspended) return ["paused", ""];
+  if (!receipt) return call.started ? ["started", "unfinished"] : ["not started", ""];
+  if (call.approved === false) return ["denied", ""];
+  if (receipt.status === "undispatched") return ["not run", ""];
+  if (receipt.status !== "returned" && receipt.result.is_error) return [receipt.status, "failed"];
+  const { content } = receipt.result;
+  if (isObject(content) && content.traceback) return ["raised", "failed"];
+  return [receipt.replay_of ? "replayed" : receipt.verified ? "verified" : "returned", "completed"];
+}
+
+/** @param {Call} call */
+export function gist(call) {
+  const given = argumentsOf(call);
+  if (!isObject(given)) return revealed(call.call.arguments.slice(0, 200));
+  const pairs = Object.entries(given).map(([name, value]) => `${name}: ${JSON.stringify(value)}`);
+  const line = typeof given.code === "string" ? given.code.trim().split("\n")[0] : pairs.join(", ");
+  return revealed((line ?? "").slice(0, 200));
+}
+
+/** @param {Call} call */
+export function hasCode(call) {
+  const given = argumentsOf(call);
+  return isObject(given) && typeof given.code === "string";
+}
+
+/** @param {Call} call */
+export function request(call) {
+  const given = argumentsOf(call);
+  if (!isObject(given) || typeof given.code !== "string") {
+    return given === "" ? [] : [section("Arguments", data(given))];
+  }
+  const { code, ...rest } = given;
+  const more = Object.keys(rest).length > 0;
+  return [section("Code", block(code, "code")), more && section("Arguments", data(rest))];
+}
+
+/** @param {Receipt} receipt */
+function outputs({ result }) {
+  const pictures = (result.images ?? []).map(image);
+  if (!isObject(result.content)) return [section("Result", data(result.content), ...pictures)];
+  const rest = { ...result.content };
+  const shown = [];
+  for (const [field, label, style] of OUTPUTS) {
+    const text = rest[field];
+    if (typeof text !== "string") continue;
+    shown.push(section(label, block(text, style)));
+    delete rest[field];
+  }
+  const obvious = (/** @type {string} */ field) =>
+    (field === "status" && rest.status === "success") || (field === "uncertain" && result.is_error);
+  if (shown.length === 0 || !Object.keys(rest).every(obvious)) {
+    shown.push(section("Result", data(rest)));
+  }
+  return [...shown, ...pictures];
+}
+
+/** @param {Call} call */
+export function response({ call, receipt, started, approved, settled }) {
+  if (!receipt) return [];
+  const facts = dotted(
+    `Receipt ${call.id}`,
+    receipt.status,
+    started?.effect.replace("_", "-"),
+    approved !== undefined && (approved ? "approved" : "denied"),
+    receipt.replay_of && `replay of ${receipt.replay_of}`,
+    receipt.retry_of && `retry of ${receipt.retry_of}`,
+    settled && `settled by ${settled.by.replace("_", "-")}`,
+    receipt.signature && `signature ${receipt.signature.slice(0, 12)}`,
+  );
+  return [...outputs(receipt), el("p", "receipt", facts)];
+}
+
+/**
+ * Returns the panel that asks a person about the call, if it needs one.
+ * @param {Call} call @param {Controls} controls
+ */
+export function question(call, { act, running }) {
+  const { id, name } = call.call;
+  /** @param {string} tone @param {string} title @param {string} why @param {HTMLButtonElement[]} answers */
+  const panel = (tone, title, why, ...answers) => {
+    const words = el("div", "grow", el("b", "", title), el("p", "", revealed(why)));
+    return el("div", `question ${tone}`, words, ...answers);
+  };
+  if (isWaiting(call)) {
+    const deny = button("Deny", "deny", () => act("deny", { call: id }));
+    const approve = button("Approve", "approve primary", () => act("approve", { call: id }));
+    return panel("waiting", `Run ${name}?`, call.question ?? "", deny, approve);
+  }
+  if (!isInDoubt(call)) return undefined;
+  /** @param {string} label @param {boolean} happened */
+  const settle = (label, happened) => {
+    const body = { settle: { [id]: happened } };
+    const answer = button(label, happened ? "happened" : "not-happened", () => act("resume", body));
+    answer.disabled = running;
+    return answer;
+  };
+  const why = call.receipt?.uncertain
+    ? "It was started, and nobody knows how it ended. Check, and the model will be told."
+    : "It reported success, but a check could not find its effect.";
+  const answers = [settle("It did not", false), settle("It happened", true)];
+  return panel("uncertain", `Did ${name} take effect?`, why, ...answers);
+}

@@ -1,0 +1,139 @@
+//! Who may call: the checks of Host and Origin, and bearer tokens.
+
+use std::{net::IpAddr, sync::Arc};
+
+use adk_core::{Scope, State};
+use axum::{
+    extract::{self, Request},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
+    middleware::Next,
+    response::{IntoResponse, Response},
+};
+
+use crate::{Tokens, refusal::Refusal, routes::Service};
+
+#[derive(Debug, Default)]
+pub(crate) struct Access {
+    pub(crate) tokens: Tokens,
+    pub(crate) hosts: Vec<String>,
+    pub(crate) origins: Vec<String>,
+    pub(crate) loopback: bool,
+}
+
+/// Whom a request stands for.
+#[derive(Clone, Debug)]
+pub(crate) enum Caller {
+    Admin,
+    User(String),
+}
+
+impl Caller {
+    /// Returns the one user whose sessions the caller reaches, unless it reaches all.
+    pub(crate) fn user(&self) -> Option<&str> {
+        match self {
+            Self::Admin => None,
+            Self::User(user) => Some(user),
+        }
+    }
+
+    pub(crate) fn may_act_as(&self, user: &str) -> Result<(), Refusal> {
+        match self.user() {
+            Some(own) if own != user => {
+                Err(forbidden(format!("this token reaches only the sessions of {own:?}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Every user sees `app:` state, so one user must not write it.
+    pub(crate) fn may_write(&self, state: &State) -> Result<(), Refusal> {
+        if self.user().is_some() && state.keys().any(|key| Scope::of(key) == Scope::App) {
+            return Err(forbidden("only an administrator's token may write `app:` state"));
+        }
+        Ok(())
+    }
+}
+
+impl Access {
+    /// Any web page can send requests to loopback. Its Origin gives it away, unless it has pointed
+    /// its own name at loopback, and then its Host does.
+    fn check_source(&self, headers: &HeaderMap) -> Result<(), Refusal> {
+        let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or("");
+        if !host.parse::<Authority>().is_ok_and(|host| self.knows(host.host())) {
+            return Err(forbidden(format!(
+                "the Host {host:?} is not this server's; use localhost, or allow that name"
+            )));
+        }
+        let Some(origin) = headers.get(header::ORIGIN) else { return Ok(()) };
+        let site = origin.to_str().ok().and_then(|origin| origin.split_once("://"));
+        if site.is_some_and(|(_, site)| site.eq_ignore_ascii_case(host)) || self.invites(origin) {
+            return Ok(());
+        }
+        Err(forbidden(format!(
+            "pages of the Origin {origin:?} are not allowed to call this server"
+        )))
+    }
+
+    fn knows(&self, name: &str) -> bool {
+        let address = name.trim_matches(['[', ']']).parse::<IpAddr>();
+        address.is_ok_and(|address| address.to_canonical().is_loopback())
+            || name.eq_ignore_ascii_case("localhost")
+            || self.hosts.iter().any(|host| host.eq_ignore_ascii_case(name))
+    }
+
+    fn invites(&self, origin: &HeaderValue) -> bool {
+        self.origins.iter().any(|invited| origin == invited)
+    }
+
+    fn identify(&self, headers: &HeaderMap) -> Option<Caller> {
+        if self.tokens.is_empty() {
+            return Some(Caller::Admin);
+        }
+        let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+        self.tokens.caller(token.trim()).filter(|_| scheme.eq_ignore_ascii_case("bearer")).cloned()
+    }
+}
+
+/// Wraps every route: refuses foreign pages, and answers invited ones as browsers require.
+pub(crate) async fn guard(
+    extract::State(service): extract::State<Arc<Service>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    let access = &service.access;
+    if access.loopback {
+        access.check_source(request.headers())?;
+    }
+    let invited = request.headers().get(header::ORIGIN).filter(|it| access.invites(it)).cloned();
+    let mut response = if invited.is_some() && request.method() == Method::OPTIONS {
+        let asked = request.headers().get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
+        let methods = [(header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PATCH, DELETE")];
+        let headers = asked.map(|asked| [(header::ACCESS_CONTROL_ALLOW_HEADERS, asked)]);
+        (StatusCode::NO_CONTENT, methods, headers, ()).into_response()
+    } else {
+        next.run(request).await
+    };
+    let headers = response.headers_mut();
+    headers.extend(invited.map(|origin| (header::ACCESS_CONTROL_ALLOW_ORIGIN, origin)));
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    Ok(response)
+}
+
+/// Wraps the API: gives each request its [`Caller`], before any of its body is read.
+pub(crate) async fn authenticate(
+    extract::State(service): extract::State<Arc<Service>>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    let caller = service.access.identify(request.headers()).ok_or_else(|| {
+        let why = "send a token that this server knows, as `Authorization: Bearer TOKEN`";
+        Refusal::new(StatusCode::UNAUTHORIZED, why)
+    })?;
+    request.extensions_mut().insert(caller);
+    Ok(next.run(request).await)
+}
+
+fn forbidden(why: impl Into<String>) -> Refusal {
+    Refusal::new(StatusCode::FORBIDDEN, why)
+}

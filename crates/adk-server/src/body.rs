@@ -1,0 +1,89 @@
+//! Reads a request's JSON within the limits on its bytes, time, depth and number of values.
+
+use std::sync::Arc;
+
+use axum::{
+    body::{Body, HttpBody},
+    extract::{FromRequest, Request},
+    http::StatusCode,
+};
+use futures_util::StreamExt;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use crate::{fields::Fields, refusal::Refusal, routes::Service};
+
+const MAX_DEPTH: usize = 100;
+
+/// A parsed value can take 40 times the bytes of its text, so the bytes alone are no limit.
+const MAX_VALUES: usize = 1_000_000;
+
+impl FromRequest<Arc<Service>> for Fields {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Refusal> {
+        let read = timeout(service.patience, read(request.into_body(), service.max_body_bytes));
+        let bytes = read.await.map_err(|_| {
+            let why = format!("the body did not arrive within {:?}", service.patience);
+            Refusal::new(StatusCode::REQUEST_TIMEOUT, why)
+        })??;
+        Fields::body(parse(&bytes)?)
+    }
+}
+
+async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Refusal> {
+    let too_large = || {
+        let why = format!("the body is over the limit of {limit} bytes; send less at a time");
+        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why)
+    };
+    if body.size_hint().lower() > limit as u64 {
+        return Err(too_large());
+    }
+    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    while let Some(chunk) = chunks.next().await {
+        let chunk =
+            chunk.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body broke off"))?;
+        if bytes.len() + chunk.len() > limit {
+            return Err(too_large());
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}
+
+fn parse(bytes: &[u8]) -> Result<Value, Refusal> {
+    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii();
+    if bytes.is_empty() {
+        return Ok(Value::Null);
+    }
+    check_size(bytes)?;
+    serde_json::from_slice(bytes).map_err(|error| Refusal {
+        status: StatusCode::UNPROCESSABLE_ENTITY,
+        detail: json!([{"type": "json_invalid", "loc": ["body"], "msg": format!("Invalid JSON: {error}")}]),
+    })
+}
+
+/// Measures the text before anything is built from it.
+fn check_size(bytes: &[u8]) -> Result<(), Refusal> {
+    let (mut depth, mut values, mut quoted) = (0usize, 1, false);
+    let mut bytes = bytes.iter();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => quoted = !quoted,
+            b'\\' => drop(bytes.next()),
+            _ if quoted => {}
+            b'[' | b'{' => (depth, values) = (depth + 1, values + 1),
+            b']' | b'}' => depth = depth.saturating_sub(1),
+            b',' => values += 1,
+            _ => {}
+        }
+        if depth > MAX_DEPTH {
+            return Err(Refusal::invalid(format!("the body nests more than {MAX_DEPTH} deep")));
+        }
+        if values > MAX_VALUES {
+            let why = format!("the body has more than {MAX_VALUES} values; send less at a time");
+            return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why));
+        }
+    }
+    Ok(())
+}

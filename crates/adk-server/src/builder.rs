@@ -1,0 +1,165 @@
+//! How a server is described and bound.
+
+use std::{collections::BTreeMap, io, net::SocketAddr, sync::Arc, time::Duration};
+
+use adk_core::SessionKey;
+use adk_runner::Agent;
+use axum::http::{Uri, uri::Authority};
+use tokio::net::{TcpListener, TcpSocket};
+
+use crate::{
+    Server, ServerError, Tokens,
+    access::Access,
+    routes::Service,
+    runs::{Places, Runs},
+    target::App,
+};
+
+/// Describes a [`Server`].
+#[derive(Debug)]
+#[must_use]
+pub struct ServerBuilder {
+    apps: Vec<(String, Agent)>,
+    access: Access,
+    max_runs: u32,
+    max_followers: u32,
+    max_body_bytes: usize,
+    drain: Duration,
+    patience: Duration,
+}
+
+impl ServerBuilder {
+    pub(crate) fn new() -> Self {
+        Self {
+            apps: Vec::new(),
+            access: Access::default(),
+            max_runs: 1_024,
+            max_followers: 1_024,
+            max_body_bytes: 32 << 20,
+            drain: Duration::from_secs(25),
+            patience: Duration::from_secs(120),
+        }
+    }
+
+    /// Serves an agent as the app of its own name.
+    pub fn agent(self, agent: Agent) -> Self {
+        self.app(agent.name().to_owned(), agent)
+    }
+
+    /// Serves an agent as the app `name`.
+    pub fn app(mut self, name: impl Into<String>, agent: Agent) -> Self {
+        self.apps.push((name.into(), agent));
+        self
+    }
+
+    /// Requires one of `tokens` of every caller. Without any, every caller is an administrator,
+    /// and only a loopback address can be bound.
+    pub fn tokens(mut self, tokens: Tokens) -> Self {
+        self.access.tokens = tokens;
+        self
+    }
+
+    /// Accepts a host name, such as that of a reverse proxy, on a loopback address.
+    pub fn allow_host(mut self, name: impl Into<String>) -> Self {
+        self.access.hosts.push(name.into());
+        self
+    }
+
+    /// Lets the pages of an origin, such as `http://localhost:5173`, call the API.
+    pub fn allow_origin(mut self, origin: impl Into<String>) -> Self {
+        self.access.origins.push(origin.into().trim_end_matches('/').to_ascii_lowercase());
+        self
+    }
+
+    /// Sets how many runs may be in progress at once. The default is 1,024.
+    pub fn max_runs(mut self, runs: u32) -> Self {
+        self.max_runs = runs;
+        self
+    }
+
+    /// Sets how many clients may follow sessions at once. The default is 1,024.
+    pub fn max_followers(mut self, followers: u32) -> Self {
+        self.max_followers = followers;
+        self
+    }
+
+    /// Sets the size of the largest request body. The default is 32 MiB.
+    pub fn max_body_bytes(mut self, bytes: usize) -> Self {
+        self.max_body_bytes = bytes;
+        self
+    }
+
+    /// Sets how long runs may go on after the shutdown begins. The default is 25 seconds.
+    pub fn drain_timeout(mut self, timeout: Duration) -> Self {
+        self.drain = timeout;
+        self
+    }
+
+    /// Sets how long a client may take to send a request's head, to send its body, or to read any
+    /// of a response. The default is two minutes.
+    pub fn client_timeout(mut self, timeout: Duration) -> Self {
+        self.patience = timeout.min(Duration::from_secs(u32::MAX.into()));
+        self
+    }
+
+    /// Checks the description and listens on `address`. With port 0, the system picks a port.
+    pub async fn bind(mut self, address: SocketAddr) -> Result<Server, ServerError> {
+        self.access.loopback = address.ip().to_canonical().is_loopback();
+        if !self.access.loopback && self.access.tokens.is_empty() {
+            return Err(ServerError::Exposed(address));
+        }
+        self.check().map_err(ServerError::Config)?;
+        let service = Service {
+            apps: apps(self.apps).map_err(ServerError::Config)?,
+            access: self.access,
+            runs: Arc::new(Runs::new(self.max_runs)),
+            followers: Places::new(self.max_followers, "followers"),
+            max_body_bytes: self.max_body_bytes,
+            patience: self.patience,
+        };
+        let (listener, address) = listen(address).map_err(|e| ServerError::Bind(address, e))?;
+        Ok(Server { listener, address, service: Arc::new(service), drain: self.drain })
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let is_name = |name: &str| name.parse::<Authority>().is_ok_and(|it| it.host() == name);
+        let is_origin = |origin: &str| {
+            let whole = |uri: Uri| Some(format!("{}://{}", uri.scheme()?, uri.authority()?));
+            origin.parse().ok().and_then(whole).is_some_and(|whole| whole == origin)
+        };
+        if self.apps.is_empty() {
+            Err("a server needs an agent".into())
+        } else if self.max_runs == 0 || self.max_body_bytes == 0 || self.patience.is_zero() {
+            Err("the limits on runs, on bodies and on a client's time must be above zero".into())
+        } else if let Some(host) = self.access.hosts.iter().find(|host| !is_name(host)) {
+            Err(format!("{host:?} is not a host name; write one such as agents.example.com"))
+        } else if let Some(origin) = self.access.origins.iter().find(|origin| !is_origin(origin)) {
+            Err(format!("{origin:?} is not an origin; write one such as http://localhost:5173"))
+        } else {
+            Ok(())
+        }
+    }
+}
+
+fn apps(agents: Vec<(String, Agent)>) -> Result<BTreeMap<String, App>, String> {
+    let mut apps = BTreeMap::new();
+    for (name, agent) in agents {
+        SessionKey::new(&*name, "-", "-").check().map_err(|error| error.to_string())?;
+        let store = agent.store().ok_or_else(|| format!("give the Task {name:?} a store"))?.clone();
+        if apps.insert(name.clone(), App { agent, store }).is_some() {
+            return Err(format!("two apps are named {name:?}"));
+        }
+    }
+    Ok(apps)
+}
+
+fn listen(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4()? } else { TcpSocket::new_v6()? };
+    // On Windows this option would let two servers share the port.
+    socket.set_reuseaddr(cfg!(unix))?;
+    socket.bind(address)?;
+    // The backlog takes the burst of clients that follows the death of another replica.
+    let listener = socket.listen(4_096)?;
+    let address = listener.local_addr()?;
+    Ok((listener, address))
+}

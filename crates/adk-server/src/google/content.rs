@@ -1,0 +1,109 @@
+//! Reads the messages and histories that a client sends.
+
+use adk_core::{
+    Event, EventKind, Image, Message, Outcome, Part, Role, State, Status,
+    event::{Decision, Input, Reply},
+    model::Finish,
+};
+use base64::{
+    Engine,
+    engine::general_purpose::{STANDARD, STANDARD_NO_PAD},
+};
+use serde_json::Value;
+
+use super::{CONFIRMATION, CONFIRMATION_PREFIX};
+use crate::{fields::Fields, refusal::Refusal};
+
+/// What a `newMessage` asks for.
+pub(super) enum Request {
+    Say(Vec<Part>),
+    Decide(Vec<Decision>),
+}
+
+pub(super) fn request(mut message: Fields) -> Result<Request, Refusal> {
+    let parts = message.objects("parts")?.into_iter();
+    let (answers, parts): (Vec<_>, Vec<_>) = parts.partition(|part| part.has("functionResponse"));
+    if answers.is_empty() {
+        parts.into_iter().map(part).collect::<Result<_, _>>().map(Request::Say)
+    } else if parts.is_empty() {
+        answers.into_iter().map(decision).collect::<Result<_, _>>().map(Request::Decide)
+    } else {
+        Err(message.wrong("parts", "Send confirmations and a new message in separate requests"))
+    }
+}
+
+fn part(mut part: Fields) -> Result<Part, Refusal> {
+    if let Some(text) = part.optional("text")? {
+        let thought = part.optional("thought")? == Some(true);
+        return Ok(if thought { Part::Reasoning(text) } else { Part::Text(text) });
+    }
+    let Some(mut blob) = part.object("inlineData")? else {
+        return Err(part.unfit("A part should have `text`, or an image as `inlineData`"));
+    };
+    let (media_type, data): (String, String) = (blob.required("mimeType")?, blob.required("data")?);
+    let plain = |subtype: &str| {
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte);
+        !subtype.is_empty() && subtype.bytes().all(allowed)
+    };
+    if !media_type.strip_prefix("image/").is_some_and(plain) {
+        return Err(blob.wrong("mimeType", "Input should be an image's type, such as image/png"));
+    }
+    // Google's own clients use the URL-safe alphabet, and `base64` wraps its lines.
+    let mut data = data.replace('-', "+").replace('_', "/");
+    data.retain(|letter| letter != '=' && !letter.is_ascii_whitespace());
+    let bytes = STANDARD_NO_PAD.decode(data).ok().filter(|bytes| !bytes.is_empty());
+    let bytes = bytes.ok_or_else(|| blob.wrong("data", "Input should be an image in Base64"))?;
+    Ok(Part::Image(Image::new(media_type, STANDARD.encode(bytes))))
+}
+
+fn decision(mut part: Fields) -> Result<Decision, Refusal> {
+    let unasked = part.unfit("A function response should answer an adk_request_confirmation call");
+    let Some(mut answer) = part.object("functionResponse")? else { return Err(unasked) };
+    let (id, name): (String, Option<String>) = (answer.required("id")?, answer.optional("name")?);
+    let call = id.strip_prefix(CONFIRMATION_PREFIX);
+    let call = call.filter(|_| name.is_none_or(|name| name == CONFIRMATION)).ok_or(unasked)?;
+
+    // ADK's web client wraps its answer in a second `response`, as JSON text.
+    let response: Value = answer.required("response")?;
+    let unwrapped = match &response["response"] {
+        Value::Null => response,
+        Value::String(text) => serde_json::from_str(text).unwrap_or_default(),
+        inner => inner.clone(),
+    };
+    let why = r#"Input should be {"confirmed": true} or {"confirmed": false}"#;
+    let approved = unwrapped["confirmed"].as_bool().ok_or_else(|| answer.wrong("response", why))?;
+    Ok(Decision::new(call, approved))
+}
+
+/// Turns the `events` that a session is made with into log entries, whose positions are not set.
+pub(super) fn history(events: Vec<Fields>) -> Result<Vec<Event>, Refusal> {
+    let mut log = Vec::new();
+    let mut last_reply: Option<String> = None;
+    let end = |reply: Option<String>| {
+        let mut outcome = Outcome::new(Status::Completed);
+        outcome.text = reply?;
+        Some(Event::new(0, EventKind::Ended(outcome)))
+    };
+    for mut event in events {
+        let state: Option<State> =
+            event.object("actions")?.map_or(Ok(None), |mut it| it.optional("stateDelta"))?;
+        let parts =
+            event.object("content")?.map_or(Ok(Vec::new()), |mut it| it.objects("parts"))?;
+        let parts: Vec<Part> = parts.into_iter().map(part).collect::<Result<_, _>>()?;
+        let kind = if parts.is_empty() {
+            EventKind::State
+        } else if event.required::<String>("author")? == "user" {
+            log.extend(end(last_reply.replace(String::new())));
+            EventKind::Input(Input::new(Message::new(Role::User, parts)))
+        } else if let Some(text) = &mut last_reply {
+            let message = Message::new(Role::Assistant, parts);
+            *text = message.text();
+            EventKind::Reply(Reply::new(message, Finish::Stop))
+        } else {
+            return Err(event.unfit("A history should start with a message from the user"));
+        };
+        log.push(Event::new(0, kind).with_state(state.unwrap_or_default()));
+    }
+    log.extend(end(last_reply));
+    Ok(log)
+}

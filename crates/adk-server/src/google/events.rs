@@ -1,0 +1,209 @@
+//! Shows the log as ADK's events.
+//!
+//! A client sees the session's own thread. What happens inside a delegation or inside a tool stays
+//! hidden, as it does behind ADK's `AgentTool`, except for changes of state and for approvals.
+
+use std::collections::HashSet;
+
+use adk_core::{
+    Event, EventKind, Image, Message, Outcome, Part, State, Status, ToolCall,
+    event::{ApprovalRequest, Receipt, Reply},
+    internal::now_ms,
+    model::{Delta, Finish},
+};
+use adk_runner::RunEvent;
+use serde_json::{Value, json};
+
+use super::{CONFIRMATION, CONFIRMATION_PREFIX, seconds};
+
+const USER: &str = "user";
+
+/// Translates events in order. An event's id is the same whenever it is read.
+pub(super) struct Translator {
+    agent: String,
+    uid: String,
+    invocation: Option<String>,
+    /// The replies of this turn so far. They number each reply, so that its pieces share its id.
+    replies: u32,
+    open_calls: HashSet<String>,
+}
+
+impl Translator {
+    pub(super) fn new(agent: &str, uid: &str) -> Self {
+        let (agent, uid) = (agent.into(), uid.into());
+        Self { agent, uid, invocation: None, replies: 0, open_calls: HashSet::new() }
+    }
+
+    /// Translates what a run reports. A client is not sent its own words, nor the end of an
+    /// earlier turn.
+    pub(super) fn live(&mut self, event: &RunEvent, partial: bool) -> Option<Value> {
+        let fields = match event {
+            RunEvent::Event(event) => {
+                let shown = self.stored(event).filter(|_| self.invocation.is_some());
+                return shown.filter(|event| event["author"] != USER);
+            }
+            _ if !partial => return None,
+            RunEvent::Delta { branch: None, delta: Delta::Text(text) } => {
+                json!({"content": {"parts": [{"text": text}], "role": "model"}, "partial": true})
+            }
+            RunEvent::Delta { branch: None, delta: Delta::Reasoning(text) } => {
+                json!({"content": {"parts": [thought(text)], "role": "model"}, "partial": true})
+            }
+            _ => return None,
+        };
+        Some(self.envelope(fields, self.reply_id(), &self.agent, now_ms(), &State::new()))
+    }
+
+    pub(super) fn stored(&mut self, event: &Event) -> Option<Value> {
+        let mut id = format!("{}-{}", self.uid, event.seq);
+        let said = |parts: Vec<Value>| json!({"content": {"parts": parts, "role": "user"}});
+        let (by_user, fields) = match &event.kind {
+            // The state that a session is made with is no event to ADK.
+            EventKind::State if event.seq == 1 => return None,
+            EventKind::State => (true, Some(json!({"invocationId": format!("p-{id}")}))),
+            EventKind::ApprovalRequested(request) => (false, Some(confirmation(request))),
+            EventKind::Decided(decision) => {
+                let answer = json!({"functionResponse": {
+                    "id": format!("{CONFIRMATION_PREFIX}{}", decision.call),
+                    "name": CONFIRMATION,
+                    "response": {"confirmed": decision.approved},
+                }});
+                (true, Some(said(vec![answer])))
+            }
+            _ if event.branch.is_some() => (false, None),
+            EventKind::Input(input) => {
+                (self.invocation, self.replies) = (Some(input.invocation.clone()), 0);
+                self.open_calls.clear();
+                (true, Some(said(parts(&input.message))))
+            }
+            EventKind::Steered(steered) => (true, Some(said(vec![json!({"text": steered.text})]))),
+            EventKind::Reply(reply) => {
+                id = self.reply_id();
+                self.replies += 1;
+                self.open_calls.extend(reply.message.calls().map(|call| call.id.clone()));
+                (false, reply.rejected.is_none().then(|| response(reply)))
+            }
+            EventKind::Receipt(receipt) => {
+                (false, self.open_calls.remove(&receipt.result.call).then(|| result(receipt)))
+            }
+            EventKind::Ended(outcome) => (false, ending(outcome)),
+            _ => (false, None),
+        };
+        let fields = fields.or_else(|| (!event.state().is_empty()).then(|| json!({})))?;
+        let author = if by_user { USER } else { &self.agent };
+        Some(self.envelope(fields, id, author, event.time_ms, event.state()))
+    }
+
+    fn reply_id(&self) -> String {
+        format!("{}-{}", self.invocation.as_ref().unwrap_or(&self.uid), self.replies)
+    }
+
+    fn envelope(&self, mut event: Value, id: String, author: &str, ms: u64, set: &State) -> Value {
+        event["id"] = id.into();
+        if event["invocationId"].is_null() {
+            event["invocationId"] = self.invocation.as_deref().unwrap_or_default().into();
+        }
+        event["author"] = author.into();
+        event["actions"] = json!({
+            "stateDelta": set,
+            "artifactDelta": {},
+            "requestedAuthConfigs": {},
+            "requestedToolConfirmations": {},
+        });
+        let path = if author == USER { String::new() } else { format!("{author}@1") };
+        event["nodeInfo"] = json!({"path": path});
+        event["timestamp"] = seconds(ms).into();
+        event
+    }
+}
+
+fn parts(message: &Message) -> Vec<Value> {
+    let parts = message.parts().iter().filter_map(|part| match part {
+        Part::Text(text) => Some(json!({"text": text})),
+        Part::Reasoning(text) => Some(thought(text)),
+        Part::Image(image) => Some(inline(image)),
+        Part::Call(call) => Some(json!({"functionCall": function_call(call)})),
+        _ => None,
+    });
+    parts.collect()
+}
+
+fn thought(text: &str) -> Value {
+    json!({"text": text, "thought": true})
+}
+
+fn inline(image: &Image) -> Value {
+    json!({"inlineData": {"mimeType": image.media_type, "data": image.base64}})
+}
+
+fn function_call(call: &ToolCall) -> Value {
+    let arguments = call.parsed_arguments().ok().filter(Value::is_object);
+    json!({"id": call.id, "args": arguments.unwrap_or_else(|| json!({})), "name": call.name})
+}
+
+fn response(reply: &Reply) -> Value {
+    let mut event = json!({
+        "content": {"parts": parts(&reply.message), "role": "model"},
+        "partial": false,
+        "finishReason": match reply.finish {
+            Finish::Stop => "STOP",
+            Finish::Length => "MAX_TOKENS",
+            Finish::Refusal | Finish::ContentFilter => "SAFETY",
+            _ => "OTHER",
+        },
+    });
+    if let Some(model) = &reply.model {
+        event["modelVersion"] = json!(model);
+    }
+    if let Some(usage) = reply.usage {
+        event["usageMetadata"] = json!({
+            "cachedContentTokenCount": usage.cached_tokens,
+            "candidatesTokenCount": usage.output_tokens,
+            "promptTokenCount": usage.input_tokens,
+            "totalTokenCount": usage.total(),
+        });
+    }
+    if reply.message.calls().next().is_some() {
+        event["longRunningToolIds"] = json!([]);
+    }
+    event
+}
+
+fn result(receipt: &Receipt) -> Value {
+    let result = &receipt.result;
+    let response = match &result.content {
+        Value::Object(_) => result.content.clone(),
+        other => json!({"result": other}),
+    };
+    let mut answer = json!({"id": result.call, "name": result.name, "response": response});
+    if !result.images.is_empty() {
+        answer["parts"] = result.images.iter().map(inline).collect();
+    }
+    let mut event = json!({"content": {"parts": [{"functionResponse": answer}], "role": "user"}});
+    if receipt.in_doubt() {
+        event["customMetadata"] = json!({"uncertain": true});
+    }
+    event
+}
+
+fn confirmation(request: &ApprovalRequest) -> Value {
+    let id = format!("{CONFIRMATION_PREFIX}{}", request.call.id);
+    let call = json!({"id": id, "name": CONFIRMATION, "args": {
+        "originalFunctionCall": function_call(&request.call),
+        "toolConfirmation": {"hint": request.reason, "confirmed": false},
+    }});
+    json!({
+        "content": {"parts": [{"functionCall": call}], "role": "model"},
+        "longRunningToolIds": [id],
+    })
+}
+
+/// Clients take a run's last event for its reply, so only a failure adds an event of its own.
+fn ending(outcome: &Outcome) -> Option<Value> {
+    let code = match (outcome.status, outcome.reason) {
+        (Status::Failed, Some(reason)) => reason.to_string(),
+        (Status::Failed | Status::Cancelled, _) => outcome.status.to_string(),
+        _ => return None,
+    };
+    Some(json!({"errorCode": code.to_uppercase(), "errorMessage": outcome.detail}))
+}

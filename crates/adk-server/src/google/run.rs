@@ -1,0 +1,140 @@
+//! `/run` and `/run_sse`.
+
+use std::{future::ready, pin::pin};
+
+use adk_core::{EventKind, SessionKey, State, internal::now_ms};
+use adk_runner::{Input, Resume, RunError};
+use axum::{
+    Extension, extract,
+    http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Response},
+};
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use serde_json::{Value, json};
+
+use super::{
+    content::{self, Request},
+    events::Translator,
+    seconds,
+};
+use crate::{
+    access::Caller,
+    fields::Fields,
+    refusal::Refusal,
+    respond,
+    routes::{Service, Shared},
+    runs::Place,
+    target::Target,
+};
+
+pub(crate) async fn collect(
+    extract::State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    place: Place,
+    headers: HeaderMap,
+    body: Fields,
+) -> Result<Response, Refusal> {
+    let events = pin!(start(&service, &caller, place, &headers, body, false).await?);
+    match events.try_collect().await.map_err(Refusal::from) {
+        Ok(events) => Ok(respond::json(&Value::Array(events))),
+        // ADK answers a failed run in plain text.
+        Err(Refusal { status: status @ StatusCode::INTERNAL_SERVER_ERROR, detail }) => {
+            let cause = detail.as_str().unwrap_or_default();
+            Ok((status, format!("Internal Server Error: {cause}")).into_response())
+        }
+        Err(refusal) => Err(refusal),
+    }
+}
+
+pub(crate) async fn stream(
+    extract::State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    place: Place,
+    headers: HeaderMap,
+    mut body: Fields,
+) -> Result<Response, Refusal> {
+    let partial = body.optional("streaming")?.unwrap_or(false);
+    let events = start(&service, &caller, place, &headers, body, partial).await?;
+    Ok(respond::events(events.map(|event| respond::frame(None, &event.unwrap_or_else(failure)))))
+}
+
+async fn start(
+    service: &Service,
+    caller: &Caller,
+    place: Place,
+    headers: &HeaderMap,
+    mut body: Fields,
+    partial: bool,
+) -> Result<impl Stream<Item = Result<Value, RunError>> + Send + use<>, Refusal> {
+    let target = target(service, caller, &mut body)?;
+    let state: State = body.optional("stateDelta")?.unwrap_or_default();
+    let request = match body.object("newMessage")? {
+        Some(message) => content::request(message)?,
+        None if body.has("invocationId") => Request::Decide(Vec::new()),
+        None => {
+            return Err(body.wrong("newMessage", "Send a message, or an invocationId to resume"));
+        }
+    };
+    let missing = || Refusal::not_found(format!("Session not found: {}", target.key().id));
+    let info = target.find().await?.ok_or_else(missing)?;
+
+    let mut translator = Translator::new(target.agent_name(), &info.uid);
+    let events = match request {
+        Request::Say(parts) => {
+            let (input, key) = target.complete(Input::from_parts(parts), state, headers)?;
+            let run = service.runs.begin(place, target.key(), target.session().run(input)).await?;
+            let missed = run.missed(&target, key).await?;
+            run.after(missed)
+        }
+        Request::Decide(_) if !state.is_empty() => {
+            return Err(
+                body.wrong("stateDelta", "A resumed turn takes no state; PATCH the session")
+            );
+        }
+        Request::Decide(decisions) => {
+            check_invocation(&target, &mut body).await?;
+            let resume = decisions.into_iter().fold(Resume::new(), |resume, it| {
+                if it.approved { resume.approve(it.call) } else { resume.deny(it.call) }
+            });
+            let run = target.session().resume(resume);
+            let run = service.runs.begin(place, target.key(), run).await?;
+            for event in target.latest_turn().await?.iter().filter(|it| it.seq < run.position()) {
+                translator.stored(event);
+            }
+            run.after(Vec::new())
+        }
+    };
+    Ok(events.try_filter_map(move |event| ready(Ok(translator.live(&event, partial)))))
+}
+
+fn target(service: &Service, caller: &Caller, body: &mut Fields) -> Result<Target, Refusal> {
+    body.require(&["userId", "sessionId"])?;
+    let app: String = match service.apps.keys().next() {
+        Some(only) if service.apps.len() == 1 && !body.has("appName") => only.clone(),
+        _ => body.required("appName")?,
+    };
+    let (user, id): (String, String) = (body.required("userId")?, body.required("sessionId")?);
+    Target::new(service, caller, SessionKey::new(app, user, id))
+}
+
+/// Only the latest turn can be resumed, so a request that names another is refused.
+async fn check_invocation(target: &Target, body: &mut Fields) -> Result<(), Refusal> {
+    let Some(named) = body.optional::<String>("invocationId")? else { return Ok(()) };
+    match target.latest_turn().await?.first().map(|event| &event.kind) {
+        Some(EventKind::Input(input)) if input.invocation == named => Ok(()),
+        _ => Err(body.wrong("invocationId", "Only the session's latest invocation can be resumed")),
+    }
+}
+
+fn failure(error: RunError) -> Value {
+    let kind = match error {
+        RunError::Model(_) => "ModelError",
+        RunError::Store(_) => "StoreError",
+        _ => "RunError",
+    };
+    let detail = Refusal::from(error).detail;
+    json!({
+        "error": format!("{kind}: {}", detail.as_str().unwrap_or_default()),
+        "error_details": {"error_type": kind, "error_message": detail, "timestamp": seconds(now_ms())},
+    })
+}

@@ -1,0 +1,91 @@
+//! Lists the sessions that a caller reaches, across apps and users, with how each stands.
+
+use std::cmp::Reverse;
+
+use adk_core::{
+    EventKind,
+    event::Topic,
+    store::{self, SessionFilter, SessionInfo},
+};
+use axum::{
+    Extension,
+    extract::{Query, State, rejection::QueryRejection},
+    http::StatusCode,
+    response::Response,
+};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use crate::{access::Caller, refusal::Refusal, respond, routes::Shared, target::Target};
+
+const DEFAULT_LIMIT: usize = 50;
+const MAX_LIMIT: usize = 1_000;
+const TITLE_CHARS: usize = 100;
+
+/// How many events at each end of a log are searched for its title and its status.
+const GLANCE: usize = 4;
+
+#[derive(Deserialize)]
+pub(crate) struct Selection {
+    limit: Option<usize>,
+    /// Text that the session's id or its user must contain.
+    #[serde(default)]
+    search: String,
+}
+
+pub(crate) async fn list(
+    State(service): Shared,
+    Extension(caller): Extension<Caller>,
+    selection: Result<Query<Selection>, QueryRejection>,
+) -> Result<Response, Refusal> {
+    let Query(Selection { limit, search }) = selection?;
+    let limit = limit.unwrap_or(DEFAULT_LIMIT);
+    if limit > MAX_LIMIT {
+        return Err(Refusal::invalid(format!("the limit must be at most {MAX_LIMIT}")));
+    }
+    let mut found = Vec::new();
+    for (name, app) in &service.apps {
+        let mut filter = SessionFilter::default();
+        (filter.app, filter.user) = (Some(name.clone()), caller.user().map(Into::into));
+        found.extend(app.store.list(&filter).await?);
+    }
+    found.retain(|info| info.key.id.contains(&search) || info.key.user.contains(&search));
+    found.sort_by_key(|info| Reverse(info.updated_ms));
+
+    let (total, mut sessions) = (found.len(), Vec::new());
+    for info in found.into_iter().take(limit) {
+        match describe(&Target::new(&service, &caller, info.key.clone())?, &info).await {
+            Err(deleted) if deleted.status == StatusCode::NOT_FOUND => {}
+            described => sessions.push(described?),
+        }
+    }
+    Ok(respond::json(&json!({"user": caller.user(), "total": total, "sessions": sessions})))
+}
+
+async fn describe(target: &Target, info: &SessionInfo) -> Result<Value, Refusal> {
+    let glance = store::Query::public().limit(GLANCE);
+    let title = target.read(glance.clone()).await?.iter().find_map(|event| match &event.kind {
+        EventKind::Input(input) => {
+            Some(input.message.text().trim().chars().take(TITLE_CHARS).collect::<String>())
+        }
+        _ => None,
+    });
+    let latest = target.read(glance.newest_first()).await?;
+    let status = latest.iter().find_map(|event| match &event.kind {
+        EventKind::State | EventKind::Settled(_) => None,
+        EventKind::Ended(outcome) if event.branch.is_none() => Some(outcome.status.to_string()),
+        _ => Some("unfinished".into()),
+    });
+    let mut doubts = Vec::new();
+    for event in target.read(store::Query::topic(Topic::doubts())).await? {
+        match &event.kind {
+            EventKind::Receipt(receipt) => doubts.push(receipt.result.call.clone()),
+            EventKind::Settled(settlement) => doubts.retain(|call| *call != settlement.call),
+            _ => {}
+        }
+    }
+    let mut session = json!(info);
+    (session["title"], session["status"]) = (json!(title), json!(status));
+    session["in_doubt"] = json!(doubts);
+    Ok(session)
+}

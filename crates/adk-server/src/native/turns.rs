@@ -1,0 +1,149 @@
+//! Starts, resumes, steers and cancels turns. All of it works through any replica.
+
+use std::{collections::BTreeMap, future::ready, sync::Arc};
+
+use adk_core::{Event, EventKind, StoreError, event::Decision, store::Signal};
+use adk_runner::{Input, Resume, RunError, RunEvent, SteerError};
+use axum::{
+    extract::State,
+    http::{HeaderMap, StatusCode},
+    response::{IntoResponse, Response},
+};
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use serde_json::{Value, json};
+
+use super::{failure, stored};
+use crate::{
+    fields::Fields, refusal::Refusal, respond, routes::Shared, runs::Place, target::Target,
+};
+
+/// The runner's limit. A run on another replica can't tell the client that it dropped the text.
+const MAX_CLARIFICATION_CHARS: usize = 2_000;
+
+pub(crate) async fn start(
+    State(service): Shared,
+    target: Target,
+    place: Place,
+    headers: HeaderMap,
+    mut body: Fields,
+) -> Result<Response, Refusal> {
+    let input = Input::new(body.required::<String>("text")?);
+    let (input, key) =
+        target.complete(input, body.optional("state")?.unwrap_or_default(), &headers)?;
+    body.finish()?;
+    let run = service.runs.begin(place, target.key(), target.session().run(input)).await?;
+    let missed = run.missed(&target, key).await?;
+    report(run.after(missed), &headers).await
+}
+
+pub(crate) async fn resume(
+    State(service): Shared,
+    target: Target,
+    place: Place,
+    headers: HeaderMap,
+    mut body: Fields,
+) -> Result<Response, Refusal> {
+    let approve: Vec<String> = body.optional("approve")?.unwrap_or_default();
+    let deny: Vec<String> = body.optional("deny")?.unwrap_or_default();
+    let settle: BTreeMap<String, bool> = body.optional("settle")?.unwrap_or_default();
+    body.finish()?;
+    let resume = approve.into_iter().fold(Resume::new(), Resume::approve);
+    let resume = deny.into_iter().fold(resume, Resume::deny);
+    let resume = settle.into_iter().fold(resume, |it, (call, happened)| it.settle(call, happened));
+    let run = service.runs.begin(place, target.key(), target.session().resume(resume)).await?;
+    report(run.after(Vec::new()), &headers).await
+}
+
+/// Resumes the turn with one decision, or hands the decision to the run that is still going.
+pub(crate) async fn decide<const APPROVED: bool>(
+    State(service): Shared,
+    target: Target,
+    place: Place,
+    headers: HeaderMap,
+    mut body: Fields,
+) -> Result<Response, Refusal> {
+    let call: String = body.required("call")?;
+    body.finish()?;
+    let resume = if APPROVED { Resume::new().approve(&*call) } else { Resume::new().deny(&*call) };
+    match service.runs.begin(place, target.key(), target.session().resume(resume)).await {
+        Ok(run) => report(run.after(Vec::new()), &headers).await,
+        Err(refusal) if refusal.status != StatusCode::CONFLICT => Err(refusal),
+        Err(_) if !is_waiting(&target.latest_turn().await?, &call) => {
+            Err(Refusal::invalid(format!("call {call:?} is not waiting")))
+        }
+        Err(busy) => {
+            let decision = Signal::Decide(Decision::new(call, APPROVED));
+            match target.store().post(target.key(), decision).await {
+                Err(StoreError::Idle(_)) => Err(busy),
+                posted => Ok(posted.map(|()| accepted())?),
+            }
+        }
+    }
+}
+
+pub(crate) async fn steer(
+    State(service): Shared,
+    target: Target,
+    mut body: Fields,
+) -> Result<Response, Refusal> {
+    let text: String = body.required("text")?;
+    body.finish()?;
+    if text.trim().is_empty() || text.chars().count() > MAX_CLARIFICATION_CHARS {
+        return Err(SteerError::Length.into());
+    }
+    match service.runs.holder(target.key()) {
+        Some(run) => run.steer(text)?,
+        None => target.store().post(target.key(), Signal::Steer(text)).await?,
+    }
+    Ok(accepted())
+}
+
+pub(crate) async fn cancel(target: Target, mut body: Fields) -> Result<Response, Refusal> {
+    let signal = if body.optional("stop")? == Some(true) { Signal::Stop } else { Signal::Cancel };
+    body.finish()?;
+    target.store().post(target.key(), signal).await?;
+    Ok(accepted())
+}
+
+fn accepted() -> Response {
+    (StatusCode::ACCEPTED, respond::json(&json!({"status": "accepted"}))).into_response()
+}
+
+fn is_waiting(turn: &[Arc<Event>], call: &str) -> bool {
+    let last_word = turn.iter().rev().find_map(|event| match &event.kind {
+        EventKind::ApprovalRequested(request) if request.call.id == call => Some(true),
+        EventKind::Decided(decision) if decision.call == call => Some(false),
+        EventKind::Receipt(receipt) if receipt.result.call == call => Some(false),
+        _ => None,
+    });
+    last_word == Some(true)
+}
+
+/// Streams a run, or collects its stored events, as the client prefers.
+async fn report(
+    run: impl Stream<Item = Result<RunEvent, RunError>> + Send + 'static,
+    headers: &HeaderMap,
+) -> Result<Response, Refusal> {
+    if respond::wants_events(headers) {
+        let frames = run.filter_map(|event| ready(frame(event)));
+        return Ok(respond::events(respond::with_heartbeat(frames)));
+    }
+    let events = run.try_filter_map(|event| {
+        ready(Ok(if let RunEvent::Event(event) = event { Some(json!(event)) } else { None }))
+    });
+    Ok(respond::json(&Value::Array(events.try_collect().await?)))
+}
+
+fn frame(event: Result<RunEvent, RunError>) -> Option<String> {
+    let (mut data, branch) = match event {
+        Err(error) => return Some(failure(error.into())),
+        Ok(RunEvent::Event(event)) => return Some(stored(&event)),
+        Ok(RunEvent::Delta { branch, delta }) => (json!({"type": "delta", "delta": delta}), branch),
+        Ok(RunEvent::Retracted { branch }) => (json!({"type": "retracted"}), branch),
+        Ok(_) => return None,
+    };
+    if let Some(branch) = branch {
+        data["branch"] = branch.into();
+    }
+    Some(respond::frame(None, &data))
+}

@@ -1,0 +1,68 @@
+//! The three kinds of response. A streamed one makes its next item only when the client has read
+//! the last, so a slow client holds no more than a buffer.
+
+use std::{convert::Infallible, io, time::Duration};
+
+use axum::{
+    body::Body,
+    http::{HeaderMap, header},
+    response::{IntoResponse, Response},
+};
+use futures_util::{Stream, StreamExt, stream};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use crate::refusal::Refusal;
+
+const JSON: [(&str, &str); 1] = [("content-type", "application/json")];
+
+/// Proxies close a response that is silent for a minute or so.
+const HEARTBEAT: Duration = Duration::from_secs(15);
+
+pub(crate) fn json(value: &Value) -> Response {
+    (JSON, value.to_string()).into_response()
+}
+
+/// Streams a JSON array between two pieces of text. A failure breaks the connection, so that no
+/// client can take a part for the whole.
+pub(crate) fn array(
+    before: String,
+    items: impl Stream<Item = Result<Value, Refusal>> + Send + 'static,
+    after: &'static str,
+) -> Response {
+    let items = items.enumerate().map(|(index, item)| match item {
+        Ok(item) => Ok(format!("{}{item}", if index == 0 { "" } else { "," })),
+        Err(refusal) => Err(io::Error::other(refusal.detail.to_string())),
+    });
+    let text = |text: String| stream::iter([Ok(text)]);
+    let body = text(before + "[").chain(items).chain(text(format!("]{after}")));
+    (JSON, Body::from_stream(body)).into_response()
+}
+
+/// Streams server-sent events, each made by [`frame`].
+pub(crate) fn events(frames: impl Stream<Item = String> + Send + 'static) -> Response {
+    let headers =
+        [("content-type", "text/event-stream; charset=utf-8"), ("x-accel-buffering", "no")];
+    (headers, Body::from_stream(frames.map(Ok::<_, Infallible>))).into_response()
+}
+
+pub(crate) fn frame(id: Option<u64>, data: &Value) -> String {
+    match id {
+        Some(id) => format!("id: {id}\ndata: {data}\n\n"),
+        None => format!("data: {data}\n\n"),
+    }
+}
+
+/// Fills the silences between frames with comments.
+pub(crate) fn with_heartbeat(frames: impl Stream<Item = String>) -> impl Stream<Item = String> {
+    stream::unfold(Box::pin(frames), |mut frames| async {
+        let frame =
+            timeout(HEARTBEAT, frames.next()).await.unwrap_or_else(|_| Some(":\n\n".into()));
+        Some((frame?, frames))
+    })
+}
+
+pub(crate) fn wants_events(headers: &HeaderMap) -> bool {
+    let mut accepted = headers.get_all(header::ACCEPT).iter().filter_map(|it| it.to_str().ok());
+    accepted.any(|types| types.to_ascii_lowercase().contains("text/event-stream"))
+}

@@ -1,0 +1,189 @@
+//! The runs in progress on this server: their limit, their handles and the drain.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
+
+use adk_core::{Event, SessionKey, event::Topic, internal::lock, store::Query};
+use adk_runner::{Run, RunError, RunEvent, RunHandle};
+use axum::{
+    extract::FromRequestParts,
+    http::{StatusCode, request::Parts},
+};
+use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+
+use crate::{
+    refusal::Refusal,
+    routes::Service,
+    target::{Target, starts_turn},
+};
+
+/// A limit on how many of something there are at once. Nobody waits for a place.
+pub(crate) struct Places {
+    free: Arc<Semaphore>,
+    limit: u32,
+    name: &'static str,
+}
+
+/// One of some [`Places`]. As an extractor, it is a run's, and is taken before the body is read.
+pub(crate) struct Place {
+    _permit: OwnedSemaphorePermit,
+}
+
+impl Places {
+    pub(crate) fn new(limit: u32, name: &'static str) -> Self {
+        let free = Semaphore::new(Semaphore::MAX_PERMITS.min(limit as usize));
+        Self { free: Arc::new(free), limit, name }
+    }
+
+    pub(crate) fn take(&self) -> Result<Place, Refusal> {
+        let Self { free, limit, name } = self;
+        free.clone().try_acquire_owned().map(|_permit| Place { _permit }).map_err(|_| {
+            let why = format!("this server is at its limit of {limit} {name}; try again shortly");
+            Refusal::new(StatusCode::TOO_MANY_REQUESTS, why)
+        })
+    }
+}
+
+impl FromRequestParts<Arc<Service>> for Place {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(_: &mut Parts, service: &Arc<Service>) -> Result<Self, Refusal> {
+        service.runs.places.take()
+    }
+}
+
+pub(crate) struct Runs {
+    places: Places,
+    table: Mutex<Table>,
+    closed: watch::Sender<bool>,
+}
+
+#[derive(Default)]
+struct Table {
+    next: u64,
+    /// Each run, with the key of its session once it is known to hold that session.
+    runs: HashMap<u64, (RunHandle, Option<SessionKey>)>,
+}
+
+/// A run that holds its session. Dropping it cancels inference, and lets a tool finish.
+pub(crate) struct Begun {
+    /// The first event that the run reported.
+    first: Arc<Event>,
+    run: Run,
+    place: Arc<Place>,
+}
+
+impl Runs {
+    pub(crate) fn new(limit: u32) -> Self {
+        let places = Places::new(limit, "runs");
+        Self { places, table: Mutex::default(), closed: watch::Sender::new(false) }
+    }
+
+    /// Starts a run and waits for its first event, so that a refusal can still be a status.
+    ///
+    /// The place is held until the run has ended and its client has read it, or gone.
+    pub(crate) async fn begin(
+        self: &Arc<Self>,
+        place: Place,
+        key: &SessionKey,
+        mut run: Run,
+    ) -> Result<Begun, Refusal> {
+        let (place, handle) = (Arc::new(place), run.handle());
+        let id = self.enter(handle.clone())?;
+        let (runs, held) = (self.clone(), place.clone());
+        tokio::spawn(async move {
+            handle.finished().await;
+            lock(&runs.table).runs.remove(&id);
+            drop(held);
+        });
+
+        let first = loop {
+            if let RunEvent::Event(event) = run.next().await.ok_or(RunError::Aborted)?? {
+                break event;
+            }
+        };
+        if let Some((_, holds)) = lock(&self.table).runs.get_mut(&id) {
+            *holds = Some(key.clone());
+        }
+        Ok(Begun { first, run, place })
+    }
+
+    fn enter(&self, handle: RunHandle) -> Result<u64, Refusal> {
+        // The flag is read under the lock, so the drain can't miss a run.
+        let table = &mut *lock(&self.table);
+        if *self.closed.borrow() {
+            let why = "this server is shutting down; try again, or use another replica";
+            return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why));
+        }
+        table.next += 1;
+        table.runs.insert(table.next, (handle, None));
+        Ok(table.next)
+    }
+
+    /// Returns the run that holds a session, if it is on this server.
+    pub(crate) fn holder(&self, key: &SessionKey) -> Option<RunHandle> {
+        let table = lock(&self.table);
+        let holders = table.runs.iter().filter(|(_, (_, holds))| holds.as_ref() == Some(key));
+        holders.max_by_key(|(id, _)| **id).map(|(_, (handle, _))| handle.clone())
+    }
+
+    /// Refuses new runs from now on.
+    pub(crate) fn close(&self) {
+        self.closed.send_replace(true);
+    }
+
+    pub(crate) async fn closed(&self) {
+        let _ = self.closed.subscribe().wait_for(|closed| *closed).await;
+    }
+
+    pub(crate) fn cancel_all(&self) {
+        self.handles().iter().for_each(RunHandle::cancel);
+    }
+
+    pub(crate) async fn ended(&self) {
+        for handle in self.handles() {
+            handle.finished().await;
+        }
+    }
+
+    fn handles(&self) -> Vec<RunHandle> {
+        lock(&self.table).runs.values().map(|(handle, _)| handle.clone()).collect()
+    }
+}
+
+impl Begun {
+    /// Reads what the turn of an idempotency key had logged before this run, if the key is old.
+    /// The client of a repeated request is sent that too, since it may have missed any of it.
+    pub(crate) async fn missed(
+        &self,
+        target: &Target,
+        key: Option<String>,
+    ) -> Result<Vec<Arc<Event>>, Refusal> {
+        let Some(key) = key.filter(|_| !starts_turn(&self.first)) else { return Ok(Vec::new()) };
+        let query = Query::topic(Topic::input(&key));
+        match target.read(query).await?.first() {
+            Some(start) => target.events(start.seq - 1, self.first.seq - 1).try_collect().await,
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// Returns the position of the run's first event.
+    pub(crate) fn position(&self) -> u64 {
+        self.first.seq
+    }
+
+    /// Returns the events of `earlier`, and then the run's own.
+    pub(crate) fn after(
+        self,
+        earlier: Vec<Arc<Event>>,
+    ) -> impl Stream<Item = Result<RunEvent, RunError>> + Send + use<> {
+        let Self { first, run, place } = self;
+        let known = earlier.into_iter().chain([first]).map(|event| Ok(RunEvent::Event(event)));
+        stream::iter(known).chain(run).inspect(move |_| {
+            let _held = &place;
+        })
+    }
+}

@@ -1,0 +1,77 @@
+//! Accepts connections until it is told to stop, and then drains.
+
+use std::{fmt, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+
+use tokio::{
+    net::TcpListener,
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+
+use crate::{
+    ServerBuilder, connection,
+    routes::{self, Service},
+};
+
+/// How long clients may take to read their last events, once every run has ended.
+const FAREWELL: Duration = Duration::from_secs(3);
+
+/// A server that has its address.
+pub struct Server {
+    pub(crate) listener: TcpListener,
+    pub(crate) address: SocketAddr,
+    pub(crate) service: Arc<Service>,
+    pub(crate) drain: Duration,
+}
+
+impl Server {
+    /// Starts to describe a server.
+    pub fn builder() -> ServerBuilder {
+        ServerBuilder::new()
+    }
+
+    /// Returns the address that was bound.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// Serves until `shutdown` is ready, and then drains: it takes no new work, waits for the runs
+    /// in progress, and cancels those that outlast the [timeout](ServerBuilder::drain_timeout).
+    /// Even then, a running tool finishes and its receipt is stored before this returns.
+    pub async fn serve(self, shutdown: impl Future<Output = ()>) {
+        let Self { listener, service, drain, .. } = self;
+        let router = routes::router(service.clone());
+        let mut connections = JoinSet::new();
+        let mut shutdown = pin!(shutdown);
+        loop {
+            tokio::select! {
+                () = &mut shutdown => break,
+                Some(_) = connections.join_next() => {}
+                accepted = listener.accept() => match accepted {
+                    Ok((socket, _)) => {
+                        connections.spawn(connection::serve(socket, router.clone(), service.clone()));
+                    }
+                    Err(error) => {
+                        tracing::warn!("cannot accept a connection: {error}");
+                        sleep(Duration::from_millis(100)).await;
+                    }
+                },
+            }
+        }
+
+        let runs = &service.runs;
+        runs.close();
+        drop(listener);
+        if timeout(drain, runs.ended()).await.is_err() {
+            runs.cancel_all();
+            runs.ended().await;
+        }
+        let _ = timeout(FAREWELL, async { while connections.join_next().await.is_some() {} }).await;
+    }
+}
+
+impl fmt::Debug for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Server").field("address", &self.address).finish_non_exhaustive()
+    }
+}

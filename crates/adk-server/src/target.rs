@@ -1,0 +1,149 @@
+//! The session that a request names. A handler reaches a session only through a [`Target`], and
+//! making one checks the caller.
+
+use std::sync::Arc;
+
+use adk_core::{
+    Event, EventKind, SessionKey, SessionStore, State,
+    store::{Query, SessionFilter, SessionInfo},
+};
+use adk_runner::{Agent, Input, Session};
+use axum::{
+    extract::{FromRequestParts, Path},
+    http::{HeaderMap, StatusCode, request::Parts},
+};
+use futures_util::{Stream, TryStreamExt, stream};
+
+use crate::{access::Caller, refusal::Refusal, routes::Service};
+
+/// How many events are read from the store at a time.
+const PAGE: usize = 64;
+
+#[derive(Clone)]
+pub(crate) struct App {
+    pub(crate) agent: Agent,
+    pub(crate) store: Arc<dyn SessionStore>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Target {
+    app: App,
+    key: SessionKey,
+    caller: Caller,
+}
+
+impl Target {
+    pub(crate) fn new(
+        service: &Service,
+        caller: &Caller,
+        key: SessionKey,
+    ) -> Result<Self, Refusal> {
+        caller.may_act_as(&key.user)?;
+        key.check()?;
+        Ok(Self { app: service.app(&key.app)?.clone(), key, caller: caller.clone() })
+    }
+
+    pub(crate) fn key(&self) -> &SessionKey {
+        &self.key
+    }
+
+    pub(crate) fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    pub(crate) fn store(&self) -> &dyn SessionStore {
+        &*self.app.store
+    }
+
+    pub(crate) fn agent_name(&self) -> &str {
+        self.app.agent.name()
+    }
+
+    pub(crate) fn session(&self) -> Session {
+        self.app.agent.session(&*self.key.id).app(&*self.key.app).user(&*self.key.user)
+    }
+
+    /// Adds the request's state and its `Idempotency-Key` to an input, and returns that key too.
+    pub(crate) fn complete(
+        &self,
+        input: Input,
+        state: State,
+        headers: &HeaderMap,
+    ) -> Result<(Input, Option<String>), Refusal> {
+        self.caller.may_write(&state)?;
+        let input = state.into_iter().fold(input, |input, (key, value)| input.state(key, value));
+        let Some(key) = headers.get("idempotency-key") else { return Ok((input, None)) };
+        let key = key.to_str().map_err(|_| Refusal::invalid("an Idempotency-Key must be ASCII"))?;
+        Ok((input.key(key), Some(key.into())))
+    }
+
+    pub(crate) async fn find(&self) -> Result<Option<SessionInfo>, Refusal> {
+        let SessionKey { app, user, id, .. } = self.key.clone();
+        let mut filter = SessionFilter::default();
+        (filter.app, filter.user, filter.id) = (Some(app), Some(user), Some(id));
+        Ok(self.store().list(&filter).await?.pop())
+    }
+
+    pub(crate) async fn info(&self) -> Result<SessionInfo, Refusal> {
+        self.find().await?.ok_or_else(|| Refusal::not_found("Session not found"))
+    }
+
+    pub(crate) async fn read(&self, query: Query) -> Result<Vec<Arc<Event>>, Refusal> {
+        Ok(self.store().read(&self.key, query).await?)
+    }
+
+    /// Reads the public events above `after` and up to `last`, a page at a time.
+    pub(crate) fn events(
+        &self,
+        after: u64,
+        last: u64,
+    ) -> impl Stream<Item = Result<Arc<Event>, Refusal>> + Send + use<> {
+        let pages = stream::try_unfold((self.clone(), after), move |(target, after)| async move {
+            if after >= last {
+                return Ok::<_, Refusal>(None);
+            }
+            let mut page = target.read(Query::public().after(after).limit(PAGE)).await?;
+            let next = page.get(PAGE - 1).map_or(last, |event| event.seq);
+            page.retain(|event| event.seq <= last);
+            Ok(Some((stream::iter(page.into_iter().map(Ok)), (target, next))))
+        });
+        pages.try_flatten()
+    }
+
+    /// Reads the public events of the latest turn, oldest first.
+    pub(crate) async fn latest_turn(&self) -> Result<Vec<Arc<Event>>, Refusal> {
+        let mut limit = PAGE / 2;
+        loop {
+            let mut events = self.read(Query::public().newest_first().limit(limit)).await?;
+            let start = events.iter().position(|event| starts_turn(event));
+            if start.is_some() || events.len() < limit {
+                events.truncate(start.map_or(0, |start| start + 1));
+                events.reverse();
+                return Ok(events);
+            }
+            limit *= 4;
+        }
+    }
+}
+
+pub(crate) fn starts_turn(event: &Event) -> bool {
+    event.branch.is_none() && matches!(event.kind, EventKind::Input(_))
+}
+
+impl FromRequestParts<Arc<Service>> for Target {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        service: &Arc<Service>,
+    ) -> Result<Self, Refusal> {
+        let Path((app, user, id)) =
+            Path::<(String, String, String)>::from_request_parts(parts, service).await?;
+        let unknown = || Refusal::new(StatusCode::UNAUTHORIZED, "the caller is unknown");
+        Self::new(
+            service,
+            parts.extensions.get().ok_or_else(unknown)?,
+            SessionKey::new(app, user, id),
+        )
+    }
+}
