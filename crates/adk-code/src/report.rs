@@ -47,6 +47,18 @@ pub(crate) fn report(result: ExecutionResult, limit: usize) -> Result<Value, Str
     Ok(report)
 }
 
+/// Words a report for an error's message, which would otherwise be JSON quoted inside JSON. The note
+/// comes early, so that it is still there if a long message is cut.
+pub(crate) fn as_text(report: &Value) -> String {
+    let mut fields: Vec<_> = report.as_object().into_iter().flatten().collect();
+    fields.sort_by_key(|(name, _)| !matches!(name.as_str(), "status" | "note"));
+    let line = |(name, value): (&String, &Value)| match value.as_str() {
+        Some(text) => format!("{name}: {text}"),
+        None => format!("{name}: {value}"),
+    };
+    fields.into_iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
 fn with_content(file: &CodeFile) -> Value {
     match str::from_utf8(file.content()) {
         Ok(text) => json!({"name": file.name(), "content": text}),

@@ -15,7 +15,7 @@ use crate::{
     arguments::Contract,
     gate::{Gate, Stopwatch},
     pool::Pool,
-    report::report,
+    report::{as_text, report},
 };
 
 /// The toolset whose one tool is `execute_code`. Clones share their executors.
@@ -88,7 +88,7 @@ impl Tool for ExecuteCode {
         };
         let (cut_short, may_have_effect) = (result.status.is_cut_short(), !result.effect_free);
         match report(result, self.contract.limits.max_output_bytes) {
-            Ok(report) if cut_short => Err(self.error(may_have_effect, report)),
+            Ok(report) if cut_short => Err(self.error(may_have_effect, as_text(&report))),
             Ok(report) => Ok(ToolOutput::new(report)),
             Err(why) => Err(self.error(cut_short && may_have_effect, why)),
         }

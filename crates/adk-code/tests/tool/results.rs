@@ -39,6 +39,15 @@ async fn empty_fields_are_left_out() {
 }
 
 #[tokio::test]
+async fn code_that_is_cut_short_is_an_error_with_its_note_and_its_output() {
+    let fake = result(ExecutionStatus::Timeout, |r| {
+        (r.stdout, r.notes) = ("\"a\"".into(), vec!["Undone.".into()])
+    });
+    let error = call(fake.builder(), any_code()).await.unwrap_err();
+    assert_eq!(error.message(), "status: timeout\nnote: Undone.\nstdout: \"a\"");
+}
+
+#[tokio::test]
 async fn the_output_limit_is_inclusive() {
     let fake = result(ExecutionStatus::Success, |r| r.stdout = "é\n".into());
     let size = r#"{"status":"success","stdout":"é\n"}"#.len();
