@@ -1,1 +1,52 @@
-fn main(){}
+//! The project's own checks. This links none of the project's crates, so that it builds quickly.
+
+mod cargo;
+mod ci;
+mod conformance;
+mod deny;
+mod edges;
+mod programs;
+mod python_cases;
+mod real_model;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run every check and every test, installing what they need
+    Ci,
+    /// Replay recorded and odd streams through the model routes
+    Conformance {
+        /// The folder of shared material, absolute or from the workspace's root
+        shared: std::path::PathBuf,
+    },
+    /// Kill `adk` at random instants, and check that nothing is repeated or lost
+    Crash {
+        /// How many times to kill it
+        #[arg(long, default_value_t = 1_000)]
+        rounds: u32,
+    },
+    /// Run hostile Python through the worker, and check that it does no harm
+    PythonCases {
+        /// The folder of shared material, absolute or from the workspace's root
+        shared: std::path::PathBuf,
+    },
+    /// Run real turns against a llama-server that serves SmolLM2-1.7B-Instruct
+    RealModel {
+        /// The server's base URL, which ends in /v1
+        url: String,
+    },
+}
+
+fn main() -> Result<()> {
+    std::env::set_current_dir(cargo::root())?;
+    match Task::parse() {
+        Task::Ci => ci::run(),
+        Task::Conformance { shared } => conformance::run(&shared),
+        Task::Crash { rounds } => ci::crash(rounds),
+        Task::PythonCases { shared } => python_cases::run(&shared),
+        Task::RealModel { url } => real_model::run(&url),
+    }
+}
