@@ -1,6 +1,6 @@
 //! What a model is told about this Python: in advance, and when it stumbles.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use adk_core::code::Access;
 use monty_types::{ExcType, MontyException};
@@ -43,7 +43,7 @@ pub(crate) fn functions<'a>(signatures: impl Iterator<Item = &'a Signature>) -> 
     text
 }
 
-pub(crate) fn not_awaited(name: &str, calls: usize) -> String {
+pub(crate) fn not_awaited(name: impl Display, calls: usize) -> String {
     let what = match calls {
         1 => format!("The call of {name} was"),
         _ => format!("{calls} calls, starting with {name}, were"),
@@ -76,9 +76,6 @@ pub(crate) fn hint(error: &MontyException) -> Option<String> {
         ExcType::AttributeError if says("module") => "modules here have only their common members.",
         ExcType::TypeError | ExcType::AttributeError if says("coroutine") => {
             "a call is missing its `await`."
-        }
-        ExcType::RuntimeError if says("scheduler stalled") => {
-            "a call must be awaited in the snippet that makes it. Make it again, with `await`."
         }
         _ => return None,
     };

@@ -1,16 +1,16 @@
 //! Runs snippets on one live interpreter, and asks the host for whatever lies outside it.
 
-use std::{io, mem, sync::Arc, time::Duration};
+use std::{collections::HashSet, io, mem, sync::Arc, time::Duration};
 
 use adk_core::code::ExecutionStatus;
 use monty::{Dump, MontyRepl, ReplFunctionCall, ReplProgress, ReplStartError, Session, SessionRef};
 use monty_types::{
-    CompileOptions, ExcType, ExtFunctionResult, MontyException, MontyObject, OsFunctionCall,
-    PrintWriter, ResourceLimits, ResourceTracker,
+    CompileOptions, DictPairs, ExcType, ExtFunctionResult, MontyException, MontyObject,
+    NameLookupResult, OsFunctionCall, PrintWriter, ResourceLimits, ResourceTracker,
 };
 use serde_json::Value;
 
-use super::{Port, os, printer::Printer, value};
+use super::{Port, coroutines, os, printer::Printer, value};
 use crate::{
     prompt,
     protocol::{
@@ -65,29 +65,35 @@ impl Interpreter {
         let printer = Printer::new(port, job.max_stdout_bytes);
         let mut run = Run { job, printer, waiting: Vec::new(), waiting_bytes: 0 };
         let inputs = job.input.iter().map(|input| ("input".into(), value::object(input))).collect();
-        let mut step = repl.feed_start(&job.code, inputs, run.print());
-        let (repl, outcome) = loop {
+        let mut step = match coroutines::define(&mut repl, &job.functions) {
+            Ok(()) => repl.feed_start(&job.code, inputs, run.print()),
+            Err(error) => Err(Box::new(ReplStartError { repl, error })),
+        };
+        let (mut repl, outcome) = loop {
             step = match step {
                 Ok(ReplProgress::Complete { repl, value }) => break (repl, Ok(value)),
                 Err(failure) => break (failure.repl, Err(failure.error)),
                 Ok(ReplProgress::FunctionCall(call)) => run.queue(call),
                 Ok(ReplProgress::ResolveFutures(blocked)) => {
-                    blocked.resume(run.call_waiting()?, run.print())
+                    let results = run.call_waiting(blocked.pending_call_ids())?;
+                    blocked.resume(results, run.print())
                 }
                 Ok(ReplProgress::OsCall(mut paused)) => {
                     let call = mem::replace(&mut paused.function_call, OsFunctionCall::GetEnviron);
                     paused.resume(run.ask_os(call)?, run.print())
                 }
                 Ok(ReplProgress::NameLookup(lookup)) => {
-                    let known =
-                        lookup.object_id().is_none() && job.functions.contains(&lookup.name);
-                    let name = lookup.name.clone();
-                    let function = known.then_some(MontyObject::Function { name, docstring: None });
-                    lookup.resume(function.into(), run.print())
+                    lookup.resume(NameLookupResult::Undefined, run.print())
                 }
             };
         };
-        let ending = run.ending(outcome, repl.tracker().check_time().is_err());
+        let mut ending = run.ending(outcome, repl.tracker().check_time().is_err());
+        if !job.functions.is_empty() && !ending.status.is_cut_short() {
+            let forgotten = coroutines::forgotten(&mut repl);
+            ending
+                .notes
+                .extend(forgotten.first().map(|name| prompt::not_awaited(name, forgotten.len())));
+        }
         run.printer.port()?.send(Report::Done(ending).into())?;
         Ok(Self { repl, limits })
     }
@@ -97,8 +103,8 @@ impl Interpreter {
 struct Run<'a> {
     job: &'a Job,
     printer: Printer<'a>,
-    /// Calls that were made and not yet sent. They go out together when the code blocks on an
-    /// `await`, and come back together, so that a replay takes the same path.
+    /// Calls that are awaited and not yet sent. They go out together when all of the code is
+    /// blocked, and come back together, so that a replay takes the same path.
     waiting: Vec<(u32, Call)>,
     waiting_bytes: usize,
 }
@@ -109,11 +115,23 @@ impl Run<'_> {
     }
 
     fn queue(&mut self, mut paused: ReplFunctionCall) -> Step {
-        let name = paused.function_name.clone();
-        if paused.object_id.is_some() || !self.job.functions.contains(&name) {
+        let (name, positional, named) = match <[_; 3]>::try_from(mem::take(&mut paused.args)) {
+            Ok(
+                [
+                    MontyObject::String(name),
+                    MontyObject::Tuple(positional),
+                    MontyObject::Dict(named),
+                ],
+            ) if paused.function_name == coroutines::START => (name, positional, named),
+            _ => {
+                let unknown = ExtFunctionResult::NotFound(paused.function_name.clone());
+                return paused.resume(unknown, self.print());
+            }
+        };
+        if !self.job.functions.contains(&name) {
             return paused.resume(ExtFunctionResult::NotFound(name), self.print());
         }
-        match self.convert(name, &mut paused) {
+        match self.convert(name, positional, named) {
             Ok(call) => {
                 self.waiting.push((paused.call_id, call));
                 paused.resume_pending(self.print())
@@ -125,7 +143,8 @@ impl Run<'_> {
     fn convert(
         &mut self,
         name: String,
-        paused: &mut ReplFunctionCall,
+        positional: Vec<MontyObject>,
+        named: DictPairs,
     ) -> Result<Call, MontyException> {
         let json = |object| {
             value::argument(object).map_err(|what| {
@@ -133,8 +152,8 @@ impl Run<'_> {
                 MontyException::new(ExcType::TypeError, Some(message))
             })
         };
-        let positional = paused.args.drain(..).map(json).collect::<Result<_, _>>()?;
-        let named = paused.kwargs.drain(..).map(|(key, value)| Ok((key.to_string(), json(value)?)));
+        let positional = positional.into_iter().map(json).collect::<Result<_, _>>()?;
+        let named = named.into_iter().map(|(key, value)| Ok((key.to_string(), json(value)?)));
         let named = named.collect::<Result<_, MontyException>>()?;
         let call = Call { name, positional, named };
         let bytes = serde_json::to_vec(&call).map_err(MontyException::runtime_error)?.len() + 1;
@@ -146,7 +165,9 @@ impl Run<'_> {
         Ok(call)
     }
 
-    fn call_waiting(&mut self) -> io::Result<Vec<(u32, ExtFunctionResult)>> {
+    fn call_waiting(&mut self, pending: &[u32]) -> io::Result<Vec<(u32, ExtFunctionResult)>> {
+        let pending: HashSet<_> = pending.iter().collect();
+        self.waiting.retain(|(id, _)| pending.contains(id));
         self.waiting_bytes = 0;
         let (ids, calls): (Vec<_>, _) = self.waiting.drain(..).unzip();
         let answers = self.ask(Report::Calls(calls).into())?;
@@ -191,7 +212,7 @@ impl Run<'_> {
             Err(error) if is_memory_limit(&error) => ending.status = ExecutionStatus::OutOfMemory,
             Err(error) => {
                 ending.status = ExecutionStatus::Failed;
-                ending.traceback = Some(shorten(error.to_string()));
+                ending.traceback = Some(shorten(coroutines::traceback(&error)));
                 ending.notes.extend(prompt::hint(&error));
             }
             Ok(MontyObject::None) => {}
@@ -199,9 +220,6 @@ impl Run<'_> {
                 let limit = self.job.max_stdout_bytes.min(MAX_VALUE_BYTES);
                 ending.output = Some(value::result(&object, limit));
             }
-        }
-        if let Some((_, call)) = self.waiting.first() {
-            ending.notes.push(prompt::not_awaited(&call.name, self.waiting.len()));
         }
         ending
     }

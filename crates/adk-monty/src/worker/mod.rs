@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod confine;
+mod coroutines;
 mod interpreter;
 mod os;
 mod printer;

@@ -154,6 +154,25 @@ async fn a_forgotten_await_runs_nothing_and_gets_a_hint() {
 }
 
 #[tokio::test]
+async fn awaiting_one_call_does_not_run_another() {
+    let (result, calls) = with_tools("a, b = mail_send('a'), mail_send('b')\nawait b").await;
+    assert_eq!((result.output, calls), (Some(json!({"to": "b"})), 1));
+    assert_says(result.notes, "never awaited");
+}
+
+#[tokio::test]
+async fn a_failure_among_gathered_calls_can_be_caught_and_the_code_goes_on() {
+    for bad in ["'nobody'", "b'not JSON'"] {
+        let code = format!(
+            "import asyncio\ntry:\n await asyncio.gather(*map(mail_send, ['a', {bad}, 'c']))\n\
+            except Exception:\n last = await mail_send('d')\nlast"
+        );
+        let (result, _) = with_tools(&code).await;
+        assert_eq!(result.output, Some(json!({"to": "d"})), "{result:?}");
+    }
+}
+
+#[tokio::test]
 async fn gathered_calls_are_in_flight_together() {
     let code = "import asyncio\nasync def to(): return (await mail_send('pair'))['to']\n\
         await asyncio.gather(to(), mail_send('pair'))";
@@ -266,5 +285,8 @@ async fn a_host_function_that_fails_or_panics_raises() {
     assert_eq!(raised(&repl, "await f(how='panic')").await, "RuntimeError: f: it crashed");
     assert_says(raised(&repl, "await f(1, other=2)").await, "no parameter 'other'");
     eval(&repl, "later = f('fail')").await;
-    assert_says(run(&repl, "await later").await.notes, "in the snippet that makes it");
+    let traceback = run(&repl, "await later").await.traceback.unwrap();
+    assert!(traceback.ends_with("f: declined") && !traceback.contains("_adk"), "{traceback}");
+    eval(&repl, "f = 'mine'").await;
+    assert_eq!(eval(&repl, "f").await, "mine");
 }
