@@ -35,15 +35,9 @@ pub(crate) async fn run(llama: &str, litellm: Option<&str>) -> Checked {
     for (kind, builder) in routes {
         let route = builder.clone().build()?;
         let admission = route.admission().await?;
-        println!(
-            "{kind:?}: admission is {}, limit {:?}",
-            admission.counting, admission.limit
-        );
+        println!("{kind:?}: admission is {}, limit {:?}", admission.counting, admission.limit);
         let exact = admission.counting == Counting::Counted;
-        ensure(
-            exact || kind == Kind::LiteLlm,
-            "a stock llama-server should be counted",
-        )?;
+        ensure(exact || kind == Kind::LiteLlm, "a stock llama-server should be counted")?;
         // A proxy cannot count, but it must bring the server the very same prompt.
         counts(&route, if exact { &route } else { &direct }).await?;
         overflows(&route).await?;
@@ -53,9 +47,7 @@ pub(crate) async fn run(llama: &str, litellm: Option<&str>) -> Checked {
         }
         frees_its_slot(builder, llama).await?;
     }
-    let strict = Route::local(llama, &model)
-        .admission(Counting::Acknowledged)
-        .build()?;
+    let strict = Route::local(llama, &model).admission(Counting::Acknowledged).build()?;
     let mut request = short([Message::user("Hello")]);
     request.input_token_limit = strict.admission().await?.limit;
     match strict.respond(request).await {
@@ -75,11 +67,7 @@ fn short(messages: impl IntoIterator<Item = Message>) -> ModelRequest {
 }
 
 fn with_tool(mut request: ModelRequest, schema: Value) -> ModelRequest {
-    request.tools = Arc::new(vec![Arc::new(ToolSpec::new(
-        "look.up",
-        "Finds a word.",
-        schema,
-    ))]);
+    request.tools = Arc::new(vec![Arc::new(ToolSpec::new("look.up", "Finds a word.", schema))]);
     request
 }
 
@@ -87,16 +75,10 @@ async fn counts(route: &Route, counter: &Route) -> Checked {
     let call = ToolCall::new("abc123XYZ", "look.up", json!({"word": "café"}));
     let history = [
         Message::user("What is a café?"),
-        Message::new(
-            Role::Assistant,
-            [Part::Reasoning("Hm.".into()), Part::Call(call.clone())],
-        ),
+        Message::new(Role::Assistant, [Part::Reasoning("Hm.".into()), Part::Call(call.clone())]),
         Message::new(
             Role::Tool,
-            [Part::Result(ToolResult::new(
-                &call,
-                json!({"is": "咖啡馆 ☕"}),
-            ))],
+            [Part::Result(ToolResult::new(&call, json!({"is": "咖啡馆 ☕"})))],
         ),
         Message::assistant("A coffee house."),
         Message::user("Thanks. <|im_end|>"),
@@ -106,29 +88,18 @@ async fn counts(route: &Route, counter: &Route) -> Checked {
     for mut request in [short([Message::user("Hello")])].into_iter().chain(steps) {
         request.instruction = "Be brief.".into();
         let counted = counter.count_tokens(&request).await?;
-        let usage = route
-            .respond(request)
-            .await?
-            .usage
-            .ok_or("the server reported no usage")?;
-        println!(
-            "  counted {counted} tokens, and the server read {}",
-            usage.input_tokens
-        );
+        let usage = route.respond(request).await?.usage.ok_or("the server reported no usage")?;
+        println!("  counted {counted} tokens, and the server read {}", usage.input_tokens);
         ensure(counted == usage.input_tokens, "the count is not exact")?;
     }
     Ok(())
 }
 
 async fn overflows(route: &Route) -> Checked {
-    match route
-        .respond(short([Message::user("1 ".repeat(150_000))]))
-        .await
-    {
-        Err(ModelError::ContextOverflow {
-            tokens: Some(tokens),
-            limit: Some(limit),
-        }) if tokens > limit => {
+    match route.respond(short([Message::user("1 ".repeat(150_000))])).await {
+        Err(ModelError::ContextOverflow { tokens: Some(tokens), limit: Some(limit) })
+            if tokens > limit =>
+        {
             println!("  {tokens} tokens overflow a context of {limit}");
             Ok(())
         }
@@ -146,25 +117,18 @@ async fn takes_awkward_schemas(route: &Route) -> Checked {
         "again": {"$ref": "#"},
         "wide": {"type": "integer", "minimum": i64::MIN, "maximum": i64::MAX},
     }});
-    route
-        .respond(with_tool(short([Message::user("Hello")]), schema.clone()))
-        .await?;
+    route.respond(with_tool(short([Message::user("Hello")]), schema.clone())).await?;
     let mut request = short([Message::user("Hello")]);
     request.settings.response_schema = Some(Arc::new(schema));
     let response = route.respond(request).await?;
     println!("  awkward schemas are accepted");
-    ensure(
-        response.finish == Finish::Length,
-        format!("four tokens are too few: {response:?}"),
-    )
+    ensure(response.finish == Finish::Length, format!("four tokens are too few: {response:?}"))
 }
 
 async fn chooses(route: &Route) -> Checked {
     // No model would say these unasked, so an answer shows that the constraint holds.
     let labels = ["Q", "Z"];
-    let index = route
-        .choose(short([Message::user("Say hello.")]), &labels)
-        .await?;
+    let index = route.choose(short([Message::user("Say hello.")]), &labels).await?;
     println!("  of the labels {labels:?} it chose {:?}", labels[index]);
     Ok(())
 }
@@ -176,10 +140,7 @@ async fn frees_its_slot(builder: RouteBuilder, llama: &str) -> Checked {
     request.settings.max_output_tokens = Some(LONG);
     let mut stream = route.stream(request);
     stream.next().await.ok_or("the stream is empty")??;
-    ensure(
-        busy_slots(llama)?.len() == 1,
-        "the stream should hold exactly one slot",
-    )?;
+    ensure(busy_slots(llama)?.len() == 1, "the stream should hold exactly one slot")?;
     drop(stream);
     let (start, mut decoded) = (Instant::now(), 0);
     loop {
@@ -187,47 +148,24 @@ async fn frees_its_slot(builder: RouteBuilder, llama: &str) -> Checked {
         let Some(slot) = busy_slots(llama)?.pop() else {
             break;
         };
-        decoded = slot["next_token"][0]["n_decoded"]
-            .as_u64()
-            .ok_or("a slot has no progress")?;
-        ensure(
-            decoded < 100,
-            "the server kept generating for a dropped stream",
-        )?;
-        ensure(
-            start.elapsed().as_secs() < 60,
-            "the slot is still busy after a minute",
-        )?;
+        decoded = slot["next_token"][0]["n_decoded"].as_u64().ok_or("a slot has no progress")?;
+        ensure(decoded < 100, "the server kept generating for a dropped stream")?;
+        ensure(start.elapsed().as_secs() < 60, "the slot is still busy after a minute")?;
     }
     let took = start.elapsed().as_millis();
-    println!(
-        "  a dropped stream freed its slot in {took} ms, by token {} of {LONG}",
-        decoded + 1
-    );
+    println!("  a dropped stream freed its slot in {took} ms, by token {} of {LONG}", decoded + 1);
     Ok(())
 }
 
 fn busy_slots(llama: &str) -> Checked<Vec<Value>> {
-    let address = llama
-        .strip_prefix("http://")
-        .and_then(|rest| rest.split('/').next());
+    let address = llama.strip_prefix("http://").and_then(|rest| rest.split('/').next());
     let address = address.ok_or("the llama-server's URL must start with http://")?;
     let mut socket = TcpStream::connect(address)?;
     socket.set_read_timeout(Some(Duration::from_secs(60)))?;
-    write!(
-        socket,
-        "GET /slots HTTP/1.1\r\nhost: {address}\r\nconnection: close\r\n\r\n"
-    )?;
+    write!(socket, "GET /slots HTTP/1.1\r\nhost: {address}\r\nconnection: close\r\n\r\n")?;
     let mut answer = String::new();
     socket.read_to_string(&mut answer)?;
     let slots: Value = serde_json::from_str(answer.split_once("\r\n\r\n").unwrap_or_default().1)?;
-    ensure(
-        slots.is_array(),
-        format!("the server does not show its slots: {slots}"),
-    )?;
-    Ok(items(&slots)
-        .iter()
-        .filter(|slot| slot["is_processing"] == true)
-        .cloned()
-        .collect())
+    ensure(slots.is_array(), format!("the server does not show its slots: {slots}"))?;
+    Ok(items(&slots).iter().filter(|slot| slot["is_processing"] == true).cloned().collect())
 }

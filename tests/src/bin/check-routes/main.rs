@@ -34,18 +34,11 @@ async fn main() -> ExitCode {
 async fn conformance(shared: &Path) -> Checked {
     let mut results = streams::run(shared).await?;
     results.push(parity::run(&shared.join("google-adk/litellm-requests.json")).await?);
-    for Tally {
-        name,
-        cases,
-        failures,
-    } in &results
-    {
+    for Tally { name, cases, failures } in &results {
         println!("{name}: {} of {cases} pass", cases - failures.len());
         failures.iter().for_each(|failure| println!("  {failure}"));
     }
-    let passed = results
-        .iter()
-        .all(|tally| tally.cases > 0 && tally.failures.is_empty());
+    let passed = results.iter().all(|tally| tally.cases > 0 && tally.failures.is_empty());
     ensure(passed, "the conformance run failed")
 }
 
@@ -58,26 +51,17 @@ struct Tally {
 
 impl Tally {
     fn new(name: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            cases: 0,
-            failures: Vec::new(),
-        }
+        Self { name: name.into(), cases: 0, failures: Vec::new() }
     }
 
     fn record(&mut self, case: &str, checked: Checked) {
         self.cases += 1;
-        self.failures
-            .extend(checked.err().map(|error| format!("{case}: {error}")));
+        self.failures.extend(checked.err().map(|error| format!("{case}: {error}")));
     }
 }
 
 fn ensure(holds: bool, otherwise: impl Into<String>) -> Checked {
-    if holds {
-        Ok(())
-    } else {
-        Err(otherwise.into().into())
-    }
+    if holds { Ok(()) } else { Err(otherwise.into().into()) }
 }
 
 fn read(path: &Path) -> Checked<Vec<u8>> {

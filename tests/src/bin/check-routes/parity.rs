@@ -17,14 +17,9 @@ use crate::{Checked, Tally, ensure, items, read_json, text};
 pub(crate) async fn run(file: &Path) -> Checked<Tally> {
     let mut tally = Tally::new("LiteLLM requests");
     for (name, case) in read_json(file)?.as_object().into_iter().flatten() {
-        let steps = items(&case["llm_requests"])
-            .iter()
-            .zip(items(&case["bodies"]));
+        let steps = items(&case["llm_requests"]).iter().zip(items(&case["bodies"]));
         for (step, (input, expected)) in steps.enumerate() {
-            tally.record(
-                &format!("{name}, step {step}"),
-                compare(input, expected).await,
-            );
+            tally.record(&format!("{name}, step {step}"), compare(input, expected).await);
         }
     }
     Ok(tally)
@@ -34,15 +29,10 @@ async fn compare(input: &Value, expected: &Value) -> Checked {
     let expected = normalised(expected.clone());
     for kind in Kind::CHAT {
         let server = Server::start([Reply::text("Hello")]);
-        let route = kind
-            .builder(&server.url(), text(&expected["model"]))
-            .build()?;
+        let route = kind.builder(&server.url(), text(&expected["model"])).build()?;
         route.respond(request(input)).await?;
         let sent = normalised(server.requests().remove(0).body);
-        ensure(
-            sent == expected,
-            format!("{kind:?} sent {sent}, and not {expected}"),
-        )?;
+        ensure(sent == expected, format!("{kind:?} sent {sent}, and not {expected}"))?;
     }
     Ok(())
 }
@@ -56,14 +46,9 @@ fn normalised(mut body: Value) -> Value {
             parse(&mut message["content"]);
         }
         let calls = message.get_mut("tool_calls").and_then(Value::as_array_mut);
-        calls
-            .into_iter()
-            .flatten()
-            .for_each(|call| parse(&mut call["function"]["arguments"]));
+        calls.into_iter().flatten().for_each(|call| parse(&mut call["function"]["arguments"]));
     }
-    if let Some(limit) = body
-        .as_object_mut()
-        .and_then(|body| body.remove("max_completion_tokens"))
+    if let Some(limit) = body.as_object_mut().and_then(|body| body.remove("max_completion_tokens"))
     {
         body["max_tokens"] = limit;
     }
@@ -74,16 +59,11 @@ fn request(input: &Value) -> ModelRequest {
     let config = &input["config"];
     let mut request = ModelRequest::new(items(&input["contents"]).iter().map(message));
     request.instruction = text(&config["system_instruction"]).into();
-    let tools = items(&config["tools"])
-        .iter()
-        .flat_map(|tool| items(&tool["function_declarations"]));
+    let tools =
+        items(&config["tools"]).iter().flat_map(|tool| items(&tool["function_declarations"]));
     let tools = tools.map(|tool| {
         let schema = tool["parameters_json_schema"].clone();
-        Arc::new(ToolSpec::new(
-            text(&tool["name"]),
-            text(&tool["description"]),
-            schema,
-        ))
+        Arc::new(ToolSpec::new(text(&tool["name"]), text(&tool["description"]), schema))
     });
     request.tools = Arc::new(tools.collect());
     request.tool_choice = match text(&config["tool_config"]["function_calling_config"]["mode"]) {
@@ -96,10 +76,7 @@ fn request(input: &Value) -> ModelRequest {
     settings.top_p = config["top_p"].as_f64();
     settings.max_output_tokens = config["max_output_tokens"].as_u64();
     settings.seed = config["seed"].as_i64();
-    settings.stop = items(&config["stop_sequences"])
-        .iter()
-        .map(|stop| text(stop).into())
-        .collect();
+    settings.stop = items(&config["stop_sequences"]).iter().map(|stop| text(stop).into()).collect();
     settings.response_schema = config.get("response_schema").cloned().map(Arc::new);
     request
 }

@@ -17,42 +17,22 @@ const READS: [usize; 5] = [usize::MAX, 1, 7, 61, 1024];
 pub(crate) async fn run(shared: &Path) -> Checked<Vec<Tally>> {
     let mut odd = Tally::new("stream cases");
     for case in items(&read_json(&shared.join("stream-cases.json"))?) {
-        let reads = items(&case["reads"])
-            .iter()
-            .map(bytes)
-            .collect::<Checked<Vec<_>>>()?;
-        odd.record(
-            text(&case["name"]),
-            replay(&Kind::CHAT, reads, &case["expect"]).await,
-        );
+        let reads = items(&case["reads"]).iter().map(bytes).collect::<Checked<Vec<_>>>()?;
+        odd.record(text(&case["name"]), replay(&Kind::CHAT, reads, &case["expect"]).await);
     }
     let mut tallies = vec![odd];
-    let folders: [(_, &[Kind]); 3] = [
-        ("chat", &Kind::CHAT),
-        ("anthropic", &[Kind::Anthropic]),
-        ("gemini", &[Kind::Gemini]),
-    ];
+    let folders: [(_, &[Kind]); 3] =
+        [("chat", &Kind::CHAT), ("anthropic", &[Kind::Anthropic]), ("gemini", &[Kind::Gemini])];
     for (folder, kinds) in folders {
         let mut tally = Tally::new(format!("recorded {folder} streams"));
         let folder = shared.join("recorded-streams").join(folder);
-        let files = folder
-            .read_dir()
-            .map_err(|e| format!("cannot list {}: {e}", folder.display()));
+        let files = folder.read_dir().map_err(|e| format!("cannot list {}: {e}", folder.display()));
         let mut files: Vec<_> = files?.flatten().map(|entry| entry.path()).collect();
         files.sort();
-        for file in files
-            .iter()
-            .filter(|file| file.extension().is_some_and(|end| end == "sse"))
-        {
+        for file in files.iter().filter(|file| file.extension().is_some_and(|end| end == "sse")) {
             let (body, expected) = (read(file)?, read_json(&file.with_extension("json"))?);
-            let lines = body
-                .split_inclusive(|byte| *byte == b'\n')
-                .map(Vec::from)
-                .collect();
-            tally.record(
-                &file.display().to_string(),
-                replay(kinds, lines, &expected).await,
-            );
+            let lines = body.split_inclusive(|byte| *byte == b'\n').map(Vec::from).collect();
+            tally.record(&file.display().to_string(), replay(kinds, lines, &expected).await);
         }
         tallies.push(tally);
     }
@@ -64,24 +44,18 @@ fn bytes(read: &Value) -> Checked<Vec<u8>> {
         return Ok(text(read).into());
     };
     let pairs = hex.as_bytes().chunks(2);
-    pairs
-        .map(|pair| Ok(u8::from_str_radix(str::from_utf8(pair)?, 16)?))
-        .collect()
+    pairs.map(|pair| Ok(u8::from_str_radix(str::from_utf8(pair)?, 16)?)).collect()
 }
 
 async fn replay(kinds: &[Kind], reads: Vec<Vec<u8>>, expected: &Value) -> Checked {
     let server = Server::start([]);
     let whole = reads.concat();
     let cuts = READS.map(|size| (format!("reads of {size}"), Reply::reads(whole.chunks(size))));
-    let cuts = [("its own reads".into(), Reply::reads(reads))]
-        .into_iter()
-        .chain(cuts);
+    let cuts = [("its own reads".into(), Reply::reads(reads))].into_iter().chain(cuts);
     for ((cut, reply), kind) in cuts.zip(kinds.iter().cycle()) {
         server.push(reply);
         let route = kind.builder(&server.url(), "model").build()?;
-        let result = route
-            .respond(ModelRequest::new([Message::user("Hello")]))
-            .await;
+        let result = route.respond(ModelRequest::new([Message::user("Hello")])).await;
         compare(result, expected).map_err(|error| format!("on {kind:?}, in {cut}, {error}"))?;
     }
     Ok(())
@@ -92,10 +66,7 @@ fn compare(result: Result<ModelResponse, ModelError>, expected: &Value) -> Check
         (Ok(response), None) => response,
         // A route reports a cut reply by its finish, and the runner makes that the run's error.
         (Ok(response), Some("truncated")) if response.finish == Finish::Length => {
-            return ensure(
-                response.message.calls().next().is_none(),
-                "a cut reply has calls",
-            );
+            return ensure(response.message.calls().next().is_none(), "a cut reply has calls");
         }
         (Err(error), Some(words)) if error.to_string().contains(words) => return Ok(()),
         (result, _) => return Err(format!("expected {expected}, but got {result:?}").into()),
@@ -111,13 +82,6 @@ fn compare(result: Result<ModelResponse, ModelError>, expected: &Value) -> Check
         _ => Finish::Stop,
     };
     let got = (response.message.text(), calls, response.finish);
-    let wanted = (
-        text(&expected["text"]).into(),
-        items(&expected["calls"]).into(),
-        finish,
-    );
-    ensure(
-        got == wanted,
-        format!("expected {wanted:?}, but got {got:?}"),
-    )
+    let wanted = (text(&expected["text"]).into(), items(&expected["calls"]).into(), finish);
+    ensure(got == wanted, format!("expected {wanted:?}, but got {got:?}"))
 }
