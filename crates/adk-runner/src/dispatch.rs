@@ -16,6 +16,7 @@ use crate::{
     control::Phase,
     gate::{Admitted, Valid, target_of},
     receipts::weigh,
+    spans,
     supervisor::Cut,
     text::{self, annotate, json_size},
     turn::Turn,
@@ -30,13 +31,9 @@ type Return = Result<Result<ToolOutput, ToolError>, Cut>;
 impl Turn<'_> {
     pub(crate) async fn dispatch(&self, admitted: Admitted) -> Result<(), StoreError> {
         let valid = admitted.valid();
-        let span = tracing::info_span!(
-            "execute_tool",
-            gen_ai.operation.name = "execute_tool",
-            gen_ai.tool.name = valid.call.name,
-            gen_ai.tool.call.id = valid.call.id,
-        );
-        let (returned, state) = self.perform(&admitted).instrument(span).await?;
+        let span = spans::tool(&valid.call);
+        let (returned, state) = self.perform(&admitted).instrument(span.clone()).await?;
+        spans::tool_ended(span, &returned);
         match returned {
             Ok(Err(pause)) if pause.kind() == ToolErrorKind::Suspended => {
                 self.suspend(&valid.call, pause.message(), state);

@@ -7,7 +7,6 @@ use adk_core::{
     event::{self, Decision, Topic},
     store::{Commit, Query},
 };
-use tracing::Instrument;
 
 use crate::{
     Input, Resume, RunError, RunEvent, RunHandle, Session,
@@ -67,16 +66,10 @@ pub(crate) async fn drive(
             handle.receive(log.writer.receive().await);
         }
     };
-    let span = tracing::info_span!(
-        "invoke_agent",
-        gen_ai.operation.name = "invoke_agent",
-        gen_ai.agent.name = agent.name,
-        gen_ai.conversation.id = key.id,
-    );
     let result = tokio::select! {
         biased;
         never = inbox => never,
-        result = work.instrument(span) => result,
+        result = work => result,
     };
     drop(turn);
     log.close(&views).await;

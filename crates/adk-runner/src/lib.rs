@@ -46,6 +46,7 @@ mod recovery;
 mod run;
 mod schema;
 mod session;
+mod spans;
 mod step;
 mod supervisor;
 mod task;

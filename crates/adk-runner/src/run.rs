@@ -9,6 +9,7 @@ use std::{
 
 use adk_core::{Event, EventKind, Outcome, model::Delta};
 use futures_util::{FutureExt, Stream, StreamExt, future::BoxFuture};
+use tracing::Instrument;
 
 use crate::{
     RunError, RunHandle, Session,
@@ -73,6 +74,15 @@ impl Run {
         self.handle.clone()
     }
 
+    /// Reads the run to its end. Awaiting the run itself does the same.
+    pub async fn outcome(mut self) -> Result<Outcome, RunError> {
+        let mut outcome = None;
+        while let Some(event) = self.next().await {
+            outcome = event?.outcome().cloned();
+        }
+        outcome.ok_or(RunError::Aborted)
+    }
+
     fn spawn(&self, start: Start) {
         /// Ends the stream even if the task panics or is dropped.
         struct Finish(RunHandle, Arc<Outbox>, Option<RunError>);
@@ -86,7 +96,7 @@ impl Run {
 
         let finish = Finish(self.handle(), self.outbox.clone(), Some(RunError::Aborted));
         let run = driver::drive(self.session.clone(), start, self.handle(), self.outbox.clone());
-        tokio::spawn(run.map(move |result| {
+        tokio::spawn(run.in_current_span().map(move |result| {
             let mut finish = finish;
             finish.2 = result.err();
             drop(finish);
@@ -109,14 +119,8 @@ impl IntoFuture for Run {
     type Output = Result<Outcome, RunError>;
     type IntoFuture = BoxFuture<'static, Self::Output>;
 
-    fn into_future(mut self) -> Self::IntoFuture {
-        Box::pin(async move {
-            let mut outcome = None;
-            while let Some(event) = self.next().await {
-                outcome = event?.outcome().cloned();
-            }
-            outcome.ok_or(RunError::Aborted)
-        })
+    fn into_future(self) -> Self::IntoFuture {
+        Box::pin(self.outcome())
     }
 }
 

@@ -11,12 +11,13 @@ use adk_core::{
 };
 use futures_util::StreamExt;
 use tokio::time::Instant;
-use tracing::{Instrument, field::Empty};
+use tracing::Instrument;
 
 use crate::{
     RunEvent,
     agent::Definition,
     catalog::Catalog,
+    spans,
     turn::{Halt, Turn},
     view::Transcript,
     window,
@@ -93,21 +94,13 @@ impl Turn<'_> {
         run: Option<&RunContext>,
     ) -> Result<(ModelResponse, Option<TokenCount>), ModelError> {
         let model = &*self.agent.model;
-        let span = tracing::info_span!(
-            "chat",
-            gen_ai.operation.name = "chat",
-            gen_ai.request.model = model.name(),
-            gen_ai.usage.input_tokens = Empty,
-            gen_ai.usage.output_tokens = Empty,
-        );
         let counted = admit(model, &mut request).await?;
         let limit = request.input_token_limit;
-        let stream = begun.unwrap_or_else(|| model.stream(request));
-        let response = self.read(stream, run).instrument(span.clone()).await?;
-        if let Some(usage) = response.usage {
-            span.record("gen_ai.usage.input_tokens", usage.input_tokens);
-            span.record("gen_ai.usage.output_tokens", usage.output_tokens);
-        }
+        let span = spans::chat(model.name(), self.log().key(), &request);
+        let stream = begun.unwrap_or_else(|| span.in_scope(|| model.stream(request)));
+        let response = self.read(stream, run).instrument(span.clone()).await;
+        spans::chat_ended(&span, response.as_ref());
+        let response = response?;
         let acknowledged = || {
             let tokens = response.acknowledged_tokens.filter(|tokens| Some(*tokens) <= limit)?;
             Some(TokenCount::new(tokens, Counting::Acknowledged))

@@ -11,6 +11,7 @@ use adk_core::{
     plugin::{RunContext, RunDecision},
 };
 use tokio::time::Instant;
+use tracing::Instrument;
 
 use crate::{
     RunHandle, Session,
@@ -18,6 +19,7 @@ use crate::{
     catalog::Catalog,
     control::Phase,
     log::Log,
+    spans,
     view::{Approval, Progress},
 };
 
@@ -88,7 +90,8 @@ impl Turn<'_> {
 
     /// Runs the loop and logs its ending. A failure of the model is returned beside the outcome.
     pub(crate) async fn run(&self) -> Result<(Outcome, Option<ModelError>), StoreError> {
-        let (ending, error) = match self.cycle().await {
+        let span = spans::agent(&self.agent.name, self.log().key());
+        let (ending, error) = match self.cycle().instrument(span.clone()).await {
             Ok(ending) => (Ok(ending), None),
             Err(Halt::Ended(ending)) => (Ok(*ending), None),
             Err(Halt::Store(error)) => (Err(error), None),
@@ -102,6 +105,7 @@ impl Turn<'_> {
             Ok(ending) => self.end(ending).await,
             Err(error) => Err(error),
         };
+        spans::agent_ended(&span, ended.as_ref().ok());
         if !self.plugins.is_empty() {
             let unstored = |error: StoreError| Outcome::failed(Reason::Store, error.to_string());
             let (run, outcome) = (self.context(), ended.clone().unwrap_or_else(unstored));

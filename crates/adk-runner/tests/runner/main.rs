@@ -1,0 +1,25 @@
+//! The loop, the gate and the policies, through the public API.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod admission;
+mod approval;
+mod budgets;
+mod cancellation;
+mod commands;
+mod completion;
+mod fast_lanes;
+mod fixture;
+mod inner_calls;
+mod lease;
+mod parallel;
+mod plugins;
+mod projection;
+mod recovery;
+mod simulation;
+mod state;
+mod steering;
+mod tasks;
+mod trials;
+mod uncertainty;
+mod validation;
+mod witness;
