@@ -27,7 +27,7 @@ const PROGRAMS: [(&str, &str); 5] = [
 ];
 
 /// Installs whatever is missing, and returns the environment that the tests need.
-pub fn install() -> Result<Vec<(String, String)>> {
+pub(crate) fn install() -> Result<Vec<(String, String)>> {
     install_packages()?;
     let bin = install_servers()?.join("node_modules/.bin");
     let variable = |(server, variable): (&str, &str)| {

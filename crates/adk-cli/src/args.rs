@@ -1,0 +1,151 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, builder::FalseyValueParser};
+
+use crate::config::Client;
+
+const EXAMPLES: &str = "\
+Examples:
+  adk run \"What is the 30th Fibonacci number?\"
+  adk chat --base-url http://127.0.0.1:8080/v1
+  adk run --session notes - < question.txt
+  adk resume --session notes --approve all
+  adk sessions show notes
+
+Exit status:
+  0 completed, 1 failed or uncertain, 2 bad usage or configuration,
+  3 waiting for approval, 130 cancelled";
+
+/// Runs an agent whose actions survive any interruption.
+#[derive(Debug, Parser)]
+#[command(name = "adk", version, after_help = EXAMPLES)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) shared: Shared,
+}
+
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Shared options")]
+pub(crate) struct Shared {
+    /// The configuration file [default: adk/config.toml in your configuration folder]
+    #[arg(long, global = true, env = "ADK_CONFIG", value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    /// The model server, which for chat completions ends in /v1
+    #[arg(long, global = true, env = "ADK_BASE_URL", hide_env_values = true, value_name = "URL")]
+    pub(crate) base_url: Option<String>,
+    /// The model's name on that server
+    #[arg(long, global = true, env = "ADK_MODEL", value_name = "NAME")]
+    pub(crate) model: Option<String>,
+    /// How to reach the model [default: local with a URL, and otherwise embedded]
+    #[arg(long, global = true, env = "ADK_CLIENT")]
+    pub(crate) client: Option<Client>,
+    /// The sampling temperature, from 0 to 2
+    #[arg(long, global = true, env = "ADK_TEMPERATURE", value_name = "T")]
+    #[arg(allow_negative_numbers = true)]
+    pub(crate) temperature: Option<f64>,
+    /// A SQLite file or a postgres:// URL [default: adk/sessions.sqlite3 in your data folder]
+    #[arg(long, global = true, env = "ADK_DB", hide_env_values = true, value_name = "PATH_OR_URL")]
+    pub(crate) db: Option<String>,
+    /// The session, which is made if it is new [default: a fresh one]
+    #[arg(long, global = true, env = "ADK_SESSION", value_name = "ID")]
+    pub(crate) session: Option<String>,
+    /// The session's application [default: the agent's name]
+    #[arg(long, global = true, env = "ADK_APP")]
+    pub(crate) app: Option<String>,
+    /// The session's user [default: local]
+    #[arg(long, global = true, env = "ADK_USER")]
+    pub(crate) user: Option<String>,
+    /// Print JSON, one object a line
+    #[arg(long, global = true, env = "ADK_JSON", value_parser = FalseyValueParser::new())]
+    pub(crate) json: bool,
+    /// Say more about what happens; twice for debugging
+    #[arg(long, short, global = true, action = clap::ArgAction::Count)]
+    pub(crate) verbose: u8,
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Command {
+    /// Run one turn
+    #[command(after_help = "Examples:\n  adk run \"What is 17 to the power of 9?\"\n  \
+                            git diff | adk run --session review -")]
+    Run(Run),
+    /// Have a conversation
+    #[command(after_help = "Example:\n  adk chat --session notes")]
+    Chat,
+    /// Continue a turn that waits for approval or was interrupted
+    #[command(after_help = "Examples:\n  adk resume --session notes --approve all\n  \
+                            adk resume --session notes --settle c4k2m9x0q=not-happened")]
+    Resume(Resume),
+    /// Read, move and delete stored sessions
+    #[command(subcommand)]
+    Sessions(Sessions),
+    /// Try the agent on a suite of cases, with frozen tool results
+    #[command(after_help = "Example:\n  adk eval suite.toml --repetitions 5")]
+    Eval(Eval),
+    /// Check the configuration, the model, the store and the tools
+    Doctor,
+    /// Write a commented configuration file
+    Init {
+        /// Where to write it [default: the file that adk reads]
+        file: Option<PathBuf>,
+    },
+    /// Print a shell's completion script
+    #[command(after_help = "Example:\n  source <(adk completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Run {
+    /// What to ask, or - to read it from standard input
+    pub(crate) prompt: String,
+    /// An idempotency key: the same command again resumes or reports this turn
+    #[arg(long)]
+    pub(crate) key: Option<String>,
+    /// The only target that this turn's calls may act on
+    #[arg(long)]
+    pub(crate) target: Option<String>,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Resume {
+    /// Let a waiting call run; `all` stands for every waiting call
+    #[arg(long, value_name = "CALL")]
+    pub(crate) approve: Vec<String>,
+    /// Refuse a waiting call; `all` stands for every waiting call
+    #[arg(long, value_name = "CALL")]
+    pub(crate) deny: Vec<String>,
+    /// Say what became of an uncertain call
+    #[arg(long, value_name = "CALL=happened|not-happened", value_parser = settlement)]
+    pub(crate) settle: Vec<(String, bool)>,
+}
+
+pub(crate) fn settlement(text: &str) -> Result<(String, bool), String> {
+    match text.rsplit_once('=') {
+        Some((call, "happened")) => Ok((call.into(), true)),
+        Some((call, "not-happened")) => Ok((call.into(), false)),
+        _ => Err("write CALL=happened or CALL=not-happened".into()),
+    }
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Sessions {
+    /// List sessions of every app and user, unless --app or --user is given
+    List,
+    /// Print a session's turns
+    Show { id: Option<String> },
+    /// Delete a session for good
+    Delete { id: Option<String> },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Eval {
+    /// A TOML or JSON file of cases
+    pub(crate) suite: PathBuf,
+    /// How often to run each case [default: what the suite says, or 1]
+    #[arg(long, value_name = "N")]
+    pub(crate) repetitions: Option<u32>,
+}

@@ -1,0 +1,229 @@
+//! The configuration file. `starter.toml` documents every key.
+
+pub(crate) mod file;
+pub(crate) mod text;
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::{self, Write},
+    num::{NonZeroU32, NonZeroU64, NonZeroUsize},
+    path::{Path, PathBuf},
+};
+
+use adk_core::code::Mount;
+use etcetera::BaseStrategy;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::{
+    failure::{Exit, Failure},
+    show::terminal::{self, Tone},
+};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    pub(crate) agent: Agent,
+    pub(crate) model: Model,
+    pub(crate) session: Session,
+    pub(crate) code: Code,
+    pub(crate) mcp: BTreeMap<String, Mcp>,
+    pub(crate) tasks: BTreeMap<String, Task>,
+    pub(crate) commands: Vec<Command>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Agent {
+    pub(crate) name: Option<String>,
+    pub(crate) instruction: Option<String>,
+    pub(crate) mode: Mode,
+    pub(crate) result_schema: Option<Value>,
+    pub(crate) tools: Option<Vec<String>>,
+    pub(crate) max_steps: Option<NonZeroU32>,
+    pub(crate) max_tool_calls: Option<u32>,
+    pub(crate) max_tokens: Option<NonZeroU64>,
+    pub(crate) timeout_ms: Option<NonZeroU64>,
+    pub(crate) window: Option<bool>,
+    pub(crate) window_exchanges: Option<NonZeroUsize>,
+    pub(crate) window_tokens: Option<NonZeroU64>,
+    pub(crate) refuse_repeats: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Mode {
+    #[default]
+    Conversation,
+    Task,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Model {
+    pub(crate) client: Option<Client>,
+    pub(crate) base_url: Option<String>,
+    pub(crate) name: Option<String>,
+    pub(crate) temperature: Option<f64>,
+    pub(crate) top_p: Option<f64>,
+    pub(crate) seed: Option<i64>,
+    pub(crate) max_output_tokens: Option<NonZeroU64>,
+    pub(crate) reasoning_effort: Option<String>,
+    pub(crate) api_key_env: Option<String>,
+    pub(crate) input_token_limit: Option<NonZeroU64>,
+    pub(crate) admission: Admission,
+    pub(crate) retries: u32,
+    pub(crate) slots: Option<NonZeroUsize>,
+    pub(crate) idle_timeout_ms: Option<NonZeroU64>,
+    pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) extra_body: Map<String, Value>,
+    pub(crate) quantisation: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Client {
+    Local,
+    Litellm,
+    Anthropic,
+    Gemini,
+    Embedded,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Admission {
+    #[default]
+    Auto,
+    Acknowledged,
+    Counted,
+    Estimated,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Session {
+    pub(crate) store: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Code {
+    pub(crate) executor: Executor,
+    pub(crate) languages: Option<Vec<String>>,
+    pub(crate) timeout_ms: Option<NonZeroU64>,
+    pub(crate) memory_mb: Option<NonZeroU32>,
+    pub(crate) mounts: Vec<Mount>,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) tools: Vec<String>,
+    pub(crate) approve: bool,
+    pub(crate) interpreters: BTreeMap<String, PathBuf>,
+    pub(crate) url: Option<String>,
+    pub(crate) token_env: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Executor {
+    #[default]
+    Monty,
+    Bubblewrap,
+    Remote,
+    None,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Mcp {
+    pub(crate) command: Option<Vec<String>>,
+    pub(crate) url: Option<String>,
+    pub(crate) read_only: Vec<String>,
+    pub(crate) idempotent: Vec<String>,
+    pub(crate) approve: Vec<String>,
+    pub(crate) approve_effects: bool,
+    pub(crate) trust_hints: bool,
+    pub(crate) only: Option<Vec<String>>,
+    pub(crate) except: Vec<String>,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) pass_env: Vec<String>,
+    pub(crate) cwd: Option<PathBuf>,
+    pub(crate) token_env: Option<String>,
+    pub(crate) headers: BTreeMap<String, String>,
+    pub(crate) timeout_ms: Option<NonZeroU64>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Task {
+    pub(crate) description: String,
+    pub(crate) instruction: String,
+    pub(crate) tools: Vec<String>,
+    pub(crate) result_schema: Option<Value>,
+    pub(crate) max_steps: Option<NonZeroU32>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Command {
+    pub(crate) tool: String,
+    pub(crate) sentences: Vec<String>,
+    #[serde(default)]
+    pub(crate) slots: BTreeMap<String, Slot>,
+    #[serde(default)]
+    pub(crate) arguments: Map<String, Value>,
+    pub(crate) reply: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Slot {
+    List(Vec<String>),
+    Map(Map<String, Value>),
+    Range([i64; 2]),
+    Wildcard,
+}
+
+fn folders() -> Result<impl BaseStrategy, Failure> {
+    etcetera::choose_base_strategy().map_err(|_| {
+        Failure::usage("your home folder is unknown; set HOME, or give both --config and --db")
+    })
+}
+
+/// Returns the only file that is read unasked. One in the current folder could start programs.
+pub(crate) fn default_file() -> Result<PathBuf, Failure> {
+    Ok(folders()?.config_dir().join("adk").join("config.toml"))
+}
+
+pub(crate) fn data_folder() -> Result<PathBuf, Failure> {
+    Ok(folders()?.data_dir().join("adk"))
+}
+
+/// Resolves a path that a person wrote: `~` is their home, and a relative one starts at `base`.
+pub(crate) fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
+    match (path.as_ref().strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => base.join(path),
+    }
+}
+
+/// Writes the commented configuration file, unless there is a file already.
+pub(crate) fn write_starter(file: Option<PathBuf>) -> Result<Exit, Failure> {
+    let path = file.map_or_else(default_file, |file| Ok(resolve(Path::new(""), file)))?;
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    let written = folder
+        .and_then(|()| fs::File::create_new(&path))
+        .and_then(|mut file| file.write_all(include_bytes!("starter.toml")));
+    match written {
+        Ok(()) => terminal::note(Tone::Plain, &format!("Wrote {}", path.display())),
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.exists() => {
+            let why = format!("{path:?} exists, and was left as it is; name another file");
+            return Err(Failure::usage(why));
+        }
+        Err(error) => return Err(Failure::failed(format!("cannot write {path:?}: {error}"))),
+    }
+    if default_file().is_ok_and(|default| default != path) {
+        terminal::note(Tone::Quiet, "adk reads it when you name it with --config.");
+    }
+    Ok(Exit::Completed)
+}

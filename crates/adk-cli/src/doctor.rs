@@ -1,0 +1,123 @@
+//! `adk doctor`: tries each part of the setup, and says how to fix what fails.
+
+use std::sync::Arc;
+
+use adk_core::{Message, ModelRequest, SessionKey, Tool, ToolContext, internal::random_id};
+use serde_json::json;
+
+use crate::{
+    args::Shared,
+    failure::{Exit, Failure},
+    show::terminal::{self, Tone},
+    wiring::Setup,
+};
+
+pub(crate) async fn examine(flags: &Shared) -> Exit {
+    let mut report = Report { json: flags.json, exit: Exit::Completed };
+    let setup = match Setup::load(flags) {
+        Ok(setup) => setup,
+        Err(failure) => {
+            report.add("configuration", Err(failure));
+            return report.exit;
+        }
+    };
+    let file = setup.file.as_ref().map(|file| file.display().to_string());
+    report.add("configuration", Ok(file.unwrap_or("no file; `adk init` writes one".into())));
+    report.add("model", model(&setup).await);
+    report.add("store", store(&setup).await);
+    let mut tools = Vec::new();
+    for (name, config) in &setup.config.mcp {
+        let listing = async {
+            let listed = setup.mcp(name, config)?.list().await?;
+            let names: Vec<_> = listed.iter().map(|tool| tool.spec().name.clone()).collect();
+            tools.extend(listed);
+            Ok(names.join(", "))
+        };
+        report.add(&format!("mcp.{name}"), listing.await);
+    }
+    report.add("code", code(&setup, &tools).await);
+    if report.exit == Exit::Completed {
+        report.add("agent", setup.agent(None).await.map(|agent| agent.name().into()));
+    }
+    report.exit
+}
+
+struct Report {
+    json: bool,
+    exit: Exit,
+}
+
+impl Report {
+    fn add(&mut self, part: &str, finding: Result<String, Failure>) {
+        let (ok, detail) = match finding {
+            Ok(detail) => (true, detail),
+            Err(failure) => {
+                if self.exit != Exit::Usage {
+                    self.exit = failure.exit;
+                }
+                (false, failure.message)
+            }
+        };
+        if self.json {
+            return terminal::json(&json!({"check": part, "ok": ok, "detail": detail}));
+        }
+        let (tone, verdict) = if ok { (Tone::Plain, "ok  ") } else { (Tone::Error, "FAIL") };
+        terminal::line(tone, &format!("{verdict} {part}: {}", terminal::one_line(&detail)));
+    }
+}
+
+async fn model(setup: &Setup) -> Result<String, Failure> {
+    let mut request = ModelRequest::new([Message::user("Say OK.")]);
+    request.settings = setup.settings()?;
+    #[cfg(feature = "embedded")]
+    if setup.client() == crate::config::Client::Embedded && !setup.embedded()?.is_downloaded() {
+        return Ok("embedded, and not downloaded yet; the first run does that".into());
+    }
+    let model = setup.model()?;
+    let admission = model.admission().await?;
+    request.settings.max_output_tokens = Some(16);
+    request.settings.reasoning_effort = None;
+    if admission.counting == adk_core::model::Counting::Acknowledged {
+        request.input_token_limit = admission.limit;
+    }
+    model.respond(request).await?;
+    let limit = admission
+        .limit
+        .map_or("no known input limit".into(), |limit| format!("up to {limit} input tokens"));
+    Ok(format!("{} answers; admission is {}, with {limit}", model.name(), admission.counting))
+}
+
+async fn store(setup: &Setup) -> Result<String, Failure> {
+    let store = setup.store().await?;
+    let key = SessionKey::new("adk-doctor", "local", random_id());
+    let written = async {
+        drop(store.sessions.open(&key).await?);
+        store.sessions.delete(&key).await
+    };
+    let finding = written.await.map(|()| format!("{} can be written", store.place));
+    store.close().await;
+    Ok(finding?)
+}
+
+async fn code(setup: &Setup, others: &[Arc<dyn Tool>]) -> Result<String, Failure> {
+    let Some(code) = setup.code(others)? else { return Ok("turned off".into()) };
+    let languages = setup.config.code.languages.clone().unwrap_or_else(|| vec!["python".into()]);
+    for language in &languages {
+        let snippet = match &**language {
+            "python" => "print(6 * 7)",
+            "javascript" => "console.log(6 * 7)",
+            "shell" => "echo $((6 * 7))",
+            _ => continue,
+        };
+        let mut arguments = json!({"code": snippet});
+        if languages.len() > 1 {
+            arguments["language"] = language.as_str().into();
+        }
+        let output = code.tool().call(arguments, ToolContext::detached()).await;
+        let output = output.map_err(Failure::failed)?.content;
+        if output["stdout"] != "42\n" {
+            return Err(Failure::failed(format!("{language} did not print 42, but gave {output}")));
+        }
+    }
+    Ok(format!("runs {}", languages.join(", ")))
+}

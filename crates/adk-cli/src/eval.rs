@@ -1,0 +1,60 @@
+//! `adk eval`: runs a suite's trials and prints how they went.
+
+use std::path::Path;
+
+use adk_runner::trial::{Suite, Trial};
+
+use crate::{
+    args, config,
+    failure::{Exit, Failure},
+    show::terminal::{self, Tone},
+    wiring::Setup,
+};
+
+pub(crate) async fn eval(setup: &Setup, args: args::Eval) -> Result<Exit, Failure> {
+    let suite: Suite = config::file::load(&config::resolve(Path::new(""), &args.suite))?;
+    let suite = args.repetitions.into_iter().fold(suite, Suite::repetitions);
+    let agent = setup.agent(None).await?;
+    let progress = if setup.flags.json { |trial: &Trial| terminal::json(trial) } else { announce };
+    let trials = (suite.run(&agent, progress).await)
+        .map_err(|error| Failure::usage(format!("{}: {error}", args.suite.display())))?;
+    if !setup.flags.json {
+        summarise(&trials);
+    }
+    Ok(if trials.iter().all(Trial::passed) { Exit::Completed } else { Exit::Failed })
+}
+
+fn announce(trial: &Trial) {
+    let (tone, verdict) = match &trial.error {
+        Some(_) => (Tone::Error, "error"),
+        None if trial.passed() => (Tone::Quiet, "pass"),
+        None => (Tone::Warning, "FAIL"),
+    };
+    terminal::note(tone, &terminal::one_line(&format!("{verdict}: {}", trial.case)));
+}
+
+fn summarise(trials: &[Trial]) {
+    let passed = |trials: &[Trial]| {
+        format!("{}/{}", trials.iter().filter(|trial| trial.passed()).count(), trials.len())
+    };
+    let label = |trial: &Trial, text: &str| match &trial.instruction {
+        Some(instruction) => format!("{text} [{instruction}]"),
+        None => text.into(),
+    };
+    let mut rows = vec![["CASE", "PASSED", "TOKENS", "SECONDS", "FIRST PROBLEM"].map(Into::into)];
+    for same in trials.chunk_by(|a, b| (&a.case, &a.instruction) == (&b.case, &b.instruction)) {
+        let mean = |of: fn(&Trial) -> u64| same.iter().map(of).sum::<u64>() / same.len() as u64;
+        let mut problems = same.iter().flat_map(|trial| trial.error.iter().chain(&trial.failures));
+        rows.push([
+            label(&same[0], &same[0].case),
+            passed(same),
+            mean(|trial| trial.usage.total()).to_string(),
+            format!("{:.1}", mean(|trial| trial.duration_ms) as f64 / 1e3),
+            problems.next().cloned().unwrap_or_default(),
+        ]);
+    }
+    terminal::table(&rows);
+    for same in trials.chunk_by(|a, b| a.instruction == b.instruction) {
+        terminal::line(Tone::Strong, &label(&same[0], &format!("{} trials passed", passed(same))));
+    }
+}

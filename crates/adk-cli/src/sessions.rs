@@ -1,0 +1,188 @@
+//! `adk sessions`: reads, moves and deletes stored sessions.
+
+use std::collections::BTreeSet;
+
+use adk_core::{
+    Event, EventKind, Message, Part, SessionKey, SessionStore, Status, StoreError,
+    store::{Query, SessionFilter},
+};
+
+use crate::{
+    args::Sessions,
+    failure::{Exit, Failure},
+    show::{
+        describe::{self, Detail},
+        terminal::{self, Tone},
+    },
+    wiring::{Setup, Store},
+};
+
+const PAGE: usize = 512;
+
+pub(crate) async fn execute(setup: &Setup, command: Sessions) -> Result<Exit, Failure> {
+    let store = setup.existing_store().await?;
+    let done = apply(setup, &store, command).await;
+    store.close().await;
+    done.map(|()| Exit::Completed)
+}
+
+async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Failure> {
+    let sessions = &*store.sessions;
+    match command {
+        Sessions::List => list(setup, store).await,
+        Sessions::Show { id } => show(setup, sessions, &find(setup, sessions, id).await?).await,
+        Sessions::Delete { id } => {
+            let key = find(setup, sessions, id).await?;
+            sessions.delete(&key).await?;
+            terminal::note(Tone::Plain, &format!("Deleted {key}."));
+            Ok(())
+        }
+    }
+}
+
+fn filter(setup: &Setup) -> SessionFilter {
+    let mut filter = SessionFilter::default();
+    filter.app.clone_from(&setup.flags.app);
+    filter.user.clone_from(&setup.flags.user);
+    filter
+}
+
+/// Finds the session that `adk run` would use, or else the only one with this id.
+async fn find(
+    setup: &Setup,
+    store: &dyn SessionStore,
+    id: Option<String>,
+) -> Result<SessionKey, Failure> {
+    let missing = || Failure::usage("name a session; `adk sessions list` has them");
+    let usual = setup.key(&id.or(setup.flags.session.clone()).ok_or_else(missing)?);
+    let mut filter = filter(setup);
+    filter.id = Some(usual.id.clone());
+    match &store.list(&filter).await?[..] {
+        found if found.iter().any(|session| session.key == usual) => Ok(usual),
+        [] => Err(StoreError::NotFound(usual).into()),
+        [only] => Ok(only.key.clone()),
+        found => Err(Failure::usage(format!(
+            "{} sessions have the id {:?}; choose one with --app and --user",
+            found.len(),
+            usual.id
+        ))),
+    }
+}
+
+async fn list(setup: &Setup, store: &Store) -> Result<(), Failure> {
+    let sessions = store.sessions.list(&filter(setup)).await?;
+    if setup.flags.json {
+        sessions.iter().for_each(terminal::json);
+    } else if sessions.is_empty() {
+        terminal::note(Tone::Quiet, &format!("No sessions were found in {}.", store.place));
+    } else {
+        let mut rows =
+            vec![["SESSION", "APP", "USER", "EVENTS", "UPDATED", "STATE"].map(Into::into)];
+        for session in sessions {
+            let last =
+                store.sessions.read(&session.key, Query::all().newest_first().limit(1)).await;
+            let state = match last.unwrap_or_default().first().map(|e| (&e.kind, &e.branch)) {
+                Some((EventKind::Ended(outcome), None)) => outcome.status.to_string(),
+                None | Some((EventKind::State, _)) => String::new(),
+                Some(_) => "unfinished".into(),
+            };
+            let SessionKey { id, app, user, .. } = session.key;
+            rows.push([id, app, user, session.events.to_string(), time(session.updated_ms), state]);
+        }
+        terminal::table(&rows);
+    }
+    Ok(())
+}
+
+fn time(ms: u64) -> String {
+    let time = i64::try_from(ms).ok().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
+    time.map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()).unwrap_or_default()
+}
+
+async fn show(setup: &Setup, store: &dyn SessionStore, key: &SessionKey) -> Result<(), Failure> {
+    let (mut after, mut reader) = (0, Reader::default());
+    loop {
+        let page = store.read(key, Query::public().after(after).limit(PAGE)).await?;
+        let Some(last) = page.last() else { break };
+        after = last.seq;
+        for event in &page {
+            if setup.flags.json { terminal::json(event) } else { reader.print(event) }
+        }
+    }
+    if reader.unfinished {
+        let advice = "This turn is running or was interrupted. `adk resume` continues it.";
+        terminal::line(Tone::Warning, advice);
+    }
+    for call in reader.doubts {
+        let advice =
+            format!("Call {call} may or may not have taken effect; see `adk resume --settle`.");
+        terminal::line(Tone::Error, &advice);
+    }
+    Ok(())
+}
+
+/// Prints events in order, and notes what they leave open.
+#[derive(Default)]
+struct Reader {
+    turns: usize,
+    unfinished: bool,
+    doubts: BTreeSet<String>,
+}
+
+impl Reader {
+    fn print(&mut self, event: &Event) {
+        let branch = event.branch.as_deref();
+        let print = |tone, text: &str| terminal::line(tone, &describe::in_branch(branch, text));
+        match &event.kind {
+            EventKind::Input(input) => {
+                if branch.is_none() {
+                    self.turns += 1;
+                    self.unfinished = true;
+                    let gap = if self.turns > 1 { "\n" } else { "" };
+                    print(
+                        Tone::Strong,
+                        &format!("{gap}Turn {}, {}", self.turns, time(event.time_ms)),
+                    );
+                }
+                print(Tone::Plain, &said("user", &input.message));
+            }
+            EventKind::Steered(more) => {
+                print(Tone::Plain, &said("user", &Message::user(&more.text)))
+            }
+            EventKind::Reply(reply) if !reply.message.text().trim().is_empty() => {
+                print(Tone::Plain, &said("assistant", &reply.message));
+            }
+            EventKind::ApprovalRequested(request) => {
+                let call = describe::call(&request.call, Detail::Whole);
+                print(Tone::Warning, &format!("? approval was asked for {call}"));
+            }
+            EventKind::Receipt(receipt) if receipt.in_doubt() => {
+                self.doubts.insert(receipt.result.call.clone());
+            }
+            EventKind::Settled(settlement) => {
+                self.doubts.remove(&settlement.call);
+            }
+            EventKind::Resumed => {
+                self.unfinished = true;
+                print(Tone::Quiet, "resumed");
+            }
+            EventKind::Ended(outcome) => {
+                self.unfinished &= branch.is_some();
+                let tone =
+                    if outcome.status == Status::Completed { Tone::Good } else { Tone::Warning };
+                let line = format!("{}: {}", outcome.status, terminal::one_line(&outcome.detail));
+                print(tone, line.trim_end_matches([':', ' ']));
+            }
+            _ => {}
+        }
+        if let Some((tone, text)) = describe::activity(&event.kind, Detail::Whole) {
+            print(tone, &text);
+        }
+    }
+}
+
+fn said(speaker: &str, message: &Message) -> String {
+    let images = message.parts().iter().filter(|part| matches!(part, Part::Image(_))).count();
+    let text = message.text().trim_end().replace('\n', "\n    ");
+    format!("{speaker}: {text}{}", " [image]".repeat(images))
+}

@@ -1,0 +1,91 @@
+//! Puts calls and their results into words, for a live run and for a stored session alike.
+
+use adk_core::{
+    EventKind, ToolCall,
+    event::{CallStatus, Receipt},
+};
+use serde_json::Value;
+
+use super::terminal::{Tone, one_line};
+
+/// How much of a call or a result is shown.
+#[derive(Clone, Copy)]
+pub(crate) enum Detail {
+    Brief,
+    Whole,
+}
+
+const BRIEF_LINES: usize = 20;
+const BRIEF_CHARS: usize = 2_000;
+
+/// Describes an event of the tools' side of a run. Other events have no description here.
+pub(crate) fn activity(kind: &EventKind, detail: Detail) -> Option<(Tone, String)> {
+    Some(match kind {
+        EventKind::Started(started) => (Tone::Call, format!("→ {}", call(&started.call, detail))),
+        EventKind::Receipt(closed) => receipt(closed, detail),
+        EventKind::Decided(decision) => {
+            let verdict = if decision.approved { "approved" } else { "denied" };
+            (Tone::Quiet, format!("Call {} was {verdict}.", decision.call))
+        }
+        EventKind::Settled(settlement) => {
+            let verdict = if settlement.happened { "happened" } else { "did not happen" };
+            (Tone::Quiet, format!("Call {} is settled: it {verdict}.", settlement.call))
+        }
+        EventKind::Reply(reply) => (Tone::Warning, reply.rejected.clone()?),
+        _ => return None,
+    })
+}
+
+/// Names the tool and the call, with each argument on lines of its own.
+pub(crate) fn call(call: &ToolCall, detail: Detail) -> String {
+    let arguments = call.parsed_arguments().unwrap_or_else(|_| call.arguments.as_str().into());
+    format!("{} [{}]{}", one_line(&call.name), call.id, block(&arguments, detail))
+}
+
+fn receipt(receipt: &Receipt, detail: Detail) -> (Tone, String) {
+    let (tone, state) = match receipt.status {
+        _ if receipt.uncertain => (Tone::Error, "is UNCERTAIN".into()),
+        _ if receipt.in_doubt() => (Tone::Error, "is UNVERIFIED".into()),
+        _ if receipt.replay_of.is_some() => (Tone::Warning, "had already run".into()),
+        CallStatus::Returned => (Tone::Quiet, "returned".into()),
+        CallStatus::Error => (Tone::Warning, "failed".into()),
+        status => (Tone::Warning, format!("was {status}")),
+    };
+    let result = &receipt.result;
+    let mut text = format!("← {} [{}] {state}", one_line(&result.name), result.call);
+    text += &block(&result.content, detail);
+    text.extend(
+        result.images.iter().map(|image| format!("\n    [{}]", one_line(&image.media_type))),
+    );
+    (tone, text)
+}
+
+/// Returns indented lines, so that a tool's text can never pass for a line of our own.
+fn block(value: &Value, detail: Detail) -> String {
+    let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
+    let field = |(name, value): (&String, &Value)| match plain(value).trim_end_matches('\n') {
+        text if text.contains('\n') => format!("{name}:\n  {}", text.replace('\n', "\n  ")),
+        text => format!("{name}: {text}"),
+    };
+    let whole = match value {
+        Value::Object(fields) => fields.iter().map(field).collect::<Vec<_>>().join("\n"),
+        other => plain(other),
+    };
+    let shown: String = match detail {
+        Detail::Whole => whole.clone(),
+        Detail::Brief => {
+            let lines = whole.split_inclusive('\n').take(BRIEF_LINES);
+            lines.flat_map(str::chars).take(BRIEF_CHARS).collect()
+        }
+    };
+    let more = (shown.len() < whole.len()).then_some("… `adk sessions show` has the rest");
+    shown.lines().chain(more).map(|line| format!("\n    {line}")).collect()
+}
+
+/// Indents the lines of an event that belongs to a delegated Task.
+pub(crate) fn in_branch(branch: Option<&str>, text: &str) -> String {
+    match branch {
+        Some(_) => text.lines().map(|line| format!("  │ {line}")).collect::<Vec<_>>().join("\n"),
+        None => text.into(),
+    }
+}

@@ -1,0 +1,134 @@
+//! Shows a run as it happens.
+//!
+//! A terminal gets the reply as it streams. Anywhere else, standard output gets the final reply
+//! and nothing more. Everything about tools goes to standard error.
+
+use std::{
+    io::{IsTerminal, stdout},
+    time::Instant,
+};
+
+use adk_core::{
+    EventKind, Outcome, SessionKey,
+    model::{Counting, Delta},
+};
+use adk_runner::RunEvent;
+use serde_json::json;
+
+use super::{
+    describe::{self, Detail},
+    terminal::{self, Tone},
+};
+
+pub(crate) struct Live {
+    json: bool,
+    streams: bool,
+    /// The text of the current response that is on the screen.
+    shown: String,
+    line_open: bool,
+    thinking: bool,
+    counting: Option<Counting>,
+    began: Instant,
+}
+
+impl Live {
+    pub(crate) fn new(json: bool) -> Self {
+        Self {
+            json,
+            streams: stdout().is_terminal(),
+            shown: String::new(),
+            line_open: false,
+            thinking: false,
+            counting: None,
+            began: Instant::now(),
+        }
+    }
+
+    pub(crate) fn show(&mut self, event: &RunEvent) {
+        match event {
+            _ if self.json => as_json(event),
+            RunEvent::Delta { branch: None, delta } if self.streams => self.stream(delta),
+            RunEvent::Retracted { .. } if !self.shown.is_empty() => {
+                self.shown.clear();
+                self.note(Tone::Warning, "The reply above broke off, and does not count.");
+            }
+            RunEvent::Event(event) => {
+                if let EventKind::Reply(reply) = &event.kind {
+                    self.counting = reply.admitted.map(|count| count.counting).or(self.counting);
+                    self.end_line();
+                    self.thinking = false;
+                    if reply.rejected.is_some() || reply.message.calls().next().is_some() {
+                        self.shown.clear();
+                    }
+                }
+                if let EventKind::Steered(_) = &event.kind {
+                    self.shown.clear();
+                }
+                if let Some((tone, text)) = describe::activity(&event.kind, Detail::Brief) {
+                    self.note(tone, &describe::in_branch(event.branch.as_deref(), &text));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn stream(&mut self, delta: &Delta) {
+        match delta {
+            Delta::Text(text) if !text.is_empty() => {
+                terminal::out(text);
+                self.shown.push_str(text);
+                self.line_open = !text.ends_with('\n');
+            }
+            Delta::Reasoning(_) if !std::mem::replace(&mut self.thinking, true) => {
+                self.note(Tone::Quiet, "Thinking…");
+            }
+            _ => {}
+        }
+    }
+
+    pub(crate) fn end_line(&mut self) {
+        if std::mem::take(&mut self.line_open) {
+            terminal::out("\n");
+        }
+    }
+
+    pub(crate) fn note(&mut self, tone: Tone, text: &str) {
+        self.end_line();
+        terminal::note(tone, text);
+    }
+
+    /// Prints the reply unless it has been streamed, and a line of tokens and time.
+    pub(crate) fn finish(mut self, session: &SessionKey, outcome: &Outcome) {
+        if self.json {
+            return;
+        }
+        self.end_line();
+        if let Some(result) = &outcome.result {
+            terminal::note(Tone::Plain, &outcome.text);
+            terminal::json(result);
+        } else if !outcome.text.is_empty() && outcome.text != self.shown {
+            terminal::line(Tone::Plain, outcome.text.trim_end_matches('\n'));
+        }
+        let mut facts = vec![format!("session {}", session.id)];
+        if outcome.usage.total() > 0 {
+            let usage = outcome.usage;
+            facts.push(format!("{} tokens in, {} out", usage.input_tokens, usage.output_tokens));
+        }
+        facts.extend(self.counting.map(|counting| format!("admission {counting}")));
+        facts.push(format!("{:.1} s", self.began.elapsed().as_secs_f64()));
+        terminal::note(Tone::Quiet, &facts.join(" · "));
+    }
+}
+
+fn as_json(event: &RunEvent) {
+    let (mut line, branch) = match event {
+        RunEvent::Event(event) => return terminal::json(event),
+        RunEvent::Delta { branch, delta } => (json!({"type": "delta", "delta": delta}), branch),
+        RunEvent::Retracted { branch } => (json!({"type": "retracted"}), branch),
+        _ => return,
+    };
+    if let Some(branch) = branch {
+        line["branch"] = branch.as_str().into();
+    }
+    terminal::json(&line);
+}

@@ -1,0 +1,5 @@
+//! What the person sees.
+
+pub(crate) mod describe;
+pub(crate) mod live;
+pub(crate) mod terminal;

@@ -1,0 +1,196 @@
+//! `adk run` and `adk resume`: one run, from the first event to the exit status.
+
+use std::io::{self, IsTerminal};
+
+use adk_core::{Outcome, SessionKey, Status};
+use adk_runner::{Input, Resume, Run, RunError, Session};
+use futures_util::{Stream, StreamExt, stream};
+
+use crate::{
+    args, config,
+    failure::{Exit, Failure},
+    show::{
+        describe::{self, Detail},
+        live::Live,
+        terminal::{self, Tone},
+    },
+    wiring::{Setup, Store},
+};
+
+const PROMPT_LIMIT_MIB: u64 = 32;
+
+pub(crate) async fn run(setup: &Setup, args: args::Run) -> Result<Exit, Failure> {
+    let prompt = if args.prompt == "-" { read_prompt()? } else { args.prompt };
+    if prompt.trim().is_empty() {
+        let example = "adk run \"What is 17 to the power of 9?\"";
+        return Err(Failure::usage(format!("the prompt is empty; ask something, as in {example}")));
+    }
+    if args.key.is_some() && setup.flags.session.is_none() {
+        return Err(Failure::usage("--key belongs to a session; name one with --session"));
+    }
+    let mut input = args.key.into_iter().fold(Input::new(prompt), Input::key);
+    input = args.target.into_iter().fold(input, Input::target);
+    once(setup, setup.store().await?, |session| session.run(input)).await
+}
+
+pub(crate) async fn resume(setup: &Setup, args: args::Resume) -> Result<Exit, Failure> {
+    if setup.flags.session.is_none() {
+        return Err(Failure::usage(
+            "name the session with --session; `adk sessions list` has them",
+        ));
+    }
+    let all = |calls: &[String]| calls.iter().any(|call| call == "all");
+    if all(&args.approve) && all(&args.deny) {
+        return Err(Failure::usage("`all` cannot be both approved and denied"));
+    }
+    let mut resume = Resume::new();
+    for call in args.approve {
+        resume = if call == "all" { resume.approve_all() } else { resume.approve(call) };
+    }
+    for call in args.deny {
+        resume = if call == "all" { resume.deny_all() } else { resume.deny(call) };
+    }
+    resume = args.settle.into_iter().fold(resume, |all, (call, did)| all.settle(call, did));
+    once(setup, setup.existing_store().await?, |session| session.resume(resume)).await
+}
+
+fn read_prompt() -> Result<String, Failure> {
+    if io::stdin().is_terminal() {
+        terminal::note(Tone::Quiet, "Type the prompt, and end it with Ctrl-D.");
+    }
+    let text = config::text::read(io::stdin(), PROMPT_LIMIT_MIB)
+        .map_err(|error| Failure::usage(format!("cannot read the prompt: {error}")))?;
+    Ok(text.trim_end_matches(['\r', '\n']).into())
+}
+
+async fn once(
+    setup: &Setup,
+    store: Store,
+    start: impl FnOnce(&Session) -> Run,
+) -> Result<Exit, Failure> {
+    let ended = async {
+        let session = setup.session(&setup.agent(Some(&store)).await?);
+        let outcome = follow(setup, &session, start(&session), stream::pending()).await?;
+        explain(&outcome, &resume_command(setup, session.key()));
+        Ok(outcome.status.into())
+    };
+    let ended = ended.await;
+    store.close().await;
+    ended
+}
+
+/// Shows a run to its end. Each of the `clarifications` steers it.
+///
+/// The first interrupt cancels the run, the second stops its tools, and the third gives up on it.
+pub(crate) async fn follow(
+    setup: &Setup,
+    session: &Session,
+    mut run: Run,
+    clarifications: impl Stream<Item = String>,
+) -> Result<Outcome, Failure> {
+    let (handle, mut live) = (run.handle(), Live::new(setup.flags.json));
+    let mut interrupts = interrupts().map_err(Failure::failed)?.enumerate();
+    let mut clarifications = std::pin::pin!(clarifications);
+    let mut outcome = None;
+    loop {
+        tokio::select! {
+            biased;
+            Some((earlier, ())) = interrupts.next() => match earlier {
+                0 => {
+                    handle.cancel();
+                    let advice = "\nCancelling. A running tool may finish; Ctrl-C again stops it.";
+                    live.note(Tone::Warning, advice);
+                }
+                1 => handle.stop(),
+                _ => return Err(Failure { exit: Exit::Cancelled, ..RunError::Aborted.into() }),
+            },
+            event = run.next() => match event {
+                Some(Ok(event)) => {
+                    live.show(&event);
+                    outcome = event.outcome().cloned();
+                }
+                Some(Err(error)) => {
+                    live.end_line();
+                    return Err(error.into());
+                }
+                None => break,
+            },
+            Some(text) = clarifications.next() => match handle.steer(text) {
+                Ok(()) => live.note(Tone::Quiet, "Noted. The model reads it at its next step."),
+                Err(error) => live.note(Tone::Warning, &format!("Not sent: {error}.")),
+            },
+        }
+    }
+    let outcome = outcome.ok_or(RunError::Aborted)?;
+    live.finish(session.key(), &outcome);
+    Ok(outcome)
+}
+
+#[cfg(unix)]
+fn interrupts() -> io::Result<impl Stream<Item = ()> + Unpin> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let listen = |kind| signal(kind).map(|mut s| stream::poll_fn(move |cx| s.poll_recv(cx)));
+    Ok(stream::select(listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?))
+}
+
+#[cfg(windows)]
+fn interrupts() -> io::Result<impl Stream<Item = ()> + Unpin> {
+    tokio::signal::windows::ctrl_c().map(|mut s| stream::poll_fn(move |cx| s.poll_recv(cx)))
+}
+
+/// Says why a run did not complete, and what to type next.
+fn explain(outcome: &Outcome, resume: &str) {
+    for request in &outcome.waiting {
+        let (call, reason) = (describe::call(&request.call, Detail::Whole), &request.reason);
+        let reason = terminal::one_line(reason);
+        terminal::note(Tone::Warning, &format!("Waiting for approval ({reason}): {call}"));
+    }
+    if let [first, rest @ ..] = &outcome.waiting[..] {
+        let call = if rest.is_empty() { &first.call.id } else { "all" };
+        terminal::note(Tone::Plain, &format!("To go on: {resume} --approve {call}   (or --deny)"));
+    }
+    report_ending(outcome);
+    for call in &outcome.uncertain {
+        let advice =
+            format!("Once you know: {resume} --settle {call}=happened   (or =not-happened)");
+        terminal::note(Tone::Plain, &advice);
+    }
+}
+
+/// Says why a run ended, unless it completed or waits.
+pub(crate) fn report_ending(outcome: &Outcome) {
+    let detail = terminal::one_line(&outcome.detail);
+    match outcome.status {
+        Status::Completed | Status::Waiting => {}
+        Status::Failed => terminal::note(Tone::Error, &format!("error: {detail}")),
+        status => terminal::note(Tone::Warning, &format!("{status}: {detail}")),
+    }
+}
+
+/// Returns the command that resumes this session. A URL that may hold a secret is left out.
+fn resume_command(setup: &Setup, key: &SessionKey) -> String {
+    let flags = &setup.flags;
+    let client = flags.client.map(|client| format!("{client:?}").to_lowercase());
+    let given = [
+        ("session", Some(key.id.clone())),
+        ("config", flags.config.as_ref().map(|path| path.display().to_string())),
+        ("db", flags.db.clone()),
+        ("app", flags.app.clone()),
+        ("user", flags.user.clone()),
+        ("client", client),
+        ("base-url", flags.base_url.clone()),
+        ("model", flags.model.clone()),
+    ];
+    let words = given.into_iter().filter_map(|(flag, value)| {
+        let value = value?;
+        let plain = |c: char| c.is_alphanumeric() || "/._:-".contains(c);
+        Some(match value {
+            _ if value.contains("://") && value.contains(['@', '?']) => format!(" --{flag} …"),
+            _ if value.chars().all(plain) && !value.starts_with('-') => {
+                format!(" --{flag} {value}")
+            }
+            _ => format!(" --{flag}='{}'", value.replace('\'', r"'\''")),
+        })
+    });
+    format!("adk resume{}", words.collect::<String>())
+}

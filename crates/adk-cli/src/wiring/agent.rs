@@ -1,0 +1,148 @@
+//! Builds the agent, its Tasks and its commands.
+
+use std::{sync::Arc, time::Duration};
+
+use adk_core::{Model, Tool, ToolError, Toolset, async_trait};
+use adk_runner::{
+    Agent, AgentBuilder, Budget, Task, Window,
+    policy::{Command, Commands, RepeatLimit, Slot},
+};
+use futures_util::future::try_join_all;
+
+use super::{Setup, Store, tools::find};
+use crate::{
+    config::{self, Executor, Mode},
+    failure::Failure,
+};
+
+/// Small models follow a short instruction best.
+const INSTRUCTION: &str = "Use execute_code for any calculation.";
+
+/// Every configured toolset, and what they listed at the start.
+struct Supply {
+    toolsets: Vec<Arc<dyn Toolset>>,
+    listed: Vec<Arc<dyn Tool>>,
+}
+
+impl Setup {
+    /// Builds the agent. Without a store, its sessions are in memory.
+    pub(crate) async fn agent(&self, store: Option<&Store>) -> Result<Agent, Failure> {
+        let (config, model) = (&self.config.agent, self.model()?);
+        let mut agent = self.base(&model, config.max_steps.map(Into::into))?;
+        let supply = self.supply().await?;
+        let usual = if self.config.code.executor == Executor::None { "" } else { INSTRUCTION };
+        agent = agent
+            .name(self.agent_name())
+            .instruction(config.instruction.as_deref().unwrap_or(usual))
+            .toolset(supply.grant("agent.tools", config.tools.as_deref())?);
+        agent = match (config.mode, &config.result_schema) {
+            (Mode::Task, schema) => agent.task(task(schema)),
+            (Mode::Conversation, None) => agent,
+            (Mode::Conversation, Some(_)) => {
+                return Err(Failure::usage("agent.result_schema needs mode = \"task\""));
+            }
+        };
+        for (name, specialist) in &self.config.tasks {
+            let built = self
+                .base(&model, specialist.max_steps.map(Into::into))?
+                .name(name)
+                .description(&specialist.description)
+                .instruction(&specialist.instruction)
+                .toolset(supply.grant(&format!("tasks.{name}.tools"), Some(&specialist.tools))?)
+                .task(task(&specialist.result_schema))
+                .build();
+            agent = agent.delegate(built?);
+        }
+        if !self.config.commands.is_empty() {
+            agent = agent.plugin(self.commands(&supply)?);
+        }
+        if config.refuse_repeats {
+            agent = agent.plugin(RepeatLimit::new());
+        }
+        if let Some(store) = store {
+            agent = agent.store(store.sessions.clone());
+        }
+        Ok(agent.build()?)
+    }
+
+    /// Starts an agent with what the main one and its Tasks have in common.
+    fn base(&self, model: &Arc<dyn Model>, steps: Option<u32>) -> Result<AgentBuilder, Failure> {
+        let config = &self.config.agent;
+        let mut budget = steps.into_iter().fold(Budget::default(), Budget::steps);
+        budget = config.max_tool_calls.into_iter().fold(budget, Budget::tool_calls);
+        budget = config.max_tokens.map_or(budget, |tokens| budget.tokens(tokens.get()));
+        budget =
+            config.timeout_ms.map_or(budget, |ms| budget.time(Duration::from_millis(ms.get())));
+        let mut window = Window::default();
+        window = config.window_exchanges.map_or(window, |n| window.exchanges(n.get(), n.get() / 2));
+        window = config.window_tokens.map_or(window, |n| window.tokens(n.get(), n.get() / 2));
+        let window = config.window.unwrap_or(true).then_some(window);
+        Ok(Agent::builder(model.clone()).settings(self.settings()?).budget(budget).window(window))
+    }
+
+    async fn supply(&self) -> Result<Supply, Failure> {
+        let servers = self.config.mcp.iter().map(|(name, config)| self.mcp(name, config));
+        let servers: Vec<_> = servers.collect::<Result<_, _>>()?;
+        let mut listed = try_join_all(servers.iter().map(|server| server.list())).await?.concat();
+        let mut toolsets: Vec<Arc<dyn Toolset>> = Vec::new();
+        if let Some(code) = self.code(&listed)? {
+            listed.push(code.tool());
+            toolsets.push(Arc::new(code));
+        }
+        toolsets.extend(servers.into_iter().map(|server| Arc::new(server) as Arc<dyn Toolset>));
+        Ok(Supply { toolsets, listed })
+    }
+
+    fn commands(&self, supply: &Supply) -> Result<Commands, Failure> {
+        let mut commands = Vec::new();
+        for config in &self.config.commands {
+            if !self.config.tasks.contains_key(&config.tool) {
+                find("commands.tool", &config.tool, &supply.listed)?;
+            }
+            let mut command = Command::new(&config.tool, &config.sentences);
+            for (name, slot) in &config.slots {
+                let slot = match slot {
+                    config::Slot::List(phrases) => Slot::list(phrases),
+                    config::Slot::Map(pairs) => Slot::map(pairs.clone()),
+                    config::Slot::Range([from, to]) => Slot::range(*from..=*to),
+                    config::Slot::Wildcard => Slot::wildcard(),
+                };
+                command = command.slot(name, slot);
+            }
+            command = config.arguments.iter().fold(command, |c, (k, v)| c.argument(k, v.clone()));
+            commands.push(config.reply.iter().fold(command, Command::reply));
+        }
+        Ok(Commands::new(commands)?)
+    }
+}
+
+fn task(result_schema: &Option<serde_json::Value>) -> Task {
+    result_schema.clone().into_iter().fold(Task::new(), Task::result_schema)
+}
+
+impl Supply {
+    /// Grants the tools that `key` names, with those that they call, or else all tools.
+    fn grant(&self, key: &str, names: Option<&[String]>) -> Result<Grant, Failure> {
+        let mut granted = names.map(<[String]>::to_vec);
+        for name in names.into_iter().flatten() {
+            let calls = &find(key, name, &self.listed)?.calls;
+            granted.get_or_insert_default().extend_from_slice(calls);
+        }
+        Ok(Grant { toolsets: self.toolsets.clone(), names: granted })
+    }
+}
+
+/// Some or all of the tools of several toolsets.
+struct Grant {
+    toolsets: Vec<Arc<dyn Toolset>>,
+    names: Option<Vec<String>>,
+}
+
+#[async_trait]
+impl Toolset for Grant {
+    async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
+        let mut tools = try_join_all(self.toolsets.iter().map(|set| set.tools())).await?.concat();
+        tools.retain(|tool| self.names.as_ref().is_none_or(|n| n.contains(&tool.spec().name)));
+        Ok(tools)
+    }
+}

@@ -1,0 +1,85 @@
+//! Builds the store and the agent that the flags and the configuration describe.
+
+mod agent;
+#[cfg(feature = "embedded")]
+mod embedded;
+mod model;
+mod store;
+mod tools;
+
+use std::path::{Path, PathBuf};
+
+use adk_core::SessionKey;
+use adk_runner::{Agent, Session};
+
+pub(crate) use self::store::Store;
+use crate::{
+    args::Shared,
+    config::{self, Config},
+    failure::Failure,
+};
+
+/// The flags and the configuration file together.
+pub(crate) struct Setup {
+    pub(crate) flags: Shared,
+    pub(crate) config: Config,
+    /// The configuration file, if there is one.
+    pub(crate) file: Option<PathBuf>,
+    /// Where the file's relative paths start.
+    folder: PathBuf,
+}
+
+impl Setup {
+    pub(crate) fn load(flags: &Shared) -> Result<Self, Failure> {
+        let mut flags = flags.clone();
+        // A variable that is set to nothing counts as unset.
+        for flag in [&mut flags.base_url, &mut flags.model, &mut flags.db] {
+            flag.take_if(|text| text.trim().is_empty());
+        }
+        let file = match &flags.config {
+            Some(file) => Some(config::resolve(Path::new(""), file)),
+            None => config::default_file().ok().filter(|file| file.symlink_metadata().is_ok()),
+        };
+        let config = file.as_deref().map(config::file::load).transpose()?.unwrap_or_default();
+        let absolute = file.as_deref().and_then(|file| std::path::absolute(file).ok());
+        let folder = absolute.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).into();
+        Ok(Self { flags, config, file, folder })
+    }
+
+    fn path(&self, path: impl AsRef<Path>) -> PathBuf {
+        config::resolve(&self.folder, path)
+    }
+
+    fn agent_name(&self) -> &str {
+        self.config.agent.name.as_deref().unwrap_or("assistant")
+    }
+
+    /// Returns the key of the session `id` of the chosen app and user.
+    pub(crate) fn key(&self, id: &str) -> SessionKey {
+        let app = self.flags.app.as_deref().unwrap_or(self.agent_name());
+        SessionKey::new(app, self.flags.user.as_deref().unwrap_or("local"), id)
+    }
+
+    /// Returns the session that `--session` names, or a fresh one.
+    pub(crate) fn session(&self, agent: &Agent) -> Session {
+        let fresh = || adk_core::internal::random_id()[..12].to_owned();
+        let key = self.key(&self.flags.session.clone().unwrap_or_else(fresh));
+        agent.session(key.id).app(key.app).user(key.user)
+    }
+}
+
+/// Reads the secret in the variable that `key` names. A wrong value of `key` is never repeated,
+/// because people paste the secret itself there.
+fn secret(key: &str, variable: &str) -> Result<String, Failure> {
+    let is_name = variable.len() <= 64
+        && variable.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
+    match std::env::var(variable) {
+        Ok(value) if !value.trim().is_empty() => Ok(value),
+        _ if is_name => Err(Failure::usage(format!(
+            "the variable {variable}, which {key} names, is not set; export it, or remove {key}"
+        ))),
+        _ => Err(Failure::usage(format!(
+            "{key} must be the name of an environment variable that is set, not the secret itself"
+        ))),
+    }
+}

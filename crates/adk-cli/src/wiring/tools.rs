@@ -1,0 +1,156 @@
+//! Builds the toolsets: MCP servers, and `execute_code` on the chosen executor.
+
+use std::{sync::Arc, time::Duration};
+
+use adk_code::{CodeToolset, CodeToolsetBuilder, MontyExecutorBuilder, Worker};
+use adk_core::{Tool, ToolSpec};
+use adk_mcp::McpToolset;
+use adk_sandbox::{BubblewrapExecutor, RemoteExecutor};
+
+use super::{Setup, secret};
+use crate::{
+    config::{Executor, Mcp, file::nearest},
+    failure::Failure,
+};
+
+/// Covers a sandbox's wait for a free place, and a remote one's network.
+const SANDBOX_GRACE: Duration = Duration::from_secs(20);
+
+impl Setup {
+    pub(crate) fn mcp(&self, name: &str, config: &Mcp) -> Result<McpToolset, Failure> {
+        let mut server = match (&config.command, &config.url) {
+            (Some(command), None) => {
+                // The child starts in the file's folder, so only `~` and its own path need help.
+                let words = command.iter().enumerate().map(|(index, word)| {
+                    let is_path = word.starts_with("~/") || (index == 0 && word.contains('/'));
+                    if is_path { self.path(word).into_os_string() } else { word.into() }
+                });
+                let folder = self.path(config.cwd.as_deref().unwrap_or(".".as_ref()));
+                McpToolset::stdio(name, words).cwd(folder)
+            }
+            (None, Some(url)) if config.cwd.is_none() => McpToolset::http(name, url),
+            _ => {
+                let why = "needs either `command` (with `cwd`, if you like) or `url`";
+                return Err(Failure::usage(format!("[mcp.{name}] {why}")));
+            }
+        };
+        server = server
+            .read_only(&config.read_only)
+            .idempotent(&config.idempotent)
+            .approve(&config.approve)
+            .approve_effects(config.approve_effects)
+            .trust_hints(config.trust_hints)
+            .except(&config.except)
+            .pass_env(&config.pass_env);
+        server = config.env.iter().fold(server, |server, (name, value)| server.env(name, value));
+        server = config.headers.iter().fold(server, |server, (name, v)| server.header(name, v));
+        if let Some(only) = &config.only {
+            server = server.only(only);
+        }
+        if let Some(variable) = &config.token_env {
+            server = server.bearer_token(secret(&format!("mcp.{name}.token_env"), variable)?);
+        }
+        if let Some(ms) = config.timeout_ms {
+            server = server.timeout(Duration::from_millis(ms.get()));
+        }
+        Ok(server.build()?)
+    }
+
+    /// Builds `execute_code`, if it is wanted. Its code may call some of the `others`.
+    pub(crate) fn code(&self, others: &[Arc<dyn Tool>]) -> Result<Option<CodeToolset>, Failure> {
+        let config = &self.config.code;
+        let Some(mut toolset) = self.executor()? else { return Ok(None) };
+        if let Some(languages) = &config.languages {
+            toolset = toolset.languages(languages.iter().map(String::as_str));
+        }
+        if let Some(ms) = config.timeout_ms {
+            toolset = toolset.timeout(Duration::from_millis(ms.get()));
+        }
+        let callable = config.tools.iter().map(|name| find("code.tools", name, others).cloned());
+        let callable: Vec<ToolSpec> = callable.collect::<Result<_, _>>()?;
+        Ok(Some(toolset.tools(callable).needs_approval(config.approve).build()?))
+    }
+
+    fn executor(&self) -> Result<Option<CodeToolsetBuilder>, Failure> {
+        self.refuse_idle_keys()?;
+        let config = &self.config.code;
+        let languages = config.languages.clone().unwrap_or_else(|| vec!["python".into()]);
+        let languages = languages.iter().map(String::as_str);
+        let memory = config.memory_mb.map(|mb| u64::from(mb.get()) << 20);
+        let mounts = config.mounts.iter().cloned().map(|mut mount| {
+            mount.host = self.path(&mount.host);
+            mount
+        });
+        Ok(Some(match config.executor {
+            Executor::None => return Ok(None),
+            Executor::Monty => {
+                let mut monty =
+                    MontyExecutorBuilder::new().worker(Worker::current_exe()).clock(true);
+                monty = mounts.fold(monty, MontyExecutorBuilder::mount);
+                monty =
+                    config.env.iter().fold(monty, |monty, (name, value)| monty.env(name, value));
+                monty = memory.into_iter().fold(monty, MontyExecutorBuilder::max_memory_bytes);
+                CodeToolset::builder(monty.build_repl_factory()?)
+            }
+            Executor::Bubblewrap => {
+                let mut jail = BubblewrapExecutor::builder().languages(languages);
+                jail = mounts.fold(jail, |jail, mount| jail.mount(mount));
+                jail = config.env.iter().fold(jail, |jail, (name, value)| jail.env(name, value));
+                jail = memory.into_iter().fold(jail, |jail, bytes| jail.max_memory_bytes(bytes));
+                for (language, program) in &config.interpreters {
+                    jail = jail.interpreter(language.as_str(), self.path(program));
+                }
+                CodeToolset::builder(jail.build()?).grace(SANDBOX_GRACE)
+            }
+            Executor::Remote => {
+                let missing = || Failure::usage("the remote executor needs code.url");
+                let url = config.url.as_ref().ok_or_else(missing)?;
+                let mut remote = RemoteExecutor::builder(url).languages(languages);
+                if let Some(variable) = &config.token_env {
+                    remote = remote.bearer_token(secret("code.token_env", variable)?);
+                }
+                CodeToolset::builder(remote.build()?).grace(SANDBOX_GRACE)
+            }
+        }))
+    }
+
+    /// A limit or a grant that the chosen executor would ignore is an error.
+    fn refuse_idle_keys(&self) -> Result<(), Failure> {
+        let config = &self.config.code;
+        let remote = config.executor == Executor::Remote;
+        let idle = [
+            ("mounts", remote && !config.mounts.is_empty()),
+            ("env", remote && !config.env.is_empty()),
+            ("memory_mb", remote && config.memory_mb.is_some()),
+            ("url", !remote && config.url.is_some()),
+            ("token_env", !remote && config.token_env.is_some()),
+            (
+                "interpreters",
+                config.executor != Executor::Bubblewrap && !config.interpreters.is_empty(),
+            ),
+        ];
+        match idle.iter().find(|(_, idle)| *idle && config.executor != Executor::None) {
+            Some((key, _)) => Err(Failure::usage(format!(
+                "code.{key} has no meaning for this executor; remove it, or change code.executor"
+            ))),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Finds the tool that the configuration's `key` names.
+pub(super) fn find<'a>(
+    key: &str,
+    name: &str,
+    tools: &'a [Arc<dyn Tool>],
+) -> Result<&'a ToolSpec, Failure> {
+    let specs = || tools.iter().map(|tool| tool.spec());
+    specs().find(|spec| spec.name == name).ok_or_else(|| {
+        let names = || specs().map(|spec| &*spec.name);
+        let advice = match nearest(name, names()) {
+            Some(near) => format!("did you mean {near:?}?"),
+            None => format!("it may name: [{}]", names().collect::<Vec<_>>().join(", ")),
+        };
+        Failure::usage(format!("{key} names the unknown tool {name:?}; {advice}"))
+    })
+}
