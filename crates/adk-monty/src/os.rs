@@ -79,7 +79,11 @@ fn serve(mounts: &mut MountTable, call: OsFunctionCall) -> Answer {
     let raise = |error: MontyException| {
         Answer::raise(error.exc_type().into(), error.message().unwrap_or_default())
     };
+    let reads_text = matches!(call, OsFunctionCall::ReadText(_));
     match mounts.handle_os_call(call) {
+        MountCallOutcome::Handled(Ok(MontyObject::String(text))) if reads_text => {
+            Answer::Value(plain_text(text).into())
+        }
         MountCallOutcome::Handled(Ok(object)) => Answer::Value(json_of(object)),
         MountCallOutcome::Handled(Err(error)) => raise(error.into_exception()),
         MountCallOutcome::NotHandled(call) if call.is_existence_check() => {
@@ -87,6 +91,15 @@ fn serve(mounts: &mut MountTable, call: OsFunctionCall) -> Answer {
         }
         MountCallOutcome::NotHandled(call) => raise(call.on_no_handler()),
     }
+}
+
+/// Translates line endings as CPython does. It also drops a byte order mark, because code here has
+/// no `utf-8-sig` to ask for.
+fn plain_text(mut text: String) -> String {
+    if text.starts_with('\u{feff}') {
+        text.remove(0);
+    }
+    if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text }
 }
 
 /// The worker knows from its question which type each of these had.

@@ -71,7 +71,20 @@ pub(crate) fn hint(error: &MontyException) -> Option<String> {
         ExcType::TypeError if says("for %: 'str'") => {
             "there is no % formatting here. Use an f-string."
         }
-        ExcType::TypeError if says("argument is not supported") => "leave that argument out here.",
+        ExcType::TypeError if says("argument is not") && says("supported") => {
+            "leave that argument out here."
+        }
+        ExcType::TypeError if says("'_io.") && says("not iterable") => {
+            "loop over .readlines() here."
+        }
+        ExcType::UnicodeDecodeError | ExcType::LookupError
+            if says("codec") || says("unknown encoding") =>
+        {
+            "open() reads UTF-8. For Latin-1, read bytes and use ''.join(map(chr, data))."
+        }
+        ExcType::PermissionError if says("denied: '") && !says("denied: '/") => {
+            "there is no working directory. Only the folders in the tool's description exist."
+        }
         ExcType::ImportError => "modules here have only their common members.",
         ExcType::AttributeError if says("module") => "modules here have only their common members.",
         ExcType::TypeError | ExcType::AttributeError if says("coroutine") => {

@@ -71,7 +71,7 @@ impl ToolCalls for Gate {
         match arguments["to"].as_str() {
             Some("nobody") => return Err(ToolError::failed("no such address")),
             Some("boss") if !self.approved.load(SeqCst) => return Err(ToolError::suspend("sure?")),
-            Some("pair") => drop(self.pair.wait().await),
+            Some("pair") => _ = self.pair.wait().await,
             Some("slow") => tokio::time::sleep(Duration::from_millis(2500)).await,
             _ => {}
         }

@@ -37,6 +37,28 @@ async fn a_mount_can_be_read_in_every_way_and_written_only_if_granted() {
     assert_eq!(fs::read_to_string(output.path().join("t")).unwrap(), "é!");
 }
 
+#[tokio::test]
+async fn text_files_can_be_read_however_they_were_saved() {
+    let folder = tempfile::tempdir().unwrap();
+    let repl = builder().mount(Mount::read_only(folder.path(), "/m")).build_repl().unwrap();
+    let save = |bytes: &[u8]| fs::write(folder.path().join("f"), bytes).unwrap();
+    for text in ["a\né\n", "\u{feff}a\r\né\r\n", "a\ré\r"] {
+        save(text.as_bytes());
+        let both = eval(&repl, "[open('/m/f').readlines(), len(open('/m/f', 'rb').read())]").await;
+        assert_eq!(both, json!([["a\n", "é\n"], text.len()]));
+    }
+    for (code, hint) in [
+        ("for line in open('/m/f'): pass", "readlines"),
+        ("open('/m/f', newline='')", "leave that argument out"),
+        ("open('f')", "no working directory"),
+    ] {
+        assert_says(run(&repl, code).await.notes, hint);
+    }
+    save(b"caf\xe9");
+    assert_says(run(&repl, "open('/m/f').read()").await.notes, "join(map(chr, data))");
+    assert_eq!(eval(&repl, "''.join(map(chr, open('/m/f', 'rb').read()))").await, "café");
+}
+
 #[cfg(unix)]
 #[tokio::test]
 async fn neither_dots_nor_links_lead_out_of_a_mount() {
