@@ -21,7 +21,7 @@ const NOBODY: u32 = 65534;
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// A running server. Dropping it stops the server and removes its files.
-pub struct Postgres {
+pub(crate) struct Postgres {
     programs: PathBuf,
     folder: TempDir,
     is_root: bool,
@@ -32,7 +32,7 @@ pub struct Postgres {
 
 impl Postgres {
     /// Starts a new cluster on a free port, after installing the server if it is missing.
-    pub fn start() -> Result<Self> {
+    pub(crate) fn start() -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("adk-postgres-").tempdir()?;
         let is_root = folder.path().metadata()?.uid() == 0;
         if is_root {
@@ -48,12 +48,12 @@ impl Postgres {
     }
 
     /// Returns the URL of the database `postgres` for the superuser. It has no parameters.
-    pub fn url(&self) -> String {
+    pub(crate) fn url(&self) -> String {
         format!("postgres://adk:{}@127.0.0.1:{}/postgres", self.password, self.port)
     }
 
     /// Stops the server as a crash would, and waits until it has recovered on the same port.
-    pub fn restart(&mut self) -> Result<()> {
+    pub(crate) fn restart(&mut self) -> Result<()> {
         self.stop()?;
         self.launch()
     }
@@ -147,7 +147,10 @@ fn programs(is_root: bool) -> Result<PathBuf> {
         let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
         let prefixes = debian.map(|version| version.path()).chain(own.clone());
         let path = env::var_os("PATH").unwrap_or_default();
-        let mut folders = prefixes.map(|prefix| prefix.join("bin")).chain(env::split_paths(&path));
+        let folders = prefixes.map(|prefix| prefix.join("bin")).chain(env::split_paths(&path));
+        let has_openssl = |folder: &PathBuf| folder.join("openssl").is_file();
+        let is_on_path = env::split_paths(&path).any(|folder| has_openssl(&folder));
+        let mut folders = folders.filter(|folder| is_on_path || has_openssl(folder));
         let needed = ["initdb", "postgres", "pg_ctl", "pg_isready"];
         folders.find(|folder| needed.iter().all(|name| folder.join(name).is_file()))
     };

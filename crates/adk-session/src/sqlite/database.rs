@@ -157,7 +157,7 @@ impl Database {
         writing.commit()?;
         // What a person deletes should not stay readable in the write-ahead log. The session is
         // gone even if this fails.
-        let _ = self.connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+        let _ = schema::empty_write_ahead_log(&self.connection);
         Ok(())
     }
 

@@ -62,6 +62,8 @@ fn open_with(path: &Path, migrations: &[&str]) -> Result<(Connection, PathBuf), 
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
         transaction.pragma_update(None, "user_version", migrations.len() as i64)?;
         transaction.commit()?;
+        // This puts the new version in the file's own header, where it is looked for first.
+        connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?;
     }
     // Without `secure_delete` at every write, copies of a deleted session stay in unused space.
     connection.execute_batch(
@@ -142,6 +144,13 @@ fn use_write_ahead_log(connection: &Connection) -> Result<(), Fault> {
             Err(error) => return Err(error.into()),
         }
     }
+}
+
+/// This holds up every writer while it waits for readers, so it soon gives up on them.
+pub(super) fn empty_write_ahead_log(connection: &Connection) -> rusqlite::Result<()> {
+    connection.busy_timeout(Duration::from_secs(1))?;
+    let emptied = connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()));
+    connection.busy_timeout(BUSY_TIMEOUT).and(emptied)
 }
 
 #[cfg(test)]

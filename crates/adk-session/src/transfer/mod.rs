@@ -100,7 +100,7 @@ fn read(path: &Path, sink: Sink<'_>) -> Result<(), String> {
         return Err("it is a folder".into());
     }
     // A pipe can be read only once, and cannot be a database.
-    match metadata.is_file().then(|| Header::peek(path)) {
+    match (metadata.is_file() && metadata.len() > 0).then(|| Header::peek(path)) {
         Some(Header::Ours { .. }) => {
             Err("it is a session store; export its sessions, and import those files".into())
         }

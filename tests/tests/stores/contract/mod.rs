@@ -1,0 +1,83 @@
+//! What every store promises. Each case gets two handles on one new database, which share nothing
+//! else if the store can be shared between processes.
+
+mod events;
+mod state;
+mod writers;
+
+use adk_core::{MemoryStore, SessionStore};
+use adk_session::SqliteStore;
+
+use crate::postgres::Database;
+
+type Store<'a> = &'a dyn SessionStore;
+
+macro_rules! contract {
+    ($($module:ident: [$($case:ident),* $(,)?])*) => {
+        mod memory {
+            use super::*;
+            $($(
+                #[tokio::test]
+                async fn $case() {
+                    let store = MemoryStore::new();
+                    $module::$case(&store, &store.clone()).await;
+                }
+            )*)*
+        }
+
+        mod sqlite {
+            use super::*;
+            $($(
+                #[tokio::test]
+                async fn $case() {
+                    let folder = tempfile::tempdir().unwrap();
+                    let open = async || SqliteStore::open(folder.path().join("db")).await.unwrap();
+                    $module::$case(&open().await, &open().await).await;
+                }
+            )*)*
+        }
+
+        mod postgres {
+            use super::*;
+            $($(
+                #[tokio::test]
+                #[ignore = "needs PostgreSQL"]
+                async fn $case() {
+                    let database = Database::new().await;
+                    $module::$case(&database.store().await, &database.store().await).await;
+                }
+            )*)*
+        }
+    };
+}
+
+contract! {
+    events: [
+        events_read_back_as_they_were_written,
+        any_text_survives_wherever_it_is_put,
+        queries_select_page_and_reverse,
+        an_append_that_breaks_the_sequence_stores_nothing,
+        what_could_not_be_read_back_is_not_stored,
+        a_large_event_survives,
+        a_missing_session_is_not_found_and_not_made,
+        unusable_names_are_refused,
+        sessions_are_listed_newest_first_and_filtered,
+        checkpoints_are_replaced_and_belong_to_one_session,
+    ]
+    state: [
+        state_is_shared_by_its_scope,
+        the_last_write_of_a_key_wins,
+        deleting_removes_the_session_and_keeps_shared_state,
+        writers_of_shared_keys_do_not_block_each_other,
+    ]
+    writers: [
+        a_second_writer_is_refused_and_harms_nothing,
+        a_closed_writer_frees_the_session_for_all,
+        a_dropped_writer_frees_the_session,
+        an_abandoned_open_frees_the_session,
+        one_of_many_racing_writers_wins,
+        signals_arrive_once_and_in_order,
+        signals_need_a_writer_and_do_not_outlive_it,
+        an_inbox_is_bounded_and_loses_nothing_that_it_took,
+    ]
+}

@@ -1,0 +1,68 @@
+//! What is particular to the PostgreSQL store. `ADK_TEST_POSTGRES` is a superuser's URL, without
+//! parameters, of a server like the one that `cargo xtask ci` starts.
+
+mod connecting;
+mod leases;
+mod outages;
+mod relay;
+#[path = "../../../../xtask/src/postgres.rs"]
+mod server;
+
+use std::time::Duration;
+
+use adk_core::internal::random_id;
+use adk_session::PostgresStore;
+use tokio_postgres::{Client, NoTls};
+
+/// A new database, which is dropped with this.
+pub(crate) struct Database {
+    pub(crate) url: String,
+    name: String,
+}
+
+fn server_url() -> String {
+    std::env::var("ADK_TEST_POSTGRES").expect("ADK_TEST_POSTGRES must name a server")
+}
+
+async fn client(url: &str) -> Client {
+    let (client, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
+    tokio::spawn(connection);
+    client
+}
+
+impl Database {
+    pub(crate) async fn new() -> Self {
+        Self::with("").await
+    }
+
+    async fn with(options: &str) -> Self {
+        let (server, name) = (server_url(), format!("test_{}", random_id()));
+        let create = format!("CREATE DATABASE {name} TEMPLATE template0 {options}");
+        client(&server).await.batch_execute(&create).await.unwrap();
+        Self { url: format!("{}/{name}", server.rsplit_once('/').unwrap().0), name }
+    }
+
+    /// Connects with a lease that no test outlasts, so that none passes by waiting for its end.
+    pub(crate) async fn store(&self) -> PostgresStore {
+        PostgresStore::builder(&self.url).lease(Duration::from_secs(3600)).connect().await.unwrap()
+    }
+
+    pub(crate) async fn run(&self, sql: &str) {
+        client(&self.url).await.batch_execute(sql).await.unwrap();
+    }
+
+    /// Returns the one value that a query selects, as text.
+    pub(crate) async fn value(&self, select: &str) -> String {
+        let client = client(&self.url).await;
+        client.query_one(&format!("SELECT ({select})::text"), &[]).await.unwrap().get(0)
+    }
+}
+
+impl Drop for Database {
+    fn drop(&mut self) {
+        let sql = format!("DROP DATABASE {} WITH (FORCE)", self.name);
+        let remove = async move { client(&server_url()).await.batch_execute(&sql).await };
+        let _ =
+            std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(remove)).join();
+    }
+}

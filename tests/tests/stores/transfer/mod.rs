@@ -1,0 +1,5 @@
+//! Exporting and importing.
+
+mod exports;
+mod google;
+mod google_files;
