@@ -85,6 +85,11 @@ impl Agent {
         &self.0.name
     }
 
+    /// Returns the name of the agent's model.
+    pub fn model_name(&self) -> &str {
+        self.0.model.name()
+    }
+
     /// Returns the store of the agent's sessions. Only a [`Task`] that was given none has none.
     pub fn store(&self) -> Option<&Arc<dyn SessionStore>> {
         self.0.store.as_ref()
