@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, builder::FalseyValueParser};
 
-use crate::config::Client;
+use crate::{config::Client, serve::Serve};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -86,6 +86,10 @@ pub(crate) enum Command {
     /// Try the agent on a suite of cases, with frozen tool results
     #[command(after_help = "Example:\n  adk eval suite.toml --repetitions 5")]
     Eval(Eval),
+    /// Serve the agent over HTTP, with an inspector page
+    #[command(after_help = "Examples:\n  adk serve\n  \
+                            adk serve --listen 0.0.0.0:8000 --token-file tokens.txt")]
+    Serve(Serve),
     /// Check the configuration, the model, the store and the tools
     Doctor,
     /// Write a commented configuration file

@@ -12,7 +12,10 @@ pub(crate) fn start(verbosity: u8) {
     let ours = filter_fn(move |line| {
         line.is_event() && line.level() <= level && line.target().starts_with("adk")
     });
-    tracing_subscriber::registry().with(Lines.with_filter(ours)).init();
+    let registry = tracing_subscriber::registry();
+    #[cfg(feature = "otlp")]
+    let registry = registry.with(crate::telemetry::layer());
+    registry.with(Lines.with_filter(ours)).init();
 }
 
 struct Lines;

@@ -7,8 +7,11 @@ mod doctor;
 mod eval;
 mod failure;
 mod logging;
+mod serve;
 mod sessions;
 mod show;
+#[cfg(feature = "otlp")]
+mod telemetry;
 mod turn;
 mod wiring;
 
@@ -27,7 +30,11 @@ fn main() -> ExitCode {
     adk_code::run_worker_if_requested();
 
     let cli = Cli::parse();
-    let ended = tokio::runtime::Builder::new_current_thread()
+    let mut runtime = match cli.command {
+        Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let ended = runtime
         .enable_all()
         .build()
         .map_err(|error| Failure::failed(format!("cannot start the runtime: {error}")))
@@ -37,6 +44,8 @@ fn main() -> ExitCode {
             runtime.shutdown_background();
             ended
         });
+    #[cfg(feature = "otlp")]
+    telemetry::finish();
     let exit = ended.and_then(|exit| terminal::check_output().map(|()| exit));
     ExitCode::from(exit.unwrap_or_else(|failure| failure.report()) as u8)
 }
@@ -50,6 +59,7 @@ async fn execute(Cli { shared, command }: Cli) -> Result<Exit, Failure> {
         Command::Resume(resume) => turn::resume(&setup()?, resume).await,
         Command::Sessions(command) => sessions::execute(&setup()?, command).await,
         Command::Eval(eval) => eval::eval(&setup()?, eval).await,
+        Command::Serve(flags) => serve::serve(&setup()?, flags).await,
         Command::Doctor => Ok(doctor::examine(&shared).await),
         Command::Init { file } => config::write_starter(file.or(shared.config)),
         Command::Completions { shell } => {

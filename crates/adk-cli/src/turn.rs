@@ -127,14 +127,14 @@ pub(crate) async fn follow(
 }
 
 #[cfg(unix)]
-fn interrupts() -> io::Result<impl Stream<Item = ()> + Unpin> {
+pub(crate) fn interrupts() -> io::Result<impl Stream<Item = ()> + Unpin> {
     use tokio::signal::unix::{SignalKind, signal};
     let listen = |kind| signal(kind).map(|mut s| stream::poll_fn(move |cx| s.poll_recv(cx)));
     Ok(stream::select(listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?))
 }
 
 #[cfg(windows)]
-fn interrupts() -> io::Result<impl Stream<Item = ()> + Unpin> {
+pub(crate) fn interrupts() -> io::Result<impl Stream<Item = ()> + Unpin> {
     tokio::signal::windows::ctrl_c().map(|mut s| stream::poll_fn(move |cx| s.poll_recv(cx)))
 }
 

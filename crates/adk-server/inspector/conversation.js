@@ -10,6 +10,17 @@ import { Turns } from "./turns.js";
 /** How many more turns are drawn at a time. */
 const PAGE = 30;
 
+/**
+ * What to tell the reader when a run has been sent a signal that it acts on later.
+ * @type {Record<string, string>}
+ */
+const HINTS = {
+  steer: "The clarification will apply after this step.",
+  cancel: "The run will end once its tool has finished.",
+  approve: "The call will run after those in progress.",
+  deny: "The call will be refused after those in progress.",
+};
+
 const pause = () => new Promise((resolve) => setTimeout(resolve, 1500));
 
 export class Conversation {
@@ -18,6 +29,7 @@ export class Conversation {
   exists = false;
   /** What went wrong last, for the reader. */
   notice = "";
+  hint = "";
   /** @type {Map<string, boolean>} */
   opened = new Map();
   element = el("div", "");
@@ -68,8 +80,10 @@ export class Conversation {
 
   /** @param {string} route @param {object} body */
   async signal(route, body) {
+    this.hint = HINTS[route] ?? "";
     const sent = request(`${this.path}/${route}`, { body });
     this.notice = await sent.then(() => "", explain);
+    if (this.notice) this.hint = "";
     this.#changed();
     return !this.notice;
   }
@@ -138,6 +152,7 @@ export class Conversation {
   #apply(event) {
     const before = this.turns.all.at(-1);
     const turn = this.turns.apply(event);
+    if (turn && ["steered", "decided", "ended"].includes(event.type)) this.hint = "";
     for (const stale of turn ? [turn, before] : []) if (stale) this.#drawn.delete(stale);
     this.exists = true;
     this.#changed();

@@ -33,7 +33,9 @@ function changed() {
 function draw() {
   drawing = false;
   const notice = trouble || (open?.notice ?? "");
-  Object.assign(node("notice"), { textContent: notice, hidden: !notice });
+  const words = notice || (open?.hint ?? "");
+  const className = notice ? "error" : "quiet";
+  Object.assign(node("notice"), { textContent: words, hidden: !words, className });
   if (!open) return;
   const { key, turns, running, exists } = open;
   open.draw();
@@ -138,7 +140,9 @@ text.addEventListener("keydown", (event) => {
 });
 node("sign-in-form").addEventListener("submit", (event) => {
   event.preventDefault();
-  token.set(byId("token", HTMLInputElement).value.trim());
+  const field = byId("token", HTMLInputElement);
+  token.set(field.value.trim());
+  field.value = "";
   signIn.close();
   void list();
 });

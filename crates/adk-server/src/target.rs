@@ -55,8 +55,8 @@ impl Target {
         &*self.app.store
     }
 
-    pub(crate) fn agent_name(&self) -> &str {
-        self.app.agent.name()
+    pub(crate) fn agent(&self) -> &Agent {
+        &self.app.agent
     }
 
     pub(crate) fn session(&self) -> Session {

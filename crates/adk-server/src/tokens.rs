@@ -1,6 +1,6 @@
 //! Bearer tokens, and whom each one stands for.
 
-use std::{collections::HashMap, fmt};
+use std::{collections::HashMap, fmt, str::FromStr};
 
 use adk_core::{SessionKey, internal::digest};
 use serde_json::Value;
@@ -17,27 +17,6 @@ impl Tokens {
     /// Makes an empty set.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Reads a file whose lines are `TOKEN admin` or `TOKEN user NAME`. Blank lines and lines that
-    /// start with `#` are skipped. The text is UTF-8, or UTF-16 with a byte order mark.
-    pub fn parse(file: &[u8]) -> Result<Self, ServerError> {
-        let text = decode(file).ok_or_else(|| config("the tokens are not text; save as UTF-8"))?;
-        let mut tokens = Self::new();
-        for (index, line) in text.replace("\r\n", "\n").split(['\n', '\r']).enumerate() {
-            let (token, rest) = first_word(line);
-            let added = match first_word(rest) {
-                _ if token.is_empty() || token.starts_with('#') => continue,
-                ("admin", "") => tokens.admin(token),
-                ("user", name) if !name.is_empty() => tokens.user(token, name),
-                _ => Err(config("write `TOKEN admin` or `TOKEN user NAME`")),
-            };
-            tokens = added.map_err(|error| config(format!("line {}: {error}", index + 1)))?;
-        }
-        if tokens.is_empty() {
-            return Err(config("there are no tokens; write `TOKEN admin` or `TOKEN user NAME`"));
-        }
-        Ok(tokens)
     }
 
     /// Adds a token that reaches the sessions of `user`, and nobody else's.
@@ -74,6 +53,31 @@ impl Tokens {
     }
 }
 
+/// Reads lines of `TOKEN admin` or `TOKEN user NAME`. Blank lines and lines that start with `#`
+/// are skipped. Text without any token is an error, since it would leave a server open.
+impl FromStr for Tokens {
+    type Err = ServerError;
+
+    fn from_str(text: &str) -> Result<Self, ServerError> {
+        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let mut tokens = Self::new();
+        for (index, line) in text.split(['\n', '\r']).enumerate() {
+            let (token, rest) = first_word(line);
+            let added = match first_word(rest) {
+                _ if token.is_empty() || token.starts_with('#') => continue,
+                ("admin", "") => tokens.admin(token),
+                ("user", name) if !name.is_empty() => tokens.user(token, name),
+                _ => Err(config("write `TOKEN admin` or `TOKEN user NAME`")),
+            };
+            tokens = added.map_err(|error| config(format!("line {}: {error}", index + 1)))?;
+        }
+        if tokens.is_empty() {
+            return Err(config("there are no tokens; write `TOKEN admin` or `TOKEN user NAME`"));
+        }
+        Ok(tokens)
+    }
+}
+
 impl fmt::Debug for Tokens {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.0.values()).finish()
@@ -87,16 +91,4 @@ fn config(why: impl ToString) -> ServerError {
 fn first_word(text: &str) -> (&str, &str) {
     let text = text.trim();
     text.split_once(char::is_whitespace).map_or((text, ""), |(word, rest)| (word, rest.trim()))
-}
-
-fn decode(file: &[u8]) -> Option<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, []) = bytes.as_chunks() else { return None };
-        char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect()
-    };
-    match file {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => str::from_utf8(rest).ok().map(Into::into),
-    }
 }

@@ -70,7 +70,7 @@ impl Setup {
 
 /// Reads the secret in the variable that `key` names. A wrong value of `key` is never repeated,
 /// because people paste the secret itself there.
-fn secret(key: &str, variable: &str) -> Result<String, Failure> {
+pub(crate) fn secret(key: &str, variable: &str) -> Result<String, Failure> {
     let is_name = variable.len() <= 64
         && variable.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
     match std::env::var(variable) {

@@ -11,7 +11,7 @@ use adk_core::{
     internal::now_ms,
     model::{Delta, Finish},
 };
-use adk_runner::RunEvent;
+use adk_runner::{Agent, RunEvent};
 use serde_json::{Value, json};
 
 use super::{CONFIRMATION, CONFIRMATION_PREFIX, seconds};
@@ -20,7 +20,7 @@ const USER: &str = "user";
 
 /// Translates events in order. An event's id is the same whenever it is read.
 pub(super) struct Translator {
-    agent: String,
+    agent: Agent,
     uid: String,
     invocation: Option<String>,
     /// The replies of this turn so far. They number each reply, so that its pieces share its id.
@@ -29,29 +29,30 @@ pub(super) struct Translator {
 }
 
 impl Translator {
-    pub(super) fn new(agent: &str, uid: &str) -> Self {
-        let (agent, uid) = (agent.into(), uid.into());
+    pub(super) fn new(agent: &Agent, uid: &str) -> Self {
+        let (agent, uid) = (agent.clone(), uid.into());
         Self { agent, uid, invocation: None, replies: 0, open_calls: HashSet::new() }
     }
 
     /// Translates what a run reports. A client is not sent its own words, nor the end of an
     /// earlier turn.
     pub(super) fn live(&mut self, event: &RunEvent, partial: bool) -> Option<Value> {
-        let fields = match event {
+        let part = match event {
             RunEvent::Event(event) => {
                 let shown = self.stored(event).filter(|_| self.invocation.is_some());
                 return shown.filter(|event| event["author"] != USER);
             }
             _ if !partial => return None,
-            RunEvent::Delta { branch: None, delta: Delta::Text(text) } => {
-                json!({"content": {"parts": [{"text": text}], "role": "model"}, "partial": true})
-            }
-            RunEvent::Delta { branch: None, delta: Delta::Reasoning(text) } => {
-                json!({"content": {"parts": [thought(text)], "role": "model"}, "partial": true})
-            }
+            RunEvent::Delta { branch: None, delta: Delta::Text(text) } => json!({"text": text}),
+            RunEvent::Delta { branch: None, delta: Delta::Reasoning(text) } => thought(text),
             _ => return None,
         };
-        Some(self.envelope(fields, self.reply_id(), &self.agent, now_ms(), &State::new()))
+        let piece = json!({
+            "modelVersion": self.agent.model_name(),
+            "content": {"parts": [part], "role": "model"},
+            "partial": true,
+        });
+        Some(self.envelope(piece, self.reply_id(), self.agent.name(), now_ms(), &State::new()))
     }
 
     pub(super) fn stored(&mut self, event: &Event) -> Option<Value> {
@@ -90,7 +91,7 @@ impl Translator {
             _ => (false, None),
         };
         let fields = fields.or_else(|| (!event.state().is_empty()).then(|| json!({})))?;
-        let author = if by_user { USER } else { &self.agent };
+        let author = if by_user { USER } else { self.agent.name() };
         Some(self.envelope(fields, id, author, event.time_ms, event.state()))
     }
 

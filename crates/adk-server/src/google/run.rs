@@ -78,7 +78,7 @@ async fn start(
     let missing = || Refusal::not_found(format!("Session not found: {}", target.key().id));
     let info = target.find().await?.ok_or_else(missing)?;
 
-    let mut translator = Translator::new(target.agent_name(), &info.uid);
+    let mut translator = Translator::new(target.agent(), &info.uid);
     let events = match request {
         Request::Say(parts) => {
             let (input, key) = target.complete(Input::from_parts(parts), state, headers)?;

@@ -51,7 +51,7 @@ pub(crate) async fn get(target: Target) -> Result<Response, Refusal> {
     // The events are streamed as the object's last field.
     head.pop();
     head.push_str(r#","events":"#);
-    let mut translator = Translator::new(target.agent_name(), &info.uid);
+    let mut translator = Translator::new(target.agent(), &info.uid);
     let events = target.events(0, info.events);
     let events = events.try_filter_map(move |event| ready(Ok(translator.stored(&event))));
     Ok(respond::array(head, events, "}"))
@@ -119,7 +119,9 @@ async fn append(writer: Box<dyn SessionWriter>, events: Vec<Event>) -> Result<()
         event.seq = seq;
         Arc::new(event)
     });
-    writer.append(&numbered.collect::<Vec<_>>(), Commit::Synced).await
+    let stored = writer.append(&numbered.collect::<Vec<_>>(), Commit::Synced).await;
+    writer.close().await;
+    stored
 }
 
 fn summary(info: &SessionInfo, state: &State) -> Value {
