@@ -43,6 +43,7 @@ pub(crate) fn run(url: &str) -> Result<()> {
         ensure!(admitted["counting"] != "estimated", "the count is only an estimate");
         ensure!(admitted["tokens"] == reported, "the admitted count is not the reported one");
     }
+    cargo::run(Command::new(programs.join("check-routes")).args(["live", url]))?;
     cargo::run(Command::new(programs.join("real_policies")).arg(url))
 }
 

@@ -5,6 +5,8 @@
 //! `send {to}` appends the address to `OUTBOX` as one line, waits `DELAY_MS`, and then answers. So
 //! a test that sees the line knows that the effect has happened and that its result is on the way.
 //! `search {query?}` lists the addresses that contain `query`, and changes nothing.
+//!
+//! While the server lives it shares a lock on `OUTBOX.lock`, so a test can wait until it is gone.
 
 use std::{
     error::Error,
@@ -20,6 +22,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
     let outbox = arguments.next().ok_or("usage: mail_server OUTBOX [DELAY_MS]")?;
     let delay = Duration::from_millis(arguments.next().map_or(Ok(0), |ms| ms.parse())?);
+    let alive = OpenOptions::new().create(true).append(true).open(format!("{outbox}.lock"))?;
+    alive.lock_shared()?;
 
     for line in io::stdin().lines() {
         let request: Value = serde_json::from_str(&line?)?;

@@ -1,0 +1,145 @@
+use std::{
+    fs::File,
+    io::{Read, Write},
+    os::{
+        fd::{FromRawFd, OwnedFd},
+        unix::process::CommandExt,
+    },
+    process::Child,
+    ptr::{null, null_mut},
+    sync::{Arc, Mutex},
+};
+
+use adk_tests::{home::wait_until, server::Latch};
+
+use crate::*;
+
+/// `adk chat` on a pseudo-terminal.
+struct Terminal {
+    adk: Child,
+    keys: File,
+    screen: Arc<Mutex<Vec<u8>>>,
+    read: usize,
+}
+
+impl Terminal {
+    fn open(home: &Home, variables: &[(&str, &str)]) -> Self {
+        let (mut ours, mut theirs) = (0, 0);
+        // SAFETY: The two pointers are to live integers, and the descriptors that they receive are
+        // owned by nothing else.
+        let (keys, theirs) = unsafe {
+            assert_eq!(
+                libc::openpty(&raw mut ours, &raw mut theirs, null_mut(), null(), null()),
+                0
+            );
+            (File::from_raw_fd(ours), OwnedFd::from_raw_fd(theirs))
+        };
+        let mut command = home.command(&["chat", "--session", "s"]);
+        let end = || theirs.try_clone().unwrap();
+        command
+            .env("TERM", "xterm")
+            .envs(variables.iter().copied())
+            .stdin(end())
+            .stdout(end())
+            .stderr(end());
+        // SAFETY: Both calls are safe between fork and exec. They make this the child's terminal.
+        unsafe {
+            command.pre_exec(|| {
+                libc::setsid();
+                libc::ioctl(0, libc::TIOCSCTTY, 0);
+                Ok(())
+            })
+        };
+        let screen = Arc::<Mutex<Vec<u8>>>::default();
+        let (mut output, shown, mut bytes) = (keys.try_clone().unwrap(), screen.clone(), [0; 512]);
+        std::thread::spawn(move || {
+            while let Ok(length @ 1..) = output.read(&mut bytes) {
+                shown.lock().unwrap().extend(&bytes[..length]);
+            }
+        });
+        Self { adk: command.spawn().unwrap(), keys, screen, read: 0 }
+    }
+
+    fn screen(&self) -> String {
+        String::from_utf8_lossy(&self.screen.lock().unwrap()).into_owned()
+    }
+
+    /// Waits for `text` to appear, and then types `keys`.
+    fn on(&mut self, text: &str, keys: &str) -> &mut Self {
+        wait_until(|| self.screen()[self.read..].contains(text));
+        self.read += self.screen()[self.read..].find(text).unwrap() + text.len();
+        self.keys.write_all(keys.as_bytes()).unwrap();
+        self
+    }
+
+    fn leave(&mut self) -> String {
+        self.on("> ", "\u{4}");
+        assert_eq!(self.adk.wait().unwrap().code(), Some(0));
+        self.screen()
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        let _ = self.adk.kill().and_then(|()| self.adk.wait());
+    }
+}
+
+#[test]
+fn a_reply_streams_and_ctrl_c_keeps_the_session() {
+    let (server, home) = setup([Reply::text("Once upon ").then_hang(), Reply::text("Again.")], "");
+    let mut terminal = Terminal::open(&home, &[]);
+
+    // The arrow key brings back the line before.
+    terminal
+        .on("> ", "Tell\r")
+        .on("Once upon", "\u{3}")
+        .on("cancelled", "")
+        .on("> ", "\u{1b}[A more\r");
+    let screen = terminal.on("tokens in", "").leave();
+
+    assert_eq!((&*told(&server), screen.matches("Again.").count()), ("Tell more", 1));
+    assert_has(&screen, "\u{1b}[2m");
+    assert_has(
+        &std::fs::read_to_string(home.path(".local/share/adk/history")).unwrap(),
+        "Tell more",
+    );
+}
+
+#[test]
+fn a_line_typed_during_a_turn_steers_it_and_an_approval_is_asked_for() {
+    let latch = Latch::default();
+    let replies = [send("wrong").after(&latch), send("right"), send("extra"), Reply::text("Done.")];
+    let (server, home) = setup(replies, &format!("{}approve = ['send']", Home::mail(0)));
+    let mut terminal = Terminal::open(&home, &[("NO_COLOR", "1")]);
+
+    terminal.on("> ", "Mail\r");
+    server.wait_until(|server| server.requests().len() == 1);
+    terminal.on("", "To the right one\r").on("Noted", "");
+    latch.open();
+    let screen = terminal
+        .on("to: right", "")
+        .on("[y/n] ", "y\r")
+        .on("to: extra", "")
+        .on("[y/n] ", "n\r")
+        .on("Done.", "")
+        .leave();
+
+    assert_eq!(
+        (server.requests()[1].last_text(), home.outbox()),
+        ("To the right one", vec!["right".into()])
+    );
+    assert!(!screen.contains("\u{1b}[2m") && !screen.contains("\u{1b}[3"), "{screen:?}");
+}
+
+#[test]
+fn piped_lines_are_turns_and_a_failed_one_does_not_end_the_chat() {
+    let (_server, home) =
+        setup([Reply::text("One."), Reply::error(500, "oops"), Reply::text("Two.")], "");
+
+    let finished =
+        home.adk_with(&["chat"], &[], b"a\r\n\n/help\nb\n/resume\n/exit\nnever\n").exits(0);
+
+    assert_eq!(finished.stdout, "One.\nTwo.\n");
+    assert_has(&finished.stderr, "oops");
+}

@@ -1,0 +1,51 @@
+//! The `adk` command, run as a user runs it.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod chat;
+mod configuration;
+mod effects;
+mod errors;
+mod eval;
+mod run;
+mod sessions;
+mod tools;
+
+use adk_tests::{
+    home::{Finished, Home},
+    server::{Reply, Server},
+};
+use serde_json::json;
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+/// Asserts that a command printed nothing but one line of error, which has all of `parts`.
+#[track_caller]
+fn assert_one_error(finished: Finished, code: i32, parts: &[&str]) {
+    let Finished { stdout, stderr, .. } = finished.exits(code);
+    assert!(stdout.is_empty() && stderr.starts_with("error: "), "{stdout}{stderr}");
+    assert_eq!(stderr.lines().count(), 1, "{stderr}");
+    parts.iter().for_each(|part| assert_has(&stderr, part));
+}
+
+fn python(code: &str) -> Reply {
+    Reply::call("execute_code", json!({ "code": code }))
+}
+
+fn send(to: &str) -> Reply {
+    Reply::call("mail_send", json!({ "to": to }))
+}
+
+/// Starts a server that plays `replies`, and a home whose configuration names it.
+fn setup(replies: impl IntoIterator<Item = Reply>, config: &str) -> (Server, Home) {
+    let server = Server::start(replies);
+    let home = Home::with_model(&server.url(), config);
+    (server, home)
+}
+
+/// Returns the last message of the latest request.
+fn told(server: &Server) -> String {
+    server.requests().last().unwrap().last_text().into()
+}

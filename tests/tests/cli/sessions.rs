@@ -1,0 +1,49 @@
+use crate::*;
+
+fn three_sessions() -> (Server, Home) {
+    let server = Server::answering(|request| Reply::text(format!("Heard {}", request.last_text())));
+    let home = Home::with_model(&server.url(), "");
+    for (session, user) in [("shared", "u1"), ("shared", "u2"), ("'; DROP TABLE events; --", "u1")]
+    {
+        home.adk(&["run", "--session", session, "--user", user, user]).exits(0);
+    }
+    (server, home)
+}
+
+#[test]
+fn list_shows_every_app_and_user_unless_filtered() {
+    let (_server, home) = three_sessions();
+    let count = |flags: &[&str]| {
+        home.adk(&[&["sessions", "list", "--json"], flags].concat()).exits(0).lines().len()
+    };
+
+    assert_eq!((count(&[]), count(&["--user", "u1"]), count(&["--app", "other"])), (3, 2, 0));
+    let table = home.adk(&["sessions", "list"]).exits(0).stdout;
+    assert_has(table.lines().nth(1).unwrap(), "'; DROP TABLE events; --  assistant  u1");
+}
+
+#[test]
+fn an_id_finds_its_session_unless_it_is_ambiguous() {
+    let (_server, home) = three_sessions();
+
+    assert_has(
+        &home.adk(&["sessions", "show", "'; DROP TABLE events; --"]).exits(0).stdout,
+        "Heard u1",
+    );
+    assert_one_error(home.adk(&["sessions", "delete", "shared"]), 2, &["2 sessions", "--user"]);
+    home.adk(&["sessions", "delete", "shared", "--user", "u1"]).exits(0);
+    assert_has(&home.adk(&["sessions", "show", "shared"]).exits(0).stdout, "Heard u2");
+    assert_one_error(
+        home.adk(&["sessions", "show", "shared", "--user", "u1"]),
+        1,
+        &["does not exist"],
+    );
+}
+
+#[test]
+fn looking_makes_no_database() {
+    let (_server, home) = setup([], "");
+    home.adk(&["sessions", "list"]).exits(0);
+    assert_one_error(home.adk(&["resume", "--session", "s"]), 1, &["does not exist"]);
+    assert!(!home.path(".local").exists());
+}
