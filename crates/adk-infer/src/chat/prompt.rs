@@ -24,15 +24,18 @@ pub(super) fn offered_tools(request: &ModelRequest) -> &[Arc<ToolSpec>] {
 
 /// Returns the text of each turn: its role, a line break and its content.
 pub(super) fn turns(request: &ModelRequest) -> Result<Vec<String>> {
-    let mut turns = vec![system(request)];
+    let (mut turns, mut failures) = (vec![system(request)], 0);
     for message in request.messages.iter() {
         if message.parts().iter().any(|part| matches!(part, Part::Image(_))) {
             return Err(ModelError::Unsupported("images".into()));
         }
+        if message.role() != Role::Assistant {
+            failures = if message.results().any(failed) { failures + 1 } else { 0 };
+        }
         turns.push(match message.role() {
             Role::User => format!("user\n{}", message.text()),
             Role::Assistant => format!("assistant\n{}{}", message.text(), calls(message)),
-            Role::Tool => results(message),
+            Role::Tool => results(message, failures),
         });
     }
     Ok(turns)
@@ -68,17 +71,24 @@ fn calls(message: &Message) -> String {
     if calls.is_empty() { String::new() } else { format!("{OPEN}[{}]{CLOSE}", calls.join(", ")) }
 }
 
+/// Code that raised an exception is not an error of its tool, and says so in its report.
+fn failed(result: &ToolResult) -> bool {
+    result.is_error || result.content["status"] == "failed"
+}
+
 /// The model was not trained on a role for tools, so the user reports what they returned.
-fn results(message: &Message) -> String {
+/// `failures` counts the steps in a row that failed, up to and including this one.
+fn results(message: &Message, failures: usize) -> String {
     let report = |result: &ToolResult| {
-        let outcome = if result.is_error { "failed" } else { "returned" };
+        let outcome = if failed(result) { "failed" } else { "returned" };
         let pictures = if result.images.is_empty() { "" } else { " (and an image you cannot see)" };
         format!("The tool {outcome}: {}{pictures}\n", result.text())
     };
-    let next = if message.results().any(|result| result.is_error) {
-        "Correct the call if it was wrong, or tell me what happened."
-    } else {
-        "Use this result to answer my question in one plain sentence."
+    let next = match failures {
+        // Without the second sentence, the model reformats figures as it pleases.
+        0 => "Answer my question in one plain sentence. Copy the result exactly as it is written.",
+        1 => "Correct the call if it was wrong, or tell me what happened.",
+        _ => "Tell me in one plain sentence what went wrong.",
     };
     format!("user\n{}{next}", message.results().map(report).collect::<String>())
 }
@@ -95,5 +105,32 @@ fn spaced(value: &Value) -> String {
             format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
         }
         scalar => scalar.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use adk_core::ToolCall;
+
+    use super::*;
+
+    #[test]
+    fn a_failed_call_gets_one_invitation_to_correct_it() {
+        let call = ToolCall::new("1", "code.run", "{broken");
+        let results = [
+            ToolResult::new(&call, json!({"status": "failed"})),
+            ToolResult::error(&call, "no"),
+            ToolResult::new(&call, json!("42")),
+        ];
+        let steps = results.into_iter().flat_map(|result| {
+            let asked = Message::new(Role::Assistant, [Part::Call(call.clone())]);
+            [asked, Message::new(Role::Tool, [Part::Result(result)])]
+        });
+        let turns = turns(&ModelRequest::new(steps)).unwrap();
+        let replayed = r#"<tool_call>[{"name": "code_run", "arguments": {}}]</tool_call>"#;
+        assert_eq!(turns[1], format!("assistant\n{replayed}"));
+        assert!(turns[2].starts_with("user\nThe tool failed: {\"status\":\"failed\"}\nCorrect"));
+        assert!(turns[4].starts_with("user\nThe tool failed: {\"error\":\"no\"}\nTell"));
+        assert!(turns[6].starts_with("user\nThe tool returned: 42\nAnswer"));
     }
 }
