@@ -5,8 +5,11 @@ use std::{process::Command, time::Instant};
 use anyhow::Result;
 
 use crate::{
+    browser,
     cargo::{self, cargo, run as execute},
-    deny, edges, programs,
+    deny, edges,
+    postgres::Postgres,
+    programs,
 };
 
 pub(crate) fn run() -> Result<()> {
@@ -29,12 +32,25 @@ pub(crate) fn run() -> Result<()> {
             )))
         })
     })?;
-    let environment = step("outside programs", programs::install)?;
+    let environment =
+        step("outside programs", || Ok([programs::install()?, browser::install()?].concat()))?;
+    step("the inspector's JavaScript", browser::lint)?;
     step("tests", || {
+        let postgres = Postgres::start()?;
         let mut tests = cargo("test --locked --workspace --no-fail-fast -- --include-ignored");
-        execute(tests.envs(environment))
+        execute(tests.envs(environment).env("ADK_TEST_POSTGRES", postgres.url()))
     })?;
+    step("examples", examples)?;
     step("crashes", || crash(50))
+}
+
+fn examples() -> Result<()> {
+    let built = cargo::programs()?.join("examples");
+    for source in std::fs::read_dir("examples")? {
+        let name = source?.path().with_extension("");
+        execute(&mut Command::new(built.join(name.file_name().unwrap_or_default())))?;
+    }
+    Ok(())
 }
 
 pub(crate) fn crash(rounds: u32) -> Result<()> {

@@ -141,6 +141,16 @@ pub(crate) enum Sessions {
     List,
     /// Print a session's turns
     Show { id: Option<String> },
+    /// Print a whole session as JSON lines, Python state included
+    #[command(after_help = "Example:\n  adk sessions export notes > notes.jsonl")]
+    Export {
+        id: Option<String>,
+        /// Export every session that `list` would show
+        #[arg(long, conflicts_with = "id")]
+        all: bool,
+    },
+    /// Add the sessions of an export, or of a google-adk SQLite database
+    Import { file: PathBuf },
     /// Delete a session for good
     Delete { id: Option<String> },
 }

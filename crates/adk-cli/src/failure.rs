@@ -5,6 +5,7 @@ use std::fmt::Display;
 use adk_core::{ModelError, Status, StoreError, code::ExecutionError};
 use adk_mcp::{McpError, McpErrorKind};
 use adk_runner::{BuildError, RunError};
+use adk_session::TransferError;
 
 use crate::show::terminal::{self, Tone};
 
@@ -100,6 +101,15 @@ impl From<McpError> for Failure {
 impl From<ExecutionError> for Failure {
     fn from(error: ExecutionError) -> Self {
         Self::usage(format!("[code] cannot be used: {error}"))
+    }
+}
+
+impl From<TransferError> for Failure {
+    fn from(error: TransferError) -> Self {
+        match error {
+            TransferError::Store(error) => error.into(),
+            _ => Self::failed(error),
+        }
     }
 }
 

@@ -1,6 +1,6 @@
 //! `adk sessions`: reads, moves and deletes stored sessions.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use adk_core::{
     Event, EventKind, Message, Part, SessionKey, SessionStore, Status, StoreError,
@@ -9,6 +9,7 @@ use adk_core::{
 
 use crate::{
     args::Sessions,
+    config,
     failure::{Exit, Failure},
     show::{
         describe::{self, Detail},
@@ -20,7 +21,10 @@ use crate::{
 const PAGE: usize = 512;
 
 pub(crate) async fn execute(setup: &Setup, command: Sessions) -> Result<Exit, Failure> {
-    let store = setup.existing_store().await?;
+    let store = match command {
+        Sessions::Import { .. } => setup.store().await?,
+        _ => setup.existing_store().await?,
+    };
     let done = apply(setup, &store, command).await;
     store.close().await;
     done.map(|()| Exit::Completed)
@@ -31,6 +35,20 @@ async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Fa
     match command {
         Sessions::List => list(setup, store).await,
         Sessions::Show { id } => show(setup, sessions, &find(setup, sessions, id).await?).await,
+        Sessions::Export { all: true, .. } => {
+            for session in sessions.list(&filter(setup)).await? {
+                export(sessions, &session.key).await?;
+            }
+            Ok(())
+        }
+        Sessions::Export { id, .. } => export(sessions, &find(setup, sessions, id).await?).await,
+        Sessions::Import { file } => {
+            let file = config::resolve(Path::new(""), file);
+            let report = adk_session::import(sessions, file).await?;
+            terminal::line(Tone::Plain, &report.to_string());
+            let partial = || Failure::failed("some sessions were not imported, as listed above");
+            report.is_complete().then_some(()).ok_or_else(partial)
+        }
         Sessions::Delete { id } => {
             let key = find(setup, sessions, id).await?;
             sessions.delete(&key).await?;
@@ -38,6 +56,13 @@ async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Fa
             Ok(())
         }
     }
+}
+
+async fn export(store: &dyn SessionStore, key: &SessionKey) -> Result<(), Failure> {
+    let mut lines = Vec::new();
+    adk_session::export(store, key, &mut lines).await?;
+    String::from_utf8_lossy(&lines).lines().for_each(terminal::json_text);
+    Ok(())
 }
 
 fn filter(setup: &Setup) -> SessionFilter {

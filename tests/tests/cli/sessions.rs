@@ -47,3 +47,40 @@ fn looking_makes_no_database() {
     assert_one_error(home.adk(&["resume", "--session", "s"]), 1, &["does not exist"]);
     assert!(!home.path(".local").exists());
 }
+
+#[test]
+fn an_export_carries_its_python_state_to_another_database() {
+    let done = || Reply::text("Done \u{9b}.");
+    let (server, home) = setup([python("x = 41"), done(), python("x + 1"), done()], "");
+    home.adk(&["run", "--session", "s", "Set x"]).exits(0);
+    let export = home.adk(&["sessions", "export", "s"]).exits(0).stdout;
+    assert_eq!(home.adk(&["sessions", "export", "--all"]).exits(0).stdout, export);
+    home.write("s.jsonl", export);
+
+    for report in ["imported 1 session\n", "imported 0 sessions, 1 already there\n"] {
+        let imported = home.adk(&["sessions", "import", "s.jsonl", "--db", "new.db"]).exits(0);
+        assert_eq!(imported.stdout, report);
+    }
+
+    let moved = home.adk(&["sessions", "show", "s", "--json", "--db", "new.db"]).exits(0);
+    assert_eq!(moved.lines(), home.events("s"));
+    home.adk(&["run", "--session", "s", "--db", "new.db", "Add one"]).exits(0);
+    assert_has(&told(&server), r#""result":42"#);
+    assert_one_error(home.adk(&["sessions", "import", "missing"]), 1, &["missing"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_session_on_postgresql_goes_on_in_the_next_process() {
+    let replies = [python("x = 41"), Reply::text("."), python("x + 1"), Reply::text(".")];
+    let store = format!("[session]\nstore = {:?}", std::env::var("ADK_TEST_POSTGRES").unwrap());
+    let (server, home) = setup(replies, &store);
+    let id = adk_core::internal::random_id();
+
+    for prompt in ["Set x", "Add one"] {
+        home.adk(&["run", "--session", &id, prompt]).exits(0);
+    }
+
+    assert_has(&told(&server), r#""result":42"#);
+    home.adk(&["sessions", "delete", &id]).exits(0);
+}

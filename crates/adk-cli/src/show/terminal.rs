@@ -92,10 +92,15 @@ pub(crate) fn note(tone: Tone, text: &str) {
     let _ = io::stderr().write_all(tone.paint(text, &io::stderr()).as_bytes());
 }
 
-/// Writes a line of JSON to standard output. Unsafe characters are escaped, and nothing is lost.
+/// Writes a value to standard output as a line of JSON.
 pub(crate) fn json(value: &impl Serialize) {
+    json_text(&serde_json::to_string(value).unwrap_or_default());
+}
+
+/// Writes a line that is JSON already. Unsafe characters are escaped, so nothing is lost.
+pub(crate) fn json_text(json: &str) {
     let mut line = String::new();
-    for c in serde_json::to_string(value).unwrap_or_default().chars() {
+    for c in json.chars() {
         if is_unsafe(c) {
             let _ = write!(line, "\\u{:04x}", u32::from(c));
         } else {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use adk_core::{MemoryStore, SessionStore};
-use adk_session::SqliteStore;
+use adk_session::{PostgresStore, SqliteStore};
 
 use super::Setup;
 use crate::{config, failure::Failure};
@@ -16,13 +16,21 @@ pub(crate) struct Store {
     pub(crate) sessions: Arc<dyn SessionStore>,
     /// Where it is, in words that hold no password.
     pub(crate) place: String,
-    sqlite: Option<SqliteStore>,
+    backend: Backend,
+}
+
+enum Backend {
+    Sqlite(SqliteStore),
+    Postgres(PostgresStore),
+    Missing,
 }
 
 impl Store {
     pub(crate) async fn close(self) {
-        if let Some(sqlite) = self.sqlite {
-            sqlite.close().await;
+        match self.backend {
+            Backend::Sqlite(sqlite) => sqlite.close().await,
+            Backend::Postgres(postgres) => postgres.close().await,
+            Backend::Missing => {}
         }
     }
 }
@@ -56,9 +64,17 @@ impl Setup {
             Location::File(path) => {
                 let sqlite = SqliteStore::open(&path).await?;
                 let place = path.display().to_string();
-                Store { sessions: Arc::new(sqlite.clone()), place, sqlite: Some(sqlite) }
+                Store {
+                    sessions: Arc::new(sqlite.clone()),
+                    place,
+                    backend: Backend::Sqlite(sqlite),
+                }
             }
-            Location::Postgres(_url) => return Err(Failure::usage("POSTGRES")),
+            Location::Postgres(url) => {
+                let postgres = PostgresStore::connect(url).await?;
+                let (sessions, place) = (Arc::new(postgres.clone()), "PostgreSQL".into());
+                Store { sessions, place, backend: Backend::Postgres(postgres) }
+            }
         })
     }
 
@@ -67,7 +83,11 @@ impl Setup {
         match self.location()? {
             Location::File(path) if path.try_exists().is_ok_and(|exists| !exists) => {
                 let place = path.display().to_string();
-                Ok(Store { sessions: Arc::new(MemoryStore::new()), place, sqlite: None })
+                Ok(Store {
+                    sessions: Arc::new(MemoryStore::new()),
+                    place,
+                    backend: Backend::Missing,
+                })
             }
             _ => self.store().await,
         }
