@@ -67,7 +67,7 @@ pub(super) async fn writers_of_shared_keys_do_not_block_each_other(
 ) {
     let session = async |number: usize| {
         let writer = [one, other][number % 2].open(&key(&number.to_string())).await.unwrap();
-        let names = if number % 2 == 0 { ["app:a", "user:b"] } else { ["user:b", "app:a"] };
+        let names = [["app:a", "user:b"], ["user:b", "app:a"]][number % 2];
         for seq in [1, 3, 5, 7] {
             let events =
                 [set(seq, json!({names[0]: number})), set(seq + 1, json!({names[1]: number}))];

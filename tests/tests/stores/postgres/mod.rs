@@ -1,5 +1,5 @@
 //! What is particular to the PostgreSQL store. `ADK_TEST_POSTGRES` is a superuser's URL, without
-//! parameters, of a server like the one that `cargo xtask ci` starts.
+//! parameters, of a throwaway server like the one that `cargo xtask ci` starts.
 
 mod connecting;
 mod leases;
@@ -14,7 +14,7 @@ use adk_core::internal::random_id;
 use adk_session::PostgresStore;
 use tokio_postgres::{Client, NoTls};
 
-/// A new database, which is dropped with this.
+/// A new database. It is never dropped, since the whole server is thrown away.
 pub(crate) struct Database {
     pub(crate) url: String,
     name: String,
@@ -55,14 +55,5 @@ impl Database {
     pub(crate) async fn value(&self, select: &str) -> String {
         let client = client(&self.url).await;
         client.query_one(&format!("SELECT ({select})::text"), &[]).await.unwrap().get(0)
-    }
-}
-
-impl Drop for Database {
-    fn drop(&mut self) {
-        let sql = format!("DROP DATABASE {} WITH (FORCE)", self.name);
-        let remove = async move { client(&server_url()).await.batch_execute(&sql).await };
-        let _ =
-            std::thread::spawn(|| tokio::runtime::Runtime::new().unwrap().block_on(remove)).join();
     }
 }

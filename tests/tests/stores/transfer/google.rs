@@ -113,6 +113,13 @@ async fn a_call_without_a_result_is_uncertain_and_is_not_repeated_unasked() {
 }
 
 #[tokio::test]
+async fn a_confirmation_that_was_pending_is_reported() {
+    let asked = calls(&[("a", "adk_request_confirmation"), ("b", "adk_request_confirmation")]);
+    let answer = response("user", "a", "adk_request_confirmation", 1);
+    assert_says(imported(&[user("Go."), asked, answer]).await.1, "cannot be answered here: 1");
+}
+
+#[tokio::test]
 async fn irregular_conversations_become_valid_ones() {
     let rewind = json!({"author": "user", "actions": {"rewind_before_invocation_id": "e-2"}});
     let second = |mut event: Value| {

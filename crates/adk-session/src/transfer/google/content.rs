@@ -1,5 +1,7 @@
 //! The pieces of a google-adk event, in our terms.
 
+use std::collections::HashSet;
+
 use adk_core::{
     Image, Part, ToolCall, ToolResult,
     event::{CallStatus, Receipt},
@@ -25,6 +27,19 @@ pub(super) fn parts(event: &Value) -> &[Value] {
 pub(super) fn function<'a>(part: &'a Value, field: &str) -> Option<&'a Value> {
     Some(&part[field])
         .filter(|inner| inner.is_object() && !text(&inner["name"]).starts_with(OWN_CALLS))
+}
+
+/// Counts google-adk's own requests to a person that got no answer.
+pub(super) fn unanswered_requests<'a>(events: impl Iterator<Item = &'a Value>) -> usize {
+    let mut open = HashSet::new();
+    for part in events.flat_map(parts) {
+        if text(&part["function_call"]["name"]).starts_with(OWN_CALLS) {
+            open.insert(text(&part["function_call"]["id"]));
+        } else if part["function_response"].is_object() {
+            open.remove(text(&part["function_response"]["id"]));
+        }
+    }
+    open.len()
 }
 
 /// What a part is, if it is neither a call nor a response.

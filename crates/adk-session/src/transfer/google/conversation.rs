@@ -7,7 +7,10 @@ use std::{collections::HashMap, sync::Arc};
 use adk_core::{Event, EventKind, Outcome, State, Status, event::Record};
 use serde_json::Value;
 
-use super::{content::text, turns::Log};
+use super::{
+    content::{text, unanswered_requests},
+    turns::Log,
+};
 
 /// The name under which each original event is kept as a private record. No tool can have it.
 const ARCHIVE: &str = "import:google-adk";
@@ -53,7 +56,9 @@ pub(super) fn convert(
     state.retain(|key, value| replayed.get(key) != Some(&&*value));
     log.set_state(state, log.events.len());
 
+    let requests = unanswered_requests(originals.iter().map(|original| &original.event));
     let notes = [
+        (requests, "requests for a confirmation or an input, which cannot be answered here"),
         (log.doubts, "calls without a result, which are now uncertain"),
         (log.omitted, "attachments and other parts that only an export shows"),
         (rewound, "events undone by a rewind, which only an export shows"),
