@@ -53,6 +53,7 @@ fn provider() -> Result<SdkTracerProvider, String> {
         return Err("the only OTLP protocol is http/protobuf, usually on port 4318".into());
     }
     // The exporter's HTTP client takes the process's default.
+    #[allow(deprecated, reason = "the other provider needs cmake to build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let otlp = opentelemetry_otlp::SpanExporter::builder().with_http().build();
     let exporter = Exporter { otlp: otlp.map_err(|e| e.to_string())?, failing: false.into() };

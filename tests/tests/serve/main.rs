@@ -1,0 +1,13 @@
+//! The HTTP server, the inspector and `adk serve`, over real sockets.
+
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod access;
+mod browser;
+mod command;
+mod control;
+mod fixture;
+mod google;
+mod inspector;
+mod limits;
+mod telemetry;
