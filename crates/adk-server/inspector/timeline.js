@@ -55,9 +55,10 @@ function modelRow(reply, turn, controls) {
   const [text, reasoning] = [joined(parts, "text"), joined(parts, "reasoning")];
   const calls = parts.flatMap((part) => part.call?.name ?? []);
   const trouble = reply.rejected ? "rejected" : reply.finish !== "stop" && reply.finish;
+  const deed = calls.length ? text.slice(0, 200) || `calls ${calls.join(", ")}` : "replies";
   const head = [
-    el("b", "name", reply.model ?? "Reply"),
-    el("span", "gist", calls.length ? text.slice(0, 200) || `calls ${calls.join(", ")}` : "replies"),
+    el("b", "name", reply.model === undefined ? "Step" : "Model"),
+    el("span", "gist", deed),
     trouble && el("span", "badge failed", trouble.replace("_", " ")),
     reply.usage && el("span", "tokens", tokens(reply.usage)),
     ...timing(turn, reply.time_ms - reply.duration_ms, reply.time_ms, "model"),
@@ -67,7 +68,7 @@ function modelRow(reply, turn, controls) {
     reasoning && section("Reasoning", block(reasoning, "plain")),
     text && section("Text", block(text, "plain")),
     reply.rejected && section("Why it was rejected", block(reply.rejected, "error")),
-    el("p", "receipt", dotted(`Event ${reply.seq}`, `finish: ${reply.finish}`, cached)),
+    el("p", "receipt", dotted(reply.model, `event ${reply.seq}`, `finish: ${reply.finish}`, cached)),
   ];
   const row = { key: `step ${reply.seq}`, classes: "row model", open: false, head, body };
   return expandable(row, controls);

@@ -52,7 +52,7 @@ impl Browser {
             json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "ALL"}});
         let made = browser.post("", json!({"capabilities": {"alwaysMatch": options}})).await;
         browser.session = format!("/session/{}", made["sessionId"].as_str().unwrap());
-        browser.emulate(1280, 860, "light").await;
+        browser.emulate(1280, 760, "light").await;
         browser.post("/url", json!({"url": format!("http://{page}/")})).await;
         browser
     }

@@ -123,6 +123,7 @@ async fn a_reply_streams_and_is_steered_cancelled_and_resumed() {
     browser.sees(".welcome", "assistant").await;
     browser.write("#text", &format!("Tell a story.{ENTER}")).await;
     browser.sees(".draft", "Once upon a time").await;
+    browser.sees(".session .badge", "running").await;
     browser.shoot("streaming").await;
     browser.write("#text", &format!("Make it short.{ENTER}")).await;
     browser.sees("#notice", "clarification").await;

@@ -54,7 +54,8 @@ pub(crate) async fn list(
 
     let (total, mut sessions) = (found.len(), Vec::new());
     for info in found.into_iter().take(limit) {
-        match describe(&Target::new(&service, &caller, info.key.clone())?, &info).await {
+        let running = service.runs.holder(&info.key).is_some();
+        match describe(&Target::new(&service, &caller, info.key.clone())?, &info, running).await {
             Err(deleted) if deleted.status == StatusCode::NOT_FOUND => {}
             described => sessions.push(described?),
         }
@@ -62,7 +63,8 @@ pub(crate) async fn list(
     Ok(respond::json(&json!({"user": caller.user(), "total": total, "sessions": sessions})))
 }
 
-async fn describe(target: &Target, info: &SessionInfo) -> Result<Value, Refusal> {
+/// A turn without an ending may be running elsewhere or may have died. The log can't tell which.
+async fn describe(target: &Target, info: &SessionInfo, running: bool) -> Result<Value, Refusal> {
     let glance = store::Query::public().limit(GLANCE);
     let title = target.read(glance.clone()).await?.iter().find_map(|event| match &event.kind {
         EventKind::Input(input) => {
@@ -74,7 +76,7 @@ async fn describe(target: &Target, info: &SessionInfo) -> Result<Value, Refusal>
     let status = latest.iter().find_map(|event| match &event.kind {
         EventKind::State | EventKind::Settled(_) => None,
         EventKind::Ended(outcome) if event.branch.is_none() => Some(outcome.status.to_string()),
-        _ => Some("unfinished".into()),
+        _ => Some(if running { "running" } else { "unfinished" }.into()),
     });
     let mut doubts = Vec::new();
     for event in target.read(store::Query::topic(Topic::doubts())).await? {

@@ -1,0 +1,97 @@
+//! Measures the kit beside a floor and its peers, and prints the table of docs/performance.md.
+//!
+//! The programs are in `xtask/bench`. Each does one job in a fresh process and prints its figures.
+
+mod contest;
+mod rows;
+
+use std::{
+    collections::{HashMap, hash_map::Entry},
+    fs,
+    path::PathBuf,
+    process::Command,
+};
+
+use anyhow::{Context, Result};
+use clap::builder::PossibleValuesParser;
+
+use self::{contest::Contest, rows::ROWS};
+use crate::cargo::{cache, cargo, run as execute};
+
+const OURS: &str = "xtask/bench/Cargo.toml";
+const PEERS: &str = "xtask/bench/peers/Cargo.toml";
+const SCRIPT: &str = "xtask/bench/peers/google_adk.py";
+
+#[derive(clap::Args)]
+pub(crate) struct Options {
+    /// The rows to measure [default: all]
+    #[arg(value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.name)))]
+    rows: Vec<String>,
+    /// Neither build nor run the peers
+    #[arg(long)]
+    no_peers: bool,
+    /// How often to run the kit and the floor; slow peers are run less often
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let contest = Contest::prepare(!options.no_peers, options.rounds.into())?;
+    let before = load()?;
+    let (mut results, mut table) = (HashMap::new(), rows::HEAD.to_owned());
+    for row in &ROWS {
+        if options.rows.is_empty() || options.rows.iter().any(|name| name == row.name) {
+            eprintln!("== {}", row.name);
+            let runs = match results.entry(row.work) {
+                Entry::Occupied(done) => done.into_mut(),
+                Entry::Vacant(new) => new.insert(contest.hold(row.work)?),
+            };
+            table += &row.line(runs);
+        }
+    }
+    let cpuinfo = fs::read_to_string("/proc/cpuinfo")?;
+    let model = cpuinfo.lines().find_map(|line| line.strip_prefix("model name"));
+    let model = model.unwrap_or("an unnamed processor").trim_start_matches([' ', '\t', ':']);
+    let (cores, after) = (std::thread::available_parallelism()?, load()?);
+    println!("{table}\nMeasured on {cores} cores of {model}, under Linux.");
+    println!("The load average was {before} before the run and {after} after it.");
+    Ok(())
+}
+
+/// Checks the benchmark's own sources, without building the Rust peers.
+pub(crate) fn lint() -> Result<()> {
+    // With `--all`, Cargo would also format whatever these depend on by path.
+    execute(&mut cargo(&format!("fmt --check --manifest-path {OURS} -p ours -p workload")))?;
+    execute(&mut cargo(&format!("fmt --check --manifest-path {PEERS} -p peers")))?;
+    execute(&mut cargo(&format!("clippy --locked --manifest-path {OURS} -- -D warnings")))?;
+    let tools = venv(&["ruff==0.17.8", "mypy==2.5.0"])?;
+    let ruff = |words: [&str; 2]| {
+        execute(Command::new(tools.join("ruff")).args(words).args(["--no-cache", SCRIPT]))
+    };
+    ruff(["check", "--extend-select=ANN,B,I,UP"])?;
+    ruff(["format", "--check"])?;
+    let mut mypy = Command::new(tools.join("mypy"));
+    mypy.args(["--strict", SCRIPT, "--python-executable"]).arg(google_adk()?);
+    execute(mypy.arg("--cache-dir").arg(tools.join("../mypy-cache")))
+}
+
+fn load() -> Result<String> {
+    let averages = fs::read_to_string("/proc/loadavg").context("the benchmark needs Linux")?;
+    Ok(averages.split(' ').next().unwrap_or_default().into())
+}
+
+/// Returns a Python that has Google's ADK and LiteLLM.
+fn google_adk() -> Result<PathBuf> {
+    Ok(venv(&["google-adk==2.17.1", "litellm==1.106.2"])?.join("python"))
+}
+
+/// Returns the folder of programs of a Python environment, which is installed on first use.
+fn venv(packages: &[&str]) -> Result<PathBuf> {
+    let folder = cache()?.join(format!("bench-{}", packages.join("-").replace("==", "-")));
+    if !folder.join("complete").is_file() {
+        execute(Command::new("python3").args(["-m", "venv"]).arg(&folder))?;
+        execute(Command::new(folder.join("bin/pip")).args(["install", "--quiet"]).args(packages))?;
+        fs::write(folder.join("complete"), "")?;
+    }
+    Ok(folder.join("bin"))
+}

@@ -1,0 +1,197 @@
+//! Builds the contestants, and runs them in turn.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    fs,
+    io::{BufRead, BufReader},
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::{Duration, Instant, SystemTime, UNIX_EPOCH},
+};
+
+use anyhow::{Context, Result};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+use super::{OURS, PEERS, SCRIPT, google_adk};
+use crate::cargo::{cache, cargo, output, run};
+
+/// A peer gets no further round of a job on which it has spent this long.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// Google's ADK would need many minutes for a longer session.
+const MOST_TURNS_IN_PYTHON: u32 = 50;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Who {
+    Us,
+    Floor,
+    Rig,
+    AdkRust,
+    GoogleAdk,
+}
+
+pub(super) const ALL_PEERS: [Who; 3] = [Who::Rig, Who::AdkRust, Who::GoogleAdk];
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Work {
+    /// The pace is the scripted server's argument.
+    Chat {
+        turns: u32,
+        pace: &'static str,
+        stored: bool,
+    },
+    LongSession,
+    Python {
+        case: &'static str,
+        stored: bool,
+    },
+    Crates,
+}
+
+/// The figures of each contestant, one object for each round.
+pub(super) type Runs = HashMap<Who, Vec<Value>>;
+
+pub(super) struct Contest {
+    ours: PathBuf,
+    /// The folder of the Rust peers, and the Python for the other.
+    peers: Option<(PathBuf, PathBuf)>,
+    rounds: usize,
+    /// It is in the cache, because `/tmp` may be in memory, where syncing is free.
+    scratch: TempDir,
+}
+
+impl Contest {
+    pub(super) fn prepare(with_peers: bool, rounds: usize) -> Result<Self> {
+        let build =
+            |manifest| cargo(&format!("build --locked --release --manifest-path {manifest}"));
+        run(&mut build(OURS))?;
+        let metadata = format!("metadata --format-version 1 --no-deps --manifest-path {OURS}");
+        let metadata: Value = serde_json::from_str(&output(&mut cargo(&metadata))?)?;
+        let target = metadata["target_directory"].as_str().context("Cargo named no target")?;
+        let cache = cache()?;
+        fs::create_dir_all(&cache)?;
+        let peers = with_peers.then(|| {
+            run(build(PEERS).arg("--target-dir").arg(cache.join("peers")))?;
+            anyhow::Ok((cache.join("peers/release"), google_adk()?))
+        });
+        Ok(Self {
+            ours: Path::new(target).join("release"),
+            peers: peers.transpose()?,
+            rounds,
+            scratch: tempfile::tempdir_in(&cache)?,
+        })
+    }
+
+    /// Contestants take turns within a round, so that a change of load falls on them all.
+    pub(super) fn hold(&self, work: Work) -> Result<Runs> {
+        let (mut runs, mut spent) = (Runs::new(), HashMap::<Who, Duration>::new());
+        for _ in 0..self.rounds {
+            // The floor comes after us, because it repeats the sizes of our requests.
+            for who in [Who::Us, Who::Floor].into_iter().chain(ALL_PEERS) {
+                let (spent, began) = (spent.entry(who).or_default(), Instant::now());
+                if !(ALL_PEERS.contains(&who) && *spent > PATIENCE) {
+                    let figures =
+                        self.enter(who, work).with_context(|| format!("{who:?} failed"))?;
+                    runs.entry(who).or_default().extend(figures);
+                    *spent += began.elapsed();
+                }
+            }
+        }
+        Ok(runs)
+    }
+
+    /// Returns nothing if the contestant has no part in this work.
+    fn enter(&self, who: Who, work: Work) -> Result<Option<Value>> {
+        let folder = tempfile::tempdir_in(&self.scratch)?;
+        let database = folder.path().join("sessions.sqlite3");
+        let ours = |name| program(&self.ours.join(name));
+        let figures = match (work, who, &self.peers) {
+            (Work::Chat { turns, pace, stored }, ..) => {
+                let mut command = match (who, &self.peers) {
+                    (Who::Us, _) => ours("chat"),
+                    (Who::Floor, _) => ours("floor"),
+                    (Who::Rig, Some((peers, _))) if !stored => program(&peers.join("rig")),
+                    (Who::AdkRust, Some((peers, _))) => program(&peers.join("adk-rust")),
+                    (Who::GoogleAdk, Some((_, python))) if turns <= MOST_TURNS_IN_PYTHON => {
+                        let mut python = program(python);
+                        python.arg(SCRIPT);
+                        python
+                    }
+                    _ => return Ok(None),
+                };
+                self.chat(who, &mut command, turns, pace, stored.then_some(&database))?
+            }
+            (Work::LongSession, Who::Us | Who::Floor, _) => {
+                let events = if who == Who::Us { "100000" } else { "100" };
+                let original = self.scratch.path().join(events);
+                if !original.exists() {
+                    run(ours("stored").arg(&original).arg(events))?;
+                }
+                fs::copy(original, &database)?;
+                fs::File::open(&database)?.sync_all()?;
+                figures(ours("stored").arg(database))?
+            }
+            (Work::Python { case, stored }, Who::Us, _) => {
+                figures(ours("python").arg(case).args(stored.then_some(database)))?
+            }
+            (Work::Python { case, stored: false }, Who::AdkRust, Some((peers, _))) => {
+                figures(program(&peers.join("adk-rust-python")).arg(case))?
+            }
+            (Work::Crates, Who::Us, _) => json!({"crates": crates()?}),
+            _ => return Ok(None),
+        };
+        Ok(Some(figures))
+    }
+
+    fn chat(
+        &self,
+        who: Who,
+        command: &mut Command,
+        turns: u32,
+        pace: &str,
+        database: Option<&Path>,
+    ) -> Result<Value> {
+        // The server ends when its input closes, so it never outlives this function.
+        let mut server = program(&self.ours.join("server"));
+        let mut server = server.arg(pace).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut lines = BufReader::new(server.stdout.take().context("no pipe")?).lines();
+        let mut line = || anyhow::Ok(lines.next().context("the scripted server ended early")??);
+        let sizes = self.scratch.path().join("sizes.json");
+        let file = if who == Who::Floor { Some(&*sizes) } else { database };
+        command.arg(line()?).arg(turns.to_string()).args(file);
+
+        let began = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs_f64() * 1e3;
+        let figures = figures(command);
+        server.wait()?;
+        let (mut figures, seen): (_, Value) = (figures?, serde_json::from_str(&line()?)?);
+        figures["start"] = seen["first"].as_f64().map(|first| first - began).into();
+        if who == Who::Us {
+            fs::write(sizes, seen["sizes"].to_string())?;
+        }
+        Ok(figures)
+    }
+}
+
+/// A contestant gets no proxy and no key from the environment, and may not call home.
+fn program(path: &Path) -> Command {
+    let mut command = Command::new(path);
+    command.env_clear().env("OTEL_SDK_DISABLED", "true");
+    for list in ["MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS"] {
+        command.env(format!("LITELLM_LOCAL_{list}"), "True");
+    }
+    command
+}
+
+fn figures(command: &mut Command) -> Result<Value> {
+    let printed = output(command)?;
+    serde_json::from_str(&printed).with_context(|| format!("these are not figures: {printed}"))
+}
+
+/// Counts what a program links or expands, the kit's three crates included.
+fn crates() -> Result<usize> {
+    let tree = "tree --locked -p adk-core -p adk-model -p adk-runner --no-default-features \
+                --edges normal --prefix none";
+    let tree = output(&mut cargo(tree))?;
+    let crates = tree.lines().map(|line| line.trim_end_matches(" (*)")).filter(|l| !l.is_empty());
+    Ok(crates.collect::<BTreeSet<_>>().len())
+}

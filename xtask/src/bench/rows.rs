@@ -1,0 +1,117 @@
+//! The table: what is measured, the targets, and how a row is written.
+
+use super::contest::{ALL_PEERS, Runs, Who, Work};
+
+pub(super) const HEAD: &str = "\
+| Row | Measure | This kit | Floor | rig 0.44 | adk-rust 2.3 | google-adk 2.17 | Target | Result |
+|---|---|--:|--:|--:|--:|--:|---|---|
+";
+
+pub(super) struct Row {
+    pub(super) name: &'static str,
+    title: &'static str,
+    pub(super) work: Work,
+    /// The field of a contestant's output that the row shows.
+    figure: &'static str,
+    target: Target,
+}
+
+#[derive(Clone, Copy)]
+enum Target {
+    None,
+    AtMost(f64),
+    TimesFloor(f64),
+    /// At least this many times as fast as the best peer.
+    Faster(f64),
+}
+
+const fn row(
+    name: &'static str,
+    title: &'static str,
+    work: Work,
+    figure: &'static str,
+    target: Target,
+) -> Row {
+    Row { name, title, work, figure, target }
+}
+
+const fn chat(turns: u32, pace: &'static str, stored: bool) -> Work {
+    Work::Chat { turns, pace, stored }
+}
+
+const fn python(case: &'static str, stored: bool) -> Work {
+    Work::Python { case, stored }
+}
+
+#[rustfmt::skip]
+pub(super) const ROWS: [Row; 15] = {
+    use Target::{AtMost, Faster, None, TimesFloor};
+    [
+        row("memory", "CPU per step, 50 turns, in memory", chat(50, "0", false), "step", TimesFloor(1.3)),
+        row("paced", "The same for 5 turns, at 2 ms a delta", chat(5, "2", false), "step", TimesFloor(1.3)),
+        row("whole", "50 turns, each response in one write", chat(50, "whole", false), "step", None),
+        row("sqlite", "50 turns, in SQLite", chat(50, "0", true), "step", TimesFloor(2.0)),
+        row("late", "The last 10 of 500 turns, in memory", chat(500, "0", false), "last", TimesFloor(1.5)),
+        row("peak", "Peak memory, 500 turns", chat(500, "0", false), "peak", AtMost(15.0)),
+        row("start", "Start to first chat request", chat(50, "0", false), "start", AtMost(9.0)),
+        row("long", "CPU of a turn after 100,000 stored events", Work::LongSession, "time", TimesFloor(1.2)),
+        row("repl", "Python `x + 1`, empty session", python("empty", false), "time", Faster(1.0)),
+        row("state", "`x + 1` with 9 MB of state", python("large", false), "time", Faster(500.0)),
+        row("calls", "10 host calls with 9 MB of state", python("calls", false), "time", Faster(500.0)),
+        row("cold", "New Python session to first result", python("cold", false), "time", AtMost(10.0)),
+        row("kept", "`x + 1`, stored with the session in SQLite", python("empty", true), "time", None),
+        row("dump", "Making 9 MB of state and storing it", python("make", true), "time", None),
+        row("crates", "Crates in core, model and runner, no TLS", Work::Crates, "crates", None),
+    ]
+};
+
+impl Row {
+    pub(super) fn line(&self, runs: &Runs) -> String {
+        let median = |who| {
+            let runs = runs.get(&who)?.iter();
+            let mut values: Vec<f64> = runs.filter_map(|run| run[self.figure].as_f64()).collect();
+            values.sort_by(f64::total_cmp);
+            Some((values.get(values.len() / 2)? + values[(values.len() - 1) / 2]) / 2.0)
+        };
+        let (ours, floor) = (median(Who::Us), median(Who::Floor));
+        let unit = match self.figure {
+            "peak" => " MB",
+            "crates" => "",
+            _ => " ms",
+        };
+        let cell = |who| match (median(who), floor) {
+            (None, _) => "–".into(),
+            (Some(count), _) if unit.is_empty() => count.to_string(),
+            (Some(value), Some(floor)) if who != Who::Floor => {
+                format!("{}{unit} ({}×)", rounded(value), rounded(value / floor))
+            }
+            (Some(value), _) => format!("{}{unit}", rounded(value)),
+        };
+        let cells = [Who::Us, Who::Floor].into_iter().chain(ALL_PEERS).map(cell);
+        let cells = cells.collect::<Vec<_>>().join(" | ");
+
+        let verdict = |met| if met { "met" } else { "**missed**" }.to_owned();
+        let (target, result) = match self.target {
+            Target::None => ("–".into(), None),
+            Target::AtMost(most) => (format!("≤ {most}{unit}"), ours.map(|us| verdict(us <= most))),
+            Target::TimesFloor(most) => {
+                let result = ours.zip(floor).map(|(us, floor)| verdict(us <= most * floor));
+                (format!("≤ {most}× floor"), result)
+            }
+            Target::Faster(least) => {
+                let best = ALL_PEERS.into_iter().filter_map(median).reduce(f64::min);
+                let times = best.zip(ours).map(|(best, us)| best / us);
+                let result = times.map(|n| format!("{} ({}×)", verdict(n >= least), rounded(n)));
+                (format!("≥ {least}× the peer's speed"), result)
+            }
+        };
+        let result = result.unwrap_or("–".into());
+        format!("| `{}` | {} | {cells} | {target} | {result} |\n", self.name, self.title)
+    }
+}
+
+/// Keeps three significant digits, and every digit before the point.
+fn rounded(value: f64) -> String {
+    let decimals = (2.0 - value.log10().floor()).clamp(0.0, 4.0) as usize;
+    format!("{value:.decimals$}")
+}
