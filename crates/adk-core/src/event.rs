@@ -274,12 +274,15 @@ pub struct ApprovalRequest {
     pub call: ToolCall,
     /// Why a person is asked.
     pub reason: String,
+    /// The call in doubt that this one repeats. An approval covers no doubt that arises later.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<String>,
 }
 
 impl ApprovalRequest {
     /// Makes a request.
     pub fn new(call: ToolCall, reason: impl Into<String>) -> Self {
-        Self { call, reason: reason.into() }
+        Self { call, reason: reason.into(), repeats: None }
     }
 }
 
@@ -326,6 +329,9 @@ pub struct Receipt {
     /// The call's signature, unless its arguments were not JSON.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<String>,
+    /// The first 200 characters of the arguments, if the effect is in doubt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub arguments: Option<String>,
     /// Whether nobody knows if the effect happened.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub uncertain: bool,
@@ -356,6 +362,7 @@ impl Receipt {
             result,
             status,
             signature: None,
+            arguments: None,
             uncertain: false,
             verified: None,
             fatal: false,
@@ -464,7 +471,7 @@ impl Record {
 }
 
 /// The part of the log that the model sees from now on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Window {
     /// The position of the first input that is shown, or 0 for all of them.
@@ -472,11 +479,14 @@ pub struct Window {
     /// The characters that are shown of each result of the current turn, if they had to be cut.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub result_chars: Option<usize>,
+    /// The calls of earlier turns that were in doubt when the anchor moved, as the model is told.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub doubts: Vec<String>,
 }
 
 impl Window {
     /// Makes a window.
     pub fn new(anchor: u64, result_chars: Option<usize>) -> Self {
-        Self { anchor, result_chars }
+        Self { anchor, result_chars, doubts: Vec::new() }
     }
 }

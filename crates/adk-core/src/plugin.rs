@@ -16,6 +16,9 @@ use crate::{
 };
 
 /// Observes or changes a run. Every hook does nothing by default.
+///
+/// A hook's future is dropped when the run is cancelled or out of time. The hooks that follow an
+/// effect or an ending are dropped only on a hard stop, or after the agent's tool timeout.
 #[async_trait]
 #[allow(unused_variables)]
 pub trait Plugin: Send + Sync {
@@ -56,7 +59,7 @@ pub trait Plugin: Send + Sync {
     async fn on_tool_error(&self, run: &RunContext, call: &CallContext<'_>, error: &ToolError) {}
 
     /// Runs on the result of each dispatched call before it is logged, and may change its content
-    /// and its images.
+    /// and its images. If this does not finish, both are withheld.
     async fn after_tool(&self, run: &RunContext, call: &CallContext<'_>, result: &mut ToolResult) {}
 
     /// Judges a proposed ending. A rejection goes back to the model as feedback.
@@ -90,7 +93,7 @@ pub struct RunContext {
     /// The session's state.
     pub state: Arc<State>,
     /// The turn's receipts so far, oldest first.
-    pub receipts: Vec<Arc<Receipt>>,
+    pub receipts: Arc<Vec<Arc<Receipt>>>,
 }
 
 impl RunContext {
@@ -104,7 +107,7 @@ impl RunContext {
             steps_left: 0,
             clarifications: 0,
             state: Arc::default(),
-            receipts: Vec::new(),
+            receipts: Arc::default(),
         }
     }
 }

@@ -29,6 +29,7 @@ pub(crate) struct Entrance<'a> {
     call: &'a ToolCall,
     pub(crate) spec: &'a ToolSpec,
     resumed: bool,
+    may_ask: bool,
     pub(crate) lane: Lane,
     keys: Mutex<HashSet<String>>,
 }
@@ -36,12 +37,12 @@ pub(crate) struct Entrance<'a> {
 impl<'a> Entrance<'a> {
     pub(crate) fn call(call: &'a ToolCall, spec: &'a ToolSpec, resumed: bool) -> Self {
         let lane = Lane::new(Some(spec.calls.clone()));
-        Self { call, spec, resumed, lane, keys: Mutex::default() }
+        Self { call, spec, resumed, may_ask: true, lane, keys: Mutex::default() }
     }
 
-    /// A read-back has the call's context, but may call no tools.
+    /// A read-back has the call's context, but may call no tools and ask no one.
     pub(crate) fn look(call: &'a ToolCall, spec: &'a ToolSpec) -> Self {
-        Self { lane: Lane::new(Some(Vec::new())), ..Self::call(call, spec, true) }
+        Self { lane: Lane::new(Some(Vec::new())), may_ask: false, ..Self::call(call, spec, true) }
     }
 }
 
@@ -53,6 +54,7 @@ pub(crate) enum Request {
     Checkpoint(Answer<Option<Vec<u8>>>),
     SaveCheckpoint(Vec<u8>, Answer<()>),
     Call(String, String, Value, Answer<ToolOutput, ToolError>),
+    Confirm(String, String, Answer<(), ToolError>),
 }
 
 impl Turn<'_> {
@@ -120,6 +122,13 @@ impl Turn<'_> {
                 drop(answer.send(self.inner_call(entrance, key, &tool, arguments).await));
                 return true;
             }
+            Request::Confirm(_, _, answer) if !entrance.may_ask => {
+                drop(answer.send(Err(ToolError::failed("a read-back cannot ask a person"))));
+            }
+            Request::Confirm(key, question, answer) => {
+                let confirm = |id| self.confirm(entrance.call, &entrance.lane, id, &question);
+                drop(answer.send(entrance.claim(key).and_then(confirm)));
+            }
         }
         false
     }
@@ -131,8 +140,7 @@ impl Turn<'_> {
         tool: &str,
         arguments: Value,
     ) -> Result<ToolOutput, ToolError> {
-        let call = ToolCall::new(format!("{}.{key}", entrance.call.id), tool, &arguments);
-        entrance.claim(key)?;
+        let call = ToolCall::new(entrance.claim(key)?, tool, &arguments);
         let signature = digest(tool, &arguments);
         if let Some(known) = self.call(&call.id).filter(|known| !known.call.arguments.is_empty())
             && known.call.parsed_arguments().map(|a| digest(&known.call.name, &a)).ok()
@@ -170,7 +178,9 @@ impl Turn<'_> {
 }
 
 impl Entrance<'_> {
-    fn claim(&self, key: String) -> Result<(), ToolError> {
+    /// Returns the id of the inner call with this key.
+    fn claim(&self, key: String) -> Result<String, ToolError> {
+        let id = format!("{}.{key}", self.call.id);
         let plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         let mut keys = lock(&self.keys);
         if !(1..=32).contains(&key.len()) || !key.chars().all(plain) {
@@ -180,7 +190,7 @@ impl Entrance<'_> {
         } else if !keys.insert(key) {
             Err(ToolError::failed("each inner call needs a key of its own"))
         } else {
-            Ok(())
+            Ok(id)
         }
     }
 }
@@ -226,5 +236,9 @@ impl Journal for Bridge {
 impl Gateway for Bridge {
     async fn call(&self, key: &str, tool: &str, arguments: Value) -> Result<ToolOutput, ToolError> {
         self.ask(|answer| Request::Call(key.into(), tool.into(), arguments, answer)).await
+    }
+
+    async fn confirm(&self, key: &str, question: &str) -> Result<(), ToolError> {
+        self.ask(|answer| Request::Confirm(key.into(), question.into(), answer)).await
     }
 }

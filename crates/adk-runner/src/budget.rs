@@ -31,7 +31,7 @@ impl Budget {
         Self { steps, ..self }
     }
 
-    /// Limits the dispatched calls, those that tools make included.
+    /// Limits the dispatched calls, those that tools and delegated Tasks make included.
     pub fn tool_calls(self, calls: u32) -> Self {
         Self { tool_calls: Some(calls), ..self }
     }
@@ -57,9 +57,15 @@ impl Budget {
         } else if turn.steps >= self.steps {
             (Reason::StepBudget, format!("the turn used all of its {} model steps", self.steps))
         } else {
-            let limit = self.tokens.filter(|limit| turn.tokens >= *limit)?;
-            (Reason::TokenBudget, format!("the turn used {} of its {limit} tokens", turn.tokens))
+            return None;
         };
         Some(Outcome::failed(reason, detail))
+    }
+
+    /// Returns the ending of a turn that has used its tokens, and of any Task that works for it.
+    pub(crate) fn out_of_tokens(&self, turn: &Progress) -> Option<Outcome> {
+        let limit = self.tokens.filter(|limit| turn.tokens >= *limit)?;
+        let detail = format!("the turn used {} of its {limit} tokens", turn.tokens);
+        Some(Outcome::failed(Reason::TokenBudget, detail))
     }
 }

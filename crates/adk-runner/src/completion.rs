@@ -50,11 +50,11 @@ impl Turn<'_> {
         if self.plugins.is_empty() {
             return None;
         }
-        match completion.check(&self.context(), &self.plugins).await {
-            Verdict::Reject(feedback) => {
-                Some(format!("[Your answer was not accepted: {feedback}]"))
+        match self.unless_interrupted(completion.check(&self.context(), &self.plugins)).await {
+            Ok(Verdict::Reject(why)) | Err(Outcome { detail: why, .. }) => {
+                Some(format!("[Your answer was not accepted: {why}]"))
             }
-            _ => None,
+            Ok(_) => None,
         }
     }
 

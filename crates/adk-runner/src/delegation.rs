@@ -41,18 +41,16 @@ impl Turn<'_> {
         arguments: &Value,
     ) -> Result<Result<ToolOutput, ToolError>, StoreError> {
         let agent = &*specialist.0;
-        let catalog = tokio::select! {
-            biased;
-            catalog = agent.tools.catalog() => catalog,
-            ending = self.interrupted() => Err(ending.detail),
-        };
-        let catalog = match catalog {
-            Ok(catalog) => catalog,
-            Err(why) => return Ok(Err(ToolError::failed(why))),
+        let catalog = match self.unless_interrupted(agent.tools.catalog()).await {
+            Ok(Ok(catalog)) => catalog,
+            Ok(Err(why)) | Err(Outcome { detail: why, .. }) => {
+                return Ok(Err(ToolError::failed(why)));
+            }
         };
         let deadline = Instant::now().checked_add(agent.budget.time.unwrap_or(DEFAULT_TIME));
         let branch = Turn {
             scope: self.scope,
+            parent: Some(self),
             agent,
             catalog,
             branch: Some(id),

@@ -14,7 +14,7 @@ use crate::{
     bridge::Entrance,
     catalog::{Action, Entry},
     control::Phase,
-    gate::{Admitted, Valid, target_of},
+    gate::{Admitted, CANNOT_WAIT, Valid, target_of},
     receipts::weigh,
     spans,
     supervisor::Cut,
@@ -35,9 +35,10 @@ impl Turn<'_> {
         let (returned, state) = self.perform(&admitted).instrument(span.clone()).await?;
         spans::tool_ended(span, &returned);
         match returned {
-            Ok(Err(pause)) if pause.kind() == ToolErrorKind::Suspended => {
-                self.suspend(&valid.call, pause.message(), state);
-            }
+            Ok(Err(pause)) if pause.kind() == ToolErrorKind::Suspended => match self.can_wait() {
+                true => self.suspend(&valid.call, pause.message(), state),
+                false => self.finish(valid, Ok(Err(ToolError::failed(CANNOT_WAIT))), state).await,
+            },
             returned => self.finish(valid, returned, state).await,
         }
         Ok(())
@@ -73,6 +74,9 @@ impl Turn<'_> {
         let Valid { call, entry, .. } = valid;
         let may_look = !matches!(returned, Err(Cut::Stuck));
         let (mut receipt, error) = first_receipt(valid, returned);
+        receipt.uncertain |= error.is_some()
+            && entry.spec.effect != Effect::ReadOnly
+            && self.call(&call.id).is_some_and(|known| known.was_cut);
         if may_look
             && (receipt.uncertain || error.is_none())
             && let Some(found) = self.read_back(entry, call).await
@@ -80,15 +84,12 @@ impl Turn<'_> {
             weigh(&mut receipt, found);
         }
         if !self.guards.is_empty() {
-            let (run, context) = (self.context(), self.call_context(valid));
-            let mut shown = receipt.result.clone();
-            for plugin in &self.guards {
-                if let Some(error) = &error {
-                    plugin.on_tool_error(&run, &context, error).await;
-                }
-                plugin.after_tool(&run, &context, &mut shown).await;
-            }
-            (receipt.result.content, receipt.result.images) = (shown.content, shown.images);
+            let shown = self.show_plugins(valid, receipt.result.clone(), error.as_ref());
+            // A plugin that did not finish may have been about to remove a secret.
+            let withheld = "The result is withheld, because a plugin did not finish with it.";
+            let shown = self.unless_stuck(shown).await;
+            (receipt.result.content, receipt.result.images) =
+                shown.map_or_else(|| (withheld.into(), Vec::new()), |r| (r.content, r.images));
         }
         make_storable(&mut receipt.result, &mut state);
 
@@ -99,6 +100,22 @@ impl Turn<'_> {
         if settles {
             self.settle_earlier_attempts(&valid.signature);
         }
+    }
+
+    async fn show_plugins(
+        &self,
+        valid: &Valid,
+        mut result: ToolResult,
+        error: Option<&ToolError>,
+    ) -> ToolResult {
+        let (run, context) = (self.context(), self.call_context(valid));
+        for plugin in &self.guards {
+            if let Some(error) = error {
+                plugin.on_tool_error(&run, &context, error).await;
+            }
+            plugin.after_tool(&run, &context, &mut result).await;
+        }
+        result
     }
 
     fn settle_earlier_attempts(&self, signature: &str) {

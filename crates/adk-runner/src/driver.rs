@@ -11,6 +11,7 @@ use adk_core::{
 use crate::{
     Input, Resume, RunError, RunEvent, RunHandle, Session,
     control::Phase,
+    gate::CONFIRM,
     log::Log,
     outbox::Outbox,
     turn::{Scope, Turn},
@@ -159,7 +160,8 @@ impl Turn<'_> {
                 .ledger
                 .under(None)
                 .filter(|call| call.branch.is_none() && call.receipt.is_none() && call.is_paused());
-            held.find(|call| self.catalog.get(&call.call.name).is_none()).map(|c| c.call.clone())
+            let unknown = |name: &str| name != CONFIRM && self.catalog.get(name).is_none();
+            held.find(|call| unknown(&call.call.name)).map(|call| call.call.clone())
         });
         missing.map_or(Ok(()), |call| {
             Err(RunError::Input(format!(

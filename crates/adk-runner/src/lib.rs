@@ -38,6 +38,7 @@ mod dispatch;
 mod driver;
 mod error;
 mod gate;
+mod interruption;
 mod log;
 mod outbox;
 pub mod policy;

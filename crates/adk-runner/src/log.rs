@@ -82,7 +82,11 @@ impl Log {
 
     pub(crate) fn watch(&self, branch: Option<&str>, plugins: &[Arc<dyn Plugin>]) {
         let watchers = plugins.iter().map(|plugin| (branch.map(Into::into), plugin.clone()));
-        lock(&self.book).watchers.extend(watchers);
+        let known = &mut lock(&self.book).watchers;
+        // A delegation that waited is entered again in the same run.
+        if !known.iter().any(|(watched, _)| watched.as_deref() == branch) {
+            known.extend(watchers);
+        }
     }
 
     pub(crate) fn emit(&self, event: RunEvent) {

@@ -28,6 +28,8 @@ impl Turn<'_> {
         if let Some(started) = known.as_ref().and_then(|call| call.started.as_ref()) {
             receipt.signature = Some(started.signature.clone());
             receipt.retry_of.clone_from(&started.retry_of);
+            receipt.arguments =
+                receipt.in_doubt().then(|| excerpt(&started.call.arguments, 200).into());
         }
         if let Some(calls) = self.log().view(|view| inner_effects(view, &receipt)) {
             annotate(&mut receipt.result.content, "inner_calls", calls);
@@ -70,9 +72,9 @@ impl Turn<'_> {
     /// interrupted rather than `status`, and is uncertain unless it paused by itself.
     pub(crate) fn unfinished(&self, call: &ToolCall, status: CallStatus, why: &str) -> Receipt {
         let mut receipt = Receipt::new(status, ToolResult::error(call, why));
-        if let Some(Call { started: Some(started), suspended, .. }) = self.call(&call.id) {
+        if let Some(Call { started: Some(started), suspended, was_cut, .. }) = self.call(&call.id) {
             receipt.status = CallStatus::Interrupted;
-            receipt.uncertain = !suspended && started.effect != Effect::ReadOnly;
+            receipt.uncertain = (was_cut || !suspended) && started.effect != Effect::ReadOnly;
         }
         receipt
     }

@@ -29,15 +29,13 @@ impl Turn<'_> {
             });
             (doubts.cloned().collect(), cut_off.cloned().collect())
         });
+        // The run went on after these, and a later call may have undone them. So that an effect is
+        // absent now does not show that it never happened.
         for call in doubts {
-            let uncertain = call.receipt.as_ref().is_some_and(|receipt| receipt.uncertain);
-            let happened = match self.look_back(&call).await {
-                ReadBack::Found(_) => true,
-                ReadBack::Absent if uncertain => false,
-                _ => continue,
-            };
-            let settlement = Settlement::new(call.call.id, happened, Settler::ReadBack);
-            log.push(None, EventKind::Settled(settlement));
+            if let ReadBack::Found(_) = self.look_back(&call).await {
+                let settlement = Settlement::new(call.call.id, true, Settler::ReadBack);
+                log.push(None, EventKind::Settled(settlement));
+            }
         }
         for call in cut_off {
             let why = "The program ended while this call was running.";

@@ -32,7 +32,7 @@ impl Turn<'_> {
         let run = (!self.plugins.is_empty()).then(|| self.context());
         let moved = self.transcript(|transcript| self.agent.window?.advance(transcript));
         if let Some(window) = moved {
-            self.log().push(self.branch, EventKind::Window(window));
+            self.move_window(window);
         }
         loop {
             self.log().commit().await?;
@@ -146,7 +146,7 @@ impl Turn<'_> {
             let room = transcript.tokens().saturating_sub(excess);
             window::shrink(self.agent.window.as_ref(), transcript, room)
         });
-        smaller.map(|window| self.log().push(self.branch, EventKind::Window(window))).is_some()
+        smaller.map(|window| self.move_window(window)).is_some()
     }
 
     async fn rescue(

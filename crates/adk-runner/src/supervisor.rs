@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// How long an aborted tool may take to reach an await, where it is dropped.
-const GRACE: Duration = Duration::from_millis(500);
+pub(crate) const GRACE: Duration = Duration::from_millis(500);
 
 /// Why a tool's future did not finish.
 #[derive(Debug, thiserror::Error)]

@@ -17,7 +17,7 @@ use crate::{
     RunHandle, Session,
     agent::Definition,
     catalog::Catalog,
-    control::Phase,
+    interruption::cancelled,
     log::Log,
     spans,
     view::{Approval, Progress},
@@ -33,6 +33,8 @@ pub(crate) struct Scope<'a> {
 /// One agent working on one thread of the log. Whatever must outlive a crash is in the log.
 pub(crate) struct Turn<'a> {
     pub(crate) scope: &'a Scope<'a>,
+    /// The turn that delegated to this one.
+    pub(crate) parent: Option<&'a Turn<'a>>,
     pub(crate) agent: &'a Definition,
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) branch: Option<&'a str>,
@@ -66,7 +68,7 @@ impl From<StoreError> for Halt {
 impl Turn<'_> {
     /// Runs until something ends the turn. A resumed turn enters here like a new one.
     async fn cycle(&self) -> Result<Outcome, Halt> {
-        self.before_run().await?;
+        self.unless_interrupted(self.before_run()).await??;
         loop {
             while !self.answer_open_calls().await? {
                 if !self.apply_decisions() && !self.is_steered() && self.interruption().is_none() {
@@ -110,7 +112,7 @@ impl Turn<'_> {
             let unstored = |error: StoreError| Outcome::failed(Reason::Store, error.to_string());
             let (run, outcome) = (self.context(), ended.clone().unwrap_or_else(unstored));
             for plugin in &self.plugins {
-                plugin.after_run(&run, &outcome).await;
+                self.unless_stuck(plugin.after_run(&run, &outcome)).await;
             }
         }
         Ok((ended?, error))
@@ -124,7 +126,8 @@ impl Turn<'_> {
             run.steps_left = self.agent.budget.steps;
             run.state = self.log().state();
             Arc::make_mut(&mut run.state).extend(state.clone());
-            input.recalled = recall(&self.plugins, &run).await;
+            input.recalled =
+                self.unless_interrupted(recall(&self.plugins, &run)).await.unwrap_or_default();
         }
         self.log().push_with(self.branch, EventKind::Input(input), state);
     }
@@ -143,39 +146,25 @@ impl Turn<'_> {
             if self.out_of_calls.load(Ordering::Relaxed) {
                 return Some(Outcome::failed(Reason::CallBudget, "the turn used all its calls"));
             }
+            if self.branch.is_some() && self.is_steered() {
+                return Some(cancelled("it was superseded by a new message from the user"));
+            }
+            let out_of_tokens =
+                |payer: &Turn| payer.progress(|t| payer.agent.budget.out_of_tokens(t));
             self.progress(|turn| self.agent.budget.exhausted(turn))
+                .or_else(|| self.lineage().find_map(out_of_tokens))
         });
         ending.map_or(Ok(()), |ending| Err(ending.into()))
     }
 
-    /// Returns the ending that a cancellation or the clock asks for.
-    pub(crate) fn interruption(&self) -> Option<Outcome> {
-        if self.scope.handle.phase() >= Phase::Cancelled {
-            let mut outcome = Outcome::new(Status::Cancelled);
-            outcome.detail = "the run was cancelled".into();
-            return Some(outcome);
-        }
-        let late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        late.then(|| Outcome::failed(Reason::TimeBudget, "the run used all of its time"))
+    /// Returns this turn, and then each that delegated to it.
+    pub(crate) fn lineage(&self) -> impl Iterator<Item = &Turn<'_>> {
+        std::iter::successors(Some(self), |turn| turn.parent)
     }
 
-    /// Waits for an [`interruption`](Self::interruption).
-    pub(crate) async fn interrupted(&self) -> Outcome {
-        loop {
-            let cancelled = self.scope.handle.reached(Phase::Cancelled);
-            match self.deadline {
-                Some(deadline) => drop(tokio::time::timeout_at(deadline, cancelled).await),
-                None => cancelled.await,
-            }
-            if let Some(ending) = self.interruption() {
-                return ending;
-            }
-        }
-    }
-
-    /// The owner talks to the session's own thread, not to the Tasks that it delegates to.
+    /// The owner talks to the session's own thread. A Task ends, so that this thread can listen.
     pub(crate) fn is_steered(&self) -> bool {
-        self.branch.is_none() && self.scope.handle.is_steered()
+        self.scope.handle.is_steered()
     }
 
     /// Tells whether no clarification is waiting. If so, none is accepted from now on.
@@ -238,6 +227,7 @@ impl<'a> Turn<'a> {
         scope.log.watch(None, &plugins);
         Self {
             scope,
+            parent: None,
             agent,
             catalog,
             branch: None,

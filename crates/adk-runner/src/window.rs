@@ -1,11 +1,14 @@
 //! When the window moves, and how far.
 
-use adk_core::event;
+use adk_core::{EventKind, event};
 
-use crate::view::Transcript;
+use crate::{turn::Turn, view::Transcript};
 
 /// Below this, a cut result says too little to be worth sending.
 const FEWEST_RESULT_CHARS: usize = 200;
+
+/// The most calls in doubt that the notice of missing history names. They are the latest.
+const NAMED_DOUBTS: usize = 10;
 
 /// How much of the conversation the model sees.
 ///
@@ -41,6 +44,25 @@ impl Window {
         let over = transcript.exchanges() > self.exchanges.0 || transcript.tokens() > self.tokens.0;
         let anchor = transcript.anchor_within(self.exchanges.1, self.tokens.1).filter(|_| over)?;
         Some(event::Window::new(anchor, transcript.result_chars()))
+    }
+}
+
+impl Turn<'_> {
+    /// Logs a move. What is uncertain stays known to the model, though its turn is left behind.
+    pub(crate) fn move_window(&self, mut window: event::Window) {
+        window.doubts = self.log().view(|view| {
+            let transcript = &view.thread(self.branch).transcript;
+            if window.anchor <= transcript.anchor() {
+                return transcript.doubts().to_vec();
+            }
+            let earlier = view.doubts.iter().filter(|d| view.ledger.get(&d.result.call).is_none());
+            let named = earlier.rev().take(NAMED_DOUBTS).map(|doubt| {
+                let arguments = doubt.arguments.as_deref().unwrap_or_default();
+                format!("{} call {} {arguments}", doubt.result.name, doubt.result.call)
+            });
+            named.collect()
+        });
+        self.log().push(self.branch, EventKind::Window(window));
     }
 }
 

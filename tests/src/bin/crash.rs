@@ -92,9 +92,6 @@ impl Harness {
     /// Runs a turn once more. Returns whether the process was killed, and whether the turn is over.
     fn attempt(&mut self, turn: usize, kill_after: Option<Duration>) -> Result<(bool, bool)> {
         let (session, key) = (format!("s{}", turn / TURNS_PER_SESSION), turn.to_string());
-        let sent = self.home.outbox();
-        *lock(&self.script) = (turn, addresses(turn).filter(|to| sent.contains(to)).collect());
-
         let mut words = vec!["run".into(), "--key".into(), key, "Send them.".into()];
         let last = self.acknowledged.get(&session).and_then(|events| events.last());
         if let Some(ending) =
@@ -102,12 +99,16 @@ impl Harness {
         {
             words = self.as_a_person(&session, ending)?;
         }
+        let (sent, after_a_kill) = (self.home.outbox(), words[0] == "run");
+        let again = addresses(turn).filter(|to| after_a_kill && sent.contains(to));
+        *lock(&self.script) = (turn, again.collect());
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         let mut adk = self.home.start(&[&words[..], &["--json", "--session", &session]].concat());
         // A person's command is left alone, so that it is known to have been taken.
-        if let Some(delay) = kill_after.filter(|_| words[0] == "run") {
+        if let Some(delay) = kill_after.filter(|_| after_a_kill) {
             std::thread::sleep(delay);
-            adk.kill()?;
+            // One that has already ended needs no kill.
+            let _ = adk.kill();
         }
         let finished = Finished::of(adk);
         // A request that was already in its pipe may reach the mail server after the kill.

@@ -38,6 +38,14 @@ pub struct ToolContextParts {
 #[async_trait]
 pub trait Gateway: Send + Sync {
     async fn call(&self, key: &str, tool: &str, arguments: Value) -> Result<ToolOutput, ToolError>;
+
+    async fn confirm(&self, _key: &str, _question: &str) -> Result<(), ToolError> {
+        Err(nobody_to_ask())
+    }
+}
+
+fn nobody_to_ask() -> ToolError {
+    ToolError::failed("nobody can be asked from here")
 }
 
 impl From<ToolContextParts> for ToolContext {
@@ -96,7 +104,8 @@ impl ToolContext {
         &self.0.idempotency_key
     }
 
-    /// Tells whether this call was entered before, and then suspended or interrupted.
+    /// Tells whether this call was entered before, and then suspended or interrupted. That is no
+    /// sign of consent: [`confirm`](Self::confirm) is.
     pub fn is_resumed(&self) -> bool {
         self.0.resumed
     }
@@ -132,6 +141,15 @@ impl ToolContext {
             Some(gateway) => gateway.call(key, tool, arguments).await,
             None => Err(ToolError::failed(format!("`{tool}` cannot be called from here"))),
         }
+    }
+
+    /// Puts a question to a person, and succeeds once they have approved it.
+    ///
+    /// Until they decide, the error is of the kind [`Suspended`](super::ToolErrorKind::Suspended):
+    /// return it. The tool is then entered again with the same call id, perhaps in another process,
+    /// and finds its place in its journal. `key` is as for [`call_tool`](Self::call_tool).
+    pub async fn confirm(&self, key: &str, question: &str) -> Result<(), ToolError> {
+        self.0.gateway.as_ref().ok_or_else(nobody_to_ask)?.confirm(key, question).await
     }
 }
 

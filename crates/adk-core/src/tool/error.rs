@@ -23,7 +23,8 @@ pub enum ToolErrorKind {
     Fatal,
     /// The effect may or may not have happened.
     Uncertain,
-    /// The call waits for a person, and is entered again once they approve.
+    /// The call waits for a person, and is entered again once they decide. Such an error comes
+    /// from the tool's [context](super::ToolContext::confirm).
     Suspended,
 }
 
@@ -47,8 +48,8 @@ impl ToolError {
         Self::new(ToolErrorKind::Uncertain, message)
     }
 
-    /// Suspends the call. `question` is put to a person; if they approve, the tool is entered
-    /// again with the same call id, perhaps in another process, and finds its place in its journal.
+    /// Passes on a suspension that has crossed another seam.
+    #[doc(hidden)]
     pub fn suspend(question: impl fmt::Display) -> Self {
         Self::new(ToolErrorKind::Suspended, question)
     }

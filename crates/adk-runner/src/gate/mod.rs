@@ -1,5 +1,6 @@
 //! The one gate. Calls from the model, from plugins, from tools and from Tasks all pass it.
 
+mod confirmation;
 mod lane;
 mod rules;
 mod witness;
@@ -17,13 +18,16 @@ use futures_util::future::{BoxFuture, join_all};
 use serde_json::Value;
 
 use self::rules::{Case, Ruling};
-pub(crate) use self::{lane::Lane, rules::target_of};
+pub(crate) use self::{confirmation::CONFIRM, lane::Lane, rules::target_of};
 use crate::{
     catalog::Entry,
     text::{annotate, excerpt},
     turn::Turn,
     view::{Approval, Call},
 };
+
+pub(crate) const CANNOT_WAIT: &str =
+    "This call needs approval, which a Task without a store cannot wait for.";
 
 /// A call to a granted tool, with arguments that match its schema.
 pub(crate) struct Valid {
@@ -116,7 +120,8 @@ impl Turn<'_> {
         let _deciding = lane.door().await;
         let mut case = Case::new(self, &valid);
         if self.obstacle(&valid, lane).is_none() {
-            case.plugins = self.ask_plugins(&valid).await;
+            let asked = self.unless_interrupted(self.ask_plugins(&valid)).await;
+            case.plugins = asked.unwrap_or_else(|ending| CallDecision::Refuse(ending.detail));
             case.renewed = !lane.is_held() && self.renew_witness(&case).await?;
         }
         let read_only = valid.entry.spec.effect == Effect::ReadOnly;
@@ -168,12 +173,12 @@ impl Turn<'_> {
     fn record(&self, valid: &Valid, lane: &Lane, ruling: Ruling) -> Option<bool> {
         let (log, call) = (self.log(), &valid.call);
         let mut receipt = match ruling {
-            Ruling::Ask(_) if self.scope.session.agent.0.store.is_none() => {
-                let why = "This call needs approval, which a Task without a store cannot wait for.";
-                self.unfinished(call, CallStatus::Rejected, why)
+            Ruling::Ask { .. } if !self.can_wait() => {
+                self.unfinished(call, CallStatus::Rejected, CANNOT_WAIT)
             }
-            Ruling::Ask(reason) => {
-                let request = ApprovalRequest::new(call.clone(), reason);
+            Ruling::Ask { reason, repeats } => {
+                let mut request = ApprovalRequest::new(call.clone(), reason);
+                request.repeats = repeats;
                 log.push(self.branch, EventKind::ApprovalRequested(request));
                 lane.hold();
                 return None;
@@ -183,7 +188,9 @@ impl Turn<'_> {
                 return None;
             }
             // A call behind one that waits keeps its place, and is judged when its time comes.
-            Ruling::Start { .. } | Ruling::Replay(_) | Ruling::OutOfCalls if lane.is_held() => {
+            Ruling::Start { .. } | Ruling::Replay(_) | Ruling::Refuse(_) | Ruling::OutOfCalls
+                if lane.is_held() =>
+            {
                 return None;
             }
             Ruling::Start { witnessed, retry_of } => {
@@ -207,6 +214,11 @@ impl Turn<'_> {
         None
     }
 
+    /// Tells whether the session outlives this run, so that a person can be asked.
+    pub(crate) fn can_wait(&self) -> bool {
+        self.scope.session.agent.0.store.is_some()
+    }
+
     /// Returns what the ledger knows of a call.
     pub(crate) fn call(&self, id: &str) -> Option<Call> {
         self.log().view(|view| view.ledger.get(id).cloned())
@@ -218,7 +230,9 @@ impl Turn<'_> {
         context.nested = Call::caller(&call.id).is_some();
         context.repeats = self.log().view(|view| {
             let earlier = |c: &&Call| c.call.id != call.id && c.branch.as_deref() == self.branch;
-            view.ledger.dispatched(signature).filter(earlier).count()
+            let chosen =
+                |c: &&Call| ![&c.call.id, &call.id].into_iter().any(|id| Call::is_second_look(id));
+            view.ledger.dispatched(signature).filter(earlier).filter(chosen).count()
         });
         context
     }

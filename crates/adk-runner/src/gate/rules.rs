@@ -17,7 +17,8 @@ pub(super) struct Case<'a> {
     pub(super) branch: Option<&'a str>,
     pub(super) target: Option<String>,
     pub(super) witness_lifetime: Duration,
-    max_calls: Option<u32>,
+    /// The threads that pay for the call and have a limit on calls, with that limit.
+    call_limits: Vec<(Option<&'a str>, u32)>,
     /// The strictest decision of the plugins.
     pub(super) plugins: CallDecision,
     /// Whether the target has just been observed again, and found unchanged.
@@ -29,8 +30,11 @@ pub(super) enum Ruling {
         witnessed: Option<String>,
         retry_of: Option<String>,
     },
-    /// A person must be asked, for this reason.
-    Ask(String),
+    /// A person must be asked.
+    Ask {
+        reason: String,
+        repeats: Option<String>,
+    },
     /// A person has been asked, and has not answered.
     Wait,
     /// The stored result of an earlier call is the answer.
@@ -48,19 +52,25 @@ impl<'a> Case<'a> {
             branch: turn.branch,
             target: target_of(&valid.entry.spec, &valid.arguments),
             witness_lifetime: turn.agent.witness_lifetime,
-            max_calls: turn.agent.budget.tool_calls,
+            call_limits: (turn.lineage())
+                .filter_map(|payer| Some((payer.branch, payer.agent.budget.tool_calls?)))
+                .collect(),
             plugins: CallDecision::Allow,
             renewed: false,
         }
     }
 
     pub(super) fn rule(&self, view: &mut View) -> Ruling {
-        let dispatched = view.thread(self.branch).turn.dispatched;
+        let out_of_calls = (self.call_limits.iter())
+            .any(|(payer, limit)| view.thread(*payer).turn.dispatched >= *limit);
         let bound = view.thread(None).turn.input.as_ref().and_then(|(_, i)| i.target.clone());
         let proof = self.proof(view);
         let (spec, id) = (&*self.valid.entry.spec, &*self.valid.call.id);
         let known = view.ledger.get(id);
         let approved = match known.map(|call| &call.approval) {
+            _ if known.is_some_and(|call| call.moot) => {
+                return Ruling::Skip("the call that it repeats did take effect".into());
+            }
             Some(Approval::Requested(_)) => return Ruling::Wait,
             approval => approval == Some(&Approval::Approved),
         };
@@ -71,7 +81,12 @@ impl<'a> Case<'a> {
             // The call was admitted before, and is entered again as the same attempt.
             return match &self.plugins {
                 _ if view.ledger.only_waits(id) => Ruling::Wait,
-                CallDecision::Ask(why) if !approved => Ruling::Ask(why.clone()),
+                _ if spec.needs_witness && known.is_some_and(|call| !call.suspended) => {
+                    Ruling::Skip("it was cut off, and its witness is used up".into())
+                }
+                CallDecision::Ask(why) if !approved => {
+                    Ruling::Ask { reason: why.clone(), repeats: None }
+                }
                 _ => Ruling::Start { witnessed: None, retry_of: started.retry_of.clone() },
             };
         }
@@ -82,22 +97,29 @@ impl<'a> Case<'a> {
         }
 
         let doubt =
-            view.doubts.iter().find(|d| d.signature.as_ref() == Some(&self.valid.signature));
+            view.doubts.iter().rfind(|d| d.signature.as_ref() == Some(&self.valid.signature));
         let doubt = doubt.filter(|_| spec.effect != Effect::ReadOnly);
-        let repeats_doubt = doubt.filter(|_| spec.effect == Effect::Mutating);
-        if let Some(earlier) = self.finished_before(view).filter(|_| !approved && doubt.is_none()) {
-            return Ruling::Replay(earlier);
+        let repeats = doubt.filter(|_| spec.effect == Effect::Mutating).map(|d| &d.result.call);
+        let approved = approved
+            && (repeats.is_none() || repeats == known.and_then(|call| call.repeats.as_ref()));
+        let earlier = self.earlier_attempt(view).filter(|_| !approved && doubt.is_none());
+        if spec.effect == Effect::Mutating
+            && let Some(receipt) = earlier.and_then(|call| call.receipt.clone())
+        {
+            return Ruling::Replay(receipt);
         }
-        let question = match (repeats_doubt, &self.plugins) {
+        let question = match (repeats, &self.plugins) {
             _ if approved => None,
-            (Some(doubt), _) => Some(format!(
-                "it repeats call {}, which may already have taken effect",
-                doubt.result.call
-            )),
+            (Some(doubt), _) => {
+                Some(format!("it repeats call {doubt}, which may already have taken effect"))
+            }
             (_, CallDecision::Ask(why)) => Some(why.clone()),
             _ => spec.needs_approval.then(|| "the tool needs approval".into()),
         };
-        if question.is_none() && !approved && self.is_narrowed_out(view, doubt.is_some()) {
+        let retry_of = doubt.map(|doubt| doubt.retry_of.as_ref().unwrap_or(&doubt.result.call));
+        let retry_of = retry_of.or(earlier.map(Call::first_attempt));
+        let harmless = spec.effect == Effect::ReadOnly || retry_of.is_some();
+        if question.is_none() && !approved && !harmless && view.is_narrowed() {
             return Ruling::Refuse(
                 "An earlier call of this run is uncertain or failed for good, so no new effect is \
                  allowed. Use read-only tools if they help, and then tell the user what is known."
@@ -107,44 +129,40 @@ impl<'a> Case<'a> {
         if let Some(feedback) = self.missing_witness(&proof) {
             return Ruling::Refuse(feedback);
         }
-        if self.max_calls.is_some_and(|max| dispatched >= max) && spec.name != crate::task::COMPLETE
-        {
+        if out_of_calls && spec.name != crate::task::COMPLETE {
             return Ruling::OutOfCalls;
         }
-        question.map(Ruling::Ask).unwrap_or_else(|| Ruling::Start {
-            witnessed: self.target.clone().filter(|_| spec.needs_witness),
-            retry_of: doubt.map(|d| d.retry_of.clone().unwrap_or_else(|| d.result.call.clone())),
-        })
+        match question {
+            Some(reason) => Ruling::Ask { reason, repeats: repeats.cloned() },
+            None => Ruling::Start {
+                witnessed: self.target.clone().filter(|_| spec.needs_witness),
+                retry_of: retry_of.cloned(),
+            },
+        }
     }
 
-    /// Returns the receipt of the same mutating call, if it finished before the run was resumed.
-    /// A tool that is entered again goes on where it was, so its own earlier calls do not count.
-    fn finished_before(&self, view: &View) -> Option<Arc<Receipt>> {
+    /// Returns the call of this turn that this one is another attempt at, not a new effect: one
+    /// that finished before an interruption or, for an idempotent tool in a narrowed run, any.
+    fn earlier_attempt<'v>(&self, view: &'v View) -> Option<&'v Call> {
+        let mut same = view.ledger.dispatched(&self.valid.signature);
         let caller = Call::caller(&self.valid.call.id);
-        let finished = view.ledger.dispatched(&self.valid.signature).rfind(|earlier| {
-            earlier.succeeded()
-                && earlier.closed_at.0 < view.resumed_at
-                && (caller.is_none() || Call::caller(&earlier.call.id) != caller)
-        });
-        finished.filter(|_| self.valid.entry.spec.effect == Effect::Mutating)?.receipt.clone()
-    }
-
-    fn is_narrowed_out(&self, view: &View, retries_doubt: bool) -> bool {
-        let narrowed = view.ledger.fatal || view.own_doubts().any(|doubt| doubt.uncertain);
-        let retry = || retries_doubt || view.ledger.dispatched(&self.valid.signature).count() > 0;
-        narrowed
-            && match self.valid.entry.spec.effect {
-                Effect::ReadOnly => false,
-                Effect::Idempotent => !retry(),
-                Effect::Mutating => true,
-            }
+        match self.valid.entry.spec.effect {
+            Effect::ReadOnly => None,
+            Effect::Idempotent if view.is_narrowed() => same.next_back(),
+            // A tool that is entered again goes on where it was, so its own calls do not count.
+            _ => same.rfind(|earlier| {
+                earlier.succeeded()
+                    && (earlier.closed_at.0 < view.resumed_at || earlier.settled_late)
+                    && (caller.is_none() || Call::caller(&earlier.call.id) != caller)
+            }),
+        }
     }
 
     fn missing_witness(&self, proof: &Proof) -> Option<String> {
         let problem = match proof {
             Proof::NotNeeded | Proof::Fresh => return None,
             Proof::Stale(_) if self.renewed => return None,
-            Proof::Changed => "has changed since it was observed",
+            Proof::Changed => "could not be observed again, or has changed since it was observed",
             Proof::Stale(_) => "was observed too long ago",
             Proof::Missing => "has not just been observed",
         };

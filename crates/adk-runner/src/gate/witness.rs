@@ -13,7 +13,7 @@ pub(super) enum Proof {
     Fresh,
     /// The witness is the right one, but too old. This call made it, and saw that.
     Stale(Box<(ToolCall, Witness)>),
-    /// The gate has looked again, and did not see what the model saw.
+    /// The gate has looked again, and failed or did not see what the model saw.
     Changed,
     Missing,
 }
@@ -58,7 +58,7 @@ impl Turn<'_> {
             return Ok(false);
         }
         let (mut look, before) = *stale;
-        look.id = format!("{id}.witness{}", self.log().view(|view| view.seq));
+        look.id = format!("{id}.~{}", self.log().view(|view| view.seq));
         self.pass(look.clone(), &Lane::new(None)).await?;
         let after = self.call(&look.id).and_then(|call| call.receipt?.witness.clone());
         Ok(after == Some(before))

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use adk_core::{
     Event, ToolCall,
-    event::{ApprovalRequest, Decision, Receipt, Settlement, Started},
+    event::{ApprovalRequest, Decision, Receipt, Settlement, Settler, Started},
 };
 
 /// The calls of one turn, in the order in which the log first names them. A call comes after the
@@ -27,13 +27,21 @@ pub(crate) struct Call {
     /// The model step of its thread that it belongs to.
     pub(crate) step: u32,
     pub(crate) approval: Approval,
+    /// The call in doubt that the person was told of when they were asked.
+    pub(crate) repeats: Option<String>,
+    /// Whether that call has since turned out to have happened, so that this one is not needed.
+    pub(crate) moot: bool,
     pub(crate) started: Option<Started>,
     pub(crate) suspended: bool,
+    /// Whether it was entered again after being cut off. Only a success then says what happened.
+    pub(crate) was_cut: bool,
     pub(crate) receipt: Option<Arc<Receipt>>,
     /// The position and the time of the receipt.
     pub(crate) closed_at: (u64, u64),
     /// Whether the effect happened, if that was in doubt and is now known.
     pub(crate) settled: Option<bool>,
+    /// Whether that is known from a person or a read-back, so that the model never saw it finish.
+    pub(crate) settled_late: bool,
 }
 
 #[derive(Clone, PartialEq)]
@@ -48,6 +56,16 @@ impl Call {
     /// Returns the id of the tool call that made this one. The id of such a call ends in `.key`.
     pub(crate) fn caller(id: &str) -> Option<&str> {
         id.rsplit_once('.').map(|(caller, _)| caller)
+    }
+
+    /// Tells whether the gate made the call, to observe a target once more.
+    pub(crate) fn is_second_look(id: &str) -> bool {
+        id.contains(".~")
+    }
+
+    /// Returns the id of the call whose idempotency key this one has.
+    pub(crate) fn first_attempt(&self) -> &String {
+        self.started.as_ref().and_then(|started| started.retry_of.as_ref()).unwrap_or(&self.call.id)
     }
 
     /// Returns the call that this one is part of: its caller, or the delegation to its Task.
@@ -102,7 +120,8 @@ impl Ledger {
     /// Tells whether entering a suspended call again would get it no further.
     pub(crate) fn only_waits(&self, id: &str) -> bool {
         let decided = |call: &Call| {
-            call.receipt.is_none() && matches!(call.approval, Approval::Approved | Approval::Denied)
+            call.receipt.is_none()
+                && (call.moot || matches!(call.approval, Approval::Approved | Approval::Denied))
         };
         self.get(id).is_some_and(|call| call.suspended)
             && self.waiting(Some(id)).next().is_some()
@@ -127,11 +146,15 @@ impl Ledger {
                 branch: branch.map(Into::into),
                 step,
                 approval: Approval::None,
+                repeats: None,
+                moot: false,
                 started: None,
                 suspended: false,
+                was_cut: false,
                 receipt: None,
                 closed_at: (0, 0),
                 settled: None,
+                settled_late: false,
             });
             self.calls.len() - 1
         })
@@ -144,8 +167,9 @@ impl Ledger {
             self.witnesses.remove(target);
         }
         let call = &mut self.calls[index];
-        call.suspended = false;
         let first = call.started.replace(started.clone()).is_none();
+        call.was_cut |= !first && !call.suspended;
+        call.suspended = false;
         if first {
             self.by_signature.entry(started.signature.clone()).or_default().push(index);
         }
@@ -155,6 +179,7 @@ impl Ledger {
     pub(super) fn request(&mut self, branch: Option<&str>, step: u32, request: &ApprovalRequest) {
         let index = self.enter(&request.call, branch, step);
         self.calls[index].approval = Approval::Requested(request.clone());
+        self.calls[index].repeats.clone_from(&request.repeats);
     }
 
     pub(super) fn decide(&mut self, decision: &Decision) {
@@ -183,6 +208,19 @@ impl Ledger {
     pub(super) fn settle(&mut self, settlement: &Settlement) {
         if let Some(call) = self.get_mut(&settlement.call) {
             call.settled = Some(settlement.happened);
+            call.settled_late = settlement.by != Settler::Retry;
+        }
+        for repeat in &mut self.calls {
+            if repeat.started.is_some() || repeat.repeats.as_ref() != Some(&settlement.call) {
+                continue;
+            }
+            let undecided = matches!(repeat.approval, Approval::Requested(_));
+            if settlement.happened {
+                // A person who approves the repeat and says that the first happened wants both.
+                repeat.moot = undecided || settlement.by != Settler::Person;
+            } else if undecided {
+                repeat.approval = Approval::None;
+            }
         }
     }
 }

@@ -44,7 +44,7 @@ impl View {
                 }
             }
             view.seq = window.anchor - 1;
-            view.main.transcript.start_at(window.anchor);
+            view.main.transcript.start_at(window);
         }
         view.catch_up(store, key).await?;
         Ok(view)

@@ -8,7 +8,7 @@ mod transcript;
 use std::{collections::HashMap, sync::Arc};
 
 use adk_core::{
-    Event, EventKind, Outcome, ToolCall, ToolResult,
+    Event, EventKind, Outcome, Status, ToolCall, ToolResult,
     event::{CallStatus, Input, Receipt, Reply, Settlement, Settler},
     model::{Finish, Usage},
 };
@@ -29,7 +29,7 @@ pub(crate) struct View {
     pub(crate) doubts: Vec<Arc<Receipt>>,
     /// The calls of the latest turn, in all its branches.
     pub(crate) ledger: Ledger,
-    /// The position at which the latest turn was last resumed, or 0.
+    /// The position at which the latest turn was last resumed after an interruption, or 0.
     pub(crate) resumed_at: u64,
     /// Whether the stored moves of the window apply.
     windowed: bool,
@@ -54,6 +54,7 @@ pub(crate) struct Progress {
     pub(crate) rejections: u32,
     pub(crate) empty_replies: u32,
     pub(crate) clarifications: u32,
+    /// The calls that count against the budget, those of Tasks included.
     pub(crate) dispatched: u32,
     /// The tokens that count against the budget. They are estimated where none were reported.
     pub(crate) tokens: u64,
@@ -64,7 +65,7 @@ pub(crate) struct Progress {
     pub(crate) offered: Option<Vec<String>>,
     /// The accepted call that completes a Task.
     pub(crate) completion: Option<ToolCall>,
-    pub(crate) receipts: Vec<Arc<Receipt>>,
+    pub(crate) receipts: Arc<Vec<Arc<Receipt>>>,
     pub(crate) ended: Option<Outcome>,
 }
 
@@ -82,6 +83,11 @@ impl View {
         self.doubts.iter().filter(|doubt| self.ledger.get(&doubt.result.call).is_some())
     }
 
+    /// Tells whether the latest turn may take no new effects.
+    pub(crate) fn is_narrowed(&self) -> bool {
+        self.ledger.fatal || self.own_doubts().any(|doubt| doubt.uncertain)
+    }
+
     pub(crate) fn apply(&mut self, event: &Event) {
         self.seq = event.seq;
         let branch = event.branch.as_deref();
@@ -96,8 +102,9 @@ impl View {
             EventKind::Reply(reply) => self.reply(branch, reply),
             EventKind::Started(started) => {
                 let step = self.thread(branch).turn.steps;
-                let first = self.ledger.start(event, step, started);
-                self.thread(branch).turn.dispatched += u32::from(first);
+                if self.ledger.start(event, step, started) && started.call.name != COMPLETE {
+                    self.charge(branch, |turn| turn.dispatched += 1);
+                }
             }
             EventKind::ApprovalRequested(request) => {
                 let step = self.thread(branch).turn.steps;
@@ -108,16 +115,28 @@ impl View {
             EventKind::Receipt(receipt) => self.close(event, Arc::new(receipt.clone())),
             EventKind::Settled(settlement) => self.settle(settlement),
             EventKind::Window(window) => {
-                let anchor = if self.windowed { window.anchor } else { 0 };
-                self.thread(branch).transcript.narrow(anchor, window.result_chars);
+                let windowed = self.windowed;
+                self.thread(branch).transcript.narrow(window, windowed);
             }
             EventKind::Resumed => {
-                self.resumed_at = event.seq;
-                self.main.turn.ended = None;
+                // To wait for a person is part of an ordinary run, and no interruption.
+                if self.main.turn.ended.take().is_none_or(|ended| ended.status != Status::Waiting) {
+                    self.resumed_at = event.seq;
+                }
             }
             EventKind::Ended(outcome) => self.thread(branch).turn.ended = Some(outcome.clone()),
             _ => {}
         }
+    }
+
+    /// Changes the progress of a thread, and of each thread that delegated to it.
+    fn charge(&mut self, branch: Option<&str>, change: impl Fn(&mut Progress)) {
+        let mut next = branch.map(String::from);
+        while let Some(branch) = next {
+            change(&mut self.thread(Some(&branch)).turn);
+            next = self.ledger.get(&branch).and_then(|delegation| delegation.branch.clone());
+        }
+        change(&mut self.main.turn);
     }
 
     fn begin(&mut self, event: &Event, input: &Input) {
@@ -137,11 +156,10 @@ impl View {
             input.map_or(0, |input| input + reply.message.estimated_tokens())
         };
         let tokens = reply.usage.map_or_else(estimate, |usage| usage.total());
-        for payer in branch.into_iter().map(Some).chain([None]) {
-            let turn = &mut self.thread(payer).turn;
+        self.charge(branch, |turn| {
             turn.tokens = turn.tokens.saturating_add(tokens);
             turn.usage += reply.usage.unwrap_or_default();
-        }
+        });
 
         let Thread { transcript, turn } = self.thread(branch);
         turn.steps += 1;
@@ -166,13 +184,10 @@ impl View {
         if receipt.in_doubt() {
             self.doubts.push(receipt.clone());
         }
-        if branch.is_some() {
-            self.main.turn.receipts.push(receipt.clone());
-        }
+        self.charge(branch, |turn| Arc::make_mut(&mut turn.receipts).push(receipt.clone()));
 
         let Self { ledger, main, branches, .. } = self;
         let Thread { transcript, turn } = branch.and_then(|b| branches.get_mut(b)).unwrap_or(main);
-        turn.receipts.push(receipt.clone());
         let Some(call) = turn.open.iter().find(|call| call.id == receipt.result.call) else {
             return;
         };

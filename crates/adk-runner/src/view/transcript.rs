@@ -5,14 +5,15 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use adk_core::{Message, Part, Role, ToolResult, event::Input};
+use adk_core::{
+    Message, Part, Role, ToolResult,
+    event::{Input, Window},
+};
 
 use crate::text;
 
 /// What is shown of each tool result of an earlier turn.
 const EARLIER_RESULT_CHARS: usize = 1_500;
-
-const HISTORY_MISSING: &str = "[Earlier messages of this conversation are not shown.]";
 
 /// Stands in for the reply of a turn that had none, since many chat templates refuse two user
 /// messages in a row.
@@ -33,6 +34,8 @@ pub(crate) struct Transcript {
     /// Notes that wait until the open calls have their results.
     notes: Vec<String>,
     anchor: u64,
+    /// The calls in doubt that the notice of missing history names.
+    doubts: Vec<String>,
     result_chars: Option<usize>,
 }
 
@@ -49,6 +52,10 @@ impl Transcript {
 
     pub(crate) fn anchor(&self) -> u64 {
         self.anchor
+    }
+
+    pub(crate) fn doubts(&self) -> &[String] {
+        &self.doubts
     }
 
     pub(crate) fn result_chars(&self) -> Option<usize> {
@@ -86,9 +93,19 @@ impl Transcript {
         self.earlier.front().is_some_and(|first| first.seq < anchor).then_some(anchor)
     }
 
-    /// Says that the first input to come is at `anchor`, and that history before it is missing.
-    pub(super) fn start_at(&mut self, anchor: u64) {
-        self.anchor = anchor;
+    /// Says that the first input to come is at the anchor, and that history before it is missing.
+    pub(super) fn start_at(&mut self, window: &Window) {
+        self.anchor = window.anchor;
+        self.doubts.clone_from(&window.doubts);
+    }
+
+    fn history_missing(&self) -> String {
+        let mut notice = "[Earlier messages of this conversation are not shown.".to_owned();
+        if !self.doubts.is_empty() {
+            notice += " It is not known whether these earlier calls took effect: ";
+            notice += &self.doubts.join("; ");
+        }
+        notice + "]"
     }
 
     pub(super) fn begin(&mut self, seq: u64, input: &Input) {
@@ -125,17 +142,18 @@ impl Transcript {
         }
     }
 
-    pub(super) fn narrow(&mut self, anchor: u64, result_chars: Option<usize>) {
-        self.result_chars = result_chars;
-        if anchor > self.anchor {
-            self.anchor = anchor;
-            let count = self.earlier.partition_point(|turn| turn.seq < anchor);
+    pub(super) fn narrow(&mut self, window: &Window, may_move: bool) {
+        self.result_chars = window.result_chars;
+        if may_move && window.anchor > self.anchor {
+            self.start_at(window);
+            let notice = self.history_missing();
+            let count = self.earlier.partition_point(|turn| turn.seq < window.anchor);
             let messages = Arc::make_mut(&mut self.messages);
             let dropped: usize = self.earlier.drain(..count).map(|turn| turn.messages).sum();
             messages.drain(..dropped);
             self.earlier_messages -= dropped;
             if let Some(first) = self.earlier.front_mut() {
-                messages[0] = surround(&[HISTORY_MISSING], &messages[0], None);
+                messages[0] = surround(&[&notice], &messages[0], None);
                 first.tokens = tokens(&messages[..first.messages]);
             }
             self.earlier_tokens = self.earlier.iter().map(|turn| turn.tokens).sum();
@@ -190,9 +208,10 @@ impl Transcript {
         cut: impl Fn(&str) -> Option<String>,
     ) -> Message {
         if index == 0 {
-            let missing = (self.anchor > 0 && self.earlier.is_empty()).then_some(HISTORY_MISSING);
+            let missing =
+                (self.anchor > 0 && self.earlier.is_empty()).then(|| self.history_missing());
             let before: Vec<&str> =
-                missing.into_iter().chain(self.recalled.iter().map(String::as_str)).collect();
+                missing.iter().chain(&self.recalled).map(String::as_str).collect();
             return if before.is_empty() { whole.clone() } else { surround(&before, whole, None) };
         }
         let cuts: Vec<Option<String>> = whole.results().map(|result| cut(&result.text())).collect();

@@ -113,3 +113,24 @@ async fn a_decision_reaches_a_live_run_through_the_inbox() {
 
     assert_eq!((status, world.effects.all().len()), (Some(Status::Completed), 2));
 }
+
+#[tokio::test]
+async fn a_call_behind_one_that_waits_is_judged_when_its_time_comes() {
+    struct PaidFirst;
+    #[async_trait]
+    impl Plugin for PaidFirst {
+        async fn before_tool(&self, run: &RunContext, call: &CallContext<'_>) -> CallDecision {
+            match call.spec.name == "send" && run.receipts.is_empty() {
+                true => CallDecision::Refuse("pay first".into()),
+                false => CallDecision::Allow,
+            }
+        }
+    }
+    let world = World::new();
+    let model = ScriptedModel::new().then(calls(&[("pay", "a"), ("send", "b")])).say(".");
+    turn(agent(&world, &model).plugin(PaidFirst), "Go").await;
+
+    resume(agent(&world, &model).plugin(PaidFirst), Resume::new().approve_all()).await;
+
+    assert_eq!(world.effects.all(), ["a", "b"]);
+}

@@ -104,8 +104,8 @@ async fn a_suspended_tool_is_entered_again_with_its_records() {
             if !context.is_resumed() {
                 context.journal().append(json!("a private note")).await?;
                 context.journal().save_checkpoint(vec![7]).await?;
-                return Err(ToolError::suspend("go on?"));
             }
+            context.confirm("go", "go on?").await?;
             let records = context.journal().read(0, 10).await?;
             let own = records[0].call == context.call_id() && records[0].data == "a private note";
             Ok(json!([records.len(), own, context.journal().checkpoint().await?]))
@@ -120,4 +120,48 @@ async fn a_suspended_tool_is_entered_again_with_its_records() {
 
     assert_eq!((outcome.status, results(&model)), (Status::Completed, vec!["[1,true,[7]]".into()]));
     assert!(!format!("{streamed:?} {:?}", model.requests()).contains("a private note"));
+}
+
+/// Waits for `release` before it asks, and has its effect only after a yes.
+fn careful(world: &World) -> FnTool<To> {
+    let world = world.clone();
+    let run = move |To { to: name }, context: ToolContext| {
+        let world = world.clone();
+        async move {
+            adk_core::Tool::call(&world.send(), to(&name), context.clone()).await?;
+            context.confirm("sure", "Really?").await?;
+            world.effects.add("confirmed");
+            Ok("done")
+        }
+    };
+    FnTool::new("careful", "", run).idempotent()
+}
+
+#[tokio::test]
+async fn only_a_persons_approval_confirms_and_a_crash_does_not() {
+    for approves in [false, true] {
+        let (world, model) =
+            (World::new(), ScriptedModel::new().call("careful", to("slow")).say("."));
+        let agent = || world.agent(&model).tool(careful(&world));
+        world.crash(agent(), "Go");
+        world.release(2);
+
+        let waiting = resume(agent(), Resume::new()).await;
+        assert_eq!((&*waiting.waiting[0].reason, world.effects.all().len()), ("Really?", 2));
+        let decision =
+            if approves { Resume::new().approve_all() } else { Resume::new().deny_all() };
+        resume(agent(), decision).await;
+
+        assert_eq!(world.effects.all().contains(&"confirmed".into()), approves);
+        assert_has(&results(&model)[0], if approves { "done" } else { "denied" });
+    }
+}
+
+#[tokio::test]
+async fn a_task_without_a_store_cannot_wait_for_a_confirmation() {
+    let model = ScriptedModel::new().call("careful", to("a")).then(complete("."));
+    let task = Agent::builder(model.clone()).tool(careful(&World::new())).task(Task::new());
+
+    assert_eq!(turn(task, "Go").await.status, Status::Completed);
+    assert_has(&results(&model)[0], "without a store");
 }

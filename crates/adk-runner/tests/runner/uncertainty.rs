@@ -74,6 +74,23 @@ async fn a_doubt_outlives_the_window() {
 }
 
 #[tokio::test]
+async fn the_model_is_told_of_a_doubt_that_the_window_leaves_behind() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("send", to("slow")).say("One.").say("Two.");
+    let window = adk_runner::Window::default().exchanges(2, 1).tokens(1_000, 500);
+    let agent = || world.agent(&model).tool(world.send()).window(window);
+    world.crash(agent(), "Send it. ".repeat(1_000));
+
+    turn(agent(), "Well?").await;
+    let live = texts(&model).remove(0);
+    turn(agent(), "And?").await;
+
+    assert_has(&live, "not known whether these earlier calls took effect: send call");
+    assert_has(&live, r#"{"to":"slow"}"#);
+    assert_eq!((results(&model).len(), &texts(&model)[0]), (0, &live));
+}
+
+#[tokio::test]
 async fn an_uncertain_call_affects_only_its_own_turn() {
     let world = World::new();
     let model =

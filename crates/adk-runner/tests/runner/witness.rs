@@ -76,3 +76,29 @@ async fn after_a_slow_approval_the_target_is_observed_again_and_must_be_unchange
         assert_eq!(results(&model)[1].contains("has changed"), changed);
     }
 }
+
+#[tokio::test]
+async fn the_gates_second_look_is_no_repeat_of_the_models() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("look", to("a")).call("look", to("a"));
+    let model = model.call("close", to("a")).then(complete("."));
+    let task = || agent(&world, &model, true).task(Task::new());
+    turn(task(), "Go").await;
+
+    resume(task().witness_lifetime(Duration::ZERO), Resume::new().approve_all()).await;
+
+    assert_eq!(world.effects.all(), ["a"]);
+}
+
+#[tokio::test]
+async fn a_call_that_was_cut_off_is_not_entered_again_on_its_old_witness() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("look", to("slow")).call("set", to("slow")).say(".");
+    let set = || world.tool("set").idempotent().target("to").needs_witness();
+    world.crash(agent(&world, &model, false).tool(set()), "Go");
+    world.release(1);
+
+    let outcome = resume(agent(&world, &model, false).tool(set()), Resume::new()).await;
+
+    assert_eq!((outcome.status, world.effects.all().len()), (Status::Uncertain, 1));
+}

@@ -68,14 +68,16 @@ impl Simulation {
             outcome = match outcome {
                 _ if struck && !resumes => return,
                 _ if struck => {
+                    let interrupted = !self.waits();
                     self.ask_again(|name| {
-                        name.trim_start_matches('$').starts_with(&format!("{number}-"))
+                        interrupted
+                            && name.trim_start_matches('$').starts_with(&format!("{number}-"))
                     });
                     self.process(|session| session.run(input()))
                 }
                 Some(waiting) if waiting.status == Status::Waiting => {
                     let repeats =
-                        waiting.waiting.iter().filter(|request| request.reason.contains("repeats"));
+                        waiting.waiting.iter().filter(|request| request.repeats.is_some());
                     let decisions =
                         repeats.fold(Resume::new().approve_all(), |all, r| all.deny(&r.call.id));
                     self.process(|session| session.resume(decisions))
@@ -87,6 +89,14 @@ impl Simulation {
             };
         }
         panic!("the turn never ends");
+    }
+
+    /// Tells whether the run had ended to wait for a person, so that the fault interrupted nothing.
+    fn waits(&self) -> bool {
+        let last = self.machine.state().disk.last().cloned();
+        last.is_some_and(
+            |last| matches!(&last.kind, EventKind::Ended(e) if e.status == Status::Waiting),
+        )
     }
 
     /// Makes the model ask next for mutations that have already happened.

@@ -1,0 +1,64 @@
+//! A running tool's question to a person. It is logged as an inner call that is never dispatched,
+//! so it is listed, decided and withdrawn like any other call that waits.
+
+use adk_core::{
+    EventKind, State, ToolCall, ToolError, ToolResult,
+    event::{ApprovalRequest, CallStatus, Receipt},
+};
+use serde_json::json;
+
+use super::{CANNOT_WAIT, Lane};
+use crate::{text::excerpt, turn::Turn, view::Approval};
+
+/// The name under which a question is logged.
+pub(crate) const CONFIRM: &str = "adk.confirm";
+
+const MAX_QUESTION_CHARS: usize = 10_000;
+
+impl Turn<'_> {
+    /// Asks, or returns the answer to, the question `id` of the call `asker`.
+    pub(crate) fn confirm(
+        &self,
+        asker: &ToolCall,
+        lane: &Lane,
+        id: String,
+        question: &str,
+    ) -> Result<(), ToolError> {
+        if excerpt(question, MAX_QUESTION_CHARS) != question {
+            return Err(ToolError::failed("a question may have at most 10,000 characters"));
+        }
+        let call = ToolCall::new(id, CONFIRM, json!({"tool": asker.name, "question": question}));
+        let Some(known) = self.call(&call.id) else {
+            if !self.can_wait() {
+                return Err(ToolError::failed(CANNOT_WAIT));
+            }
+            let request = ApprovalRequest::new(call, question);
+            self.log().push(self.branch, EventKind::ApprovalRequested(request));
+            lane.hold();
+            return Err(ToolError::suspend(question));
+        };
+        let denied = "A person denied this. Do not try it again.";
+        let (receipt, answer) = match known.approval {
+            _ if known.call != call => {
+                return Err(ToolError::failed(
+                    "this question differs from the one asked here before",
+                ));
+            }
+            Approval::Approved => {
+                (Receipt::new(CallStatus::Undispatched, ToolResult::new(&call, "approved")), Ok(()))
+            }
+            Approval::Denied => (
+                self.unfinished(&call, CallStatus::Rejected, denied),
+                Err(ToolError::failed(denied)),
+            ),
+            _ => {
+                lane.hold();
+                return Err(ToolError::suspend(question));
+            }
+        };
+        if known.receipt.is_none() {
+            self.close(receipt, State::new());
+        }
+        answer
+    }
+}
