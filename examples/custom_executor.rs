@@ -24,6 +24,9 @@ impl CodeExecutor for Adder {
         // Claim only what is true: the tool advertises and refuses by this.
         let mut capabilities = BackendCapabilities::new(Isolation::InProcess);
         capabilities.outside_effects = false;
+        capabilities.enforces_filesystem = true;
+        capabilities.enforces_network = true;
+        capabilities.enforces_environment = true;
         capabilities
     }
 

@@ -1,6 +1,7 @@
 //! End-to-end tests, and the scripted server that they share.
 
 pub mod home;
+mod manual;
 pub mod routes;
 pub mod server;
 pub mod serving;

@@ -9,6 +9,9 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
+/// The words that build and run every test.
+pub(crate) const TEST: &str = "test --locked --workspace --all-features";
+
 /// Returns the workspace's folder. Cargo names it at run time, so one build serves every clone.
 pub(crate) fn root() -> PathBuf {
     let manifest = env::var_os("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").into());
@@ -59,8 +62,8 @@ fn describe(command: &Command) -> String {
 ///
 /// All are built together, with the features that the tests use, so that nothing is built twice.
 pub(crate) fn programs() -> Result<PathBuf> {
-    let build = "test --locked --workspace --no-run --message-format json-render-diagnostics";
-    let messages = output(&mut cargo(build))?;
+    let build = format!("{TEST} --no-run --message-format json-render-diagnostics");
+    let messages = output(&mut cargo(&build))?;
     let mut messages = messages.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
     let adk = messages.find(|m| m["target"]["name"] == "adk" && m["profile"]["test"] == false);
     let adk = adk.as_ref().and_then(|message| message["executable"].as_str());

@@ -37,7 +37,7 @@ pub(crate) fn run() -> Result<()> {
     step("the inspector's JavaScript", browser::lint)?;
     step("tests", || {
         let postgres = Postgres::start()?;
-        let mut tests = cargo("test --locked --workspace --no-fail-fast -- --include-ignored");
+        let mut tests = cargo(&format!("{} --no-fail-fast -- --include-ignored", cargo::TEST));
         execute(tests.envs(environment).env("ADK_TEST_POSTGRES", postgres.url()))
     })?;
     step("examples", examples)?;

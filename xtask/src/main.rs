@@ -65,6 +65,9 @@ enum Task {
     RealModel {
         /// The server's base URL, which ends in /v1
         url: String,
+        /// Also check the litellm route, through a LiteLLM proxy in front of that server
+        #[arg(long, value_name = "URL")]
+        litellm: Option<String>,
     },
 }
 
@@ -83,6 +86,6 @@ fn main() -> Result<()> {
         Task::Streams { release } => streams::run(release),
         Task::LintInspector => browser::lint(),
         Task::PythonCases { shared } => python_cases::run(&shared),
-        Task::RealModel { url } => real_model::run(&url),
+        Task::RealModel { url, litellm } => real_model::run(&url, litellm),
     }
 }

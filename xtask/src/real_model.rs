@@ -12,7 +12,7 @@ const ANSWER: &str = "338350";
 const FOLLOW_UP: &str = "What is the sum of the cubes of the numbers from 1 to 20?";
 const FOLLOW_UP_ANSWER: &str = "44100";
 
-pub(crate) fn run(url: &str) -> Result<()> {
+pub(crate) fn run(url: &str, litellm: Option<String>) -> Result<()> {
     let programs = cargo::programs()?;
     let folder = tempfile::tempdir()?;
     let adk = |words: &[&str]| adk(&programs, folder.path(), url, words);
@@ -43,7 +43,7 @@ pub(crate) fn run(url: &str) -> Result<()> {
         ensure!(admitted["counting"] != "estimated", "the count is only an estimate");
         ensure!(admitted["tokens"] == reported, "the admitted count is not the reported one");
     }
-    cargo::run(Command::new(programs.join("check-routes")).args(["live", url]))?;
+    cargo::run(Command::new(programs.join("check-routes")).args(["live", url]).args(litellm))?;
     cargo::run(Command::new(programs.join("real_policies")).arg(url))
 }
 

@@ -109,9 +109,6 @@ pub(crate) struct Run {
     /// An idempotency key: the same command again resumes or reports this turn
     #[arg(long)]
     pub(crate) key: Option<String>,
-    /// The only target that this turn's calls may act on
-    #[arg(long)]
-    pub(crate) target: Option<String>,
 }
 
 #[derive(Debug, Args)]

@@ -2,7 +2,10 @@
 
 use std::path::Path;
 
-use adk_runner::trial::{Suite, Trial};
+use adk_runner::{
+    RunError,
+    trial::{Suite, Trial},
+};
 
 use crate::{
     args, config,
@@ -16,8 +19,10 @@ pub(crate) async fn eval(setup: &Setup, args: args::Eval) -> Result<Exit, Failur
     let suite = args.repetitions.into_iter().fold(suite, Suite::repetitions);
     let agent = setup.agent(None).await?;
     let progress = if setup.flags.json { |trial: &Trial| terminal::json(trial) } else { announce };
-    let trials = (suite.run(&agent, progress).await)
-        .map_err(|error| Failure::usage(format!("{}: {error}", args.suite.display())))?;
+    let trials = (suite.run(&agent, progress).await).map_err(|error| match error {
+        RunError::Input(why) => Failure::usage(format!("{}: {why}", args.suite.display())),
+        error => Failure::failed(error),
+    })?;
     if !setup.flags.json {
         summarise(&trials);
     }

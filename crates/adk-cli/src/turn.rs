@@ -29,7 +29,6 @@ pub(crate) async fn run(setup: &Setup, args: args::Run) -> Result<Exit, Failure>
         return Err(Failure::usage("--key belongs to a session; name one with --session"));
     }
     let mut input = args.key.into_iter().fold(Input::new(prompt), Input::key);
-    input = args.target.into_iter().fold(input, Input::target);
     once(setup, setup.store().await?, |session| session.run(input)).await
 }
 

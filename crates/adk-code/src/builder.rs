@@ -5,21 +5,19 @@ use std::{fmt, sync::Arc, time::Duration};
 use adk_core::{
     Effect, ToolSpec,
     code::{
-        CodeExecutor, ExecutionError, ExecutionLanguage, ExecutorFactory, Isolation, SandboxPolicy,
+        CodeExecutor, ExecutionContext, ExecutionError, ExecutionLanguage, ExecutionRequest,
+        ExecutorFactory, Isolation, SandboxPolicy,
     },
 };
 
 use crate::{CodeToolset, Limits, arguments::Contract, pool::Pool, tool::ExecuteCode};
 
 const NAME: &str = "execute_code";
-/// What an executor gets on top of the code's time, to start and to report.
-const GRACE: Duration = Duration::from_secs(2);
-/// The same for one that may have to restore and save state.
-const GRACE_WITH_STATE: Duration = Duration::from_secs(30);
 /// The tool's own deadline comes first, because it knows more about what happened.
 const RUNNER_MARGIN: Duration = Duration::from_secs(2);
 
 /// Builds a [`CodeToolset`].
+#[must_use]
 pub struct CodeToolsetBuilder {
     factory: Box<dyn ExecutorFactory>,
     languages: Option<Vec<ExecutionLanguage>>,
@@ -74,7 +72,7 @@ impl CodeToolsetBuilder {
     }
 
     /// Sets how long after the timeout an executor that has not answered is given up on. By default
-    /// that is 2 seconds, or 30 if the executor has state to restore.
+    /// that is the executor's own [overhead](crate::BackendCapabilities::overhead).
     pub fn grace(mut self, grace: Duration) -> Self {
         self.grace = Some(grace);
         self
@@ -101,20 +99,20 @@ impl CodeToolsetBuilder {
 
     /// Lets calls run at the same time as other parallel-safe ones. Set it only if the executor
     /// bounds and isolates concurrent runs itself.
-    pub fn parallel_safe(mut self, safe: bool) -> Self {
-        self.parallel_safe = safe;
+    pub fn parallel_safe(mut self) -> Self {
+        self.parallel_safe = true;
         self
     }
 
     /// Makes each call wait for a person's approval.
-    pub fn needs_approval(mut self, needed: bool) -> Self {
-        self.needs_approval = needed;
+    pub fn needs_approval(mut self) -> Self {
+        self.needs_approval = true;
         self
     }
 
     /// Tells the executor the user's id, as the principal.
-    pub fn pass_principal(mut self, passed: bool) -> Self {
-        self.passes_principal = passed;
+    pub fn pass_principal(mut self) -> Self {
+        self.passes_principal = true;
         self
     }
 
@@ -144,8 +142,7 @@ impl CodeToolsetBuilder {
             takes_files: capabilities.supports_files,
             limits: self.limits.clone(),
         };
-        let grace = if capabilities.persistent_state { GRACE_WITH_STATE } else { GRACE };
-        let deadline = policy.timeout.saturating_add(self.grace.unwrap_or(grace));
+        let deadline = policy.timeout.saturating_add(self.grace.unwrap_or(capabilities.overhead));
 
         let mut spec =
             ToolSpec::new(NAME, self.description(&*executor, &contract)?, contract.schema());
@@ -174,7 +171,10 @@ impl CodeToolsetBuilder {
         policy.max_stdout_bytes = policy.max_stdout_bytes.min(share);
         policy.max_stderr_bytes = policy.max_stderr_bytes.min(share);
         policy.check_within(&granted)?;
-        Ok(policy)
+        // The executor may not check this itself, and a policy that is not enforced is an error.
+        let request = ExecutionRequest::new(ExecutionLanguage::Python, "").with_policy(policy);
+        executor.capabilities().check(&request, &ExecutionContext::default())?;
+        Ok(request.sandbox)
     }
 
     fn checked_languages(

@@ -1,17 +1,12 @@
-//! Lets code call tools through the gate, and keeps their time out of the code's deadline.
+//! Lets code call tools through the gate.
 
-use std::{
-    future::poll_fn,
-    pin::pin,
-    sync::{Arc, Mutex},
-    task::Poll,
-    time::Duration,
-};
+use std::sync::Arc;
 
-use adk_core::{ToolContext, ToolError, ToolSpec, code::ToolCalls, internal::lock};
+use adk_core::{ToolContext, ToolError, ToolOutput, ToolSpec, code::ToolCalls};
 use async_trait::async_trait;
 use serde_json::Value;
-use tokio::time::{Instant, sleep};
+
+use crate::stopwatch::Stopwatch;
 
 /// All that an executor gets of a [`ToolContext`].
 pub(crate) struct Gate {
@@ -26,68 +21,13 @@ impl ToolCalls for Gate {
         &self.specs
     }
 
-    async fn call(&self, ordinal: u32, tool: &str, arguments: Value) -> Result<Value, ToolError> {
-        let _pause = self.clock.pause();
-        Ok(self.context.call_tool(&ordinal.to_string(), tool, arguments).await?.content)
-    }
-}
-
-/// Measures the time during which no tool call is in flight.
-pub(crate) struct Stopwatch(Mutex<Reading>);
-
-struct Reading {
-    counted: Duration,
-    since: Instant,
-    pauses: usize,
-}
-
-struct Pause<'a>(&'a Stopwatch);
-
-impl Stopwatch {
-    pub(crate) fn start() -> Self {
-        Self(Mutex::new(Reading { counted: Duration::ZERO, since: Instant::now(), pauses: 0 }))
-    }
-
-    fn pause(&self) -> Pause<'_> {
-        self.update(1);
-        Pause(self)
-    }
-
-    /// Changes the number of pauses, and returns the time counted so far.
-    fn update(&self, pauses: isize) -> Duration {
-        let (mut reading, now) = (lock(&self.0), Instant::now());
-        if reading.pauses == 0 {
-            let more = now - reading.since;
-            reading.counted += more;
-        }
-        reading.since = now;
-        reading.pauses = reading.pauses.saturating_add_signed(pauses);
-        reading.counted
-    }
-
-    /// Runs `work`, and drops it when the stopwatch reaches `limit`.
-    pub(crate) async fn limit<T>(
+    async fn call(
         &self,
-        limit: Duration,
-        work: impl Future<Output = T>,
-    ) -> Option<T> {
-        let mut work = pin!(work);
-        let mut expiry = pin!(async {
-            while let Some(left) = limit.checked_sub(self.update(0)).filter(|left| !left.is_zero())
-            {
-                sleep(left).await;
-            }
-        });
-        poll_fn(|waker| match work.as_mut().poll(waker) {
-            Poll::Ready(done) => Poll::Ready(Some(done)),
-            Poll::Pending => expiry.as_mut().poll(waker).map(|()| None),
-        })
-        .await
-    }
-}
-
-impl Drop for Pause<'_> {
-    fn drop(&mut self) {
-        self.0.update(-1);
+        ordinal: u32,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<ToolOutput, ToolError> {
+        let _pause = self.clock.pause();
+        self.context.call_tool(&ordinal.to_string(), tool, arguments).await
     }
 }

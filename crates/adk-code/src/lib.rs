@@ -38,6 +38,7 @@ mod gate;
 mod limits;
 mod pool;
 mod report;
+mod stopwatch;
 mod tool;
 
 pub use adk_core::code::{

@@ -13,9 +13,10 @@ use serde_json::Value;
 use crate::{
     CodeToolsetBuilder,
     arguments::Contract,
-    gate::{Gate, Stopwatch},
+    gate::Gate,
     pool::Pool,
     report::{as_text, report},
+    stopwatch::Stopwatch,
 };
 
 /// The toolset whose one tool is `execute_code`. Clones share their executors.

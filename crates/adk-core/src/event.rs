@@ -95,6 +95,7 @@ pub struct Topic(String);
 
 impl Topic {
     /// The input that carried this idempotency key.
+    #[doc(hidden)]
     pub fn input(key: &str) -> Self {
         Self(format!("input:{key}"))
     }
@@ -105,11 +106,13 @@ impl Topic {
     }
 
     /// The moves of the window.
+    #[doc(hidden)]
     pub fn window() -> Self {
         Self("window".into())
     }
 
     /// The private records of one tool in one branch.
+    #[doc(hidden)]
     pub fn journal(branch: Option<&str>, tool: &str) -> Self {
         Self(format!("journal:{}:{tool}", branch.unwrap_or_default()))
     }
@@ -261,6 +264,7 @@ pub struct Started {
 
 impl Started {
     /// Makes the note.
+    #[doc(hidden)]
     pub fn new(call: ToolCall, signature: String, effect: Effect) -> Self {
         Self { call, signature, effect, witnessed: None, retry_of: None }
     }

@@ -23,9 +23,13 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! The kit's signatures name types of `serde` and `serde_json` 1, `schemars` 1 and `futures` 0.3.
 
 pub mod code;
 pub mod event;
+#[doc(hidden)]
+pub mod internal;
 mod json;
 mod memo;
 mod message;
@@ -48,25 +52,3 @@ pub use crate::{
     store::{MemoryStore, SessionKey, SessionStore, StoreError},
     tool::{Effect, FnTool, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, Toolset},
 };
-
-#[doc(hidden)]
-pub mod internal {
-    //! What the kit's own crates share. Nothing here is covered by the promise of stability.
-
-    pub use crate::json::{digest, schema_of, too_deep};
-
-    /// Returns a random identifier of 32 hexadecimal digits.
-    pub fn random_id() -> String {
-        uuid::Uuid::new_v4().simple().to_string()
-    }
-
-    /// Returns the time in milliseconds since the Unix epoch.
-    pub fn now_ms() -> u64 {
-        std::time::UNIX_EPOCH.elapsed().map_or(0, |time| time.as_millis() as u64)
-    }
-
-    /// Locks a mutex whose data stays consistent even if a holder panics.
-    pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-        mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-    }
-}

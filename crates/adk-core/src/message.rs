@@ -97,6 +97,7 @@ impl Message {
     /// Returns the message as a route sends it, calling `encode` only the first time.
     ///
     /// `format` must differ between any two routes that would encode a message differently.
+    #[doc(hidden)]
     pub fn encoded(&self, format: u64, encode: impl Fn(&Self) -> Vec<u8>) -> &[u8] {
         self.0.memo.get(format, || encode(self))
     }

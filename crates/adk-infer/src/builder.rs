@@ -17,7 +17,7 @@ const MIN_CONTEXT: usize = 64;
 /// The settings of an [`EmbeddedModel`].
 #[derive(Clone, Default)]
 #[must_use]
-pub struct EmbeddedBuilder {
+pub struct EmbeddedModelBuilder {
     repository: Option<String>,
     folder: Option<PathBuf>,
     quantisation: Quantisation,
@@ -45,7 +45,7 @@ pub(crate) enum Source {
     Folder(PathBuf),
 }
 
-impl EmbeddedBuilder {
+impl EmbeddedModelBuilder {
     /// Runs a Hugging Face repository, named as `owner/name`, instead of [`DEFAULT_REPOSITORY`].
     pub fn repository(self, name: impl Into<String>) -> Self {
         Self { repository: Some(name.into()), folder: None, ..self }
@@ -62,10 +62,10 @@ impl EmbeddedBuilder {
         Self { quantisation, ..self }
     }
 
-    /// Sets the most tokens of a request and its response together. The default is 4,096, and the
-    /// model's own maximum applies if it is lower.
-    pub fn context_tokens(self, tokens: usize) -> Self {
-        Self { context: Some(tokens), ..self }
+    /// Sets the most tokens of a request. The default is 3,584, and up to 512 more are kept for the
+    /// response. The model's own context applies if it is smaller.
+    pub fn input_token_limit(self, tokens: u64) -> Self {
+        Self { context: Some(crate::chat::context_for(tokens)), ..self }
     }
 
     /// Keeps downloads and quantised weights under this folder instead of `HF_HOME`.
@@ -154,9 +154,9 @@ fn expand_home(path: String) -> PathBuf {
     }
 }
 
-impl fmt::Debug for EmbeddedBuilder {
+impl fmt::Debug for EmbeddedModelBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("EmbeddedBuilder")
+        f.debug_struct("EmbeddedModelBuilder")
             .field("repository", &self.repository)
             .field("folder", &self.folder)
             .field("quantisation", &self.quantisation)
@@ -170,7 +170,7 @@ mod tests {
 
     use super::*;
 
-    fn resolve(builder: EmbeddedBuilder, variables: &[(&str, &str)]) -> (Repository, PathBuf) {
+    fn resolve(builder: EmbeddedModelBuilder, variables: &[(&str, &str)]) -> (Repository, PathBuf) {
         let find = |name: &str| variables.iter().find(|v| v.0 == name).map(|v| v.1.to_owned());
         match builder.resolve(&find).unwrap() {
             Options { source: Source::Repository(repository), assets, .. } => (repository, assets),
@@ -181,24 +181,25 @@ mod tests {
     #[test]
     fn the_most_specific_variable_places_the_cache() {
         let all = [("HF_HUB_CACHE", "/a"), ("HF_HOME", "/b"), ("XDG_CACHE_HOME", "/c")];
-        let hub = |variables| resolve(EmbeddedBuilder::default(), variables).0.cache;
+        let hub = |variables| resolve(EmbeddedModelBuilder::default(), variables).0.cache;
         assert_eq!(hub(&all), Path::new("/a"));
         assert_eq!(hub(&all[1..]), Path::new("/b/hub"));
         assert_eq!(hub(&all[2..]), Path::new("/c/huggingface/hub"));
         let home = std::env::home_dir().unwrap();
         assert_eq!(hub(&[("HF_HOME", "")]), home.join(".cache/huggingface/hub"));
         assert_eq!(hub(&[("HF_HOME", "~/models")]), home.join("models/hub"));
-        assert_eq!(resolve(EmbeddedBuilder::default(), &all).1, Path::new("/b/assets/adk"));
+        assert_eq!(resolve(EmbeddedModelBuilder::default(), &all).1, Path::new("/b/assets/adk"));
     }
 
     #[test]
     fn the_environments_token_goes_only_to_the_environments_endpoint() {
         let variables =
             [("HF_TOKEN", "t"), ("HF_ENDPOINT", "https://a.test/"), ("HF_HUB_OFFLINE", "TRUE")];
-        let (ambient, _) = resolve(EmbeddedBuilder::default(), &variables);
+        let (ambient, _) = resolve(EmbeddedModelBuilder::default(), &variables);
         assert_eq!(ambient.endpoint.as_str(), "https://a.test/");
         assert!(ambient.authorization.is_some() && ambient.offline);
-        let (named, _) = resolve(EmbeddedBuilder::default().endpoint("https://b.test"), &variables);
+        let (named, _) =
+            resolve(EmbeddedModelBuilder::default().endpoint("https://b.test"), &variables);
         assert!(named.authorization.is_none());
     }
 }

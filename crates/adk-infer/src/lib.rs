@@ -28,7 +28,7 @@ mod progress;
 mod quantisation;
 
 pub use crate::{
-    builder::{DEFAULT_REPOSITORY, EmbeddedBuilder},
+    builder::{DEFAULT_REPOSITORY, EmbeddedModelBuilder},
     model::EmbeddedModel,
     progress::Progress,
     quantisation::Quantisation,

@@ -10,7 +10,7 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::{OnceCell, mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
-use crate::{EmbeddedBuilder, Result, builder::Options, chat::Chat, load, progress::Caller};
+use crate::{EmbeddedModelBuilder, Result, builder::Options, chat::Chat, load, progress::Caller};
 
 /// A language model that runs on this machine's processor. Clones share the weights and the prompt
 /// cache, and their requests take turns.
@@ -22,8 +22,8 @@ pub struct EmbeddedModel {
 
 impl EmbeddedModel {
     /// Starts from the default model and the environment's cache.
-    pub fn builder() -> EmbeddedBuilder {
-        EmbeddedBuilder::default()
+    pub fn builder() -> EmbeddedModelBuilder {
+        EmbeddedModelBuilder::default()
     }
 
     pub(crate) fn new(options: Options) -> Self {

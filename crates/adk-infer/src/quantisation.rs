@@ -12,7 +12,7 @@ pub enum Quantisation {
     #[default]
     Q8_0,
     /// Four bits a weight, and eight in the embeddings and the attention values. The file is
-    /// smaller and the answers are worse.
+    /// smaller, and the rounding coarser.
     Q4K,
 }
 

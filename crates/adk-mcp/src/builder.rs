@@ -24,7 +24,7 @@ pub(crate) enum Target {
 /// Naming a tool that the server does not offer makes listing fail, so that a misspelling cannot
 /// drop a guard.
 #[must_use]
-pub struct McpBuilder {
+pub struct McpToolsetBuilder {
     name: String,
     target: Target,
     rules: Rules,
@@ -37,7 +37,7 @@ pub struct McpBuilder {
     connect_timeout: Duration,
 }
 
-impl McpBuilder {
+impl McpToolsetBuilder {
     pub(crate) fn new(name: String, target: Target) -> Self {
         Self {
             name,
@@ -66,14 +66,14 @@ impl McpBuilder {
     }
 
     /// Requires a person's approval for each call of these tools.
-    pub fn approve(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn needs_approval(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.rules.approve.extend(tools.into_iter().map(Into::into));
         self
     }
 
     /// Requires approval for every tool that is not read-only, including any that appear later.
-    pub fn approve_effects(mut self, approve: bool) -> Self {
-        self.rules.approve_effects = approve;
+    pub fn effects_need_approval(mut self) -> Self {
+        self.rules.approve_effects = true;
         self
     }
 
@@ -90,8 +90,8 @@ impl McpBuilder {
     }
 
     /// Believes the server's `readOnlyHint` and `idempotentHint` for tools not declared here.
-    pub fn trust_hints(mut self, trust: bool) -> Self {
-        self.rules.trust_hints = trust;
+    pub fn trust_hints(mut self) -> Self {
+        self.rules.trust_hints = true;
         self
     }
 
@@ -186,8 +186,8 @@ impl McpBuilder {
     }
 }
 
-impl fmt::Debug for McpBuilder {
+impl fmt::Debug for McpToolsetBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("McpBuilder").field("name", &self.name).finish_non_exhaustive()
+        f.debug_struct("McpToolsetBuilder").field("name", &self.name).finish_non_exhaustive()
     }
 }

@@ -1,7 +1,8 @@
 //! A server that is reached over streamable HTTP.
 
-use std::{collections::HashMap, error::Error, net::IpAddr, sync::Arc, time::Duration};
+use std::{collections::HashMap, error::Error, sync::Arc, time::Duration};
 
+use adk_core::internal::{is_loopback, needs_certificates};
 use reqwest::{
     Client, StatusCode, Url,
     header::{HeaderName, HeaderValue},
@@ -74,8 +75,7 @@ impl Endpoint {
             .pool_idle_timeout(Duration::from_secs(1))
             .redirect(Policy::custom(redirect))
             .retry(reqwest::retry::never());
-        let host = self.url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        if host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()) {
+        if is_loopback(self.url.host_str().unwrap_or_default()) {
             client = client.no_proxy();
         }
         Ok(StreamableHttpClientTransport::with_client(client.build()?, self.config.clone()))
@@ -93,14 +93,13 @@ fn redirect(attempt: Attempt<'_>) -> Action {
     }
 }
 
-/// Makes the client's own TLS settings, which leaves the process's default provider alone. Reading
-/// the system's certificates is slow and can fail, so plain HTTP does without.
+/// Makes the client's own TLS settings, which leaves the process's default provider alone.
 fn tls(url: &Url) -> Result<ClientConfig, rustls::Error> {
     #[allow(deprecated, reason = "ring builds without CMake, though it is not post-quantum")]
     let ring = Arc::new(rustls::crypto::ring::default_provider());
     let tls = ClientConfig::builder_with_provider(ring).with_safe_default_protocol_versions()?;
-    Ok(match url.scheme() {
-        "https" => tls.with_platform_verifier()?.with_no_client_auth(),
-        _ => tls.with_root_certificates(RootCertStore::empty()).with_no_client_auth(),
+    Ok(match needs_certificates(url.scheme(), url.host_str().unwrap_or_default()) {
+        true => tls.with_platform_verifier()?.with_no_client_auth(),
+        false => tls.with_root_certificates(RootCertStore::empty()).with_no_client_auth(),
     })
 }

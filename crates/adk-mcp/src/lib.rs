@@ -11,7 +11,7 @@
 //! // Nothing starts until the tools are first listed.
 //! let mail = McpToolset::stdio("mail", ["python3", "mail_server.py"])
 //!     .read_only(["search"])
-//!     .approve(["send"])
+//!     .needs_approval(["send"])
 //!     .build()?;
 //! assert_eq!(mail.name(), "mail");
 //! # Ok::<(), adk_mcp::McpError>(())
@@ -30,7 +30,7 @@ mod tool;
 mod toolset;
 
 pub use crate::{
-    builder::McpBuilder,
+    builder::McpToolsetBuilder,
     error::{McpError, McpErrorKind},
     toolset::McpToolset,
 };

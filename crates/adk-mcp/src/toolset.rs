@@ -6,7 +6,9 @@ use adk_core::{Tool, ToolError, Toolset};
 use async_trait::async_trait;
 use tokio::sync::Mutex;
 
-use crate::{McpBuilder, McpError, builder::Target, rules::Rules, server::Server, tool::McpTool};
+use crate::{
+    McpError, McpToolsetBuilder, builder::Target, rules::Rules, server::Server, tool::McpTool,
+};
 
 /// The tools of one MCP server.
 ///
@@ -31,13 +33,16 @@ impl McpToolset {
     pub fn stdio(
         name: impl Into<String>,
         command: impl IntoIterator<Item = impl Into<OsString>>,
-    ) -> McpBuilder {
-        McpBuilder::new(name.into(), Target::Command(command.into_iter().map(Into::into).collect()))
+    ) -> McpToolsetBuilder {
+        McpToolsetBuilder::new(
+            name.into(),
+            Target::Command(command.into_iter().map(Into::into).collect()),
+        )
     }
 
     /// Configures a server that is reached over streamable HTTP.
-    pub fn http(name: impl Into<String>, url: impl Into<String>) -> McpBuilder {
-        McpBuilder::new(name.into(), Target::Url(url.into()))
+    pub fn http(name: impl Into<String>, url: impl Into<String>) -> McpToolsetBuilder {
+        McpToolsetBuilder::new(name.into(), Target::Url(url.into()))
     }
 
     pub(crate) fn new(server: Server, rules: Rules) -> Self {

@@ -1,6 +1,6 @@
 //! Retries, for those who ask for them.
 
-use std::{sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use adk_core::{
     Model, ModelError, ModelRequest, async_trait,
@@ -8,10 +8,13 @@ use adk_core::{
 };
 use futures_util::{StreamExt, TryStreamExt, stream};
 
+const LONGEST_WAIT: Duration = Duration::from_secs(120);
+
 /// Tries a model again after a 429, a 5xx or a failed connection.
 ///
 /// A response is retried only before its first delta, so nothing is ever shown twice. The wait is
-/// what the server asks for in `Retry-After`, and otherwise doubles each time, with jitter.
+/// what the server asks for in `Retry-After`, and otherwise doubles each time, with jitter. If the
+/// server asks for more than two minutes, its error is returned at once.
 ///
 /// ```
 /// use adk_model::{Retry, Route};
@@ -19,9 +22,9 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 /// let model = Retry::new(Route::local("http://127.0.0.1:8080/v1", "smollm2").build()?, 3);
 /// # Ok::<(), adk_core::ModelError>(())
 /// ```
-#[derive(Debug)]
-pub struct Retry<M> {
-    model: Arc<M>,
+#[derive(Clone)]
+pub struct Retry {
+    model: Arc<dyn Model>,
     schedule: Schedule,
 }
 
@@ -29,14 +32,13 @@ pub struct Retry<M> {
 struct Schedule {
     retries: u32,
     first: Duration,
-    longest: Duration,
 }
 
-impl<M> Retry<M> {
+impl Retry {
     /// Allows `retries` attempts after the first.
-    pub fn new(model: M, retries: u32) -> Self {
-        let (first, longest) = (Duration::from_millis(500), Duration::from_secs(120));
-        Self { model: Arc::new(model), schedule: Schedule { retries, first, longest } }
+    pub fn new(model: impl Model + 'static, retries: u32) -> Self {
+        let first = Duration::from_millis(500);
+        Self { model: Arc::new(model), schedule: Schedule { retries, first } }
     }
 
     /// Sets the first wait. The default is half a second.
@@ -45,13 +47,11 @@ impl<M> Retry<M> {
         self.schedule.first = wait;
         self
     }
+}
 
-    /// Sets the longest wait. If the server asks for more, its error is returned at once. The
-    /// default is two minutes.
-    #[must_use]
-    pub fn longest_wait(mut self, wait: Duration) -> Self {
-        self.schedule.longest = wait;
-        self
+impl fmt::Debug for Retry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Retry").field("retries", &self.schedule.retries).finish_non_exhaustive()
     }
 }
 
@@ -60,11 +60,11 @@ impl Schedule {
         match error {
             _ if retried >= self.retries => None,
             ModelError::Status { status: 429 | 500..=599, retry_after: Some(asked), .. } => {
-                (*asked <= self.longest).then_some(*asked)
+                (*asked <= LONGEST_WAIT).then_some(*asked)
             }
             ModelError::Status { status: 429 | 500..=599, .. } | ModelError::Connection(_) => {
                 let wait = self.first.saturating_mul(2u32.saturating_pow(retried));
-                Some(wait.min(self.longest).mul_f64(0.75 + fastrand::f64() / 5.0))
+                Some(wait.min(LONGEST_WAIT).mul_f64(0.75 + fastrand::f64() / 5.0))
             }
             _ => None,
         }
@@ -89,7 +89,7 @@ impl Schedule {
 }
 
 #[async_trait]
-impl<M: Model + 'static> Model for Retry<M> {
+impl Model for Retry {
     fn name(&self) -> &str {
         self.model.name()
     }

@@ -19,6 +19,7 @@ const DEFAULT_MEMORY_BYTES: u64 = 256 << 20;
 /// By default nothing is granted and the interpreter runs in this process, where hostile code can
 /// crash the program or use up its memory. Set a [`worker`](Self::worker) to prevent that.
 #[derive(Clone, Default)]
+#[must_use]
 pub struct MontyExecutorBuilder {
     worker: Option<Worker>,
     mounts: Vec<Mount>,

@@ -50,6 +50,9 @@ impl Grants {
         capabilities.persistent_state = persistent;
         capabilities.outside_effects = self.functions.iter().any(|function| function.has_effect)
             || self.mounts.iter().any(|(mount, _)| mount.access == Access::ReadWrite);
+        if persistent {
+            capabilities.overhead = std::time::Duration::from_secs(30);
+        }
         capabilities.supports_input = true;
         capabilities.supports_tools = true;
         capabilities.enforces_timeout = in_worker;

@@ -147,7 +147,7 @@ impl<'a> Host<'a> {
             Work::Function(function, arguments) => timeout(allowed, function.call(arguments)).await,
             Work::Tool { gate, ordinal, name, arguments } => {
                 let answer = match gate.call(ordinal, name, arguments).await {
-                    Ok(value) => Ok(Answer::Value(value)),
+                    Ok(output) => Ok(Answer::Value(output.content)),
                     Err(error) if error.kind() == ToolErrorKind::Suspended => {
                         Err(Stop::Error(ExecutionError::Suspended(error.to_string())))
                     }

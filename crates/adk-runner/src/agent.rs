@@ -100,7 +100,7 @@ impl Agent {
         Session::new(self.clone(), id.into())
     }
 
-    /// Runs one turn in a new session.
+    /// Runs one turn in a new session, which [`Run::session`] returns.
     pub fn run(&self, input: impl Into<Input>) -> Run {
         self.session(random_id()).run(input)
     }

@@ -35,14 +35,21 @@ pub(crate) struct Entrance<'a> {
 }
 
 impl<'a> Entrance<'a> {
-    pub(crate) fn call(call: &'a ToolCall, spec: &'a ToolSpec, resumed: bool) -> Self {
-        let lane = Lane::new(Some(spec.calls.clone()));
+    /// `offered` names the tools that the model's step offered, if not all. Code gets no others.
+    pub(crate) fn call(
+        call: &'a ToolCall,
+        spec: &'a ToolSpec,
+        resumed: bool,
+        offered: Option<&[String]>,
+    ) -> Self {
+        let allowed = spec.calls.iter().filter(|tool| offered.is_none_or(|all| all.contains(tool)));
+        let lane = Lane::new(Some(allowed.cloned().collect()));
         Self { call, spec, resumed, may_ask: true, lane, keys: Mutex::default() }
     }
 
     /// A read-back has the call's context, but may call no tools and ask no one.
     pub(crate) fn look(call: &'a ToolCall, spec: &'a ToolSpec) -> Self {
-        Self { lane: Lane::new(Some(Vec::new())), may_ask: false, ..Self::call(call, spec, true) }
+        Self { may_ask: false, ..Self::call(call, spec, true, Some(&[])) }
     }
 }
 

@@ -12,6 +12,7 @@ const EMPTY_REPLIES: u32 = 2;
 
 /// How much one turn may spend. The default is 24 model steps and no other limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct Budget {
     pub(crate) steps: u32,
     pub(crate) tool_calls: Option<u32>,

@@ -49,7 +49,14 @@ impl Turn<'_> {
         Ok(match &entry.action {
             Action::Tool(tool) => {
                 let (tool, arguments) = (self.stand_in(tool), arguments.clone());
-                let entrance = Entrance::call(call, &entry.spec, admitted.is_resumed());
+                let entrance = self.progress(|turn| {
+                    Entrance::call(
+                        call,
+                        &entry.spec,
+                        admitted.is_resumed(),
+                        turn.offered.as_deref(),
+                    )
+                });
                 let work = |context| async move { tool.call(arguments, context).await };
                 self.supervise(entrance, work).await
             }

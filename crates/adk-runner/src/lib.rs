@@ -38,12 +38,14 @@ mod dispatch;
 mod driver;
 mod error;
 mod gate;
+mod input;
 mod interruption;
 mod log;
 mod outbox;
 pub mod policy;
 mod receipts;
 mod recovery;
+mod resume;
 mod run;
 mod schema;
 mod session;
@@ -62,8 +64,10 @@ pub use crate::{
     budget::Budget,
     control::RunHandle,
     error::{BuildError, RunError, SteerError},
+    input::Input,
+    resume::Resume,
     run::{Run, RunEvent},
-    session::{Input, Resume, Session},
+    session::Session,
     task::Task,
     window::Window,
 };

@@ -18,23 +18,29 @@ use crate::{
     outbox::Outbox,
 };
 
-/// What a run reports while it goes on.
-#[derive(Clone, Debug, PartialEq)]
+/// What a run reports while it goes on. Its JSON form is a line of `adk --json`.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum RunEvent {
     /// A provisional piece of a response. The [`EventKind::Reply`] that follows replaces it.
+    #[non_exhaustive]
     Delta {
         /// The delegation that the response belongs to, if any.
+        #[serde(skip_serializing_if = "Option::is_none")]
         branch: Option<String>,
         /// The piece.
         delta: Delta,
     },
     /// The deltas since the last reply are void, because the step starts again.
+    #[non_exhaustive]
     Retracted {
         /// The delegation that the step belongs to, if any.
+        #[serde(skip_serializing_if = "Option::is_none")]
         branch: Option<String>,
     },
     /// An event that is now stored.
+    #[serde(untagged)]
     Event(Arc<Event>),
 }
 
@@ -51,7 +57,8 @@ impl RunEvent {
     }
 }
 
-/// One run of the loop. Read it as a [`Stream`], or await it for the [`Outcome`].
+/// One run of the loop. Read it as a [`Stream`] (with `futures::StreamExt`), or
+/// await it for the [`Outcome`].
 ///
 /// The run starts when it is first polled, as a task on the current Tokio runtime. The stream ends
 /// with the event that has the outcome, with an error, or with both if the model failed. Dropping
@@ -74,8 +81,12 @@ impl Run {
         self.handle.clone()
     }
 
-    /// Reads the run to its end. Awaiting the run itself does the same.
-    pub async fn outcome(mut self) -> Result<Outcome, RunError> {
+    /// Returns the run's session, in which a turn that waits or fails can be resumed.
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    async fn outcome(mut self) -> Result<Outcome, RunError> {
         let mut outcome = None;
         while let Some(event) = self.next().await {
             outcome = event?.outcome().cloned();

@@ -121,6 +121,7 @@ impl Turn<'_> {
             let delta = match event? {
                 ModelEvent::Delta(delta) => delta,
                 ModelEvent::Done(response) => return Ok(response),
+                _ => continue,
             };
             if let Some(run) = run {
                 if let Delta::Text(more) = &delta {

@@ -16,6 +16,7 @@ const NAMED_DOUBTS: usize = 10;
 /// a request's prefix stays the same, so the server's cache keeps hitting. An exchange is one turn,
 /// the current one included, and tokens are estimated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
 pub struct Window {
     exchanges: (usize, usize),
     tokens: (u64, u64),

@@ -24,6 +24,6 @@ mod remote;
 mod text;
 
 pub use crate::{
-    bubblewrap::{BubblewrapBuilder, BubblewrapExecutor},
-    remote::{RemoteBuilder, RemoteExecutor, RemoteService},
+    bubblewrap::{BubblewrapExecutor, BubblewrapExecutorBuilder},
+    remote::{RemoteExecutor, RemoteExecutorBuilder, RemoteService},
 };

@@ -8,6 +8,7 @@ mod errors;
 mod eval;
 mod run;
 mod sessions;
+mod settings;
 mod tools;
 
 use adk_tests::{

@@ -85,9 +85,7 @@ impl Model for Busy {
 
     fn stream(&self, _: ModelRequest) -> ModelStream {
         let event = match self.0.lock().unwrap().pop() {
-            Some(retry_after) => {
-                Err(ModelError::Status { status: 503, message: "".into(), retry_after })
-            }
+            Some(retry_after) => Err(ModelError::status(503, "", retry_after)),
             None => Ok(ModelEvent::Done(ModelResponse::text("Hi"))),
         };
         stream::iter([event]).boxed()

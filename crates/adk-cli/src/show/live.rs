@@ -13,7 +13,6 @@ use adk_core::{
     model::{Counting, Delta},
 };
 use adk_runner::RunEvent;
-use serde_json::json;
 
 use super::{
     describe::{self, Detail},
@@ -46,7 +45,7 @@ impl Live {
 
     pub(crate) fn show(&mut self, event: &RunEvent) {
         match event {
-            _ if self.json => as_json(event),
+            _ if self.json => terminal::json(event),
             RunEvent::Delta { branch: None, delta } if self.streams => self.stream(delta),
             RunEvent::Retracted { .. } if !self.shown.is_empty() => {
                 self.shown.clear();
@@ -118,17 +117,4 @@ impl Live {
         facts.push(format!("{:.1} s", self.began.elapsed().as_secs_f64()));
         terminal::note(Tone::Quiet, &facts.join(" · "));
     }
-}
-
-fn as_json(event: &RunEvent) {
-    let (mut line, branch) = match event {
-        RunEvent::Event(event) => return terminal::json(event),
-        RunEvent::Delta { branch, delta } => (json!({"type": "delta", "delta": delta}), branch),
-        RunEvent::Retracted { branch } => (json!({"type": "retracted"}), branch),
-        _ => return,
-    };
-    if let Some(branch) = branch {
-        line["branch"] = branch.as_str().into();
-    }
-    terminal::json(&line);
 }

@@ -44,7 +44,7 @@ impl Setup {
             model = model.quantisation(quantisation.parse()?);
         }
         if let Some(limit) = config.input_token_limit {
-            model = model.context_tokens(limit.get() as usize);
+            model = model.input_token_limit(limit.get());
         }
         Ok(model.build()?)
     }

@@ -13,9 +13,6 @@ use crate::{
     failure::Failure,
 };
 
-/// Covers a sandbox's wait for a free place, and a remote one's network.
-const SANDBOX_GRACE: Duration = Duration::from_secs(20);
-
 impl Setup {
     pub(crate) fn mcp(&self, name: &str, config: &Mcp) -> Result<McpToolset, Failure> {
         let mut server = match (&config.command, &config.url) {
@@ -37,13 +34,17 @@ impl Setup {
         server = server
             .read_only(&config.read_only)
             .idempotent(&config.idempotent)
-            .approve(&config.approve)
-            .approve_effects(config.approve_effects)
-            .trust_hints(config.trust_hints)
+            .needs_approval(&config.approve)
             .except(&config.except)
             .pass_env(&config.pass_env);
         server = config.env.iter().fold(server, |server, (name, value)| server.env(name, value));
         server = config.headers.iter().fold(server, |server, (name, v)| server.header(name, v));
+        if config.approve_effects {
+            server = server.effects_need_approval();
+        }
+        if config.trust_hints {
+            server = server.trust_hints();
+        }
         if let Some(only) = &config.only {
             server = server.only(only);
         }
@@ -66,9 +67,12 @@ impl Setup {
         if let Some(ms) = config.timeout_ms {
             toolset = toolset.timeout(Duration::from_millis(ms.get()));
         }
+        if config.approve {
+            toolset = toolset.needs_approval();
+        }
         let callable = config.tools.iter().map(|name| find("code.tools", name, others).cloned());
         let callable: Vec<ToolSpec> = callable.collect::<Result<_, _>>()?;
-        Ok(Some(toolset.tools(callable).needs_approval(config.approve).build()?))
+        Ok(Some(toolset.tools(callable).build()?))
     }
 
     fn executor(&self) -> Result<Option<CodeToolsetBuilder>, Failure> {
@@ -100,7 +104,7 @@ impl Setup {
                 for (language, program) in &config.interpreters {
                     jail = jail.interpreter(language.as_str(), self.path(program));
                 }
-                CodeToolset::builder(jail.build()?).grace(SANDBOX_GRACE)
+                CodeToolset::builder(jail.build()?)
             }
             Executor::Remote => {
                 let missing = || Failure::usage("the remote executor needs code.url");
@@ -109,7 +113,7 @@ impl Setup {
                 if let Some(variable) = &config.token_env {
                     remote = remote.bearer_token(secret("code.token_env", variable)?);
                 }
-                CodeToolset::builder(remote.build()?).grace(SANDBOX_GRACE)
+                CodeToolset::builder(remote.build()?)
             }
         }))
     }

@@ -49,6 +49,9 @@ fn the_spec_follows_the_executor() {
         (&*default.name, default.effect, default.parallel_safe),
         ("execute_code", Effect::Mutating, false)
     );
+    assert_says(&default.description, "It is not real.");
+    let chosen = spec(fake.builder().parallel_safe().needs_approval());
+    assert!(chosen.parallel_safe && chosen.needs_approval && !default.needs_approval);
     assert!(default.timeout.unwrap() > Limits::default().timeout);
 
     fake.capabilities.outside_effects = false;
@@ -87,5 +90,41 @@ fn a_bad_configuration_is_refused_by_name() {
         (limited(|limits| limits.max_file_bytes *= 5), "`max_total_file_bytes`"),
     ] {
         assert_says(builder.build().unwrap_err(), words);
+    }
+}
+
+#[test]
+fn an_executor_that_does_not_claim_to_enforce_the_policy_is_refused() {
+    let mut fake = Fake::new();
+    fake.capabilities.enforces_network = false;
+    assert_says(fake.builder().build().unwrap_err(), "cannot keep code from the network");
+}
+
+#[test]
+fn the_default_limits_are_the_documented_ones() {
+    let l = Limits::default();
+    assert_eq!(
+        [
+            l.max_code_bytes,
+            l.max_stdin_bytes,
+            l.max_files,
+            l.max_file_bytes,
+            l.max_total_file_bytes,
+            l.max_output_bytes
+        ],
+        [65_536, 65_536, 16, 1_048_576, 4_194_304, 1_048_576]
+    );
+    assert_eq!(l.timeout, Duration::from_secs(30));
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_executor_that_never_answers_gets_its_declared_overhead_and_no_more() {
+    for (declared, waited) in [(None, 7), (Some(20), 25)] {
+        let mut fake = Fake::doing(|_, _| std::future::pending());
+        fake.capabilities.overhead =
+            declared.map_or(fake.capabilities.overhead, Duration::from_secs);
+        let start = tokio::time::Instant::now();
+        call(fake.builder().timeout(Duration::from_secs(5)), any_code()).await.unwrap_err();
+        assert_eq!(start.elapsed().as_secs(), waited);
     }
 }

@@ -12,7 +12,8 @@ async fn the_executor_sees_the_principal_only_on_request() {
     let fake = Fake::new();
     for passed in [false, true] {
         let context = ToolContext::detached_in("chat", &MemoryJournal::new());
-        let tool = fake.builder().pass_principal(passed).build().unwrap().tool();
+        let builder = if passed { fake.builder().pass_principal() } else { fake.builder() };
+        let tool = builder.build().unwrap().tool();
         tool.call(any_code(), context.clone()).await.unwrap();
         let seen = fake.last().1;
         let mut expected = Identifiers::default();

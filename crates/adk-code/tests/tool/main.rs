@@ -39,6 +39,8 @@ impl Fake {
     ) -> Self {
         let mut capabilities = BackendCapabilities::new(Isolation::Container);
         (capabilities.supports_stdin, capabilities.supports_files) = (true, true);
+        (capabilities.enforces_filesystem, capabilities.enforces_network) = (true, true);
+        capabilities.enforces_environment = true;
         let body = Arc::new(move |request, context| body(request, context).boxed());
         Self { capabilities, seen: Arc::default(), body }
     }
@@ -64,6 +66,10 @@ impl CodeExecutor for Fake {
 
     fn supports_language(&self, language: &ExecutionLanguage) -> bool {
         ["python", "shell"].contains(&language.as_str())
+    }
+
+    fn prompt_snippet(&self) -> Option<String> {
+        Some("It is not real.".into())
     }
 
     fn describe_tools(&self, tools: &[ToolSpec]) -> Result<String, ExecutionError> {

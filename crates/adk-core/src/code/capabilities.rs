@@ -1,5 +1,7 @@
 //! What an executor accepts and what it enforces.
 
+use std::time::Duration;
+
 use super::{ExecutionContext, ExecutionError, ExecutionRequest};
 
 /// What stands between the code and the host.
@@ -28,6 +30,9 @@ pub struct BackendCapabilities {
     /// Whether code can change anything outside the executor, other than by calling tools through
     /// the gate: by a writable mount, the network, or a host function with an effect.
     pub outside_effects: bool,
+    /// How much longer than the code's time limit an answer may take: to queue, to start, and to
+    /// restore and save state. It is 2 seconds unless it is set.
+    pub overhead: Duration,
     /// Whether [`ExecutionRequest::stdin`] is honoured.
     pub supports_stdin: bool,
     /// Whether [`ExecutionRequest::argv`] is honoured.
@@ -63,6 +68,7 @@ impl BackendCapabilities {
             isolation,
             persistent_state: false,
             outside_effects: true,
+            overhead: Duration::from_secs(2),
             supports_stdin: false,
             supports_argv: false,
             supports_input: false,

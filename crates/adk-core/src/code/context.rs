@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::CodeFile;
-use crate::{ToolError, ToolSpec, tool::Journal};
+use crate::{ToolError, ToolOutput, ToolSpec, tool::Journal};
 
 /// What comes with a request from a tool call. It holds no credentials and no session state.
 #[derive(Clone, Default)]
@@ -53,7 +53,12 @@ pub trait ToolCalls: Send + Sync {
     /// Calls may be in flight together. On an error of the kind
     /// [`Suspended`](crate::tool::ToolErrorKind::Suspended), let the others finish, undo the
     /// snippet, and return [`ExecutionError::Suspended`](super::ExecutionError::Suspended).
-    async fn call(&self, ordinal: u32, tool: &str, arguments: Value) -> Result<Value, ToolError>;
+    async fn call(
+        &self,
+        ordinal: u32,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<ToolOutput, ToolError>;
 }
 
 impl fmt::Debug for ExecutionContext {

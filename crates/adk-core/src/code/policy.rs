@@ -77,7 +77,7 @@ impl SandboxPolicy {
             }
             match granted.mounts.iter().find(|m| m.path == *path && m.host == mount.host) {
                 None => return deny(format!("the mount at `{path}`")),
-                Some(grant) if mount.access > grant.access => {
+                Some(grant) if mount.access != grant.access && mount.access != Access::ReadOnly => {
                     return deny(format!("writing to `{path}`"));
                 }
                 Some(_) => {}
@@ -128,8 +128,9 @@ impl Mount {
 }
 
 /// What code may do in a [`Mount`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum Access {
     /// List and read.
     #[default]

@@ -73,6 +73,7 @@ pub enum ExecutionLanguage {
     /// `shell`
     Shell,
     /// Any other, by the name that its executor knows.
+    #[non_exhaustive]
     Other(String),
 }
 

@@ -17,6 +17,7 @@ pub enum ModelError {
     Timeout(String),
     /// The server answered with an HTTP error.
     #[error("{message}")]
+    #[non_exhaustive]
     Status {
         /// The HTTP status.
         status: u16,
@@ -51,6 +52,13 @@ pub enum ModelError {
     /// A foreground request took this background request's slot. The runner tries again.
     #[error("a foreground request took the model")]
     Preempted,
+}
+
+impl ModelError {
+    /// Makes a [`Status`](Self::Status) error.
+    pub fn status(status: u16, message: impl Into<String>, retry_after: Option<Duration>) -> Self {
+        Self::Status { status, message: message.into(), retry_after }
+    }
 }
 
 fn overflow(tokens: Option<u64>, limit: Option<u64>) -> String {

@@ -81,4 +81,8 @@ impl<M: Model + ?Sized> Model for Arc<M> {
     async fn choose(&self, request: ModelRequest, labels: &[&str]) -> Result<usize, ModelError> {
         (**self).choose(request, labels).await
     }
+
+    async fn respond(&self, request: ModelRequest) -> Result<ModelResponse, ModelError> {
+        (**self).respond(request).await
+    }
 }

@@ -40,6 +40,7 @@ impl ModelRequest {
     }
 
     /// Checks that call ids are unique, and that each call is followed by its one result, in order.
+    #[doc(hidden)]
     pub fn check(&self) -> Result<(), String> {
         let mut seen = std::collections::HashSet::new();
         let mut open: Vec<&str> = Vec::new();
@@ -92,6 +93,7 @@ pub struct Settings {
 
 /// Who goes first when runs share a model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Priority {
     /// Someone is waiting.
     #[default]

@@ -9,6 +9,7 @@ use crate::{Message, Part, Role, ToolCall};
 
 /// An item of a [`ModelStream`](super::ModelStream).
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum ModelEvent {
     /// A provisional piece of the response.
     Delta(Delta),

@@ -79,7 +79,8 @@ pub struct SessionFilter {
 }
 
 impl SessionFilter {
-    pub(super) fn matches(&self, key: &SessionKey) -> bool {
+    /// Tells whether the filter lets a session through.
+    pub fn matches(&self, key: &SessionKey) -> bool {
         [(&self.app, &key.app), (&self.user, &key.user), (&self.id, &key.id)]
             .iter()
             .all(|(wanted, part)| wanted.as_ref().is_none_or(|wanted| wanted == *part))

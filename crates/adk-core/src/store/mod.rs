@@ -99,7 +99,7 @@ impl<S: SessionStore + ?Sized> SessionStore for Arc<S> {
     }
 }
 
-/// What an append must survive.
+/// What an append must survive. A store must honour every case, so none will be added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Commit {
     /// The death of the process.

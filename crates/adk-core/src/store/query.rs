@@ -16,7 +16,7 @@ pub struct Query {
     pub newest_first: bool,
 }
 
-/// Which kind of events a [`Query`] reads.
+/// Which kind of events a [`Query`] reads. A store must honour every case, so none will be added.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Select {
     /// Every event.

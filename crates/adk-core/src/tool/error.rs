@@ -4,9 +4,10 @@ use std::fmt;
 
 /// Why a tool did not return a result. The model reads the message, so keep secrets out of it.
 ///
-/// The `?` operator turns any error into an [uncertain](Self::uncertain) one, because nothing can
+/// The `?` operator turns a standard error into an [uncertain](Self::uncertain) one, because nothing can
 /// be assumed about how far the tool got. For a read-only tool that is an ordinary failure. A tool
-/// with an effect says [`failed`](Self::failed) when it knows that nothing happened.
+/// with an effect says [`failed`](Self::failed) when it knows that nothing happened. A boxed error
+/// or one of `anyhow` needs `map_err(ToolError::uncertain)`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ToolError {
     kind: ToolErrorKind,

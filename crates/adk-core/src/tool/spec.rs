@@ -10,6 +10,7 @@ use crate::{memo::Memo, model::estimate};
 /// What running a tool can change outside the session.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Effect {
     /// Nothing, other than through the gate. An interrupted call may simply run again.
     ReadOnly,
@@ -79,6 +80,7 @@ impl ToolSpec {
     ///
     /// `format` must differ between any two routes that would encode it differently. `u64::MAX` is
     /// taken.
+    #[doc(hidden)]
     pub fn encoded(&self, format: u64, encode: impl Fn(&Self) -> Vec<u8>) -> &[u8] {
         self.memo.get(format, || encode(self))
     }

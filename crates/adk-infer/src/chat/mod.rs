@@ -24,6 +24,12 @@ use crate::{
 
 /// The part of the context that no request may take from its response.
 const OUTPUT_RESERVE: usize = 512;
+
+/// Returns the context that leaves a request `limit` tokens.
+pub(crate) fn context_for(limit: u64) -> usize {
+    let limit = usize::try_from(limit).unwrap_or(usize::MAX);
+    limit.saturating_add(OUTPUT_RESERVE.min(limit / 3))
+}
 /// Without a limit, a model that repeats itself would go on for many minutes.
 const DEFAULT_MAX_OUTPUT: u64 = 1024;
 /// Tokenizing takes far more memory than the text, and this much fits no context anyway.

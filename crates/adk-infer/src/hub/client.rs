@@ -1,6 +1,6 @@
 //! The hub's HTTP protocol.
 
-use std::{error::Error, time::Duration};
+use std::{error::Error, sync::Arc, time::Duration};
 
 use adk_core::ModelError;
 use reqwest::{
@@ -8,6 +8,7 @@ use reqwest::{
     header::{ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, RANGE},
     redirect::Policy,
 };
+use rustls_platform_verifier::BuilderVerifierExt;
 
 use super::{Repository, is_hex};
 use crate::Result;
@@ -33,10 +34,15 @@ pub(super) struct Client<'a> {
 
 impl<'a> Client<'a> {
     pub(super) fn new(repository: &'a Repository) -> Result<Self> {
-        // This fails only if the program has chosen a provider already, and that one serves too.
         #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs no cmake")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
+        let ring = Arc::new(rustls::crypto::ring::default_provider());
+        // Settings of the client's own leave the process's default provider to the program.
+        let tls = rustls::ClientConfig::builder_with_provider(ring)
+            .with_safe_default_protocol_versions()
+            .and_then(BuilderVerifierExt::with_platform_verifier)
+            .map_err(|error| ModelError::Config(format!("cannot set up HTTPS: {error}")))?;
         let http = reqwest::Client::builder()
+            .tls_backend_preconfigured(tls.with_no_client_auth())
             .user_agent(concat!("adk/", env!("CARGO_PKG_VERSION")))
             .redirect(Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
@@ -137,7 +143,7 @@ impl<'a> Client<'a> {
         };
         let origin = origin(url);
         let message = format!("{origin} answered {status} for {name} of {repository}; {advice}");
-        Err(ModelError::Status { status, message, retry_after: None })
+        Err(ModelError::status(status, message, None))
     }
 }
 

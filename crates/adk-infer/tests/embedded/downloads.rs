@@ -185,7 +185,7 @@ fn unusable_settings_are_refused_at_once() {
     }
     assert_fails(EmbeddedModel::builder().endpoint("example.test").build(), "HF_ENDPOINT");
     assert_fails(EmbeddedModel::builder().token("a\nb").build(), "HF_TOKEN");
-    assert_fails(EmbeddedModel::builder().context_tokens(0).build(), "too small");
+    assert_fails(EmbeddedModel::builder().input_token_limit(0).build(), "too small");
     assert_fails("q5".parse::<Quantisation>(), "q8_0");
     assert_eq!("Q4_K".parse(), Ok(Quantisation::Q4K));
 }

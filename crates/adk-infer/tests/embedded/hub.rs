@@ -7,7 +7,7 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
-use adk_infer::{EmbeddedBuilder, EmbeddedModel};
+use adk_infer::{EmbeddedModel, EmbeddedModelBuilder};
 use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, SHA256, digest};
 use tempfile::TempDir;
 use tokio::{
@@ -66,7 +66,7 @@ impl Hub {
         Self { url: listen(state.clone(), false).await, state, cache: TempDir::new().unwrap() }
     }
 
-    pub(crate) fn builder(&self) -> EmbeddedBuilder {
+    pub(crate) fn builder(&self) -> EmbeddedModelBuilder {
         let builder = EmbeddedModel::builder().repository("test/tiny").cache(self.cache.path());
         builder.endpoint(format!("{}/mirror/", self.url)).offline(false)
     }

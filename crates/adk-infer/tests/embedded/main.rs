@@ -14,7 +14,7 @@ use adk_core::{
     Message, Model, ModelRequest, ModelResponse, ToolSpec,
     model::{Delta, ModelEvent},
 };
-use adk_infer::{EmbeddedBuilder, EmbeddedModel, Progress};
+use adk_infer::{EmbeddedModel, EmbeddedModelBuilder, Progress};
 use futures_util::TryStreamExt;
 use serde_json::json;
 
@@ -35,13 +35,13 @@ async fn collect(model: &EmbeddedModel, request: ModelRequest) -> (Vec<Delta>, M
     let Some(ModelEvent::Done(response)) = events.pop() else { panic!("no response") };
     let deltas = events.into_iter().map(|event| match event {
         ModelEvent::Delta(delta) => delta,
-        ModelEvent::Done(_) => panic!("two responses"),
+        _ => panic!("two responses"),
     });
     (deltas.collect(), response)
 }
 
 /// Prepares a model, and returns what it reported or its error's message.
-async fn prepare(builder: EmbeddedBuilder) -> Result<Vec<Progress>, String> {
+async fn prepare(builder: EmbeddedModelBuilder) -> Result<Vec<Progress>, String> {
     let steps = Arc::new(Mutex::new(Vec::new()));
     let sink = steps.clone();
     let model = builder.on_progress(move |step| sink.lock().unwrap().push(step)).build();

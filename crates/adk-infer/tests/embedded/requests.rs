@@ -58,7 +58,7 @@ async fn the_prompt_cache_saves_the_shared_prefix_and_changes_nothing() {
 #[tokio::test]
 async fn the_count_is_exact_and_the_limit_is_enforced_to_the_token() {
     let tiny = Tiny::new();
-    let model = tiny.builder().context_tokens(200).build().unwrap();
+    let model = tiny.builder().input_token_limit(150).build().unwrap();
     assert_eq!(model.admission().await, Ok(Admission::new(Counting::Counted, Some(150))));
     let room = 150 - model.count_tokens(&ask("", 1)).await.unwrap() as usize;
     let usage = model.respond(ask(&"x".repeat(room), u64::MAX)).await.unwrap().usage.unwrap();

@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf};
 
-use adk_infer::{EmbeddedBuilder, EmbeddedModel};
+use adk_infer::{EmbeddedModel, EmbeddedModelBuilder};
 use serde_json::{Map, Value, json};
 use tempfile::TempDir;
 
@@ -33,7 +33,7 @@ impl Tiny {
         self.0.path().join("cache")
     }
 
-    pub(crate) fn builder(&self) -> EmbeddedBuilder {
+    pub(crate) fn builder(&self) -> EmbeddedModelBuilder {
         EmbeddedModel::builder().folder(self.folder()).cache(self.cache())
     }
 

@@ -3,7 +3,7 @@
 use std::{fs, path::Path, process::Stdio, sync::Arc, time::Duration};
 
 use adk_core::{Tool, ToolContext, ToolError, ToolOutput};
-use adk_mcp::{McpBuilder, McpToolset};
+use adk_mcp::{McpToolset, McpToolsetBuilder};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -34,7 +34,7 @@ impl Script {
         self.0.path()
     }
 
-    pub(crate) fn stdio(&self) -> McpBuilder {
+    pub(crate) fn stdio(&self) -> McpToolsetBuilder {
         McpToolset::stdio("s", [Path::new(SERVER), self.path()])
     }
 
@@ -67,11 +67,11 @@ pub(crate) fn names(tools: &[Arc<dyn Tool>]) -> Vec<&str> {
     tools.iter().map(|tool| &*tool.spec().name).collect()
 }
 
-pub(crate) async fn first_tool(builder: McpBuilder) -> Arc<dyn Tool> {
+pub(crate) async fn first_tool(builder: McpToolsetBuilder) -> Arc<dyn Tool> {
     builder.build().unwrap().list().await.unwrap().remove(0)
 }
 
-pub(crate) async fn listing_error(builder: McpBuilder) -> adk_mcp::McpError {
+pub(crate) async fn listing_error(builder: McpToolsetBuilder) -> adk_mcp::McpError {
     builder.build().unwrap().list().await.err().expect("the listing should fail")
 }
 

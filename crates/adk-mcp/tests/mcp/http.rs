@@ -1,10 +1,10 @@
 use adk_core::tool::ToolErrorKind;
-use adk_mcp::{McpBuilder, McpToolset};
+use adk_mcp::{McpToolset, McpToolsetBuilder};
 use serde_json::json;
 
 use crate::fixture::*;
 
-fn at(port: u16) -> McpBuilder {
+fn at(port: u16) -> McpToolsetBuilder {
     McpToolset::http("s", format!("http://127.0.0.1:{port}/mcp"))
 }
 

@@ -1,7 +1,7 @@
 use std::{sync::Arc, time::Duration};
 
 use adk_core::{Effect, tool::wire_name};
-use adk_mcp::{McpBuilder, McpErrorKind};
+use adk_mcp::{McpErrorKind, McpToolsetBuilder};
 use serde_json::json;
 
 use crate::fixture::*;
@@ -79,19 +79,19 @@ async fn hints_count_only_when_trusted_and_never_beat_the_settings() {
         |name, hint: &str| json!({"name": name, "inputSchema": {}, "annotations": {hint: true}});
     let page = [hinted("a", "readOnlyHint"), hinted("b", "idempotentHint"), declare("c")];
     let script = Script::new(json!({"pages": [page]}));
-    let effects = async |builder: McpBuilder| -> Vec<_> {
+    let effects = async |builder: McpToolsetBuilder| -> Vec<_> {
         let tools = builder.build().unwrap().list().await.unwrap();
         tools.iter().map(|tool| (tool.spec().effect, tool.spec().needs_approval)).collect()
     };
 
     assert_eq!(effects(script.stdio()).await, [(Mutating, false); 3]);
     assert_eq!(
-        effects(script.stdio().trust_hints(true).approve_effects(true)).await,
+        effects(script.stdio().trust_hints().effects_need_approval()).await,
         [(ReadOnly, false), (Idempotent, true), (Mutating, true)]
     );
-    let settings = script.stdio().trust_hints(true).idempotent(["a"]).read_only(["c"]);
+    let settings = script.stdio().trust_hints().idempotent(["a"]).read_only(["c"]);
     assert_eq!(
-        effects(settings.approve(["c"])).await,
+        effects(settings.needs_approval(["c"])).await,
         [(Idempotent, false), (Idempotent, false), (ReadOnly, true)]
     );
 }

@@ -32,7 +32,7 @@ async fn the_filesystem_server_reads_writes_and_refuses() {
     fs::write(&outside, "canary").unwrap();
     fs::write(open.join("dot.png"), b"\x89PNG\r\n").unwrap();
     let command = [program("ADK_TEST_MCP_FILESYSTEM"), open.clone()];
-    let tools = McpToolset::stdio("fs", command).trust_hints(true).build().unwrap();
+    let tools = McpToolset::stdio("fs", command).trust_hints().build().unwrap();
     let tools = tools.list().await.unwrap();
 
     let (read, write) = (find(&tools, "fs_read_text_file"), find(&tools, "fs_write_file"));

@@ -1,6 +1,6 @@
 //! A base URL, split into what may be shown and what may not.
 
-use std::{fmt, net::IpAddr};
+use std::fmt;
 
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
@@ -76,10 +76,7 @@ impl Endpoint {
 
     /// Tells whether the host is this machine, which no proxy could reach for us.
     pub(crate) fn is_loopback(&self) -> bool {
-        match self.host().trim_matches(['[', ']']).parse::<IpAddr>().map(|ip| ip.to_canonical()) {
-            Ok(ip) => ip.is_loopback() || ip.is_unspecified(),
-            Err(_) => self.host() == "localhost" || self.host().ends_with(".localhost"),
-        }
+        adk_core::internal::is_loopback(self.host())
     }
 
     pub(super) fn secrets(&self) -> impl Iterator<Item = String> {

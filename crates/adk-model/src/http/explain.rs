@@ -57,7 +57,7 @@ impl Transport {
         let said = if said.is_empty() { said } else { format!(": {}", said.trim_end_matches('.')) };
         let (url, reason) = (self.quote_url(url), reason.unwrap_or_default());
         let message = format!("the model server at {url} answered {status}{reason}{said}; {fix}");
-        ModelError::Status { status, message, retry_after: *retry_after }
+        ModelError::status(status, message, *retry_after)
     }
 
     /// Explains an error inside a stream. One that says "not now" keeps its status, for retries.
@@ -70,7 +70,7 @@ impl Transport {
             _ => return overflow(complaint, limit).unwrap_or(said),
         };
         let message = format!("{said}; try again later, or allow retries");
-        ModelError::Status { status, message, retry_after: complaint.retry_delay() }
+        ModelError::status(status, message, complaint.retry_delay())
     }
 
     /// Explains a successful answer that is not a stream.

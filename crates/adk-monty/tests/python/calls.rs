@@ -66,7 +66,12 @@ impl ToolCalls for Gate {
         &self.specs
     }
 
-    async fn call(&self, ordinal: u32, tool: &str, arguments: Value) -> Result<Value, ToolError> {
+    async fn call(
+        &self,
+        ordinal: u32,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<adk_core::ToolOutput, ToolError> {
         assert_eq!(tool, "mail.send");
         match arguments["to"].as_str() {
             Some("nobody") => return Err(ToolError::failed("no such address")),
@@ -77,7 +82,7 @@ impl ToolCalls for Gate {
         }
         let mut receipts = self.receipts.lock().unwrap();
         assert_eq!(*receipts.entry(ordinal).or_insert(arguments.clone()), arguments);
-        Ok(arguments)
+        Ok(adk_core::ToolOutput::new(arguments))
     }
 }
 

@@ -98,3 +98,26 @@ fn a_worker_that_cannot_exist_is_refused_when_building() {
     assert_says(build(Worker::current_exe()), "run_worker_if_requested");
     assert_says(build(Worker::at("no/such/worker")), "no/such/worker");
 }
+
+#[tokio::test]
+async fn no_grant_can_vanish_between_two_snippets() {
+    use adk_core::code::{Access, Mount, SandboxPolicy};
+    let folder = tempfile::tempdir().unwrap();
+    let repl = builder()
+        .mount(Mount::read_write(folder.path(), "/data"))
+        .env("A", "1")
+        .build_repl()
+        .unwrap();
+    eval(&repl, "x = 1").await;
+    let changes: [fn(&mut SandboxPolicy); 3] = [
+        |policy| policy.mounts.clear(),
+        |policy| policy.mounts[0].access = Access::ReadOnly,
+        |policy| policy.environment.clear(),
+    ];
+    for change in changes {
+        let mut narrower = request(&repl, "x");
+        change(&mut narrower.sandbox);
+        assert_says(repl.execute(narrower).await.unwrap_err(), "restart()");
+    }
+    assert_says(repl.name(), "monty");
+}

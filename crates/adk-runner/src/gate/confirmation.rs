@@ -44,9 +44,10 @@ impl Turn<'_> {
                     "this question differs from the one asked here before",
                 ));
             }
-            Approval::Approved => {
-                (Receipt::new(CallStatus::Undispatched, ToolResult::new(&call, "approved")), Ok(()))
-            }
+            Approval::Approved => (
+                Receipt::new(CallStatus::Undispatched, ToolResult::new(&call, "approved".into())),
+                Ok(()),
+            ),
             Approval::Denied => (
                 self.unfinished(&call, CallStatus::Rejected, denied),
                 Err(ToolError::failed(denied)),

@@ -4,7 +4,7 @@ use std::{fmt, fmt::Write, sync::Arc};
 
 use adk_core::{
     ModelError, ModelRequest, ModelResponse, Plugin, async_trait,
-    model::ToolChoice,
+    model::{ToolChoice, Usage},
     plugin::{RunContext, Step, StepDecision},
 };
 use serde_json::Value;
@@ -55,11 +55,13 @@ impl Plugin for ChoiceLane {
         if choices.is_empty() || choices.len() >= LABELS.len() {
             return StepDecision::Continue;
         }
-        match pick(step, &choices).await.map(|index| choices.into_iter().nth(index)) {
-            Ok(Some(Choice { tool, arguments, .. })) => {
-                StepDecision::Respond(ModelResponse::calls([(tool, arguments)]))
+        match pick(step, &choices).await.map(|(index, used)| (choices.get(index), used)) {
+            Ok((Some(Choice { tool, arguments, .. }), used)) => {
+                let mut response = ModelResponse::calls([(tool, arguments.clone())]);
+                response.usage = Some(used);
+                StepDecision::Respond(response)
             }
-            Ok(None) => StepDecision::Continue,
+            Ok((None, _)) => StepDecision::Continue,
             Err(error) => {
                 tracing::debug!("the choice lane gave way to generation: {error}");
                 StepDecision::Continue
@@ -68,10 +70,12 @@ impl Plugin for ChoiceLane {
     }
 }
 
-async fn pick(step: &Step, choices: &[Choice]) -> Result<usize, ModelError> {
+/// Returns the pick, and its cost by the size at which its request was admitted.
+async fn pick(step: &Step, choices: &[Choice]) -> Result<(usize, Usage), ModelError> {
     let mut request = ballot(step.request().clone(), choices);
-    admit(&**step.model(), &mut request).await?;
-    step.model().choose(request, &LABELS[..=choices.len()]).await
+    let admitted = admit(&**step.model(), &mut request).await?;
+    let tokens = admitted.map_or_else(|| request.estimated_tokens(), |count| count.tokens);
+    Ok((step.model().choose(request, &LABELS[..=choices.len()]).await?, Usage::new(tokens, 1)))
 }
 
 fn ballot(mut request: ModelRequest, choices: &[Choice]) -> ModelRequest {

@@ -52,8 +52,8 @@ impl Leased {
 impl Slots {
     async fn lease(&self, priority: Priority) -> Lease {
         match priority {
-            Priority::Foreground => self.foreground().await,
             Priority::Background => self.background().await,
+            _ => self.foreground().await,
         }
     }
 

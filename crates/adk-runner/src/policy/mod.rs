@@ -1,4 +1,5 @@
-//! Optional policies. Each is a plugin, or a wrapper around the model, that uses public seams.
+//! Optional policies. Each is a plugin or a wrapper around the model, which a program could have
+//! written itself. Only [`Provisional`] needs more, because it projects the log.
 
 mod choice;
 mod commands;

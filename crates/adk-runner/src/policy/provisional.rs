@@ -10,7 +10,7 @@ use adk_core::{
     async_trait, event,
     internal::lock,
     model::ModelStream,
-    plugin::{RunContext, Step, StepDecision},
+    plugin::{RunContext, RunDecision, Step, StepDecision},
 };
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
@@ -33,14 +33,23 @@ pub struct Provisional(Mutex<Option<(ModelRequest, ModelStream)>>);
 
 impl Session {
     /// Begins the first step for a provisional input, such as a transcript of unfinished speech.
+    ///
+    /// Plugins' `before_run`, `recall` and `before_model` are asked now, and again by the run.
+    /// Nothing is begun if one of them objects, or if the session's latest turn has not ended.
     pub async fn provisional(&self, input: impl Into<Input>) -> Result<Provisional, RunError> {
         let message = input.into().message()?;
         let (agent, plugins) = (&*self.agent.0, self.all_plugins());
         let catalog = agent.tools.catalog().await.map_err(RunError::Tools)?;
         let (mut view, run) = self.snapshot(message).await?;
-        // Only a writer may close the calls of an interrupted turn.
-        if !view.thread(None).turn.open.is_empty() {
+        // The history is about to change if a turn is running, or has calls to be closed.
+        let turn = &view.thread(None).turn;
+        if !turn.open.is_empty() || (turn.input.is_some() && turn.ended.is_none()) {
             return Ok(Provisional(Mutex::new(None)));
+        }
+        for plugin in &plugins {
+            if plugin.before_run(&run).await != RunDecision::Continue {
+                return Ok(Provisional(Mutex::new(None)));
+            }
         }
 
         let mut start = event::Input::new(run.input.clone());

@@ -5,7 +5,7 @@ use adk_core::{
     plugin::{CallContext, CallDecision, RunContext},
 };
 
-/// Refuses the third identical call of a run, consecutive or not, unless its tool is declared as
+/// Refuses the third identical call of a turn, consecutive or not, unless its tool is declared as
 /// polling. Every [`Task`](crate::Task) has this.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]

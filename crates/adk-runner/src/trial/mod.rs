@@ -29,7 +29,7 @@ use serde::Serialize;
 pub(crate) use self::fixtures::Fixtures;
 use self::suite::Case;
 pub use self::suite::Suite;
-use crate::{Agent, BuildError, RunEvent, catalog::Action};
+use crate::{Agent, RunError, RunEvent, catalog::Action};
 
 /// One run of one case.
 #[derive(Clone, Debug, Serialize)]
@@ -67,12 +67,14 @@ impl Trial {
 impl Suite {
     /// Runs every case, under each instruction, as often as the suite says. `progress` sees each
     /// trial as it ends. The agent's store is not touched.
+    ///
+    /// A suite that does not fit the agent is a [`RunError::Input`].
     pub async fn run(
         &self,
         agent: &Agent,
         mut progress: impl FnMut(&Trial),
-    ) -> Result<Vec<Trial>, BuildError> {
-        self.check(&tools_of(agent).await.map_err(BuildError)?).map_err(BuildError)?;
+    ) -> Result<Vec<Trial>, RunError> {
+        self.check(&tools_of(agent).await.map_err(RunError::Tools)?).map_err(RunError::Input)?;
         let named = self.instructions.iter().map(Some);
         let mut trials = Vec::new();
         for instruction in named.chain(self.instructions.is_empty().then_some(None)) {

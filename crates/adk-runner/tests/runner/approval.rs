@@ -134,3 +134,15 @@ async fn a_call_behind_one_that_waits_is_judged_when_its_time_comes() {
 
     assert_eq!(world.effects.all(), ["a", "b"]);
 }
+
+#[tokio::test]
+async fn a_run_in_a_new_session_can_be_resumed() {
+    let (world, model) = (World::new(), ScriptedModel::new().call("pay", to("a")).say("."));
+    let run = agent(&world, &model).build().unwrap().run("Pay");
+    let session = run.session().clone();
+    run.await.unwrap();
+
+    session.resume(Resume::new().approve_all()).await.unwrap();
+
+    assert_eq!(world.effects.all(), ["a"]);
+}

@@ -69,7 +69,7 @@ async fn cancellation_and_the_parents_guards_reach_through_a_delegation() {
     let agent =
         delegating(&world, &clerk, &boss).plugin(Guard("send", CallDecision::Refuse("no".into())));
     let run = agent.build().unwrap().session("s").run("Go");
-    let (handle, run) = (run.handle(), tokio::spawn(run.outcome()));
+    let (handle, run) = (run.handle(), tokio::spawn(run.into_future()));
     asked(&clerk, 2).await;
 
     handle.cancel();
@@ -105,7 +105,7 @@ async fn a_clarification_ends_a_delegation_and_the_parent_learns_what_happened()
     let (world, boss) = (World::new(), boss());
     let clerk = ScriptedModel::new().then(calls(&[("send", "slow"), ("send", "unwanted")]));
     let run = delegating(&world, &clerk, &boss).build().unwrap().session("s").run("Go");
-    let (handle, run) = (run.handle(), tokio::spawn(run.outcome()));
+    let (handle, run) = (run.handle(), tokio::spawn(run.into_future()));
     world.entered().await;
 
     handle.steer("Stop mailing").unwrap();
@@ -156,4 +156,17 @@ impl Plugin for Yields {
         tokio::task::yield_now().await;
         CallDecision::Allow
     }
+}
+
+#[tokio::test]
+async fn the_bound_target_reaches_through_a_delegation() {
+    let (world, boss) = (World::new(), boss());
+    let clerk =
+        ScriptedModel::new().then(calls(&[("send", "b"), ("send", "a")])).then(complete("."));
+    let clerk =
+        Agent::builder(clerk).name("clerk").task(Task::new()).tool(world.send().target("to"));
+
+    turn(world.agent(&boss).delegate(clerk.build().unwrap()), Input::new("Go").target("a")).await;
+
+    assert_eq!(world.effects.all(), ["a"]);
 }

@@ -208,3 +208,23 @@ async fn dropping_a_provisional_step_stops_its_inference() {
 
     assert_eq!(Arc::strong_count(&open), 2);
 }
+
+#[tokio::test]
+async fn nothing_is_begun_for_an_input_that_a_plugin_would_stop_or_while_a_turn_runs() {
+    struct Closed;
+    #[async_trait]
+    impl Plugin for Closed {
+        async fn before_run(&self, _: &RunContext) -> RunDecision {
+            RunDecision::Stop("closed".into())
+        }
+    }
+    let model = ScriptedModel::new().hang().hang();
+    let session = World::new().agent(&model).build().unwrap().session("s");
+
+    let _stopped = session.clone().plugin(Closed).provisional("A secret").await.unwrap();
+    let _running = tokio::spawn(session.run("Go").into_future());
+    asked(&model, 1).await;
+    let _early = session.provisional("And then").await.unwrap();
+
+    assert_eq!((model.requests().len(), texts(&model)), (1, vec!["Go".into()]));
+}

@@ -111,3 +111,15 @@ async fn a_task_without_a_store_keeps_nothing_and_refuses_approvals() {
     session.run("Next").await.unwrap();
     assert_eq!((texts(&model), world.effects.all().len()), (vec!["Next".into()], 0));
 }
+
+#[tokio::test]
+async fn code_cannot_call_a_tool_that_the_controller_withholds() {
+    let (world, model) =
+        (World::new(), ScriptedModel::new().call("script", to("$a b")).then(complete(".")));
+    let agent = world.agent(&model).tool(script()).tool(world.send()).tool(world.tool("pay"));
+
+    turn(agent.task(Task::new().controller(|_, tool| tool.name != "send")), "Go").await;
+
+    assert_eq!(world.effects.all(), ["$a"]);
+    assert_has(&results(&model)[0], "`send` is not available");
+}

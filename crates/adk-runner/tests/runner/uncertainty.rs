@@ -190,3 +190,22 @@ async fn a_read_back_verifies_a_success_and_settles_an_interruption() {
         assert_has(&results(&model)[0], told);
     }
 }
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn a_tool_that_blocks_its_thread_stays_uncertain_whatever_its_read_back_says() {
+    let (release, blocked) = std::sync::mpsc::channel::<()>();
+    let blocked = std::sync::Arc::new(std::sync::Mutex::new(blocked));
+    let stuck = FnTool::new("stuck", "", move |_: To, _| {
+        let blocked = blocked.clone();
+        async move { Ok(tokio::task::block_in_place(|| blocked.lock().unwrap().recv().is_ok())) }
+    });
+    let stuck =
+        stuck.timeout(Duration::from_millis(500)).with_read_back(|_, _| async { ReadBack::Absent });
+    let model = ScriptedModel::new().call("stuck", to("a")).say(".");
+
+    let outcome = turn(World::new().agent(&model).tool(stuck), "Go").await;
+    drop(release);
+
+    assert_eq!(outcome.status, Status::Uncertain);
+    assert_has(&results(&model)[0], "still running");
+}

@@ -34,9 +34,9 @@ pub(super) struct Settings {
 
 /// Configures a [`BubblewrapExecutor`]. Limits on wall-clock time and output come with each request.
 #[must_use]
-pub struct BubblewrapBuilder(Settings);
+pub struct BubblewrapExecutorBuilder(Settings);
 
-impl Default for BubblewrapBuilder {
+impl Default for BubblewrapExecutorBuilder {
     fn default() -> Self {
         Self(Settings {
             languages: vec![ExecutionLanguage::Python],
@@ -55,7 +55,7 @@ impl Default for BubblewrapBuilder {
     }
 }
 
-impl BubblewrapBuilder {
+impl BubblewrapExecutorBuilder {
     /// Chooses among `python`, `shell` and `javascript`. Only their runtimes are in the sandbox.
     pub fn languages(
         mut self,
@@ -189,9 +189,9 @@ impl Settings {
     }
 }
 
-impl fmt::Debug for BubblewrapBuilder {
+impl fmt::Debug for BubblewrapExecutorBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut builder = f.debug_struct("BubblewrapBuilder");
+        let mut builder = f.debug_struct("BubblewrapExecutorBuilder");
         builder.field("languages", &self.0.languages).finish_non_exhaustive()
     }
 }

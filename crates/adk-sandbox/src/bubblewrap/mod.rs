@@ -16,7 +16,7 @@ use adk_core::code::{
 use async_trait::async_trait;
 use tokio::sync::{Semaphore, oneshot};
 
-pub use self::builder::BubblewrapBuilder;
+pub use self::builder::BubblewrapExecutorBuilder;
 use self::{builder::Settings, jail::Jail};
 
 /// The directory in which code starts, and from which its files come back.
@@ -34,8 +34,8 @@ pub struct BubblewrapExecutor {
 
 impl BubblewrapExecutor {
     /// Starts from Python alone, with no mounts and the default limits.
-    pub fn builder() -> BubblewrapBuilder {
-        BubblewrapBuilder::default()
+    pub fn builder() -> BubblewrapExecutorBuilder {
+        BubblewrapExecutorBuilder::default()
     }
 }
 
@@ -51,6 +51,7 @@ impl CodeExecutor for BubblewrapExecutor {
         (able.supports_stdin, able.supports_argv, able.supports_files) = (true, true, true);
         (able.enforces_timeout, able.enforces_memory, able.enforces_network) = (true, true, true);
         (able.enforces_filesystem, able.enforces_environment) = (true, true);
+        able.overhead += self.settings.queue_timeout;
         able.filters_system_calls = true;
         able
     }

@@ -1,8 +1,11 @@
 //! The settings of a remote executor.
 
-use std::{fmt, net::IpAddr, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
-use adk_core::code::{ExecutionError, ExecutionLanguage};
+use adk_core::{
+    code::{ExecutionError, ExecutionLanguage},
+    internal::{is_loopback, needs_certificates},
+};
 use reqwest::{
     Client, Url,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
@@ -18,23 +21,23 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Configures a [`RemoteExecutor`].
 #[derive(Clone)]
 #[must_use]
-pub struct RemoteBuilder {
+pub struct RemoteExecutorBuilder {
     url: String,
     pub(super) token: Option<String>,
     pub(super) languages: Vec<ExecutionLanguage>,
     pub(super) outside_effects: bool,
-    pub(super) allowance: Duration,
+    pub(super) overhead: Duration,
     pub(super) reply_bytes: usize,
 }
 
-impl RemoteBuilder {
+impl RemoteExecutorBuilder {
     pub(super) fn new(url: String) -> Self {
         Self {
             url,
             token: None,
             languages: vec![ExecutionLanguage::Python],
             outside_effects: true,
-            allowance: Duration::from_secs(15),
+            overhead: Duration::from_secs(15),
             reply_bytes: 32 << 20,
         }
     }
@@ -62,8 +65,8 @@ impl RemoteBuilder {
     }
 
     /// Sets how long to wait for a reply beyond the code's own time limit. The default is 15 seconds.
-    pub fn allowance(mut self, time: Duration) -> Self {
-        self.allowance = time;
+    pub fn overhead(mut self, time: Duration) -> Self {
+        self.overhead = time;
         self
     }
 
@@ -81,8 +84,8 @@ impl RemoteBuilder {
         if self.languages.is_empty() {
             return Err(invalid("list of languages is empty"));
         }
-        if self.allowance > admission::LONGEST_WAIT {
-            return Err(invalid("allowance must be at most 24 hours"));
+        if self.overhead > admission::LONGEST_WAIT {
+            return Err(invalid("overhead must be at most 24 hours"));
         }
         let mut headers = HeaderMap::new();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -103,7 +106,7 @@ impl RemoteBuilder {
             .pool_max_idle_per_host(0)
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never());
-        if is_loopback(&url) {
+        if is_loopback(url.host_str().unwrap_or_default()) {
             client = client.no_proxy();
         }
         let client = client.build().map_err(|error| ExecutionError::Unavailable(cause(error)))?;
@@ -111,25 +114,21 @@ impl RemoteBuilder {
     }
 }
 
-/// Makes the client's own TLS settings, which leaves the process's default provider alone. Reading
-/// the system's certificates is slow and can fail, so plain HTTP does without.
+/// Makes the client's own TLS settings, which leaves the process's default provider alone.
 fn tls(url: &Url) -> Result<ClientConfig, rustls::Error> {
     #[allow(deprecated, reason = "ring builds without CMake, though it is not post-quantum")]
     let ring = Arc::new(rustls::crypto::ring::default_provider());
     let tls = ClientConfig::builder_with_provider(ring).with_safe_default_protocol_versions()?;
-    Ok(match url.scheme() {
-        "https" => tls.with_platform_verifier()?.with_no_client_auth(),
-        _ => tls.with_root_certificates(RootCertStore::empty()).with_no_client_auth(),
+    Ok(match needs_certificates(url.scheme(), url.host_str().unwrap_or_default()) {
+        true => tls.with_platform_verifier()?.with_no_client_auth(),
+        false => tls.with_root_certificates(RootCertStore::empty()).with_no_client_auth(),
     })
 }
 
-fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
-}
-
-impl fmt::Debug for RemoteBuilder {
+impl fmt::Debug for RemoteExecutorBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("RemoteBuilder").field("languages", &self.languages).finish_non_exhaustive()
+        f.debug_struct("RemoteExecutorBuilder")
+            .field("languages", &self.languages)
+            .finish_non_exhaustive()
     }
 }

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use reqwest::{Client, StatusCode, Url};
 
 use super::{
-    RemoteBuilder,
+    RemoteExecutorBuilder,
     wire::{Refusal, Reply, Request},
 };
 use crate::{admission, text};
@@ -30,13 +30,13 @@ pub(super) fn cause(error: reqwest::Error) -> String {
 pub struct RemoteExecutor {
     pub(super) client: Client,
     pub(super) url: Url,
-    pub(super) settings: Arc<RemoteBuilder>,
+    pub(super) settings: Arc<RemoteExecutorBuilder>,
 }
 
 impl RemoteExecutor {
     /// Configures an executor that posts its requests to `url`.
-    pub fn builder(url: impl Into<String>) -> RemoteBuilder {
-        RemoteBuilder::new(url.into())
+    pub fn builder(url: impl Into<String>) -> RemoteExecutorBuilder {
+        RemoteExecutorBuilder::new(url.into())
     }
 
     async fn post(&self, body: Vec<u8>) -> Result<(StatusCode, Vec<u8>), ExecutionError> {
@@ -96,6 +96,7 @@ impl CodeExecutor for RemoteExecutor {
     fn capabilities(&self) -> BackendCapabilities {
         let mut able = BackendCapabilities::new(Isolation::Remote);
         able.outside_effects = self.settings.outside_effects;
+        able.overhead += self.settings.overhead;
         (able.supports_files, able.supports_argv, able.supports_stdin) = (true, true, true);
         (able.enforces_filesystem, able.enforces_environment) = (true, true);
         (able.enforces_network, able.enforces_memory, able.enforces_timeout) = (true, true, true);
@@ -133,7 +134,7 @@ impl CodeExecutor for RemoteExecutor {
             .map_err(|error| ExecutionError::Invalid(error.to_string()))?;
         tracing::info!(execution = id, trace = context.identifiers.trace, "sending code to run");
 
-        let deadline = request.sandbox.timeout + self.settings.allowance;
+        let deadline = request.sandbox.timeout + self.settings.overhead;
         let answer = tokio::time::timeout(deadline, self.post(body)).await;
         let (status, body) =
             answer.map_err(|_| lost(format!("no reply within {deadline:?}")))??;

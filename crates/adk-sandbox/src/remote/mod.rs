@@ -5,4 +5,4 @@ mod client;
 mod service;
 mod wire;
 
-pub use self::{builder::RemoteBuilder, client::RemoteExecutor, service::RemoteService};
+pub use self::{builder::RemoteExecutorBuilder, client::RemoteExecutor, service::RemoteService};

@@ -15,27 +15,27 @@ use adk_core::code::{
     BackendCapabilities, CodeExecutor, CodeFile, ExecutionContext, ExecutionError,
     ExecutionLanguage, ExecutionRequest, ExecutionResult, ExecutionStatus, Isolation,
 };
-use adk_sandbox::{BubblewrapExecutor, RemoteBuilder, RemoteExecutor, RemoteService};
+use adk_sandbox::{BubblewrapExecutor, RemoteExecutor, RemoteExecutorBuilder, RemoteService};
 use axum::{Router, http::StatusCode, routing::post};
 use serde_json::{Value, json};
 use tokio::{io::AsyncReadExt, net::TcpListener};
 
 const TOKEN: &str = "a-token-for-the-tests";
 
-async fn listen() -> (TcpListener, RemoteBuilder) {
+async fn listen() -> (TcpListener, RemoteExecutorBuilder) {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/v1/execute", listener.local_addr().unwrap());
     (listener, RemoteExecutor::builder(url).bearer_token(TOKEN))
 }
 
-async fn serve(router: Router) -> RemoteBuilder {
+async fn serve(router: Router) -> RemoteExecutorBuilder {
     let (listener, builder) = listen().await;
     tokio::spawn(async { axum::serve(listener, router).await });
     builder
 }
 
 /// Answers with `status` and `body`, in which `$id` stands for the request's id, and counts.
-async fn answering(status: u16, body: Value) -> (RemoteBuilder, Arc<AtomicUsize>) {
+async fn answering(status: u16, body: Value) -> (RemoteExecutorBuilder, Arc<AtomicUsize>) {
     let count = Arc::new(AtomicUsize::new(0));
     let counter = Arc::clone(&count);
     let answer = move |request: String| async move {
@@ -96,7 +96,7 @@ async fn a_silent_service_is_given_up_at_the_deadline() {
     let (_listener, builder) = listen().await;
     let mut request = request();
     request.sandbox.timeout = Duration::from_millis(100);
-    let remote = builder.allowance(Duration::from_millis(100)).build().unwrap();
+    let remote = builder.overhead(Duration::from_millis(100)).build().unwrap();
     let result = remote.execute(request).await;
     assert!(matches!(result, Err(ExecutionError::Lost(m)) if m.contains("within 200ms")));
 }

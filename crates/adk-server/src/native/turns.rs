@@ -125,7 +125,7 @@ async fn report(
     headers: &HeaderMap,
 ) -> Result<Response, Refusal> {
     if respond::wants_events(headers) {
-        let frames = run.filter_map(|event| ready(frame(event)));
+        let frames = run.map(frame);
         return Ok(respond::events(respond::with_heartbeat(frames)));
     }
     let events = run.try_filter_map(|event| {
@@ -134,16 +134,10 @@ async fn report(
     Ok(respond::json(&Value::Array(events.try_collect().await?)))
 }
 
-fn frame(event: Result<RunEvent, RunError>) -> Option<String> {
-    let (mut data, branch) = match event {
-        Err(error) => return Some(failure(error.into())),
-        Ok(RunEvent::Event(event)) => return Some(stored(&event)),
-        Ok(RunEvent::Delta { branch, delta }) => (json!({"type": "delta", "delta": delta}), branch),
-        Ok(RunEvent::Retracted { branch }) => (json!({"type": "retracted"}), branch),
-        Ok(_) => return None,
-    };
-    if let Some(branch) = branch {
-        data["branch"] = branch.into();
+fn frame(event: Result<RunEvent, RunError>) -> String {
+    match event {
+        Err(error) => failure(error.into()),
+        Ok(RunEvent::Event(event)) => stored(&event),
+        Ok(provisional) => respond::frame(None, &json!(provisional)),
     }
-    Some(respond::frame(None, &data))
 }

@@ -84,8 +84,8 @@ impl PostgresStoreBuilder {
 
     /// Sets how long an operation waits for a database that is away or busy before it fails: 1 s
     /// to 1 h, 30 s by default.
-    pub fn patience(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+    pub fn operation_timeout(self, timeout: Duration) -> Self {
+        Self { patience: timeout, ..self }
     }
 
     /// Sets the most connections that are opened: 2 to 1,000, 10 by default. One is for leases.
@@ -99,7 +99,7 @@ impl PostgresStoreBuilder {
         let second = Duration::from_secs(1);
         if ![lease, patience].iter().all(|time| (second..=second * 3600).contains(time)) {
             return Err(StoreError::Invalid(
-                "the lease and the patience must be 1 s to 1 h".into(),
+                "the lease and the operation timeout must be 1 s to 1 h".into(),
             ));
         }
         if !(2..=1000).contains(&connections) {

@@ -111,7 +111,7 @@ async fn a_bad_url_or_setting_is_refused_without_the_password() {
     let builder = || PostgresStore::builder(format!("postgres://{host}/db"));
     for builder in [
         builder().lease(Duration::ZERO),
-        builder().patience(Duration::MAX),
+        builder().operation_timeout(Duration::MAX),
         builder().max_connections(1),
     ] {
         refused!(builder.connect().await, Invalid);

@@ -64,7 +64,7 @@ async fn a_writer_that_was_cut_off_loses_its_lease_is_fenced_and_is_told_to_stop
 #[ignore = "needs PostgreSQL"]
 async fn writers_are_not_capped_by_connections() {
     let database = Database::new().await;
-    let store = PostgresStore::builder(&database.url).max_connections(2).patience(LONG);
+    let store = PostgresStore::builder(&database.url).max_connections(2).operation_timeout(LONG);
     let store = store.connect().await.unwrap();
     let open = async |number: usize| store.open(&key(&number.to_string())).await.unwrap();
     let (writers, events) = (join_all((0..300).map(open)).await, [said(1, "Hello.")]);

@@ -50,7 +50,7 @@ async fn a_statement_whose_outcome_is_unknown_takes_effect_once() {
 async fn a_long_outage_fails_with_its_cause_and_the_store_recovers() {
     let database = Database::new().await;
     let relay = Relay::to(&database.url).await;
-    let store = PostgresStore::builder(&relay.url).patience(Duration::from_secs(5));
+    let store = PostgresStore::builder(&relay.url).operation_timeout(Duration::from_secs(5));
     let store = store.lease(Duration::from_secs(3600)).connect().await.unwrap();
     let writer = store.open(&key("s")).await.unwrap();
 
@@ -70,7 +70,7 @@ async fn a_long_outage_fails_with_its_cause_and_the_store_recovers() {
 async fn writers_carry_on_through_a_crash_of_the_server() {
     let mut server = Postgres::start().unwrap();
     let connect = async || {
-        let store = PostgresStore::builder(server.url()).patience(LONG).lease(LONG);
+        let store = PostgresStore::builder(server.url()).operation_timeout(LONG).lease(LONG);
         store.connect().await.unwrap()
     };
     let (one, other) = (connect().await, connect().await);

@@ -32,6 +32,7 @@ pub(super) struct Hardware {
     pub(super) run: Option<RunHandle>,
     pub(super) disk: Vec<Arc<Event>>,
     pub(super) synced: usize,
+    pub(super) syncs: usize,
     /// What has happened in the outside world, as the tool's name and its argument.
     pub(super) effects: Vec<(String, String)>,
     pub(super) idempotency_keys: Vec<String>,
@@ -142,6 +143,7 @@ impl SessionWriter for Writer {
             state.disk.extend_from_slice(events);
             if commit == Commit::Synced {
                 state.synced = state.disk.len();
+                state.syncs += 1;
             }
         }
         self.machine.point().await

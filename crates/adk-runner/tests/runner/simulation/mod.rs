@@ -265,3 +265,13 @@ fn the_promises_survive_a_hard_stop_at_every_point() {
 fn the_promises_survive_a_failing_store_at_every_point() {
     strike_everywhere(Fault::StoreError);
 }
+
+#[test]
+fn only_the_start_of_an_effect_and_the_ending_are_synced() {
+    for (tool, syncs) in [("look", 1), ("send", 2)] {
+        let mut simulation = Simulation::default();
+        simulation.plan.lock().unwrap().push_back(calls(&[(tool, "a")]));
+        simulation.turn(0, true);
+        assert_eq!(simulation.machine.state().syncs, syncs);
+    }
+}

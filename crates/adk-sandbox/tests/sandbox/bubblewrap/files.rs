@@ -3,7 +3,7 @@ use adk_core::code::{CodeFile, ExecutionContext, ExecutionError};
 use super::*;
 
 async fn with_files(
-    builder: BubblewrapBuilder,
+    builder: BubblewrapExecutorBuilder,
     code: &str,
     files: &[(&str, &str)],
 ) -> Result<ExecutionResult, ExecutionError> {

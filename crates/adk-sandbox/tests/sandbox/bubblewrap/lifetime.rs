@@ -13,7 +13,7 @@ if os.fork() == 0:
     os._exit(0)
 while not os.path.exists('/out/go'): time.sleep(0.02)";
 
-fn sandbox(out: &Path) -> BubblewrapBuilder {
+fn sandbox(out: &Path) -> BubblewrapExecutorBuilder {
     builder().mount(Mount::read_write(out, "/out"))
 }
 

@@ -8,9 +8,9 @@ mod settings;
 use std::{os::unix::process::CommandExt, process::Command, time::Duration};
 
 use adk_core::code::{CodeExecutor, ExecutionRequest, ExecutionResult, ExecutionStatus};
-use adk_sandbox::{BubblewrapBuilder, BubblewrapExecutor};
+use adk_sandbox::{BubblewrapExecutor, BubblewrapExecutorBuilder};
 
-fn builder() -> BubblewrapBuilder {
+fn builder() -> BubblewrapExecutorBuilder {
     BubblewrapExecutor::builder().languages(["python", "shell"])
 }
 
@@ -20,13 +20,13 @@ fn request(sandbox: &BubblewrapExecutor, language: &str, code: &str) -> Executio
     ExecutionRequest::new(language.into(), code).with_policy(policy)
 }
 
-async fn run(builder: BubblewrapBuilder, language: &str, code: &str) -> ExecutionResult {
+async fn run(builder: BubblewrapExecutorBuilder, language: &str, code: &str) -> ExecutionResult {
     let sandbox = builder.build().unwrap();
     sandbox.execute(request(&sandbox, language, code)).await.unwrap()
 }
 
 /// Returns what Python prints, which must succeed.
-async fn python(builder: BubblewrapBuilder, code: &str) -> String {
+async fn python(builder: BubblewrapExecutorBuilder, code: &str) -> String {
     let result = run(builder, "python", code).await;
     assert_eq!(result.status, ExecutionStatus::Success, "{result:#?}");
     result.stdout.trim_end().into()

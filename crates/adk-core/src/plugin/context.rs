@@ -1,78 +1,15 @@
-//! The seam through which a program observes a run and tightens its rules.
-//!
-//! Plugins are asked in the order in which they were added. No decision here dispatches a call or
-//! rewrites history, so a plugin cannot go around the gate or make a request invalid.
+//! What a hook is shown.
 
 use std::{fmt, sync::Arc};
 
-use async_trait::async_trait;
 use serde_json::Value;
 
+use super::{Plugin, Verdict};
 use crate::{
-    Event, Message, Model, ModelError, ModelRequest, ModelResponse, Outcome, SessionKey, State,
-    ToolCall, ToolError, ToolResult, ToolSpec,
+    Message, Model, ModelRequest, SessionKey, State, ToolCall, ToolSpec,
     event::Receipt,
-    model::{Delta, ModelStream, Settings, ToolChoice},
+    model::{Delta, Settings, ToolChoice},
 };
-
-/// Observes or changes a run. Every hook does nothing by default.
-///
-/// A hook's future is dropped when the run is cancelled or out of time. The hooks that follow an
-/// effect or an ending are dropped only on a hard stop, or after the agent's tool timeout.
-#[async_trait]
-#[allow(unused_variables)]
-pub trait Plugin: Send + Sync {
-    /// Runs once for a new turn, before it is logged. The model sees the returned text just before
-    /// the user's message, during this turn only.
-    async fn recall(&self, run: &RunContext) -> Option<String> {
-        None
-    }
-
-    /// Runs when a turn starts or is resumed.
-    async fn before_run(&self, run: &RunContext) -> RunDecision {
-        RunDecision::Continue
-    }
-
-    /// Runs before each model step. The first decision other than `Continue` stands.
-    async fn before_model(&self, run: &RunContext, step: &mut Step) -> StepDecision {
-        StepDecision::Continue
-    }
-
-    /// Runs for each delta of a response.
-    async fn on_delta(&self, run: &RunContext, draft: &Draft<'_>) {}
-
-    /// Runs on each response before it is logged, and may change it.
-    async fn after_model(&self, run: &RunContext, response: &mut ModelResponse) {}
-
-    /// Runs when a model step fails.
-    async fn on_model_error(&self, run: &RunContext, error: &ModelError) -> ErrorDecision {
-        ErrorDecision::Fail
-    }
-
-    /// Runs before each valid call is dispatched, and again if the call had to wait. The strictest
-    /// decision of all plugins stands.
-    async fn before_tool(&self, run: &RunContext, call: &CallContext<'_>) -> CallDecision {
-        CallDecision::Allow
-    }
-
-    /// Runs when a tool fails, times out or panics, before [`after_tool`](Self::after_tool).
-    async fn on_tool_error(&self, run: &RunContext, call: &CallContext<'_>, error: &ToolError) {}
-
-    /// Runs on the result of each dispatched call before it is logged, and may change its content
-    /// and its images. If this does not finish, both are withheld.
-    async fn after_tool(&self, run: &RunContext, call: &CallContext<'_>, result: &mut ToolResult) {}
-
-    /// Judges a proposed ending. A rejection goes back to the model as feedback.
-    async fn check_completion(&self, run: &RunContext, completion: &Completion<'_>) -> Verdict {
-        Verdict::Accept
-    }
-
-    /// Sees each event of the run once it is stored, except tools' private records.
-    fn on_event(&self, session: &SessionKey, event: &Event) {}
-
-    /// Runs when a run has ended, however it ended, if [`before_run`](Self::before_run) was due.
-    async fn after_run(&self, run: &RunContext, outcome: &Outcome) {}
-}
 
 /// A snapshot of the run in which a hook is called.
 #[derive(Clone, Debug)]
@@ -130,6 +67,7 @@ impl Step {
     }
 
     /// Gives up the request.
+    #[doc(hidden)]
     pub fn into_request(self) -> ModelRequest {
         self.request
     }
@@ -144,7 +82,8 @@ impl Step {
         self.request.instruction = instruction.into();
     }
 
-    /// Offers only the tools that `keep` accepts. The gate refuses this step's calls to the rest.
+    /// Offers only the tools that `keep` accepts. The gate refuses this step's calls to the rest,
+    /// those from code included.
     pub fn retain_tools(&mut self, mut keep: impl FnMut(&ToolSpec) -> bool) {
         Arc::make_mut(&mut self.request.tools).retain(|spec| keep(spec));
     }
@@ -178,6 +117,7 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     /// Makes a draft that `plugins` judge.
+    #[doc(hidden)]
     pub fn new(delta: &'a Delta, text: &'a str, plugins: &'a [Arc<dyn Plugin>]) -> Self {
         Self { delta, text, plugins }
     }
@@ -185,6 +125,12 @@ impl<'a> Draft<'a> {
     /// Puts the beginning of a reply to the run's completion checks.
     pub async fn check(&self, run: &RunContext, text: &str) -> Verdict {
         Completion { partial: true, ..Completion::new(text, None) }.check(run, self.plugins).await
+    }
+}
+
+impl fmt::Debug for Draft<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Draft").field("text", &self.text).finish_non_exhaustive()
     }
 }
 
@@ -207,6 +153,7 @@ impl<'a> Completion<'a> {
     }
 
     /// Returns the first rejection by any of `plugins`, or else accepts.
+    #[doc(hidden)]
     pub async fn check(&self, run: &RunContext, plugins: &[Arc<dyn Plugin>]) -> Verdict {
         for plugin in plugins {
             if let rejection @ Verdict::Reject(_) = plugin.check_completion(run, self).await {
@@ -245,59 +192,4 @@ impl<'a> CallContext<'a> {
     ) -> Self {
         Self { call, spec, arguments, signature, repeats: 0, nested: false }
     }
-}
-
-/// The answer of [`Plugin::before_run`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum RunDecision {
-    /// Go on.
-    Continue,
-    /// Fail the run with this explanation.
-    Stop(String),
-}
-
-/// The answer of [`Plugin::before_model`].
-#[non_exhaustive]
-pub enum StepDecision {
-    /// Ask the model.
-    Continue,
-    /// Take this in the model's place. Its calls pass the gate, and its text the completion checks.
-    Respond(ModelResponse),
-    /// Take this stream, which the agent's model has already begun for the very same request.
-    Adopt(ModelStream),
-    /// Fail the run with this explanation.
-    Stop(String),
-}
-
-/// The answer of [`Plugin::on_model_error`].
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum ErrorDecision {
-    /// Let the error fail the run.
-    Fail,
-    /// Take this in the model's place.
-    Respond(ModelResponse),
-}
-
-/// The answer of [`Plugin::before_tool`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum CallDecision {
-    /// This plugin has no objection.
-    Allow,
-    /// A person must approve the call, for this reason.
-    Ask(String),
-    /// The call is refused, and the model is told this.
-    Refuse(String),
-}
-
-/// The answer of [`Plugin::check_completion`].
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Verdict {
-    /// This plugin has no objection.
-    Accept,
-    /// The run goes on, and the model is told this.
-    Reject(String),
 }
