@@ -18,6 +18,9 @@ const MAX_DEPTH: usize = 100;
 /// A parsed value can take 40 times the bytes of its text, so the bytes alone are no limit.
 const MAX_VALUES: usize = 1_000_000;
 
+/// The JSON reader parses the string under such a key as more JSON, which no limit has measured.
+const RESERVED_KEY: &str = "$serde_json::private::";
+
 impl FromRequest<Arc<Service>> for Fields {
     type Rejection = Refusal;
 
@@ -64,14 +67,17 @@ fn parse(bytes: &[u8]) -> Result<Value, Refusal> {
 }
 
 /// Measures the text before anything is built from it.
-fn check_size(bytes: &[u8]) -> Result<(), Refusal> {
+fn check_size(text: &[u8]) -> Result<(), Refusal> {
     let (mut depth, mut values, mut quoted) = (0usize, 1, false);
-    let mut bytes = bytes.iter();
-    while let Some(byte) = bytes.next() {
+    let mut last_string = None;
+    let mut bytes = text.iter().enumerate();
+    while let Some((index, byte)) = bytes.next() {
         match byte {
-            b'"' => quoted = !quoted,
+            b'"' if quoted => quoted = false,
+            b'"' => (quoted, last_string) = (true, Some(index)),
             b'\\' => drop(bytes.next()),
             _ if quoted => {}
+            b':' => last_string.take().map_or(Ok(()), |start| check_key(&text[start..index]))?,
             b'[' | b'{' => (depth, values) = (depth + 1, values + 1),
             b']' | b'}' => depth = depth.saturating_sub(1),
             b',' => values += 1,
@@ -84,6 +90,14 @@ fn check_size(bytes: &[u8]) -> Result<(), Refusal> {
             let why = format!("the body has more than {MAX_VALUES} values; send less at a time");
             return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why));
         }
+    }
+    Ok(())
+}
+
+/// Takes a key with its quotes, since any of its letters may be written as an escape.
+fn check_key(literal: &[u8]) -> Result<(), Refusal> {
+    if serde_json::from_slice::<String>(literal).is_ok_and(|key| key.starts_with(RESERVED_KEY)) {
+        return Err(Refusal::invalid(format!("no key may start with {RESERVED_KEY}; rename it")));
     }
     Ok(())
 }

@@ -48,6 +48,18 @@ async fn nesting_and_the_number_of_values_are_limited() {
 }
 
 #[tokio::test]
+async fn a_string_is_never_read_as_more_json() {
+    let Served { client, .. } = &Served::start(answering("Yes.".into())).await;
+    for key in ["$serde_json::private::RawValue", r"\u0024serde_json::private::RawValue"] {
+        let body = format!(r#"{{"k": {{"{key}" : "[0, 0]"}}}}"#);
+        let response = client.send_bytes("POST", SESSION, body.as_bytes()).await.unwrap();
+        assert_eq!(response.status, 422, "{key}");
+    }
+    let state = json!({"k": "$serde_json::private::RawValue", "next": 1});
+    assert_eq!(client.ok("POST", SESSION, state.clone()).await["state"], state);
+}
+
+#[tokio::test]
 async fn a_run_keeps_its_place_until_its_tool_has_finished() {
     let (effects, model) = (Effects::default(), ScriptedModel::new().call("send", json!({})));
     let server = server(effects.agent(model.say("Sent.").say("Next."))).max_runs(1);
