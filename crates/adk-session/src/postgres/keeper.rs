@@ -18,16 +18,18 @@ use super::{
 /// How often signals from other stores are looked for, while this one has a writer.
 const INBOX_POLL: Duration = Duration::from_millis(100);
 
-/// A row that is locked is skipped, since the append that locks it renews its lease too. The
-/// answer lists the tickets whose session has passed to another writer.
+/// A row that is locked is skipped, so that it holds up no other. The answer lists the tickets that
+/// were not renewed, and whether each still has its session.
 const RENEW: &str = "
     WITH mine AS (SELECT * FROM unnest($2::bigint[], $3::bigint[]) AS mine (id, ticket)),
     renewed AS (
         UPDATE adk.sessions SET lease_until = clock_timestamp() + make_interval(secs => $4)
         WHERE id IN (SELECT id FROM adk.sessions s JOIN mine USING (id, ticket) WHERE holder = $1
-                     FOR NO KEY UPDATE OF s SKIP LOCKED))
-    SELECT ticket FROM mine WHERE NOT EXISTS (
-        SELECT FROM adk.sessions s WHERE (s.id, s.ticket, holder) = (mine.id, mine.ticket, $1))";
+                     FOR NO KEY UPDATE OF s SKIP LOCKED)
+        RETURNING id)
+    SELECT ticket, EXISTS (
+        SELECT FROM adk.sessions s WHERE (s.id, s.ticket, holder) = (mine.id, mine.ticket, $1))
+    FROM mine WHERE id NOT IN (SELECT id FROM renewed)";
 
 const RELEASE: &str = "
     WITH freed AS (
@@ -47,15 +49,22 @@ const ACKNOWLEDGE: &str = "UPDATE adk.inbox SET body = NULL WHERE id = ANY ($1)"
 /// Runs until the store and all its writers are gone.
 pub(super) async fn keep(leases: Arc<Leases>, pool: Pool) {
     let (mut renewed, mut polled) = (Instant::now(), Instant::now());
+    // The rows and tickets that this round has yet to renew. A signal or a refused writer locks a
+    // row without renewing it, so one that was skipped can't wait for the next round.
+    let mut due: Vec<(i64, i64)> = Vec::new();
     loop {
         let (is_idle, is_closed) = {
             let book = lock(&leases.book);
             (book.claims.is_empty(), book.is_closed)
         };
         if !is_idle && renewed.elapsed() >= leases.length / 4 {
-            let started = Instant::now();
-            match renew(&leases, &pool).await {
-                Ok(()) => renewed = started,
+            let book = lock(&leases.book);
+            due = book.claims.values().flatten().map(|held| (held.row, held.ticket)).collect();
+            renewed = Instant::now();
+        }
+        if !is_idle && !due.is_empty() {
+            match renew(&leases, &pool, &due).await {
+                Ok(skipped) => due.retain(|(_, ticket)| skipped.contains(ticket)),
                 Err(error) => tracing::warn!("leases were not renewed: {error}"),
             }
         }
@@ -95,22 +104,27 @@ pub(super) async fn release(
     Ok(())
 }
 
-async fn renew(leases: &Leases, pool: &Pool) -> Result<(), StoreError> {
-    let (rows, tickets): (Vec<i64>, Vec<i64>) =
-        lock(&leases.book).claims.values().flatten().map(|held| (held.row, held.ticket)).collect();
+/// Returns the tickets whose rows were locked.
+async fn renew(
+    leases: &Leases,
+    pool: &Pool,
+    due: &[(i64, i64)],
+) -> Result<HashSet<i64>, StoreError> {
+    let (rows, tickets): (Vec<i64>, Vec<i64>) = due.iter().copied().unzip();
     let seconds = leases.length.as_secs_f64();
-    let lost: HashSet<i64> = pool
+    let still_held: HashMap<i64, bool> = pool
         .run(RENEW, &[&leases.holder, &rows, &tickets, &seconds], |rows| {
-            rows.iter().map(|row| Ok(row.try_get(0)?)).collect()
+            rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
         })
         .await?;
     for claim in lock(&leases.book).claims.values_mut() {
         // Nothing that its run still does can be recorded, so the run had better stop.
         claim.take_if(|held| {
-            lost.contains(&held.ticket) && held.inbox.try_send(Signal::Stop).is_ok()
+            still_held.get(&held.ticket) == Some(&false)
+                && held.inbox.try_send(Signal::Stop).is_ok()
         });
     }
-    Ok(())
+    Ok(still_held.into_iter().filter_map(|(ticket, held)| held.then_some(ticket)).collect())
 }
 
 async fn deliver(leases: &Leases, pool: &Pool) -> Result<(), StoreError> {

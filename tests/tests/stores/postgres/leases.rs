@@ -9,7 +9,7 @@ use adk_session::PostgresStore;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
-use super::{Database, relay::Relay};
+use super::{Database, client, relay::Relay};
 use crate::{LONG, key, log, next_signal, refused, said};
 
 async fn until(database: &Database, condition: &str) {
@@ -31,6 +31,29 @@ async fn the_leases_of_idle_writers_are_renewed() {
     drop(store);
     let end = database.value("SELECT max(lease_until) + '1 s' FROM adk.sessions").await;
     until(&database, &format!("SELECT min(lease_until) > '{end}' FROM adk.sessions")).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_lease_whose_row_was_locked_is_renewed_before_the_next_round() {
+    let database = Database::new().await;
+    let rival = client(&database.url).await;
+    let store = PostgresStore::builder(&database.url).lease(Duration::from_secs(40));
+    let store = store.connect().await.unwrap();
+    let _writers = (store.open(&key("s")).await.unwrap(), store.open(&key("t")).await.unwrap());
+    let end = |name: &str| format!("(SELECT lease_until FROM adk.sessions WHERE name = '{name}')");
+
+    // A signal, and a writer that is refused, take this lock too.
+    let lock = "BEGIN; SELECT FROM adk.sessions WHERE name = 's' FOR NO KEY UPDATE";
+    rival.batch_execute(lock).await.unwrap();
+    let before = database.value(&end("t")).await;
+    until(&database, &format!("{} > '{before}'", end("t"))).await;
+    let round = database.value(&end("t")).await;
+    rival.batch_execute("COMMIT").await.unwrap();
+
+    until(&database, &format!("{} > '{round}'", end("s"))).await;
+    let is_early = format!("{} - '{round}'::timestamptz < interval '9 s'", end("s"));
+    assert_eq!(database.value(&is_early).await, "true", "rounds are 10 s apart");
 }
 
 #[tokio::test]
