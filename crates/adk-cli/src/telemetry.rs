@@ -56,7 +56,10 @@ fn provider() -> Result<SdkTracerProvider, String> {
     #[allow(deprecated, reason = "the other provider needs cmake to build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let otlp = opentelemetry_otlp::SpanExporter::builder().with_http().build();
-    let exporter = Exporter { otlp: otlp.map_err(|e| e.to_string())?, failing: false.into() };
+    // The error quotes the collector's URL, and so any password in it.
+    let wrong = "the exporter cannot start; check OTEL_EXPORTER_OTLP_ENDPOINT and its companions, \
+                 and ask for no compression";
+    let exporter = Exporter { otlp: otlp.map_err(|_| wrong)?, failing: false.into() };
 
     let attributes = variable("OTEL_RESOURCE_ATTRIBUTES").unwrap_or_default();
     let named = variable("OTEL_SERVICE_NAME").is_some() || attributes.contains("service.name=");

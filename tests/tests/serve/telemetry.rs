@@ -148,3 +148,13 @@ async fn a_collector_that_refuses_is_a_warning() {
     assert_eq!(replica.client().post("turns", go()).await.0, 200);
     until(async || replica.log().contains("spans are lost")).await;
 }
+
+#[tokio::test]
+#[ignore = "needs adk to be built with its otlp feature"]
+async fn a_malformed_endpoint_is_a_warning_without_its_password() {
+    let (folder, model) = (tempfile::tempdir().unwrap(), Server::start([]));
+    let url = model.origin().replace("http://", "http://ada:hunter2 x@");
+    let mut serve = command(folder.path(), &model);
+    let log = Replica::start(serve.env("OTEL_EXPORTER_OTLP_ENDPOINT", url)).await.unwrap().log();
+    assert!(log.contains("OTEL_EXPORTER_OTLP_ENDPOINT") && !log.contains("hunter2"), "{log}");
+}
