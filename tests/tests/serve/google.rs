@@ -149,6 +149,24 @@ async fn approvals_use_the_confirmation_protocol() {
 }
 
 #[tokio::test]
+async fn a_repeated_confirmation_continues_its_turn_and_has_no_second_effect() {
+    let down = ModelError::Connection("the model is down".into());
+    let model = ScriptedModel::new().call("publish", json!({})).fail(down).say("Published.");
+    let (served, effects) = served(&model).await;
+    let asked = served.client.ok("POST", "/run", say("Publish.")).await;
+    let answer = |confirmed: bool| confirm(&asked[1], json!({"confirmed": confirmed}));
+    let keyed = served.client.with("idempotency-key", "answer-1");
+    assert_eq!(keyed.send("POST", "/run", &answer(true)).await.unwrap().status, 500);
+
+    let events = keyed.ok("POST", "/run", answer(true)).await;
+    assert_eq!(part(&events[0])["functionResponse"]["name"], "publish");
+    assert_eq!(part(events.as_array().unwrap().last().unwrap())["text"], "Published.");
+    assert_eq!(keyed.ok("POST", "/run", answer(true)).await, events);
+    assert_eq!(keyed.call("POST", "/run", answer(false)).await.0, 422);
+    assert_eq!(effects.done(), ["publish"]);
+}
+
+#[tokio::test]
 async fn a_failed_run_is_reported_and_can_be_resumed() {
     let down = || ModelError::Connection("the model is down".into());
     let (served, _) = served(&ScriptedModel::new().fail(down()).fail(down()).say("Back.")).await;

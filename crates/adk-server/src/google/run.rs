@@ -1,8 +1,8 @@
 //! `/run` and `/run_sse`.
 
-use std::{future::ready, pin::pin};
+use std::{future::ready, pin::pin, sync::Arc};
 
-use adk_core::{EventKind, SessionKey, State, internal::now_ms};
+use adk_core::{Event, EventKind, SessionKey, State, event::Decision, internal::now_ms};
 use adk_runner::{Input, Resume, RunError};
 use axum::{
     Extension, extract,
@@ -91,17 +91,30 @@ async fn start(
                 body.wrong("stateDelta", "A resumed turn takes no state; PATCH the session")
             );
         }
-        Request::Decide(decisions) => {
+        Request::Decide(mut decisions) => {
             check_invocation(&target, &mut body).await?;
+            // A repeated request decides nothing, and is sent all that followed its decisions.
+            let mut repeated = None;
+            if headers.contains_key("idempotency-key") {
+                let turn = target.latest_turn().await?;
+                repeated = first_logged(&turn, &decisions);
+            }
+            if repeated.is_some() {
+                decisions.clear();
+            }
             let resume = decisions.into_iter().fold(Resume::new(), |resume, it| {
                 if it.approved { resume.approve(it.call) } else { resume.deny(it.call) }
             });
             let run = target.session().resume(resume);
             let run = service.runs.begin(place, target.key(), run).await?;
-            for event in target.latest_turn().await?.iter().filter(|it| it.seq < run.position()) {
+            let mut turn = target.latest_turn().await?;
+            turn.retain(|event| event.seq < run.position());
+            let seen = turn.partition_point(|event| repeated.is_none_or(|from| event.seq < from));
+            let missed = turn.split_off(seen);
+            for event in &turn {
                 translator.stored(event);
             }
-            run.after(Vec::new())
+            run.after(missed)
         }
     };
     Ok(events.try_filter_map(move |event| ready(Ok(translator.live(&event, partial)))))
@@ -124,6 +137,19 @@ async fn check_invocation(target: &Target, body: &mut Fields) -> Result<(), Refu
         Some(EventKind::Input(input)) if input.invocation == named => Ok(()),
         _ => Err(body.wrong("invocationId", "Only the session's latest invocation can be resumed")),
     }
+}
+
+/// Returns the position of the earliest of `decisions`, if the turn has every one of them.
+fn first_logged(turn: &[Arc<Event>], decisions: &[Decision]) -> Option<u64> {
+    let position = |decision: &Decision| {
+        let last_word = turn.iter().rev().find_map(|event| match &event.kind {
+            EventKind::ApprovalRequested(request) if request.call.id == decision.call => Some(None),
+            EventKind::Decided(logged) if logged == decision => Some(Some(event.seq)),
+            _ => None,
+        });
+        last_word.flatten()
+    };
+    decisions.iter().map(position).collect::<Option<Vec<_>>>()?.into_iter().min()
 }
 
 fn failure(error: RunError) -> Value {
