@@ -8,6 +8,9 @@ use serde_json::{Map, Value, json};
 
 use crate::refusal::Refusal;
 
+/// Each object of a list costs about a kilobyte, however short its text is.
+const MAX_OBJECTS: usize = 10_000;
+
 /// Each field is asked for in camel case, and is found in snake case too. Null counts as absent.
 pub(crate) struct Fields {
     fields: Map<String, Value>,
@@ -64,6 +67,9 @@ impl Fields {
 
     pub(crate) fn objects(&mut self, name: &str) -> Result<Vec<Self>, Refusal> {
         let values: Vec<Value> = self.optional(name)?.unwrap_or_default();
+        if values.len() > MAX_OBJECTS {
+            return Err(self.wrong(name, &format!("List should have at most {MAX_OBJECTS} items")));
+        }
         let at = |(index, value)| Self::at([self.locate(name), vec![json!(index)]].concat(), value);
         values.into_iter().enumerate().map(at).collect()
     }

@@ -60,6 +60,15 @@ async fn a_string_is_never_read_as_more_json() {
 }
 
 #[tokio::test]
+async fn the_events_of_a_new_session_are_limited() {
+    let Served { client, .. } = &Served::start(answering("Yes.".into())).await;
+    let body = json!({"sessionId": "s", "events": vec![json!({}); 10_001]});
+    let (status, answer) = client.call("POST", "/apps/assistant/users/u/sessions", body).await;
+    assert_eq!((status, &answer["detail"][0]["loc"]), (422, &json!(["body", "events"])));
+    assert_eq!(client.call("GET", SESSION, Value::Null).await.0, 404);
+}
+
+#[tokio::test]
 async fn a_run_keeps_its_place_until_its_tool_has_finished() {
     let (effects, model) = (Effects::default(), ScriptedModel::new().call("send", json!({})));
     let server = server(effects.agent(model.say("Sent.").say("Next."))).max_runs(1);
