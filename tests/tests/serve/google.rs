@@ -203,6 +203,24 @@ async fn a_given_history_and_a_picture_reach_the_model() {
 }
 
 #[tokio::test]
+async fn replies_in_a_row_of_a_given_history_reach_the_model_as_one() {
+    let model = ScriptedModel::new().say("Three.");
+    let served = Served::agent(Agent::builder(model.clone())).await;
+    let said = |author, text| json!({"author": author, "content": {"parts": [{"text": text}]}});
+    let mut first = said("writer", "One.");
+    first["actions"] = json!({"stateDelta": {"k": 1, "kept": 1}});
+    let change = json!({"actions": {"stateDelta": {"k": 2}}});
+    let events = [said("user", "Count."), first, change, said("critic", "Two.")];
+    let made =
+        served.client.ok("POST", SESSIONS, json!({"sessionId": "s", "events": events})).await;
+    assert_eq!(made["state"], json!({"k": 2, "kept": 1}));
+
+    served.client.ok("POST", "/run", say("Go on.")).await;
+    let texts: Vec<String> = model.requests()[0].messages.iter().map(Message::text).collect();
+    assert_eq!(texts, ["Count.", "One.\n\nTwo.", "Go on."]);
+}
+
+#[tokio::test]
 async fn a_bad_body_is_refused_with_the_place_of_its_fault() {
     let (served, _) = served(&ScriptedModel::new()).await;
     let blob = |kind, data| run(json!([{"inlineData": {"mimeType": kind, "data": data}}]));

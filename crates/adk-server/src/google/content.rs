@@ -78,32 +78,53 @@ fn decision(mut part: Fields) -> Result<Decision, Refusal> {
 /// Turns the `events` that a session is made with into log entries, whose positions are not set.
 pub(super) fn history(events: Vec<Fields>) -> Result<Vec<Event>, Refusal> {
     let mut log = Vec::new();
-    let mut last_reply: Option<String> = None;
-    let end = |reply: Option<String>| {
-        let mut outcome = Outcome::new(Status::Completed);
-        outcome.text = reply?;
-        Some(Event::new(0, EventKind::Ended(outcome)))
-    };
+    let mut answer: Option<Answer> = None;
     for mut event in events {
         let state: Option<State> =
             event.object("actions")?.map_or(Ok(None), |mut it| it.optional("stateDelta"))?;
+        let state = state.unwrap_or_default();
         let parts =
             event.object("content")?.map_or(Ok(Vec::new()), |mut it| it.objects("parts"))?;
         let parts: Vec<Part> = parts.into_iter().map(part).collect::<Result<_, _>>()?;
-        let kind = if parts.is_empty() {
-            EventKind::State
+        if parts.is_empty() {
+            match &mut answer {
+                Some(answer) if !answer.parts.is_empty() => answer.state.extend(state),
+                _ => log.push(Event::new(0, EventKind::State).with_state(state)),
+            }
         } else if event.required::<String>("author")? == "user" {
-            log.extend(end(last_reply.replace(String::new())));
-            EventKind::Input(Input::new(Message::new(Role::User, parts)))
-        } else if let Some(text) = &mut last_reply {
-            let message = Message::new(Role::Assistant, parts);
-            *text = message.text();
-            EventKind::Reply(Reply::new(message, Finish::Stop))
+            end_turn(&mut log, answer.replace(Answer::default()));
+            let input = Input::new(Message::new(Role::User, parts));
+            log.push(Event::new(0, EventKind::Input(input)).with_state(state));
+        } else if let Some(answer) = &mut answer {
+            if matches!(answer.parts.last(), Some(Part::Text(_))) {
+                answer.parts.push(Part::Text("\n\n".into()));
+            }
+            answer.parts.extend(parts);
+            answer.state.extend(state);
         } else {
             return Err(event.unfit("A history should start with a message from the user"));
-        };
-        log.push(Event::new(0, kind).with_state(state.unwrap_or_default()));
+        }
     }
-    log.extend(end(last_reply));
+    end_turn(&mut log, answer);
     Ok(log)
+}
+
+/// What agents have said and set since the user's last message. It becomes one reply, because many
+/// chat templates refuse two in a row.
+#[derive(Default)]
+struct Answer {
+    parts: Vec<Part>,
+    state: State,
+}
+
+fn end_turn(log: &mut Vec<Event>, answer: Option<Answer>) {
+    let Some(Answer { parts, state }) = answer else { return };
+    let mut outcome = Outcome::new(Status::Completed);
+    if !parts.is_empty() {
+        let message = Message::new(Role::Assistant, parts);
+        outcome.text = message.text();
+        let reply = EventKind::Reply(Reply::new(message, Finish::Stop));
+        log.push(Event::new(0, reply).with_state(state));
+    }
+    log.push(Event::new(0, EventKind::Ended(outcome)));
 }
