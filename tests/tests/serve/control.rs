@@ -170,6 +170,23 @@ async fn an_uncertain_effect_is_listed_until_it_is_settled() {
 }
 
 #[tokio::test]
+async fn changes_of_state_hide_neither_a_title_nor_a_waiting_call() {
+    let model = ScriptedModel::new().call("publish", json!({}));
+    let Served { client, .. } = &Served::agent(Effects::default().agent(model)).await;
+    let change_state = async || {
+        for n in 0..5 {
+            client.ok("PATCH", SESSION, json!({"stateDelta": {"n": n}})).await;
+        }
+    };
+    client.ok("POST", SESSION, Value::Null).await;
+    change_state().await;
+    client.post("turns", go()).await;
+    change_state().await;
+    let listed = client.ok("GET", "/sessions", Value::Null).await["sessions"][0].take();
+    assert_eq!((&listed["title"], &listed["status"]), (&json!("Go."), &json!("waiting")));
+}
+
+#[tokio::test]
 async fn a_follower_gets_each_event_after_its_position_once() {
     let ([_first, other], effects, run) = mid_effect(&sending()).await;
     let again = other.client.with("last-event-id", "2");

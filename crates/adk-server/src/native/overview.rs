@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use adk_core::{
-    EventKind,
+    Event, EventKind,
     event::Topic,
     store::{self, SessionFilter, SessionInfo},
 };
@@ -21,9 +21,11 @@ use crate::{access::Caller, refusal::Refusal, respond, routes::Shared, target::T
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 1_000;
 const TITLE_CHARS: usize = 100;
+const UNFINISHED: &str = "unfinished";
 
-/// How many events at each end of a log are searched for its title and its status.
-const GLANCE: usize = 4;
+/// How many events at each end of a log are searched for its title and its status. The
+/// first number is enough, unless changes of state are in the way.
+const GLANCES: [usize; 3] = [4, 64, 1_024];
 
 #[derive(Deserialize)]
 pub(crate) struct Selection {
@@ -65,19 +67,9 @@ pub(crate) async fn list(
 
 /// A turn without an ending may be running elsewhere or may have died. The log can't tell which.
 async fn describe(target: &Target, info: &SessionInfo, running: bool) -> Result<Value, Refusal> {
-    let glance = store::Query::public().limit(GLANCE);
-    let title = target.read(glance.clone()).await?.iter().find_map(|event| match &event.kind {
-        EventKind::Input(input) => {
-            Some(input.message.text().trim().chars().take(TITLE_CHARS).collect::<String>())
-        }
-        _ => None,
-    });
-    let latest = target.read(glance.newest_first()).await?;
-    let status = latest.iter().find_map(|event| match &event.kind {
-        EventKind::State | EventKind::Settled(_) => None,
-        EventKind::Ended(outcome) if event.branch.is_none() => Some(outcome.status.to_string()),
-        _ => Some(if running { "running" } else { "unfinished" }.into()),
-    });
+    let title = glance(target, store::Query::public(), title).await?;
+    let status = glance(target, store::Query::public().newest_first(), status).await?;
+    let status = status.map(|it| if running && it == UNFINISHED { "running".into() } else { it });
     let mut doubts = Vec::new();
     for event in target.read(store::Query::topic(Topic::doubts())).await? {
         match &event.kind {
@@ -90,4 +82,33 @@ async fn describe(target: &Target, info: &SessionInfo, running: bool) -> Result<
     (session["title"], session["status"]) = (json!(title), json!(status));
     session["in_doubt"] = json!(doubts);
     Ok(session)
+}
+
+/// Returns the first thing that `pick` finds from one end of the log.
+async fn glance(
+    target: &Target,
+    query: store::Query,
+    pick: fn(&Event) -> Option<String>,
+) -> Result<Option<String>, Refusal> {
+    for limit in GLANCES {
+        let events = target.read(query.clone().limit(limit)).await?;
+        let found = events.iter().find_map(|event| pick(event));
+        if found.is_some() || events.len() < limit {
+            return Ok(found);
+        }
+    }
+    Ok(None)
+}
+
+fn title(event: &Event) -> Option<String> {
+    let EventKind::Input(input) = &event.kind else { return None };
+    Some(input.message.text().trim().chars().take(TITLE_CHARS).collect())
+}
+
+fn status(event: &Event) -> Option<String> {
+    match &event.kind {
+        EventKind::State | EventKind::Settled(_) => None,
+        EventKind::Ended(outcome) if event.branch.is_none() => Some(outcome.status.to_string()),
+        _ => Some(UNFINISHED.into()),
+    }
 }
