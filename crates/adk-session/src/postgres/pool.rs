@@ -7,7 +7,7 @@ use std::{sync::Arc, time::Duration};
 
 use adk_core::StoreError;
 use deadpool_postgres::{Client, Hook, HookError, Manager, Runtime};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_postgres::{Row, types::ToSql};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
@@ -55,7 +55,12 @@ impl Pool {
 
     /// Connects for the first time. This is tried once, so that a wrong URL fails at once.
     pub(super) async fn prepare_schema(&self) -> Result<(), StoreError> {
-        let prepare = async { schema::prepare(&mut self.connections.get().await?).await };
+        let prepare = async {
+            let mut client = self.connections.get().await?;
+            // This takes locks, which a process that froze may hold for ever.
+            let prepared = timeout(self.patience, schema::prepare(&mut client)).await;
+            prepared.unwrap_or(Err(Fault::Silence))
+        };
         prepare.await.map_err(|fault| self.explain(fault))
     }
 

@@ -6,10 +6,11 @@ use futures_util::future::join_all;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpListener,
+    time::timeout,
 };
 
-use super::Database;
-use crate::{assert_says, key, log, refused, said, write};
+use super::{Database, client};
+use crate::{LONG, assert_says, key, log, refused, said, write};
 
 const TABLES: &str = "SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class
     WHERE relnamespace = 'adk'::regnamespace";
@@ -24,6 +25,18 @@ async fn eight_stores_migrate_one_new_database_at_once_whatever_its_defaults() {
     let stores = join_all((0..8).map(|_| database.store())).await;
     write(&stores[0], &key("s"), &[said(1, "Hello.")]).await;
     assert_eq!(log(&stores[7], &key("s")).await.len(), 1);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn connecting_gives_up_on_a_schema_that_stays_locked() {
+    let database = Database::new().await;
+    database.store().await;
+    let frozen = client(&database.url).await;
+    frozen.batch_execute("BEGIN; LOCK TABLE adk.format").await.unwrap();
+    let store = PostgresStore::builder(&database.url).patience(Duration::from_secs(1));
+    let connected = timeout(LONG, store.connect()).await.expect("connecting never ended");
+    assert_says(refused!(connected, Unavailable), "in time");
 }
 
 #[tokio::test]
