@@ -70,7 +70,10 @@ pub(crate) async fn serve(setup: &Setup, flags: Serve) -> Result<Exit, Failure> 
         run(server.bind(flags.listen).await?).await
     };
     let ended = ended.await;
-    store.close().await;
+    // A second signal does not wait for a store that is busy or away.
+    if !matches!(ended, Ok(Exit::Cancelled)) {
+        store.close().await;
+    }
     ended
 }
 

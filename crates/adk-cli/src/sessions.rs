@@ -6,6 +6,7 @@ use adk_core::{
     Event, EventKind, Message, Part, SessionKey, SessionStore, Status, StoreError,
     store::{Query, SessionFilter},
 };
+use adk_session::TransferError;
 
 use crate::{
     args::Sessions,
@@ -37,11 +38,16 @@ async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Fa
         Sessions::Show { id } => show(setup, sessions, &find(setup, sessions, id).await?).await,
         Sessions::Export { all: true, .. } => {
             for session in sessions.list(&filter(setup)).await? {
-                export(sessions, &session.key).await?;
+                match export(sessions, &session.key).await {
+                    Err(TransferError::Store(StoreError::NotFound(_))) => {}
+                    exported => exported?,
+                }
             }
             Ok(())
         }
-        Sessions::Export { id, .. } => export(sessions, &find(setup, sessions, id).await?).await,
+        Sessions::Export { id, .. } => {
+            Ok(export(sessions, &find(setup, sessions, id).await?).await?)
+        }
         Sessions::Import { file } => {
             let file = config::resolve(Path::new(""), file);
             let report = adk_session::import(sessions, file).await?;
@@ -51,6 +57,10 @@ async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Fa
         }
         Sessions::Delete { id } => {
             let key = find(setup, sessions, id).await?;
+            if key.user != setup.key(&key.id).user {
+                let why = format!("only {key} has this id; to delete it, name its --user");
+                return Err(Failure::usage(why));
+            }
             sessions.delete(&key).await?;
             terminal::note(Tone::Plain, &format!("Deleted {key}."));
             Ok(())
@@ -58,7 +68,7 @@ async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Fa
     }
 }
 
-async fn export(store: &dyn SessionStore, key: &SessionKey) -> Result<(), Failure> {
+async fn export(store: &dyn SessionStore, key: &SessionKey) -> Result<(), TransferError> {
     let mut lines = Vec::new();
     adk_session::export(store, key, &mut lines).await?;
     String::from_utf8_lossy(&lines).lines().for_each(terminal::json_text);
@@ -104,12 +114,9 @@ async fn list(setup: &Setup, store: &Store) -> Result<(), Failure> {
         let mut rows =
             vec![["SESSION", "APP", "USER", "EVENTS", "UPDATED", "STATE"].map(Into::into)];
         for session in sessions {
-            let last =
-                store.sessions.read(&session.key, Query::all().newest_first().limit(1)).await;
-            let state = match last.unwrap_or_default().first().map(|e| (&e.kind, &e.branch)) {
-                Some((EventKind::Ended(outcome), None)) => outcome.status.to_string(),
-                None | Some((EventKind::State, _)) => String::new(),
-                Some(_) => "unfinished".into(),
+            let state = match state(&*store.sessions, &session.key).await {
+                Err(StoreError::NotFound(_)) => continue,
+                state => state?,
             };
             let SessionKey { id, app, user, .. } = session.key;
             rows.push([id, app, user, session.events.to_string(), time(session.updated_ms), state]);
@@ -117,6 +124,21 @@ async fn list(setup: &Setup, store: &Store) -> Result<(), Failure> {
         terminal::table(&rows);
     }
     Ok(())
+}
+
+/// Says how a session's latest turn stands.
+async fn state(store: &dyn SessionStore, key: &SessionKey) -> Result<String, StoreError> {
+    let mut limit = 1;
+    loop {
+        let latest = store.read(key, Query::public().newest_first().limit(limit)).await?;
+        let of_turn = latest.iter().find(|event| !matches!(event.kind, EventKind::State));
+        match of_turn.map(|event| (&event.kind, &event.branch)) {
+            Some((EventKind::Ended(outcome), None)) => return Ok(outcome.status.to_string()),
+            Some(_) => return Ok("unfinished".into()),
+            None if latest.len() < limit => return Ok(String::new()),
+            None => limit *= 8,
+        }
+    }
 }
 
 fn time(ms: u64) -> String {

@@ -28,7 +28,7 @@ pub(crate) async fn run(setup: &Setup, args: args::Run) -> Result<Exit, Failure>
     if args.key.is_some() && setup.flags.session.is_none() {
         return Err(Failure::usage("--key belongs to a session; name one with --session"));
     }
-    let mut input = args.key.into_iter().fold(Input::new(prompt), Input::key);
+    let input = args.key.into_iter().fold(Input::new(prompt), Input::key);
     once(setup, setup.store().await?, |session| session.run(input)).await
 }
 

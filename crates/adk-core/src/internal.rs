@@ -2,6 +2,9 @@
 
 pub use crate::json::{digest, schema_of, too_deep};
 
+/// The kinds of picture that providers accept. Any other would fail each later request.
+pub const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
 /// Returns a random identifier of 32 hexadecimal digits.
 pub fn random_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()

@@ -1,14 +1,11 @@
 //! Turns a server's result into what the model reads.
 
-use adk_core::{Image, ToolError, ToolOutput};
+use adk_core::{Image, ToolError, ToolOutput, internal::IMAGE_TYPES};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
 
 use crate::redact::Secrets;
-
-/// Providers refuse a whole conversation over one picture of another type.
-const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 pub(crate) fn convert(result: CallToolResult, secrets: &Secrets) -> Result<ToolOutput, ToolError> {
     let blocks = serde_json::to_value(result.content)?;

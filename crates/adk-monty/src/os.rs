@@ -32,7 +32,7 @@ impl<'a> Os<'a> {
         for (grant, root) in &grants.mounts {
             let mode = match policy.mounts.iter().find(|m| m.path == grant.path).map(|m| m.access) {
                 Some(Access::ReadWrite) => MountMode::ReadWrite,
-                Some(Access::ReadOnly) => MountMode::ReadOnly,
+                Some(_) => MountMode::ReadOnly,
                 None => continue,
             };
             let mount = monty_fs::Mount::with_root(root.clone(), mode, Some(MAX_WRITTEN_BYTES));

@@ -86,7 +86,8 @@ impl Run {
         &self.session
     }
 
-    async fn outcome(mut self) -> Result<Outcome, RunError> {
+    /// Reads the run to its end. Awaiting the run does the same, but this can also be spawned.
+    pub async fn outcome(mut self) -> Result<Outcome, RunError> {
         let mut outcome = None;
         while let Some(event) = self.next().await {
             outcome = event?.outcome().cloned();

@@ -25,7 +25,7 @@ impl FromRequest<Arc<Service>> for Fields {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Refusal> {
-        let read = timeout(service.patience, read(request.into_body(), service.max_body_bytes));
+        let read = timeout(service.patience, read(request.into_body(), service));
         let bytes = read.await.map_err(|_| {
             let why = format!("the body did not arrive within {:?}", service.patience);
             Refusal::new(StatusCode::REQUEST_TIMEOUT, why)
@@ -34,7 +34,8 @@ impl FromRequest<Arc<Service>> for Fields {
     }
 }
 
-async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Refusal> {
+async fn read(body: Body, service: &Service) -> Result<Vec<u8>, Refusal> {
+    let limit = service.max_body_bytes;
     let too_large = || {
         let why = format!("the body is over the limit of {limit} bytes; send less at a time");
         Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why)
@@ -43,12 +44,19 @@ async fn read(body: Body, limit: usize) -> Result<Vec<u8>, Refusal> {
         return Err(too_large());
     }
     let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+    let crowded = || {
+        let why = "this server is receiving all the bodies that it has room for; try again shortly";
+        Refusal::new(StatusCode::TOO_MANY_REQUESTS, why)
+    };
+    let mut room = service.body_room.try_acquire_many(0).map_err(|_| crowded())?;
     while let Some(chunk) = chunks.next().await {
         let chunk =
             chunk.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body broke off"))?;
         if bytes.len() + chunk.len() > limit {
             return Err(too_large());
         }
+        let size = u32::try_from(chunk.len()).map_err(|_| too_large())?;
+        room.merge(service.body_room.try_acquire_many(size).map_err(|_| crowded())?);
         bytes.extend_from_slice(&chunk);
     }
     Ok(bytes)

@@ -5,7 +5,10 @@ use std::{collections::BTreeMap, io, net::SocketAddr, sync::Arc, time::Duration}
 use adk_core::SessionKey;
 use adk_runner::Agent;
 use axum::http::{Uri, uri::Authority};
-use tokio::net::{TcpListener, TcpSocket};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    sync::Semaphore,
+};
 
 use crate::{
     Server, ServerError, Tokens,
@@ -14,6 +17,8 @@ use crate::{
     runs::{Places, Runs},
     target::App,
 };
+
+const LARGEST_BODIES_AT_ONCE: usize = 8;
 
 /// Describes a [`Server`].
 #[derive(Debug)]
@@ -115,6 +120,11 @@ impl ServerBuilder {
             runs: Arc::new(Runs::new(self.max_runs)),
             followers: Places::new(self.max_followers, "followers"),
             max_body_bytes: self.max_body_bytes,
+            body_room: Semaphore::new(
+                self.max_body_bytes
+                    .saturating_mul(LARGEST_BODIES_AT_ONCE)
+                    .min(Semaphore::MAX_PERMITS),
+            ),
             patience: self.patience,
         };
         let (listener, address) = listen(address).map_err(|e| ServerError::Bind(address, e))?;

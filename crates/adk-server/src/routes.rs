@@ -29,6 +29,8 @@ pub(crate) struct Service {
     pub(crate) runs: Arc<Runs>,
     pub(crate) followers: Places,
     pub(crate) max_body_bytes: usize,
+    /// A permit for each byte of the bodies that are arriving.
+    pub(crate) body_room: tokio::sync::Semaphore,
     /// How long a client may keep the server waiting.
     pub(crate) patience: Duration,
 }

@@ -32,6 +32,7 @@ fn an_id_finds_its_session_unless_it_is_ambiguous() {
     );
     assert_one_error(home.adk(&["sessions", "delete", "shared"]), 2, &["2 sessions", "--user"]);
     home.adk(&["sessions", "delete", "shared", "--user", "u1"]).exits(0);
+    assert_one_error(home.adk(&["sessions", "delete", "shared"]), 2, &["\"u2\"", "--user"]);
     assert_has(&home.adk(&["sessions", "show", "shared"]).exits(0).stdout, "Heard u2");
     assert_one_error(
         home.adk(&["sessions", "show", "shared", "--user", "u1"]),

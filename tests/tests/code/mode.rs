@@ -154,7 +154,7 @@ fn after_a_crash_in_mid_script_no_call_is_repeated_and_the_model_learns_which_ha
         runtime().block_on(async {
             let agent =
                 send.agent(folder.path(), &writing(&["x = 41", TEN])).await.build().unwrap();
-            tokio::spawn(agent.session("a").run("Go.").into_future());
+            tokio::spawn(agent.session("a").run("Go.").outcome());
             send.hanging.notified().await;
         });
 

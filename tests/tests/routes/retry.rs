@@ -17,7 +17,7 @@ use tokio::time::Instant;
 
 use crate::{hello, read, route};
 
-fn retrying(server: &Server, retries: u32) -> Retry<Route> {
+fn retrying(server: &Server, retries: u32) -> Retry {
     Retry::new(route(Kind::Local, server), retries).first_wait(Duration::ZERO)
 }
 

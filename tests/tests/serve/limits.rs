@@ -119,3 +119,17 @@ async fn a_body_that_never_arrives_times_out() {
     let response = client.with("content-length", "10").send_bytes("POST", OTHER, b"{").await;
     assert_eq!(response.unwrap().status, 408);
 }
+
+#[tokio::test]
+async fn the_bodies_that_are_arriving_share_a_limit() {
+    let Served { client, .. } =
+        &Served::start(answering("Yes.".into()).max_body_bytes(1_000)).await;
+    let slow = client.with("content-length", "1000");
+    let uploads = (0..9).map(|_| Box::pin(slow.send_bytes("POST", OTHER, &[b' '; 999])));
+
+    let (first, _, others) = futures_util::future::select_all(uploads).await;
+
+    assert_eq!(first.unwrap().status, 429);
+    drop(others);
+    until(async || client.call("POST", OTHER, go()).await.0 == 200).await;
+}

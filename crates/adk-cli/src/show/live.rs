@@ -46,7 +46,7 @@ impl Live {
     pub(crate) fn show(&mut self, event: &RunEvent) {
         match event {
             _ if self.json => terminal::json(event),
-            RunEvent::Delta { branch: None, delta } if self.streams => self.stream(delta),
+            RunEvent::Delta { branch: None, delta, .. } if self.streams => self.stream(delta),
             RunEvent::Retracted { .. } if !self.shown.is_empty() => {
                 self.shown.clear();
                 self.note(Tone::Warning, "The reply above broke off, and does not count.");

@@ -101,7 +101,7 @@ async fn a_misspelt_name_in_any_list_is_an_error() {
     let script = Script::offering(&["send"]);
     let typo = ["sned"];
     for builder in [
-        script.stdio().approve(typo),
+        script.stdio().needs_approval(typo),
         script.stdio().read_only(typo),
         script.stdio().idempotent(typo),
         script.stdio().only(typo),

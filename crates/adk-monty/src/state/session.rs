@@ -215,7 +215,7 @@ fn reach(policy: &SandboxPolicy) -> String {
     let mut mounts: Vec<_> =
         policy.mounts.iter().map(|mount| (&mount.path, mount.access)).collect();
     let mut environment: Vec<_> = policy.environment.iter().collect();
-    mounts.sort_unstable();
+    mounts.sort_unstable_by_key(|(path, _)| *path);
     environment.sort_unstable();
     environment.dedup();
     let mut digest =

@@ -120,7 +120,8 @@ impl View {
             }
             EventKind::Resumed => {
                 // To wait for a person is part of an ordinary run, and no interruption.
-                if self.main.turn.ended.take().is_none_or(|ended| ended.status != Status::Waiting) {
+                let ended = self.main.turn.ended.take();
+                if ended.is_none_or(|ended| ended.status != Status::Waiting) {
                     self.resumed_at = event.seq;
                 }
             }

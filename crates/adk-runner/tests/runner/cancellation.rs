@@ -7,7 +7,7 @@ async fn cancelling_drops_inference_and_the_turn_can_be_resumed() {
     let (world, model) = (World::new(), ScriptedModel::new().hang().say("Here."));
     let session = world.agent(&model).build().unwrap().session("s");
     let run = session.run("Think");
-    let (handle, run) = (run.handle(), tokio::spawn(run.into_future()));
+    let (handle, run) = (run.handle(), tokio::spawn(run.outcome()));
     asked(&model, 1).await;
 
     handle.cancel();
@@ -24,7 +24,7 @@ async fn cancelling_lets_a_tool_finish_and_stopping_leaves_it_uncertain() {
         let world = World::new();
         let model = ScriptedModel::new().then(calls(&[("send", "slow"), ("send", "next")]));
         let session = world.agent(&model).tool(world.send()).build().unwrap().session("s");
-        let run = tokio::spawn(session.run("Send").into_future());
+        let run = tokio::spawn(session.run("Send").outcome());
         world.entered().await;
 
         world.store.post(&key(), signal.clone()).await.unwrap();
@@ -48,7 +48,7 @@ async fn dropping_the_stream_records_the_running_call_and_leaves_the_session_usa
     world.entered().await;
 
     drop(run);
-    let next = tokio::spawn(session.run("Hello?").into_future());
+    let next = tokio::spawn(session.run("Hello?").outcome());
     tokio::task::yield_now().await;
     world.release(1);
 

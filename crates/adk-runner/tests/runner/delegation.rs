@@ -69,7 +69,7 @@ async fn cancellation_and_the_parents_guards_reach_through_a_delegation() {
     let agent =
         delegating(&world, &clerk, &boss).plugin(Guard("send", CallDecision::Refuse("no".into())));
     let run = agent.build().unwrap().session("s").run("Go");
-    let (handle, run) = (run.handle(), tokio::spawn(run.into_future()));
+    let (handle, run) = (run.handle(), tokio::spawn(run.outcome()));
     asked(&clerk, 2).await;
 
     handle.cancel();
@@ -105,7 +105,7 @@ async fn a_clarification_ends_a_delegation_and_the_parent_learns_what_happened()
     let (world, boss) = (World::new(), boss());
     let clerk = ScriptedModel::new().then(calls(&[("send", "slow"), ("send", "unwanted")]));
     let run = delegating(&world, &clerk, &boss).build().unwrap().session("s").run("Go");
-    let (handle, run) = (run.handle(), tokio::spawn(run.into_future()));
+    let (handle, run) = (run.handle(), tokio::spawn(run.outcome()));
     world.entered().await;
 
     handle.steer("Stop mailing").unwrap();

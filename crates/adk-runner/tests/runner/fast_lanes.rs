@@ -222,7 +222,7 @@ async fn nothing_is_begun_for_an_input_that_a_plugin_would_stop_or_while_a_turn_
     let session = World::new().agent(&model).build().unwrap().session("s");
 
     let _stopped = session.clone().plugin(Closed).provisional("A secret").await.unwrap();
-    let _running = tokio::spawn(session.run("Go").into_future());
+    let _running = tokio::spawn(session.run("Go").outcome());
     asked(&model, 1).await;
     let _early = session.provisional("And then").await.unwrap();
 

@@ -116,7 +116,7 @@ impl World {
         let process = move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build();
             runtime.unwrap().block_on(async {
-                tokio::spawn(run.into_future());
+                tokio::spawn(run.outcome());
                 world.entered().await;
             });
         };

@@ -36,7 +36,7 @@ async fn starts(slots: usize, names: &[&'static str]) -> Vec<String> {
         let session = agent.session(*name);
         let session =
             if name.starts_with(char::is_lowercase) { session.background() } else { session };
-        runs.push(tokio::spawn(session.run(*name).into_future()));
+        runs.push(tokio::spawn(session.run(*name).outcome()));
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     for run in runs {

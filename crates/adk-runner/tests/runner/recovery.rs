@@ -120,7 +120,7 @@ async fn an_input_key_resumes_or_returns_its_turn() {
 async fn a_second_writer_gets_a_conflict_before_any_effect_or_write() {
     let (world, model) = (World::new(), ScriptedModel::new().call("send", to("slow")).say("."));
     let session = || world.agent(&model).tool(world.send()).build().unwrap().session("s");
-    let first = tokio::spawn(session().run("Send").into_future());
+    let first = tokio::spawn(session().run("Send").outcome());
     world.entered().await;
     let events = world.events().await.len();
 

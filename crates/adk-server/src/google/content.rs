@@ -3,6 +3,7 @@
 use adk_core::{
     Event, EventKind, Image, Message, Outcome, Part, Role, State, Status,
     event::{Decision, Input, Reply},
+    internal::IMAGE_TYPES,
     model::Finish,
 };
 use base64::{
@@ -41,12 +42,8 @@ fn part(mut part: Fields) -> Result<Part, Refusal> {
         return Err(part.unfit("A part should have `text`, or an image as `inlineData`"));
     };
     let (media_type, data): (String, String) = (blob.required("mimeType")?, blob.required("data")?);
-    let plain = |subtype: &str| {
-        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"+-.".contains(&byte);
-        !subtype.is_empty() && subtype.bytes().all(allowed)
-    };
-    if !media_type.strip_prefix("image/").is_some_and(plain) {
-        return Err(blob.wrong("mimeType", "Input should be an image's type, such as image/png"));
+    if !IMAGE_TYPES.contains(&&*media_type) {
+        return Err(blob.wrong("mimeType", &format!("Input should be one of {IMAGE_TYPES:?}")));
     }
     // Google's own clients use the URL-safe alphabet, and `base64` wraps its lines.
     let mut data = data.replace('-', "+").replace('_', "/");

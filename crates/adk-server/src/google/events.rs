@@ -43,8 +43,8 @@ impl Translator {
                 return shown.filter(|event| event["author"] != USER);
             }
             _ if !partial => return None,
-            RunEvent::Delta { branch: None, delta: Delta::Text(text) } => json!({"text": text}),
-            RunEvent::Delta { branch: None, delta: Delta::Reasoning(text) } => thought(text),
+            RunEvent::Delta { branch: None, delta: Delta::Text(text), .. } => json!({"text": text}),
+            RunEvent::Delta { branch: None, delta: Delta::Reasoning(text), .. } => thought(text),
             _ => return None,
         };
         let piece = json!({

@@ -55,7 +55,8 @@ pub(crate) async fn stream(
 ) -> Result<Response, Refusal> {
     let partial = body.optional("streaming")?.unwrap_or(false);
     let events = start(&service, &caller, place, &headers, body, partial).await?;
-    Ok(respond::events(events.map(|event| respond::frame(None, &event.unwrap_or_else(failure)))))
+    let frames = events.map(|event| respond::frame(None, &event.unwrap_or_else(failure)));
+    Ok(respond::events(respond::with_heartbeat(frames)))
 }
 
 async fn start(

@@ -34,7 +34,7 @@ async fn connecting_gives_up_on_a_schema_that_stays_locked() {
     database.store().await;
     let frozen = client(&database.url).await;
     frozen.batch_execute("BEGIN; LOCK TABLE adk.format").await.unwrap();
-    let store = PostgresStore::builder(&database.url).patience(Duration::from_secs(1));
+    let store = PostgresStore::builder(&database.url).operation_timeout(Duration::from_secs(1));
     let connected = timeout(LONG, store.connect()).await.expect("connecting never ended");
     assert_says(refused!(connected, Unavailable), "in time");
 }

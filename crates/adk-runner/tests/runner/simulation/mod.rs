@@ -222,9 +222,9 @@ impl Simulation {
             assert!(!faultless || !receipt.result.is_error, "{call:?} failed without a fault");
         }
         for (tool, name) in &state.effects {
-            let noted = started
-                .iter()
-                .any(|call| call.name == *tool && call.arguments == to(name).to_string());
+            let arguments = to(name).to_string();
+            let noted =
+                started.iter().any(|call| call.name == *tool && call.arguments == arguments);
             assert!(noted, "{tool} {name} happened, and the log does not know");
         }
     }

@@ -5,15 +5,13 @@ use std::collections::HashSet;
 use adk_core::{
     Image, Part, ToolCall, ToolResult,
     event::{CallStatus, Receipt},
+    internal::IMAGE_TYPES,
     model::{Finish, Usage},
 };
 use serde_json::{Value, json};
 
 /// google-adk asks people for things through calls that it never shows to a model.
 const OWN_CALLS: &str = "adk_request_";
-
-/// The kinds of image that every model route takes.
-const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
