@@ -6,7 +6,7 @@ use adk_core::{
     Model, ModelError, ModelRequest, ModelResponse,
     model::{ModelEvent, ModelStream},
 };
-use adk_model::{Retry, Route};
+use adk_model::Retry;
 use adk_tests::{
     routes::Kind,
     server::{Reply, Server},
