@@ -8,7 +8,6 @@ mod rows;
 use std::{
     collections::{HashMap, hash_map::Entry},
     fs,
-    path::PathBuf,
     process::Command,
 };
 
@@ -16,7 +15,11 @@ use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 
 use self::{contest::Contest, rows::ROWS};
-use crate::cargo::{cache, cargo, run as execute};
+use crate::{
+    cargo::{cargo, run as execute},
+    install::pip,
+    programs::google_adk,
+};
 
 const OURS: &str = "xtask/bench/Cargo.toml";
 const PEERS: &str = "xtask/bench/peers/Cargo.toml";
@@ -64,7 +67,7 @@ pub(crate) fn lint() -> Result<()> {
     execute(&mut cargo(&format!("fmt --check --manifest-path {OURS} -p ours -p workload")))?;
     execute(&mut cargo(&format!("fmt --check --manifest-path {PEERS} -p peers")))?;
     execute(&mut cargo(&format!("clippy --locked --manifest-path {OURS} -- -D warnings")))?;
-    let tools = venv(&["ruff==0.17.8", "mypy==2.5.0"])?;
+    let tools = pip(&["ruff==0.17.8", "mypy==2.5.0"])?;
     let ruff = |words: [&str; 2]| {
         execute(Command::new(tools.join("ruff")).args(words).args(["--no-cache", SCRIPT]))
     };
@@ -78,20 +81,4 @@ pub(crate) fn lint() -> Result<()> {
 fn load() -> Result<String> {
     let averages = fs::read_to_string("/proc/loadavg").context("the benchmark needs Linux")?;
     Ok(averages.split(' ').next().unwrap_or_default().into())
-}
-
-/// Returns a Python that has Google's ADK and LiteLLM.
-fn google_adk() -> Result<PathBuf> {
-    Ok(venv(&["google-adk==2.17.1", "litellm==1.106.2"])?.join("python"))
-}
-
-/// Returns the folder of programs of a Python environment, which is installed on first use.
-fn venv(packages: &[&str]) -> Result<PathBuf> {
-    let folder = cache()?.join(format!("bench-{}", packages.join("-").replace("==", "-")));
-    if !folder.join("complete").is_file() {
-        execute(Command::new("python3").args(["-m", "venv"]).arg(&folder))?;
-        execute(Command::new(folder.join("bin/pip")).args(["install", "--quiet"]).args(packages))?;
-        fs::write(folder.join("complete"), "")?;
-    }
-    Ok(folder.join("bin"))
 }

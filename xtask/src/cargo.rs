@@ -18,11 +18,21 @@ pub(crate) fn root() -> PathBuf {
     Path::new(&manifest).join("..")
 }
 
-/// Returns the folder for tools and other things that outlive a clone.
-pub(crate) fn cache() -> Result<PathBuf> {
-    let chosen = env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
-    let cache = chosen.or_else(|| Some(env::home_dir()?.join(".cache")));
-    Ok(cache.context("neither XDG_CACHE_HOME nor HOME is set")?.join("adk"))
+/// Returns what Cargo knows of a workspace's own packages.
+pub(crate) fn metadata(manifest: &str) -> Result<Value> {
+    let words =
+        format!("metadata --locked --no-deps --format-version 1 --manifest-path {manifest}");
+    Ok(serde_json::from_str(&output(&mut cargo(&words))?)?)
+}
+
+/// Returns the folder in which Cargo builds a workspace.
+pub(crate) fn target(manifest: &str) -> Result<PathBuf> {
+    Ok(metadata(manifest)?["target_directory"].as_str().context("Cargo named no target")?.into())
+}
+
+/// Returns the name of this machine's platform.
+pub(crate) fn host() -> Result<String> {
+    Ok(output(Command::new("rustc").args(["--print", "host-tuple"]))?.trim().into())
 }
 
 /// Makes a Cargo command from words separated by spaces.

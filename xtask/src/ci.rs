@@ -5,9 +5,9 @@ use std::{process::Command, time::Instant};
 use anyhow::Result;
 
 use crate::{
-    browser,
+    api, bench,
     cargo::{self, cargo, run as execute},
-    deny, edges,
+    deny, edges, inspector,
     postgres::Postgres,
     programs,
 };
@@ -25,6 +25,7 @@ pub(crate) fn run() -> Result<()> {
         let mut doc = cargo("doc --locked --workspace --all-features --no-deps");
         execute(doc.env("RUSTDOCFLAGS", "-D warnings"))
     })?;
+    step("the public API", || api::check(&libraries))?;
     step("each crate alone, without optional features", || {
         libraries.iter().map(String::as_str).chain(["adk-cli"]).try_for_each(|name| {
             execute(&mut cargo(&format!(
@@ -32,9 +33,9 @@ pub(crate) fn run() -> Result<()> {
             )))
         })
     })?;
-    let environment =
-        step("outside programs", || Ok([programs::install()?, browser::install()?].concat()))?;
-    step("the inspector's JavaScript", browser::lint)?;
+    let environment = step("outside programs", programs::install)?;
+    step("the inspector's JavaScript", inspector::lint)?;
+    step("the benchmark's sources", bench::lint)?;
     step("tests", || {
         let postgres = Postgres::start()?;
         let mut tests = cargo(&format!("{} --no-fail-fast -- --include-ignored", cargo::TEST));

@@ -3,12 +3,11 @@
 use anyhow::{Result, ensure};
 use serde_json::Value;
 
-use crate::cargo::{cargo, output};
+use crate::cargo;
 
 /// Checks the workspace, and returns the names of its libraries.
 pub(crate) fn check() -> Result<Vec<String>> {
-    let metadata = output(&mut cargo("metadata --locked --no-deps --format-version 1"))?;
-    let metadata: Value = serde_json::from_str(&metadata)?;
+    let metadata = cargo::metadata("Cargo.toml")?;
     let faults: Vec<String> = libraries(&metadata).flat_map(faults).collect();
     ensure!(faults.is_empty(), "forbidden dependencies:\n{}", faults.join("\n"));
     let lock = std::fs::read_to_string("Cargo.lock")?;
@@ -24,7 +23,7 @@ fn name(package: &Value) -> &str {
 
 fn libraries(metadata: &Value) -> impl Iterator<Item = &Value> {
     let packages = metadata["packages"].as_array().into_iter().flatten();
-    packages.filter(|package| !["adk-cli", "adk-tests", "xtask"].contains(&name(package)))
+    packages.filter(|package| !["adk-cli", "adk-tests", "fuzz", "xtask"].contains(&name(package)))
 }
 
 fn faults(library: &Value) -> Vec<String> {

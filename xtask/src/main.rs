@@ -1,17 +1,22 @@
 //! The project's own checks. This links none of the project's crates, so that it builds quickly.
 
+mod api;
 mod bench;
-mod browser;
 mod cargo;
 mod ci;
 mod conformance;
 mod deny;
+mod dist;
 mod edges;
+mod fuzz;
+mod inspector;
+mod install;
 mod postgres;
 mod programs;
 mod python_cases;
 mod real_model;
 mod replicas;
+mod stranger;
 mod streams;
 
 use anyhow::Result;
@@ -20,10 +25,10 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Rewrite the snapshots of the public API, in api/
+    Api,
     /// Measure speed and memory beside a floor and other kits
     Bench(bench::Options),
-    /// Lint and type-check the benchmark's programs
-    LintBench,
     /// Run every check and every test, installing what they need
     Ci,
     /// Replay recorded and odd streams through the model routes
@@ -37,6 +42,10 @@ enum Task {
         #[arg(long, default_value_t = 1_000)]
         rounds: u32,
     },
+    /// Build an archive of the programs and the manual for this platform
+    Dist,
+    /// Fuzz the project's own parsers
+    Fuzz(fuzz::Options),
     /// Replay exchanges recorded from Google ADK's api_server against `adk serve`
     Exchanges {
         /// The folder of shared material, absolute or from the workspace's root
@@ -54,8 +63,13 @@ enum Task {
         #[arg(long)]
         release: bool,
     },
-    /// Lint and type-check the inspector's JavaScript
-    LintInspector,
+    /// Lint and type-check the inspector's JavaScript and the benchmark's programs
+    Lint,
+    /// Install the committed work outside the clone, as a command and as libraries, and run it
+    Stranger {
+        /// The base URL of a llama-server, as for real-model
+        url: String,
+    },
     /// Run hostile Python through the worker, and check that it does no harm
     PythonCases {
         /// The folder of shared material, absolute or from the workspace's root
@@ -75,7 +89,7 @@ fn main() -> Result<()> {
     std::env::set_current_dir(cargo::root())?;
     match Task::parse() {
         Task::Bench(options) => bench::run(&options),
-        Task::LintBench => bench::lint(),
+        Task::Api => api::write(&edges::check()?),
         Task::Ci => ci::run(),
         Task::Conformance { shared } => conformance::run(&shared),
         Task::Crash { rounds } => ci::crash(rounds),
@@ -84,7 +98,10 @@ fn main() -> Result<()> {
         }
         Task::Replicas { release } => replicas::run(release),
         Task::Streams { release } => streams::run(release),
-        Task::LintInspector => browser::lint(),
+        Task::Lint => inspector::lint().and_then(|()| bench::lint()),
+        Task::Dist => dist::build().map(|archive| println!("{}", archive.display())),
+        Task::Fuzz(options) => fuzz::run(&options),
+        Task::Stranger { url } => stranger::run(&url),
         Task::PythonCases { shared } => python_cases::run(&shared),
         Task::RealModel { url, litellm } => real_model::run(&url, litellm),
     }

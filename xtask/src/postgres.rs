@@ -5,7 +5,7 @@ use std::{
     fs::{self, File},
     hash::{BuildHasher, RandomState},
     net::TcpListener,
-    os::unix::{fs::MetadataExt, process::CommandExt},
+    os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread::sleep,
@@ -14,6 +14,8 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
+
+use crate::install::{self, apt, cached, conda, is_on_path};
 
 /// The server refuses to run as root, so root runs it as `nobody`.
 const NOBODY: u32 = 65534;
@@ -34,7 +36,7 @@ impl Postgres {
     /// Starts a new cluster on a free port, after installing the server if it is missing.
     pub(crate) fn start() -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("adk-postgres-").tempdir()?;
-        let is_root = folder.path().metadata()?.uid() == 0;
+        let is_root = install::is_root()?;
         if is_root {
             std::os::unix::fs::chown(&folder, Some(NOBODY), Some(NOBODY))?;
         }
@@ -140,37 +142,22 @@ impl Drop for Postgres {
 
 /// Returns the folder of the server's programs. Root installs Debian's, and others conda-forge's.
 fn programs(is_root: bool) -> Result<PathBuf> {
-    let set = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
-    let cache = set("XDG_CACHE_HOME").or_else(|| Some(set("HOME")?.join(".cache")));
-    let own = cache.filter(|_| !is_root).map(|cache| cache.join("adk/postgresql"));
     let find = || {
         let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
-        let prefixes = debian.map(|version| version.path()).chain(own.clone());
         let path = env::var_os("PATH").unwrap_or_default();
-        let folders = prefixes.map(|prefix| prefix.join("bin")).chain(env::split_paths(&path));
-        let has_openssl = |folder: &PathBuf| folder.join("openssl").is_file();
-        let is_on_path = env::split_paths(&path).any(|folder| has_openssl(&folder));
-        let mut folders = folders.filter(|folder| is_on_path || has_openssl(folder));
+        let folders = debian.map(|version| version.path().join("bin"));
+        let mut folders = folders.chain(env::split_paths(&path));
         let needed = ["initdb", "postgres", "pg_ctl", "pg_isready"];
-        folders.find(|folder| needed.iter().all(|name| folder.join(name).is_file()))
+        let found = folders.find(|folder| needed.iter().all(|name| folder.join(name).is_file()));
+        found.filter(|_| is_on_path("openssl"))
     };
-    if let Some(folder) = find() {
-        return Ok(folder);
-    }
-    let installed = match &own {
-        Some(prefix) => run(Command::new("micromamba")
-            .args(["create", "-qy", "-c", "conda-forge", "postgresql", "openssl", "-p"])
-            .arg(prefix)),
-        None => ["update -qq", "install -qqy --no-install-recommends postgresql openssl"]
-            .into_iter()
-            .try_for_each(|arguments| {
-                let mut apt = Command::new("apt-get");
-                run(apt.args(arguments.split(' ')).env("DEBIAN_FRONTEND", "noninteractive"))
-            }),
-    };
+    let packages = ["postgresql", "openssl"];
     let advice = "install the PostgreSQL server and openssl, and put their programs on the PATH";
-    installed.context(advice)?;
-    find().context(advice)
+    match find() {
+        Some(folder) => Ok(folder),
+        None if is_root => apt(&packages).and_then(|()| find().context(advice)),
+        None => Ok(cached("postgresql", |at| conda(at, &packages)).context(advice)?.join("bin")),
+    }
 }
 
 fn run(command: &mut Command) -> Result<()> {

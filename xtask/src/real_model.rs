@@ -14,8 +14,15 @@ const FOLLOW_UP_ANSWER: &str = "44100";
 
 pub(crate) fn run(url: &str, litellm: Option<String>) -> Result<()> {
     let programs = cargo::programs()?;
+    check_turns(&programs, url)?;
+    cargo::run(Command::new(programs.join("check-routes")).args(["live", url]).args(litellm))?;
+    cargo::run(Command::new(programs.join("real_policies")).arg(url))
+}
+
+/// Runs two turns with Python in one session, with the `adk` that is in `programs`.
+pub(crate) fn check_turns(programs: &Path, url: &str) -> Result<()> {
     let folder = tempfile::tempdir()?;
-    let adk = |words: &[&str]| adk(&programs, folder.path(), url, words);
+    let adk = |words: &[&str]| adk(programs, folder.path(), url, words);
 
     for (question, answer) in [(QUESTION, ANSWER), (FOLLOW_UP, FOLLOW_UP_ANSWER)] {
         let reply = adk(&["run", question])?;
@@ -43,8 +50,7 @@ pub(crate) fn run(url: &str, litellm: Option<String>) -> Result<()> {
         ensure!(admitted["counting"] != "estimated", "the count is only an estimate");
         ensure!(admitted["tokens"] == reported, "the admitted count is not the reported one");
     }
-    cargo::run(Command::new(programs.join("check-routes")).args(["live", url]).args(litellm))?;
-    cargo::run(Command::new(programs.join("real_policies")).arg(url))
+    Ok(())
 }
 
 /// Runs `adk` in a process of its own, with none of the user's settings.

@@ -13,8 +13,12 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::{OURS, PEERS, SCRIPT, google_adk};
-use crate::cargo::{cache, cargo, output, run};
+use super::{OURS, PEERS, SCRIPT};
+use crate::{
+    cargo::{cargo, output, run, target},
+    install::cache,
+    programs::google_adk,
+};
 
 /// A peer gets no further round of a job on which it has spent this long.
 const PATIENCE: Duration = Duration::from_secs(5);
@@ -65,17 +69,13 @@ impl Contest {
         let build =
             |manifest| cargo(&format!("build --locked --release --manifest-path {manifest}"));
         run(&mut build(OURS))?;
-        let metadata = format!("metadata --format-version 1 --no-deps --manifest-path {OURS}");
-        let metadata: Value = serde_json::from_str(&output(&mut cargo(&metadata))?)?;
-        let target = metadata["target_directory"].as_str().context("Cargo named no target")?;
         let cache = cache()?;
-        fs::create_dir_all(&cache)?;
         let peers = with_peers.then(|| {
             run(build(PEERS).arg("--target-dir").arg(cache.join("peers")))?;
             anyhow::Ok((cache.join("peers/release"), google_adk()?))
         });
         Ok(Self {
-            ours: Path::new(target).join("release"),
+            ours: target(OURS)?.join("release"),
             peers: peers.transpose()?,
             rounds,
             scratch: tempfile::tempdir_in(&cache)?,

@@ -94,6 +94,17 @@ impl Ledger {
         self.calls.get_mut(*self.by_id.get(id)?)
     }
 
+    /// Returns the branch in which the call that opened `branch` was made.
+    pub(super) fn outer_branch(&self, branch: &str) -> Option<&str> {
+        self.earlier(self.get(branch)?.branch.as_deref()?, branch)
+    }
+
+    /// Returns `id`, unless that call came no sooner than `than`. Only an edited log has such a
+    /// link, and following it could lead in a circle.
+    fn earlier<'a>(&self, id: &'a str, than: &str) -> Option<&'a str> {
+        (self.by_id.get(id) < self.by_id.get(than)).then_some(id)
+    }
+
     /// Returns the calls that are part of the call `root`, however deeply, or else all calls.
     pub(crate) fn under<'a>(
         &'a self,
@@ -101,7 +112,8 @@ impl Ledger {
     ) -> impl DoubleEndedIterator<Item = &'a Call> {
         let first = root.map_or(0, |root| self.by_id.get(root).map_or(usize::MAX, |i| i + 1));
         self.calls.get(first..).unwrap_or_default().iter().filter(move |call| {
-            let mut parents = std::iter::successors(call.parent(), |id| self.get(id)?.parent());
+            let next = |id: &&'a str| self.earlier(self.get(id)?.parent()?, id);
+            let mut parents = std::iter::successors(call.parent(), next);
             root.is_none_or(|root| parents.any(|parent| parent == root))
         })
     }

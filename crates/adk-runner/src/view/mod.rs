@@ -135,7 +135,7 @@ impl View {
         let mut next = branch.map(String::from);
         while let Some(branch) = next {
             change(&mut self.thread(Some(&branch)).turn);
-            next = self.ledger.get(&branch).and_then(|delegation| delegation.branch.clone());
+            next = self.ledger.outer_branch(&branch).map(String::from);
         }
         change(&mut self.main.turn);
     }
