@@ -37,7 +37,7 @@ pub(crate) fn run() -> Result<()> {
     step("the inspector's JavaScript", inspector::lint)?;
     step("the benchmark's sources", bench::lint)?;
     step("tests", || {
-        let postgres = Postgres::start()?;
+        let postgres = Postgres::start(programs::postgres()?)?;
         let mut tests = cargo(&format!("{} --no-fail-fast -- --include-ignored", cargo::TEST));
         execute(tests.envs(environment).env("ADK_TEST_POSTGRES", postgres.url()))
     })?;

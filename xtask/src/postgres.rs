@@ -1,11 +1,11 @@
-//! A throwaway PostgreSQL server on loopback, with a password and TLS.
+//! A throwaway PostgreSQL server on loopback, with a password and TLS. The stores' tests include
+//! this file, so it uses no other module.
 
 use std::{
-    env,
     fs::{self, File},
     hash::{BuildHasher, RandomState},
     net::TcpListener,
-    os::unix::process::CommandExt,
+    os::unix::{fs::MetadataExt, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread::sleep,
@@ -14,8 +14,6 @@ use std::{
 
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
-
-use crate::install::{self, apt, cached, conda, is_on_path};
 
 /// The server refuses to run as root, so root runs it as `nobody`.
 const NOBODY: u32 = 65534;
@@ -33,14 +31,13 @@ pub(crate) struct Postgres {
 }
 
 impl Postgres {
-    /// Starts a new cluster on a free port, after installing the server if it is missing.
-    pub(crate) fn start() -> Result<Self> {
+    /// Starts a new cluster on a free port, with the server that is in the folder `programs`.
+    pub(crate) fn start(programs: PathBuf) -> Result<Self> {
         let folder = tempfile::Builder::new().prefix("adk-postgres-").tempdir()?;
-        let is_root = install::is_root()?;
+        let is_root = folder.path().metadata()?.uid() == 0;
         if is_root {
             std::os::unix::fs::chown(&folder, Some(NOBODY), Some(NOBODY))?;
         }
-        let programs = programs(is_root)?;
         let password = format!("pw{:016x}", RandomState::new().hash_one(0));
         let mut postgres = Self { programs, folder, is_root, port: 0, password, server: None };
         postgres.make_cluster()?;
@@ -137,26 +134,6 @@ impl Drop for Postgres {
         if let Err(error) = self.stop() {
             eprintln!("cannot stop PostgreSQL: {error:#}");
         }
-    }
-}
-
-/// Returns the folder of the server's programs. Root installs Debian's, and others conda-forge's.
-fn programs(is_root: bool) -> Result<PathBuf> {
-    let find = || {
-        let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
-        let path = env::var_os("PATH").unwrap_or_default();
-        let folders = debian.map(|version| version.path().join("bin"));
-        let mut folders = folders.chain(env::split_paths(&path));
-        let needed = ["initdb", "postgres", "pg_ctl", "pg_isready"];
-        let found = folders.find(|folder| needed.iter().all(|name| folder.join(name).is_file()));
-        found.filter(|_| is_on_path("openssl"))
-    };
-    let packages = ["postgresql", "openssl"];
-    let advice = "install the PostgreSQL server and openssl, and put their programs on the PATH";
-    match find() {
-        Some(folder) => Ok(folder),
-        None if is_root => apt(&packages).and_then(|()| find().context(advice)),
-        None => Ok(cached("postgresql", |at| conda(at, &packages)).context(advice)?.join("bin")),
     }
 }
 

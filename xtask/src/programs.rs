@@ -1,10 +1,10 @@
 //! The outside programs that the ignored tests need.
 
-use std::path::PathBuf;
+use std::{env, fs, path::PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use crate::install::{npm, pip, require};
+use crate::install::{apt, cached, conda, is_on_path, is_root, npm, pip, require};
 
 const MCP_SERVERS: [&str; 2] = [
     "@modelcontextprotocol/server-filesystem@2026.8.31",
@@ -12,7 +12,7 @@ const MCP_SERVERS: [&str; 2] = [
 ];
 
 /// Installs whatever is missing, and returns the environment that the tests need.
-pub(crate) fn install() -> Result<[(&'static str, PathBuf); 3]> {
+pub(crate) fn install() -> Result<[(&'static str, PathBuf); 4]> {
     require(&[("chromium", "chromium"), ("chromedriver", "chromium-driver")])?;
     if cfg!(target_os = "linux") {
         // The sandbox's tests also run as another user, who has only the system's programs.
@@ -27,10 +27,31 @@ pub(crate) fn install() -> Result<[(&'static str, PathBuf); 3]> {
         ("ADK_TEST_MCP_FILESYSTEM", servers.join("mcp-server-filesystem")),
         ("ADK_TEST_MCP_EVERYTHING", servers.join("mcp-server-everything")),
         ("ADK_TEST_GOOGLE_ADK_PYTHON", google_adk()?),
+        ("ADK_TEST_POSTGRES_PROGRAMS", postgres()?),
     ])
 }
 
 /// Returns a Python that has Google's ADK, and LiteLLM for it to call models with.
 pub(crate) fn google_adk() -> Result<PathBuf> {
     Ok(pip(&["google-adk==2.17.1", "litellm==1.106.2"])?.join("python"))
+}
+
+/// Returns the folder of PostgreSQL's programs. Root installs Debian's, and others conda-forge's.
+pub(crate) fn postgres() -> Result<PathBuf> {
+    let find = || {
+        let debian = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
+        let path = env::var_os("PATH").unwrap_or_default();
+        let folders = debian.map(|version| version.path().join("bin"));
+        let mut folders = folders.chain(env::split_paths(&path));
+        let needed = ["initdb", "postgres", "pg_ctl", "pg_isready"];
+        let found = folders.find(|folder| needed.iter().all(|name| folder.join(name).is_file()));
+        found.filter(|_| is_on_path("openssl"))
+    };
+    let packages = ["postgresql", "openssl"];
+    let advice = "install the PostgreSQL server and openssl, and put their programs on the PATH";
+    match find() {
+        Some(folder) => Ok(folder),
+        None if is_root()? => apt(&packages).and_then(|()| find().context(advice)),
+        None => Ok(cached("postgresql", |at| conda(at, &packages)).context(advice)?.join("bin")),
+    }
 }

@@ -7,11 +7,11 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{postgres::Postgres, streams::check};
+use crate::{postgres::Postgres, programs, streams::check};
 
 pub(crate) fn run(release: bool) -> Result<()> {
     let mut check = check(release)?;
-    let mut postgres = Postgres::start()?;
+    let mut postgres = Postgres::start(programs::postgres()?)?;
     check.arg("replicas").env("ADK_DB", postgres.url());
     let mut child = check.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     // If this fails, the check sees its input end, and stops its replicas.

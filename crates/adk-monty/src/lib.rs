@@ -6,7 +6,7 @@
 //! interpreter then runs in a confined process, and a snippet that hangs, crashes or eats memory
 //! is undone without harm to the host or to earlier variables.
 //!
-//! ```
+//! ```standalone_crate
 //! use adk_core::code::{CodeExecutor, ExecutionLanguage, ExecutionRequest};
 //! use adk_monty::{MontyExecutorBuilder, Worker};
 //!

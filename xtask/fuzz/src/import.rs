@@ -41,10 +41,10 @@ pub(crate) async fn check(input: &[u8]) -> Result<()> {
 /// Resumes the session and runs a turn, and returns their errors.
 async fn carry_on(store: &MemoryStore, key: &SessionKey) -> Result<Vec<RunError>> {
     let model = ScriptedModel::from_fn(|_| Ok(ModelResponse::text("Done.")));
-    let send = FnTool::new("send", "Sends.", |arguments: Value, _| async { Ok(arguments) });
-    let helper = Agent::builder(model.clone()).name("helper").tool(send.clone());
+    let send = || FnTool::new("send", "Sends.", |arguments: Value, _| async { Ok(arguments) });
+    let helper = Agent::builder(model.clone()).name("helper").tool(send());
     let helper = helper.task(adk_runner::Task::new()).build()?;
-    let agent = Agent::builder(model).store(store.clone()).tool(send).delegate(helper).build()?;
+    let agent = Agent::builder(model).store(store.clone()).tool(send()).delegate(helper).build()?;
     let session = agent.session(&key.id).app(&key.app).user(&key.user);
     let runs = [session.resume(Resume::new().approve_all()).await, session.run("Go on.").await];
     Ok(runs.into_iter().filter_map(Result::err).collect())

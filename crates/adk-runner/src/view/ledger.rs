@@ -94,11 +94,6 @@ impl Ledger {
         self.calls.get_mut(*self.by_id.get(id)?)
     }
 
-    /// Returns the branch in which the call that opened `branch` was made.
-    pub(super) fn outer_branch(&self, branch: &str) -> Option<&str> {
-        self.earlier(self.get(branch)?.branch.as_deref()?, branch)
-    }
-
     /// Returns `id`, unless that call came no sooner than `than`. Only an edited log has such a
     /// link, and following it could lead in a circle.
     fn earlier<'a>(&self, id: &'a str, than: &str) -> Option<&'a str> {

@@ -91,6 +91,10 @@ impl View {
     pub(crate) fn apply(&mut self, event: &Event) {
         self.seq = event.seq;
         let branch = event.branch.as_deref();
+        // Only an edited log has a branch before its call, which could put a Task inside itself.
+        if branch.is_some_and(|branch| self.ledger.get(branch).is_none()) {
+            return;
+        }
         match &event.kind {
             EventKind::Input(input) => self.begin(event, input),
             EventKind::Steered(clarification) => {
@@ -135,7 +139,7 @@ impl View {
         let mut next = branch.map(String::from);
         while let Some(branch) = next {
             change(&mut self.thread(Some(&branch)).turn);
-            next = self.ledger.outer_branch(&branch).map(String::from);
+            next = self.ledger.get(&branch).and_then(|delegation| delegation.branch.clone());
         }
         change(&mut self.main.turn);
     }

@@ -1,5 +1,6 @@
 //! What is particular to the PostgreSQL store. `ADK_TEST_POSTGRES` is a superuser's URL, without
 //! parameters, of a throwaway server like the one that `cargo xtask ci` starts.
+//! `ADK_TEST_POSTGRES_PROGRAMS` is the folder of its programs.
 
 mod connecting;
 mod leases;

@@ -68,7 +68,8 @@ async fn a_long_outage_fails_with_its_cause_and_the_store_recovers() {
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn writers_carry_on_through_a_crash_of_the_server() {
-    let mut server = Postgres::start().unwrap();
+    let programs = std::env::var_os("ADK_TEST_POSTGRES_PROGRAMS").unwrap();
+    let mut server = Postgres::start(programs.into()).unwrap();
     let connect = async || {
         let store = PostgresStore::builder(server.url()).operation_timeout(LONG).lease(LONG);
         store.connect().await.unwrap()
