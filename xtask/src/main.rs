@@ -15,9 +15,8 @@ mod postgres;
 mod programs;
 mod python_cases;
 mod real_model;
-mod replicas;
+mod server;
 mod stranger;
-mod streams;
 
 use anyhow::Result;
 use clap::Parser;
@@ -52,17 +51,9 @@ enum Task {
         shared: std::path::PathBuf,
     },
     /// Run 200 sessions on two replicas, while one is killed and PostgreSQL is restarted
-    Replicas {
-        /// Use an optimised build
-        #[arg(long)]
-        release: bool,
-    },
+    Replicas,
     /// Hold 1,000 streaming runs on one server, and check its memory
-    Streams {
-        /// Use an optimised build
-        #[arg(long)]
-        release: bool,
-    },
+    Streams,
     /// Lint and type-check the inspector's JavaScript and the benchmark's programs
     Lint,
     /// Install the committed work outside the clone, as a command and as libraries, and run it
@@ -93,11 +84,9 @@ fn main() -> Result<()> {
         Task::Ci => ci::run(),
         Task::Conformance { shared } => conformance::run(&shared),
         Task::Crash { rounds } => ci::crash(rounds),
-        Task::Exchanges { shared } => {
-            cargo::run(streams::check(false)?.arg("exchanges").arg(shared))
-        }
-        Task::Replicas { release } => replicas::run(release),
-        Task::Streams { release } => streams::run(release),
+        Task::Exchanges { shared } => cargo::run(server::check("exchanges")?.arg(shared)),
+        Task::Replicas => server::replicas(),
+        Task::Streams => cargo::run(&mut server::check("streams")?),
         Task::Lint => inspector::lint().and_then(|()| bench::lint()),
         Task::Dist => dist::build().map(|archive| println!("{}", archive.display())),
         Task::Fuzz(options) => fuzz::run(&options),

@@ -1,6 +1,9 @@
 //! What the kit's own crates share. Nothing here is covered by the promise of stability.
 
-pub use crate::json::{digest, schema_of, too_deep};
+pub use crate::{
+    json::{digest, schema_of, too_deep},
+    model::estimate::fewest_tokens,
+};
 
 /// The kinds of picture that providers accept. Any other would fail each later request.
 pub const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];

@@ -3,27 +3,22 @@
 use std::{fmt, sync::OnceLock};
 
 /// A list that only grows, so that readers take no lock. It has one entry for each route that has
-/// sent the value, which is nearly always one.
+/// sent the value. That is nearly always one, so the first is held in place.
 #[derive(Default)]
-pub(crate) struct Memo(OnceLock<Box<Entry>>);
-
-struct Entry {
-    format: u64,
-    bytes: Box<[u8]>,
-    next: Memo,
+pub(crate) struct Memo {
+    entry: OnceLock<(u64, Box<[u8]>)>,
+    next: OnceLock<Box<Memo>>,
 }
 
 impl Memo {
     pub(crate) fn get(&self, format: u64, encode: impl Fn() -> Vec<u8>) -> &[u8] {
         let mut memo = self;
         loop {
-            let entry = memo.0.get_or_init(|| {
-                Box::new(Entry { format, bytes: encode().into(), next: Memo::default() })
-            });
-            if entry.format == format {
-                return &entry.bytes;
+            let (own, bytes) = memo.entry.get_or_init(|| (format, encode().into()));
+            if *own == format {
+                return bytes;
             }
-            memo = &entry.next;
+            memo = memo.next.get_or_init(Box::default);
         }
     }
 }

@@ -30,18 +30,27 @@ pub struct Message(Arc<Contents>);
 #[derive(Debug, Serialize, Deserialize)]
 struct Contents {
     role: Role,
-    parts: Vec<Part>,
+    parts: Box<[Part]>,
     #[serde(skip)]
     memo: Memo,
     #[serde(skip)]
     tokens: OnceLock<u64>,
+    #[serde(skip)]
+    fewest_tokens: OnceLock<u64>,
 }
 
 impl Message {
     /// Makes a message from its parts.
     pub fn new(role: Role, parts: impl IntoIterator<Item = Part>) -> Self {
-        let parts = parts.into_iter().collect();
-        Self(Arc::new(Contents { role, parts, memo: Memo::default(), tokens: OnceLock::new() }))
+        // A message lives long and never grows, so it keeps no spare room.
+        let mut parts: Box<[Part]> = parts.into_iter().collect();
+        for part in &mut parts {
+            if let Part::Text(text) | Part::Reasoning(text) = part {
+                text.shrink_to_fit();
+            }
+        }
+        let (memo, tokens, fewest_tokens) = Default::default();
+        Self(Arc::new(Contents { role, parts, memo, tokens, fewest_tokens }))
     }
 
     /// Makes a user's message of plain text.
@@ -92,6 +101,12 @@ impl Message {
     /// Returns a cautious estimate of the tokens that the message takes in a request.
     pub fn estimated_tokens(&self) -> u64 {
         *self.0.tokens.get_or_init(|| estimate::parts(self.parts()))
+    }
+
+    /// Returns a number of tokens that the message takes at least.
+    #[doc(hidden)]
+    pub fn fewest_tokens(&self) -> u64 {
+        *self.0.fewest_tokens.get_or_init(|| estimate::fewest_in(self.parts()))
     }
 
     /// Returns the message as a route sends it, calling `encode` only the first time.

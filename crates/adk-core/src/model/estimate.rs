@@ -39,3 +39,24 @@ pub(crate) fn tool(spec: &ToolSpec) -> u64 {
 pub(crate) fn template(has_tools: bool) -> u64 {
     if has_tools { 128 } else { 32 }
 }
+
+/// Errs low, for noticing a prompt that was cut: a word is at least a token,
+/// and so are twelve bytes without a space, unless they only repeat, as rules and padding do.
+pub fn fewest_tokens(text: &str) -> u64 {
+    let words = text.split_ascii_whitespace().map(|word| {
+        let changes = word.as_bytes().windows(2).filter(|pair| pair[0] != pair[1]).count();
+        1 + changes as u64 / 12
+    });
+    words.sum()
+}
+
+/// Reasoning is left out, because many templates drop it.
+pub(crate) fn fewest_in(parts: &[Part]) -> u64 {
+    let each = parts.iter().map(|part| match part {
+        Part::Text(text) => fewest_tokens(text),
+        Part::Call(call) => fewest_tokens(call.replayed_arguments()),
+        Part::Result(result) => fewest_tokens(&result.text()),
+        _ => 0,
+    });
+    each.sum()
+}

@@ -1,18 +1,27 @@
-//! Runs two replicas on one PostgreSQL under load, while one dies and the database restarts.
+//! Starts the checks of `adk serve`, and looks after the database of those that need one.
 
 use std::{
     io::{BufRead, BufReader, Write},
-    process::{Child, Stdio},
+    process::{Child, Command, Stdio},
 };
 
 use anyhow::{Context, Result, ensure};
 
-use crate::{postgres::Postgres, programs, streams::check};
+use crate::{cargo, postgres::Postgres, programs};
 
-pub(crate) fn run(release: bool) -> Result<()> {
-    let mut check = check(release)?;
+/// Returns the command of one of the checks in `tests/src/bin/check-server`.
+pub(crate) fn check(name: &str) -> Result<Command> {
+    // The clients and the model share a process, which needs more than the usual 1,024 files.
+    let mut command = Command::new("sh");
+    command.args(["-c", r#"ulimit -Sn 4096 && exec "$0" "$@""#]);
+    command.arg(cargo::programs()?.join("check-server")).arg(name);
+    Ok(command)
+}
+
+pub(crate) fn replicas() -> Result<()> {
+    let mut check = check("replicas")?;
     let mut postgres = Postgres::start(programs::postgres()?)?;
-    check.arg("replicas").env("ADK_DB", postgres.url());
+    check.env("ADK_DB", postgres.url());
     let mut child = check.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     // If this fails, the check sees its input end, and stops its replicas.
     let attended = attend(&mut child, &mut postgres);
