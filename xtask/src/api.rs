@@ -3,6 +3,7 @@
 use std::{collections::BTreeSet, fs, os::unix::fs::PermissionsExt};
 
 use anyhow::{Result, ensure};
+use serde_json::Value;
 
 use crate::{
     cargo::{cargo, run, target},
@@ -47,11 +48,26 @@ fn listings(libraries: &[String]) -> Result<Vec<(String, String)>> {
 
     let listing = |name: &String| {
         let json = folder.join(format!("{}.json", name.replace('-', "_")));
+        let required = required_methods(&serde_json::from_slice(&fs::read(&json)?)?);
         let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build()?;
         let lines = api.items().map(ToString::to_string).filter(|line| is_promised(line));
-        Ok((format!("api/{name}.txt"), lines.map(|line| line + "\n").collect()))
+        Ok((format!("api/{name}.txt"), lines.chain(required).map(|line| line + "\n").collect()))
     };
     libraries.iter().map(listing).collect()
+}
+
+/// Lists what an implementer must write, since the loss of a default breaks one too.
+fn required_methods(rustdoc: &Value) -> BTreeSet<String> {
+    let (index, mut lines) = (&rustdoc["index"], BTreeSet::new());
+    let name = |item: &Value| item["name"].as_str().unwrap_or_default().to_owned();
+    let items = index.as_object().into_iter().flat_map(|index| index.values());
+    for item in items.filter(|item| item["crate_id"] == 0) {
+        let members = item["inner"]["trait"]["items"].as_array().into_iter().flatten();
+        let members = members.map(|id| &index[id.to_string()]);
+        let required = members.filter(|member| member["inner"]["function"]["has_body"] == false);
+        lines.extend(required.map(|method| format!("required {}::{}", name(item), name(method))));
+    }
+    lines
 }
 
 /// Leaves out the traits that stable Rust cannot name, and those of unwinding.

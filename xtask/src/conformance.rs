@@ -1,10 +1,10 @@
 //! Replays recorded and odd streams through the model routes.
 
-use std::path::Path;
+use std::{path::Path, process::Command};
 
 use anyhow::{Result, ensure};
 
-use crate::cargo::{self, cargo};
+use crate::cargo;
 
 /// The checks live in the `tests` member, so that this program links none of the kit.
 pub(crate) fn run(shared: &Path) -> Result<()> {
@@ -13,6 +13,5 @@ pub(crate) fn run(shared: &Path) -> Result<()> {
         "{} has no stream-cases.json; name the folder of shared material",
         shared.display()
     );
-    let check = "run --quiet --package adk-tests --bin check-routes -- conformance";
-    cargo::run(cargo(check).arg(shared))
+    cargo::run(Command::new(cargo::programs()?.join("check-routes")).arg("conformance").arg(shared))
 }

@@ -7,17 +7,23 @@ use std::{
     process::Command,
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use crate::cargo::{cargo, host, output, run, target};
 
 const PACKAGES: &str = "--locked --package adk-cli --package adk-monty";
 const PROGRAMS: [&str; 2] = ["adk", "adk-monty-worker"];
-const PAGES: [&str; 6] = ["README.md", "CONTRIBUTING.md", "LICENSE", "docs", "evals", "examples"];
+const PAGES: &str = "README.md CONTRIBUTING.md LICENSE docs evals examples \
+    crates/adk-cli/src/config/starter.toml";
+
+/// This stands in for the file that some crates under this licence leave out.
+const MIT: &str = include_str!("mit.txt");
 
 /// Returns the path of the archive, which holds one folder.
 pub(crate) fn build() -> Result<PathBuf> {
+    let changes = output(Command::new("git").args(["status", "--porcelain"]))?;
+    ensure!(changes.is_empty(), "an archive is of a commit, so commit these first:\n{changes}");
     run(&mut cargo(&format!("build --release {PACKAGES}")))?;
     let target = target("Cargo.toml")?;
     let name = format!("adk-{}-{}", env!("CARGO_PKG_VERSION"), host()?);
@@ -26,7 +32,10 @@ pub(crate) fn build() -> Result<PathBuf> {
     fs::create_dir(&folder)?;
 
     let programs = PROGRAMS.map(|program| target.join("release").join(program));
-    run(Command::new("cp").arg("-R").args(programs).args(PAGES).arg(&folder))?;
+    run(Command::new("cp").args(programs).arg(&folder))?;
+    let pages = scratch.path().join("pages.tar");
+    run(Command::new("git").args(["archive", "HEAD", "-o"]).arg(&pages).args(PAGES.split(' ')))?;
+    run(Command::new("tar").arg("-xf").arg(pages).current_dir(&folder))?;
     fs::write(folder.join("THIRD-PARTY-LICENSES"), licences()?)?;
     fs::create_dir_all(target.join("dist"))?;
     let archive = target.join(format!("dist/{name}.tar.gz"));
@@ -47,7 +56,11 @@ fn licences() -> Result<String> {
         if is_linked && !package["source"].is_null() {
             let mut found = notices(&Path::new(field("manifest_path")).with_file_name(""))?;
             if found.is_empty() {
-                found.push("These crates name their licence and carry no text of it.".into());
+                ensure!(field("license") == "MIT", "{name} carries no text of its licence");
+                let authors = package["authors"].as_array().into_iter().flatten();
+                let authors = authors.filter_map(Value::as_str).chain(["the contributors"]);
+                found
+                    .push(format!("Copyright {}\n\n{MIT}", authors.collect::<Vec<_>>().join(", ")));
             }
             let line = format!("{name} ({}) {}\n", field("license"), field("repository"));
             found.into_iter().for_each(|text| *texts.entry(text).or_default() += &line);
@@ -63,7 +76,9 @@ fn notices(folder: &Path) -> Result<Vec<String>> {
         let entry = entry?;
         let name = entry.file_name().to_string_lossy().to_uppercase();
         let is_notice = ["LICEN", "COPYING", "NOTICE"].iter().any(|start| name.starts_with(start));
-        if is_notice && entry.path().is_file() {
+        if entry.file_type()?.is_dir() {
+            texts.extend(notices(&entry.path())?);
+        } else if is_notice && !name.ends_with(".RS") {
             texts.push(String::from_utf8_lossy(&fs::read(entry.path())?).trim().to_owned());
         }
     }

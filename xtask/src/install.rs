@@ -21,7 +21,11 @@ pub(crate) fn cache() -> Result<PathBuf> {
 
 /// Returns a folder of the cache, and fills it first unless an earlier run finished doing so.
 pub(crate) fn cached(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let folder = cache()?.join(name.replace(['/', '@', '='], "-"));
+    let name = name.replace(['/', '@', '='], "-");
+    // Every clone shares the cache.
+    let lock = fs::File::create(cache()?.join(format!("{name}.lock")))?;
+    lock.lock()?;
+    let folder = cache()?.join(&name);
     let mark = folder.join("complete");
     if !mark.is_file() {
         if folder.exists() {

@@ -1,13 +1,13 @@
 //! Checks that no snippet in a file of hostile Python harms the host or its REPL's state.
 
-use std::path::Path;
+use std::{path::Path, process::Command};
 
 use anyhow::Result;
 
-use crate::cargo::{self, cargo};
+use crate::cargo;
 
 /// The check is an example of `adk-monty`, so that this program links no interpreter.
 pub(crate) fn run(shared: &Path) -> Result<()> {
-    let check = "run --quiet --package adk-monty --example python_cases --";
-    cargo::run(cargo(check).arg(shared.join("python-cases.json")))
+    let check = cargo::programs()?.join("examples/python_cases");
+    cargo::run(Command::new(check).arg(shared.join("python-cases.json")))
 }

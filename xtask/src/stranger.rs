@@ -29,6 +29,8 @@ pub(crate) fn run(url: &str) -> Result<()> {
     let (scratch, target) = (tempfile::tempdir()?, target("Cargo.toml")?);
     let (installed, unpacked) = (scratch.path().join("cargo"), scratch.path().join("archive"));
 
+    let archive = dist::build()?;
+
     eprintln!("== cargo install");
     let mut install = cargo("install --locked adk-cli --git");
     install.arg(&repository).arg("--root").arg(&installed).current_dir(&scratch);
@@ -38,9 +40,7 @@ pub(crate) fn run(url: &str) -> Result<()> {
     eprintln!("== the archive");
     fs::create_dir(&unpacked)?;
     let mut tar = Command::new("tar");
-    execute(
-        tar.arg("-xzf").arg(dist::build()?).arg("--strip-components=1").current_dir(&unpacked),
-    )?;
+    execute(tar.arg("-xzf").arg(archive).arg("--strip-components=1").current_dir(&unpacked))?;
     real_model::check_turns(&unpacked, url)?;
 
     eprintln!("== a new project");

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::{memo::Memo, model::estimate};
 
-/// Who a message is from.
+/// Who a message is from. A route must honour every case, so none will be added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {

@@ -7,7 +7,7 @@ use serde_json::Value;
 /// Values by key. A key's prefix gives its [`Scope`], and the last write of a key wins.
 pub type State = BTreeMap<String, Value>;
 
-/// Who shares a key of [`State`].
+/// Who shares a key of [`State`]. A store must honour every case, so none will be added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
     /// No prefix: one session.

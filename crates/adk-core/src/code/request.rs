@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::SandboxPolicy;
 
-/// What to run, and under which policy.
+/// What to run, and under which policy. It can be written as a literal, so it will gain no field.
 #[derive(Clone, Debug, PartialEq)]
 pub struct ExecutionRequest {
     /// The code's language.
