@@ -10,7 +10,9 @@ import time
 from collections.abc import Awaitable, Callable
 
 from google.adk.agents import LlmAgent
-from google.adk.agents.run_config import RunConfig, StreamingMode
+
+# This is where its documentation has StreamingMode, though the module does not list it.
+from google.adk.agents.run_config import RunConfig, StreamingMode  # type: ignore[attr-defined]
 from google.adk.models.lite_llm import LiteLlm
 from google.adk.runners import Runner
 from google.adk.sessions import BaseSessionService, InMemorySessionService
