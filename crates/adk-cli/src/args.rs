@@ -105,7 +105,8 @@ pub(crate) enum Command {
 #[derive(Debug, Args)]
 pub(crate) struct Run {
     /// What to ask, or - to read it from standard input
-    pub(crate) prompt: String,
+    #[arg(required = true)]
+    pub(crate) prompt: Vec<String>,
     /// An idempotency key: the same command again resumes or reports this turn
     #[arg(long)]
     pub(crate) key: Option<String>,

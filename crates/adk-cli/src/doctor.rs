@@ -84,7 +84,7 @@ async fn model(setup: &Setup) -> Result<String, Failure> {
     let limit = admission
         .limit
         .map_or("no known input limit".into(), |limit| format!("up to {limit} input tokens"));
-    Ok(format!("{} answers; admission is {}, with {limit}", model.name(), admission.counting))
+    Ok(format!("{:?} replied; admission is {}, with {limit}", model.name(), admission.counting))
 }
 
 async fn store(setup: &Setup) -> Result<String, Failure> {
@@ -119,5 +119,6 @@ async fn code(setup: &Setup, others: &[Arc<dyn Tool>]) -> Result<String, Failure
             return Err(Failure::failed(format!("{language} did not print 42, but gave {output}")));
         }
     }
-    Ok(format!("runs {}", languages.join(", ")))
+    let executor = format!("{:?}", setup.config.code.executor).to_lowercase();
+    Ok(format!("runs {} ({executor})", languages.join(", ")))
 }

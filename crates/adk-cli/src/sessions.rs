@@ -1,9 +1,10 @@
 //! `adk sessions`: reads, moves and deletes stored sessions.
 
-use std::{collections::BTreeSet, path::Path};
+use std::path::Path;
 
 use adk_core::{
     Event, EventKind, Message, Part, SessionKey, SessionStore, Status, StoreError,
+    event::Topic,
     store::{Query, SessionFilter},
 };
 use adk_session::TransferError;
@@ -11,6 +12,7 @@ use adk_session::TransferError;
 use crate::{
     args::Sessions,
     config,
+    doubts::Doubts,
     failure::{Exit, Failure},
     show::{
         describe::{self, Detail},
@@ -126,8 +128,14 @@ async fn list(setup: &Setup, store: &Store) -> Result<(), Failure> {
     Ok(())
 }
 
-/// Says how a session's latest turn stands.
+/// Says how a session's latest turn stands, and how many calls of any turn are in doubt.
 async fn state(store: &dyn SessionStore, key: &SessionKey) -> Result<String, StoreError> {
+    let (turn, mut doubts) = (latest_turn(store, key).await?, Doubts::default());
+    store.read(key, Query::topic(Topic::doubts())).await?.iter().for_each(|it| doubts.note(it));
+    Ok(if doubts.0.is_empty() { turn } else { format!("{turn}, {} in doubt", doubts.0.len()) })
+}
+
+async fn latest_turn(store: &dyn SessionStore, key: &SessionKey) -> Result<String, StoreError> {
     let mut limit = 1;
     loop {
         let latest = store.read(key, Query::public().newest_first().limit(limit)).await?;
@@ -160,7 +168,7 @@ async fn show(setup: &Setup, store: &dyn SessionStore, key: &SessionKey) -> Resu
         let advice = "This turn is running or was interrupted. `adk resume` continues it.";
         terminal::line(Tone::Warning, advice);
     }
-    for call in reader.doubts {
+    for call in reader.doubts.0 {
         let advice =
             format!("Call {call} may or may not have taken effect; see `adk resume --settle`.");
         terminal::line(Tone::Error, &advice);
@@ -173,11 +181,12 @@ async fn show(setup: &Setup, store: &dyn SessionStore, key: &SessionKey) -> Resu
 struct Reader {
     turns: usize,
     unfinished: bool,
-    doubts: BTreeSet<String>,
+    doubts: Doubts,
 }
 
 impl Reader {
     fn print(&mut self, event: &Event) {
+        self.doubts.note(event);
         let branch = event.branch.as_deref();
         let print = |tone, text: &str| terminal::line(tone, &describe::in_branch(branch, text));
         match &event.kind {
@@ -202,12 +211,6 @@ impl Reader {
             EventKind::ApprovalRequested(request) => {
                 let call = describe::call(&request.call, Detail::Whole);
                 print(Tone::Warning, &format!("? approval was asked for {call}"));
-            }
-            EventKind::Receipt(receipt) if receipt.in_doubt() => {
-                self.doubts.insert(receipt.result.call.clone());
-            }
-            EventKind::Settled(settlement) => {
-                self.doubts.remove(&settlement.call);
             }
             EventKind::Resumed => {
                 self.unfinished = true;

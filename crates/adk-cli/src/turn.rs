@@ -3,15 +3,16 @@
 use std::io::{self, IsTerminal};
 
 use adk_core::{Outcome, SessionKey, Status};
-use adk_runner::{Input, Resume, Run, RunError, Session};
-use futures_util::{Stream, StreamExt, stream};
+use adk_runner::{Input, Resume, Run, Session};
+use futures_util::stream;
 
 use crate::{
     args, config,
+    doubts::Doubts,
     failure::{Exit, Failure},
+    follow::follow,
     show::{
         describe::{self, Detail},
-        live::Live,
         terminal::{self, Tone},
     },
     wiring::{Setup, Store},
@@ -20,7 +21,7 @@ use crate::{
 const PROMPT_LIMIT_MIB: u64 = 32;
 
 pub(crate) async fn run(setup: &Setup, args: args::Run) -> Result<Exit, Failure> {
-    let prompt = if args.prompt == "-" { read_prompt()? } else { args.prompt };
+    let prompt = if args.prompt == ["-"] { read_prompt()? } else { args.prompt.join(" ") };
     if prompt.trim().is_empty() {
         let example = "adk run \"What is 17 to the power of 9?\"";
         return Err(Failure::usage(format!("the prompt is empty; ask something, as in {example}")));
@@ -69,8 +70,9 @@ async fn once(
 ) -> Result<Exit, Failure> {
     let ended = async {
         let session = setup.session(&setup.agent(Some(&store)).await?);
-        let outcome = follow(setup, &session, start(&session), stream::pending()).await?;
-        explain(&outcome, &resume_command(setup, session.key()));
+        let (outcome, doubts) =
+            follow(setup, &session, start(&session), stream::empty(), &mut String::new()).await?;
+        explain(setup, &session, &outcome, &doubts);
         Ok(outcome.status.into())
     };
     let ended = ended.await;
@@ -78,67 +80,9 @@ async fn once(
     ended
 }
 
-/// Shows a run to its end. Each of the `clarifications` steers it.
-///
-/// The first interrupt cancels the run, the second stops its tools, and the third gives up on it.
-pub(crate) async fn follow(
-    setup: &Setup,
-    session: &Session,
-    mut run: Run,
-    clarifications: impl Stream<Item = String>,
-) -> Result<Outcome, Failure> {
-    let (handle, mut live) = (run.handle(), Live::new(setup.flags.json));
-    let mut interrupts = interrupts().map_err(Failure::failed)?.enumerate();
-    let mut clarifications = std::pin::pin!(clarifications);
-    let mut outcome = None;
-    loop {
-        tokio::select! {
-            biased;
-            Some((earlier, ())) = interrupts.next() => match earlier {
-                0 => {
-                    handle.cancel();
-                    let advice = "\nCancelling. A running tool may finish; Ctrl-C again stops it.";
-                    live.note(Tone::Warning, advice);
-                }
-                1 => handle.stop(),
-                _ => return Err(Failure { exit: Exit::Cancelled, ..RunError::Aborted.into() }),
-            },
-            event = run.next() => match event {
-                Some(Ok(event)) => {
-                    live.show(&event);
-                    outcome = event.outcome().cloned();
-                }
-                Some(Err(error)) => {
-                    live.end_line();
-                    return Err(error.into());
-                }
-                None => break,
-            },
-            Some(text) = clarifications.next() => match handle.steer(text) {
-                Ok(()) => live.note(Tone::Quiet, "Noted. The model reads it at its next step."),
-                Err(error) => live.note(Tone::Warning, &format!("Not sent: {error}.")),
-            },
-        }
-    }
-    let outcome = outcome.ok_or(RunError::Aborted)?;
-    live.finish(session.key(), &outcome);
-    Ok(outcome)
-}
-
-#[cfg(unix)]
-pub(crate) fn interrupts() -> io::Result<impl Stream<Item = ()> + Unpin> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let listen = |kind| signal(kind).map(|mut s| stream::poll_fn(move |cx| s.poll_recv(cx)));
-    Ok(stream::select(listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?))
-}
-
-#[cfg(windows)]
-pub(crate) fn interrupts() -> io::Result<impl Stream<Item = ()> + Unpin> {
-    tokio::signal::windows::ctrl_c().map(|mut s| stream::poll_fn(move |cx| s.poll_recv(cx)))
-}
-
 /// Says why a run did not complete, and what to type next.
-fn explain(outcome: &Outcome, resume: &str) {
+pub(crate) fn explain(setup: &Setup, session: &Session, outcome: &Outcome, doubts: &Doubts) {
+    let resume = resume_command(setup, session.key());
     for request in &outcome.waiting {
         let (call, reason) = (describe::call(&request.call, Detail::Whole), &request.reason);
         let reason = terminal::one_line(reason);
@@ -149,7 +93,7 @@ fn explain(outcome: &Outcome, resume: &str) {
         terminal::note(Tone::Plain, &format!("To go on: {resume} --approve {call}   (or --deny)"));
     }
     report_ending(outcome);
-    for call in &outcome.uncertain {
+    for call in &doubts.0 {
         let advice =
             format!("Once you know: {resume} --settle {call}=happened   (or =not-happened)");
         terminal::note(Tone::Plain, &advice);

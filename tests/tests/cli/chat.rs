@@ -133,6 +133,62 @@ fn a_line_typed_during_a_turn_steers_it_and_an_approval_is_asked_for() {
 }
 
 #[test]
+fn a_steering_line_is_edited_while_the_output_waits() {
+    let latch = Latch::default();
+    let (server, home) = setup([Reply::text("First.").after(&latch), Reply::text("Second.")], "");
+    let mut terminal = Terminal::open(&home, &[]);
+
+    terminal.on("> ", "Go\r");
+    server.wait_until(|server| server.requests().len() == 1);
+    terminal.on("", "a").on("steer> a", "bc\u{1b}[D\u{1b}[DX\r").on("Noted", "");
+    latch.open();
+    terminal.on("Second.", "").leave();
+
+    assert_eq!(told(&server), "aXbc");
+}
+
+#[test]
+fn a_line_that_comes_too_late_to_steer_is_put_in_the_next_prompt() {
+    let latch = Latch::default();
+    let (server, home) = setup([Reply::text("First.").after(&latch), Reply::text("Second.")], "");
+    let mut terminal = Terminal::open(&home, &[]);
+
+    terminal.on("> ", "Go\r");
+    server.wait_until(|server| server.requests().len() == 1);
+    terminal.on("", "n").on("steer> n", "");
+    latch.open();
+    wait_until(|| home.events("s").last().is_some_and(|event| event["type"] == "ended"));
+    assert!(!terminal.screen().contains("First."));
+    terminal.on("", "ext\r").on("First.", "").on("> next", " one\r").on("Second.", "").leave();
+
+    assert_eq!(told(&server), "next one");
+}
+
+#[test]
+fn ctrl_c_in_a_steering_line_cancels_the_turn() {
+    let (server, home) = setup([Reply::text("Once ").then_hang()], "");
+    let mut terminal = Terminal::open(&home, &[]);
+
+    terminal.on("> ", "Go\r").on("Once", "x").on("steer> x", "\u{3}").on("cancelled", "").leave();
+
+    assert_eq!(server.requests().len(), 1);
+    assert_eq!(home.events("s").last().unwrap()["status"], "cancelled");
+}
+
+#[test]
+fn a_piped_line_neither_approves_a_call_nor_abandons_it() {
+    let (_server, home) = setup([send("a")], &format!("{}approve = ['send']", Home::mail(0)));
+
+    let finished = home.adk_with(&["chat", "--session", "s"], &[], b"Mail\ny\n").exits(3);
+
+    assert_has(&finished.stderr, "adk resume --session s --approve");
+    assert_eq!(
+        (home.outbox().len(), &home.events("s").last().unwrap()["status"]),
+        (0, &json!("waiting"))
+    );
+}
+
+#[test]
 fn piped_lines_are_turns_and_a_failed_one_does_not_end_the_chat() {
     let (_server, home) =
         setup([Reply::text("One."), Reply::error(500, "oops"), Reply::text("Two.")], "");

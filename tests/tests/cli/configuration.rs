@@ -88,6 +88,7 @@ fn a_mistake_gets_the_file_the_line_and_the_fix() {
         ("[code]\nurl = 'http://127.0.0.1:1'", &["code.url has no meaning"]),
         ("[code]\nlanguages = ['shell']", &["does not run `shell`"]),
         ("[mcp.a]\nread_only = []", &["[mcp.a] needs either"]),
+        ("[mcp.a]\ncommand = 'a b'", &["c.toml:2:", "write a list"]),
     ] {
         let home = Home::default();
         home.write("c.toml", text);

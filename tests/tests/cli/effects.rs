@@ -79,6 +79,34 @@ fn after_a_kill_the_effect_is_uncertain_until_a_person_settles_it() {
 }
 
 #[test]
+fn a_doubt_stays_in_sight_after_a_later_turn_completes() {
+    let (_server, home) = setup([send("a"), Reply::text("Hello.")], &Home::mail(NEVER_MS));
+    let mut adk = home.start(&["run", "--session", "s", "Mail"]);
+    wait_until(|| home.outbox().len() == 1);
+    adk.kill().unwrap();
+    adk.wait().unwrap();
+
+    let later = home.adk(&["run", "--session", "s", "Say", "hello"]).exits(0);
+
+    assert_has(&home.adk(&["sessions", "show", "s"]).exits(0).stdout, "user: Say hello");
+    assert_has(&home.adk(&["sessions", "list"]).exits(0).stdout, "completed, 1 in doubt\n");
+    let settle = later.stderr.split_whitespace().find(|word| word.ends_with("=happened")).unwrap();
+    home.adk(&["resume", "--session", "s", "--settle", settle]).exits(0);
+    assert_has(&home.adk(&["sessions", "list"]).exits(0).stdout, "completed\n");
+}
+
+#[test]
+fn approving_after_the_turn_has_ended_says_that_nothing_ran() {
+    let (_server, home) = setup([Reply::text("Hello.")], "");
+    let first = home.adk(&["run", "--session", "s", "Hi"]).exits(0);
+
+    let again = home.adk(&["resume", "--session", "s", "--approve", "all"]).exits(0);
+
+    assert_has(&again.stderr, "Nothing ran");
+    assert!(!first.stderr.contains("Nothing ran"));
+}
+
+#[test]
 fn ctrl_c_drops_inference_at_once() {
     let (server, home) = setup([Reply::text("Slow").then_hang()], "");
     let adk = home.start(&["run", "--session", "s", "Think"]);

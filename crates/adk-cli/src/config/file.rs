@@ -44,6 +44,9 @@ fn advise(message: &str, line: &str) -> String {
         _ if line.contains(['“', '”', '‘', '’']) && !message.starts_with("invalid type") => {
             return format!("{message}; if a value is in curly quotes, use straight ones");
         }
+        _ if message.ends_with("expected a sequence") => {
+            return format!("{message}; write a list, as in [\"one\", \"two\"]");
+        }
         _ if line.contains('\u{a0}') => {
             return format!("{message}; the line has a no-break space, so retype its spaces");
         }

@@ -4,12 +4,12 @@
 //! and nothing more. Everything about tools goes to standard error.
 
 use std::{
-    io::{IsTerminal, stdout},
+    io::{IsTerminal, stderr, stdout},
     time::Instant,
 };
 
 use adk_core::{
-    EventKind, Outcome, SessionKey,
+    EventKind, Outcome, SessionKey, Status,
     model::{Counting, Delta},
 };
 use adk_runner::RunEvent;
@@ -26,6 +26,7 @@ pub(crate) struct Live {
     shown: String,
     line_open: bool,
     thinking: bool,
+    has_begun: bool,
     counting: Option<Counting>,
     began: Instant,
 }
@@ -38,14 +39,19 @@ impl Live {
             shown: String::new(),
             line_open: false,
             thinking: false,
+            has_begun: false,
             counting: None,
             began: Instant::now(),
         }
     }
 
     pub(crate) fn show(&mut self, event: &RunEvent) {
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
         match event {
             _ if self.json => terminal::json(event),
+            _ if is_first && event.outcome().is_some_and(|it| it.status != Status::Waiting) => {
+                self.note(Tone::Warning, "Nothing ran, because the turn had already ended:");
+            }
             RunEvent::Delta { branch: None, delta, .. } if self.streams => self.stream(delta),
             RunEvent::Retracted { .. } if !self.shown.is_empty() => {
                 self.shown.clear();
@@ -82,6 +88,13 @@ impl Live {
                 self.note(Tone::Quiet, "Thinking…");
             }
             _ => {}
+        }
+    }
+
+    /// A run has no events until its tools are listed, and a busy MCP server can delay that.
+    pub(crate) fn explain_silence(&mut self) {
+        if !self.has_begun && stderr().is_terminal() {
+            self.note(Tone::Quiet, "Waiting for the tools and the session…");
         }
     }
 

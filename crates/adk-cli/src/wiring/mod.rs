@@ -36,6 +36,16 @@ impl Setup {
         for flag in [&mut flags.base_url, &mut flags.model, &mut flags.db] {
             flag.take_if(|text| text.trim().is_empty());
         }
+        // These are different: a default would quietly use another conversation.
+        for (name, flag) in
+            [("session", &flags.session), ("app", &flags.app), ("user", &flags.user)]
+        {
+            if flag.as_deref() == Some("") {
+                let variable = name.to_uppercase();
+                let why = format!("the {name} id is empty; check --{name} and ADK_{variable}");
+                return Err(Failure::usage(why));
+            }
+        }
         let file = match &flags.config {
             Some(file) => Some(config::resolve(Path::new(""), file)),
             None => config::default_file().ok().filter(|file| file.symlink_metadata().is_ok()),

@@ -1,0 +1,92 @@
+//! The line editor, between turns and during them.
+
+use std::{
+    io::{self, IsTerminal},
+    path::PathBuf,
+    time::Duration,
+};
+
+use futures_util::{Stream, stream};
+use rustyline::{DefaultEditor, config::Behavior, error::ReadlineError};
+
+use super::keys::Keys;
+use crate::{config, failure::Failure, follow::Typing};
+
+const GLANCE: Duration = Duration::from_millis(20);
+
+/// The editor blocks, so it reads on another thread while runs and MCP servers are looked after.
+pub(super) struct Prompter {
+    editor: Option<DefaultEditor>,
+    history: Option<PathBuf>,
+}
+
+impl Prompter {
+    pub(super) fn new() -> Result<Self, Failure> {
+        let person = io::stdin().is_terminal();
+        let behavior = if person { Behavior::PreferTerm } else { Behavior::Stdio };
+        let settings = rustyline::Config::builder().behavior(behavior).max_history_size(1_000);
+        let editor = settings.and_then(|settings| DefaultEditor::with_config(settings.build()));
+        let mut editor = editor.map_err(Failure::failed)?;
+        let folder = config::data_folder().ok().filter(|_| person);
+        let history =
+            folder.filter(|f| std::fs::create_dir_all(f).is_ok()).map(|f| f.join("history"));
+        if let Some(history) = &history {
+            let _ = editor.load_history(history);
+        }
+        Ok(Self { editor: Some(editor), history })
+    }
+
+    /// Reads a line that begins as `draft`.
+    pub(super) async fn read(
+        &mut self,
+        prompt: &'static str,
+        draft: String,
+    ) -> Result<String, ReadlineError> {
+        let mut editor = self.editor.take().ok_or(ReadlineError::Eof)?;
+        let prompt = if io::stdin().is_terminal() { prompt } else { "" };
+        let read = move || (editor.readline_with_initial(prompt, (&draft, "")), editor);
+        let (line, editor) = tokio::task::spawn_blocking(read).await.map_err(io::Error::other)?;
+        self.editor = Some(editor);
+        line
+    }
+
+    pub(super) fn remember(&mut self, line: &str) {
+        if let (Some(editor), Some(history)) = (&mut self.editor, &self.history) {
+            let _ = editor.add_history_entry(line).and_then(|_| editor.append_history(history));
+        }
+    }
+
+    /// Opens the editor whenever the person begins to type. The stream must not be dropped between
+    /// a [`Typing::Began`] and the item after it, because a read cannot be called off.
+    pub(super) fn during_turn(&mut self) -> impl Stream<Item = Typing> {
+        stream::unfold((self, Keys::watch(), None), async |(prompter, keys, draft)| {
+            let Some(draft): Option<String> = draft else {
+                let draft = first_text(keys.as_ref()?).await;
+                return Some((Typing::Began, (prompter, keys, Some(draft))));
+            };
+            let line = match draft.ends_with('\n') {
+                true => Ok(draft),
+                false => prompter.read("steer> ", draft).await,
+            };
+            let typing = match line {
+                Ok(line) => {
+                    prompter.remember(line.trim());
+                    Typing::Entered(line.trim().into())
+                }
+                Err(ReadlineError::Interrupted) => Typing::Interrupted,
+                Err(_) => Typing::Entered(String::new()),
+            };
+            Some((typing, (prompter, keys, None)))
+        })
+    }
+}
+
+async fn first_text(keys: &Keys) -> String {
+    loop {
+        tokio::time::sleep(GLANCE).await;
+        let text = keys.take();
+        if !text.trim().is_empty() {
+            return text;
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Follows a run, and passes on what the person types and signals meanwhile.
+
+use std::{io, pin::pin, time::Duration};
+
+use adk_core::Outcome;
+use adk_runner::{Run, RunError, RunEvent, RunHandle, Session};
+use futures_util::{FutureExt, Stream, StreamExt, stream};
+use tokio::time::sleep;
+
+use crate::{
+    doubts::Doubts,
+    failure::{Exit, Failure},
+    show::{live::Live, terminal::Tone},
+    wiring::Setup,
+};
+
+const SLOW_START: Duration = Duration::from_secs(3);
+
+/// What a person does at the keyboard during a run.
+pub(crate) enum Typing {
+    /// The screen is theirs until the next item.
+    Began,
+    Entered(String),
+    Interrupted,
+}
+
+/// Shows a run to its end. Each line that is typed steers it, or else is added to `unsent`.
+///
+/// The first interrupt cancels the run, the second stops its tools, and the third gives up on it.
+pub(crate) async fn follow(
+    setup: &Setup,
+    session: &Session,
+    mut run: Run,
+    typing: impl Stream<Item = Typing>,
+    unsent: &mut String,
+) -> Result<(Outcome, Doubts), Failure> {
+    let (handle, mut live) = (run.handle(), Live::new(setup.flags.json));
+    let (mut signals, mut interrupted) = (interrupts().map_err(Failure::failed)?, 0);
+    let (mut typing, mut slow) = (pin!(typing.fuse()), pin!(sleep(SLOW_START).fuse()));
+    let (mut outcome, mut failure, mut doubts) = (None, None, Doubts::default());
+    // The run goes on while the person types, and its events wait here.
+    let (mut running, mut editing, mut held) = (true, false, Vec::new());
+    while running || editing {
+        let earlier = interrupted;
+        tokio::select! {
+            biased;
+            Some(()) = signals.next() => interrupted += 1,
+            event = run.next(), if running => match event {
+                Some(Ok(event)) => held.push(event),
+                Some(Err(error)) => (failure, running) = (Some(error), false),
+                None => running = false,
+            },
+            Some(typed) = typing.next() => {
+                editing = matches!(typed, Typing::Began);
+                match typed {
+                    Typing::Began => live.end_line(),
+                    Typing::Entered(text) if text.is_empty() => {}
+                    Typing::Entered(text) => steer(&handle, &mut live, text, unsent),
+                    Typing::Interrupted => interrupted += usize::from(running),
+                }
+            }
+            () = &mut slow, if !editing => live.explain_silence(),
+        }
+        match interrupted {
+            _ if interrupted == earlier => {}
+            1 => {
+                handle.cancel();
+                let advice = "\nCancelling. A running tool may finish; Ctrl-C again stops it.";
+                live.note(Tone::Warning, advice);
+            }
+            2 => handle.stop(),
+            _ => return Err(Failure { exit: Exit::Cancelled, ..RunError::Aborted.into() }),
+        }
+        for event in held.drain(..if editing { 0 } else { held.len() }) {
+            live.show(&event);
+            if let RunEvent::Event(stored) = &event {
+                doubts.note(stored);
+            }
+            outcome = event.outcome().cloned();
+        }
+    }
+    live.end_line();
+    let outcome = failure.map_or(outcome.ok_or(RunError::Aborted), Err)?;
+    live.finish(session.key(), &outcome);
+    Ok((outcome, doubts))
+}
+
+fn steer(handle: &RunHandle, live: &mut Live, text: String, unsent: &mut String) {
+    match handle.steer(&text) {
+        Ok(()) => live.note(Tone::Quiet, "Noted. The model reads it at its next step."),
+        Err(error) => {
+            live.note(Tone::Warning, &format!("Not sent: {error}."));
+            unsent.extend([if unsent.is_empty() { "" } else { "\n" }, &text]);
+        }
+    }
+}
+
+#[cfg(unix)]
+pub(crate) fn interrupts() -> io::Result<impl Stream<Item = ()> + Unpin> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let listen = |kind| signal(kind).map(|mut s| stream::poll_fn(move |cx| s.poll_recv(cx)));
+    Ok(stream::select(listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?))
+}
+
+#[cfg(windows)]
+pub(crate) fn interrupts() -> io::Result<impl Stream<Item = ()> + Unpin> {
+    tokio::signal::windows::ctrl_c().map(|mut s| stream::poll_fn(move |cx| s.poll_recv(cx)))
+}
