@@ -32,8 +32,9 @@ pub(crate) fn install() -> Result<[(&'static str, PathBuf); 4]> {
 }
 
 /// Returns a Python that has Google's ADK, and LiteLLM for it to call models with.
+/// Without its `mcp` extra, LiteLLM fails on any request that has tools.
 pub(crate) fn google_adk() -> Result<PathBuf> {
-    Ok(pip(&["google-adk==2.17.1", "litellm==1.106.2"])?.join("python"))
+    Ok(pip(&["google-adk==2.17.1", "litellm[mcp]==1.106.2"])?.join("python"))
 }
 
 /// Returns the folder of PostgreSQL's programs. Root installs Debian's, and others conda-forge's.
