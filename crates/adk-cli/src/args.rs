@@ -104,7 +104,7 @@ pub(crate) enum Command {
 
 #[derive(Debug, Args)]
 pub(crate) struct Run {
-    /// What to ask, or - to read it from standard input
+    /// What to ask. A first or last - stands for standard input
     #[arg(required = true)]
     pub(crate) prompt: Vec<String>,
     /// An idempotency key: the same command again resumes or reports this turn

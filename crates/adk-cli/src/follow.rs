@@ -24,6 +24,12 @@ pub(crate) enum Typing {
     Interrupted,
 }
 
+/// How a run ended. One that failed may leave doubts too.
+pub(crate) struct Ending {
+    pub(crate) outcome: Result<Outcome, Failure>,
+    pub(crate) doubts: Doubts,
+}
+
 /// Shows a run to its end. Each line that is typed steers it, or else is added to `unsent`.
 ///
 /// The first interrupt cancels the run, the second stops its tools, and the third gives up on it.
@@ -33,7 +39,7 @@ pub(crate) async fn follow(
     mut run: Run,
     typing: impl Stream<Item = Typing>,
     unsent: &mut String,
-) -> Result<(Outcome, Doubts), Failure> {
+) -> Result<Ending, Failure> {
     let (handle, mut live) = (run.handle(), Live::new(setup.flags.json));
     let (mut signals, mut interrupted) = (interrupts().map_err(Failure::failed)?, 0);
     let (mut typing, mut slow) = (pin!(typing.fuse()), pin!(sleep(SLOW_START).fuse()));
@@ -47,7 +53,7 @@ pub(crate) async fn follow(
             Some(()) = signals.next() => interrupted += 1,
             event = run.next(), if running => match event {
                 Some(Ok(event)) => held.push(event),
-                Some(Err(error)) => (failure, running) = (Some(error), false),
+                Some(Err(error)) => (failure, running) = (Some(error.into()), false),
                 None => running = false,
             },
             Some(typed) = typing.next() => {
@@ -56,20 +62,23 @@ pub(crate) async fn follow(
                     Typing::Began => live.end_line(),
                     Typing::Entered(text) if text.is_empty() => {}
                     Typing::Entered(text) => steer(&handle, &mut live, text, unsent),
-                    Typing::Interrupted => interrupted += usize::from(running),
+                    Typing::Interrupted => interrupted += 1,
                 }
             }
             () = &mut slow, if !editing => live.explain_silence(),
         }
         match interrupted {
-            _ if interrupted == earlier => {}
+            _ if interrupted == earlier || !running => {}
             1 => {
                 handle.cancel();
                 let advice = "\nCancelling. A running tool may finish; Ctrl-C again stops it.";
                 live.note(Tone::Warning, advice);
             }
             2 => handle.stop(),
-            _ => return Err(Failure { exit: Exit::Cancelled, ..RunError::Aborted.into() }),
+            _ => {
+                failure = Some(Failure { exit: Exit::Cancelled, ..RunError::Aborted.into() });
+                running = false;
+            }
         }
         for event in held.drain(..if editing { 0 } else { held.len() }) {
             live.show(&event);
@@ -80,9 +89,8 @@ pub(crate) async fn follow(
         }
     }
     live.end_line();
-    let outcome = failure.map_or(outcome.ok_or(RunError::Aborted), Err)?;
-    live.finish(session.key(), &outcome);
-    Ok((outcome, doubts))
+    let outcome = failure.map_or(outcome.ok_or(RunError::Aborted.into()), Err);
+    Ok(Ending { outcome: outcome.inspect(|outcome| live.finish(session.key(), outcome)), doubts })
 }
 
 fn steer(handle: &RunHandle, live: &mut Live, text: String, unsent: &mut String) {
@@ -90,9 +98,13 @@ fn steer(handle: &RunHandle, live: &mut Live, text: String, unsent: &mut String)
         Ok(()) => live.note(Tone::Quiet, "Noted. The model reads it at its next step."),
         Err(error) => {
             live.note(Tone::Warning, &format!("Not sent: {error}."));
-            unsent.extend([if unsent.is_empty() { "" } else { "\n" }, &text]);
+            add_line(unsent, &text);
         }
     }
+}
+
+pub(crate) fn add_line(text: &mut String, line: &str) {
+    text.extend([if text.is_empty() || line.is_empty() { "" } else { "\n" }, line]);
 }
 
 #[cfg(unix)]

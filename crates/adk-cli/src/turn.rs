@@ -8,9 +8,8 @@ use futures_util::stream;
 
 use crate::{
     args, config,
-    doubts::Doubts,
     failure::{Exit, Failure},
-    follow::follow,
+    follow::{Ending, follow},
     show::{
         describe::{self, Detail},
         terminal::{self, Tone},
@@ -21,7 +20,12 @@ use crate::{
 const PROMPT_LIMIT_MIB: u64 = 32;
 
 pub(crate) async fn run(setup: &Setup, args: args::Run) -> Result<Exit, Failure> {
-    let prompt = if args.prompt == ["-"] { read_prompt()? } else { args.prompt.join(" ") };
+    let prompt = match &args.prompt[..] {
+        [dash] if dash == "-" => read_prompt()?,
+        [words @ .., dash] if dash == "-" => format!("{}\n\n{}", words.join(" "), read_part()?),
+        [dash, words @ ..] if dash == "-" => format!("{}\n\n{}", read_part()?, words.join(" ")),
+        words => words.join(" "),
+    };
     if prompt.trim().is_empty() {
         let example = "adk run \"What is 17 to the power of 9?\"";
         return Err(Failure::usage(format!("the prompt is empty; ask something, as in {example}")));
@@ -63,6 +67,12 @@ fn read_prompt() -> Result<String, Failure> {
     Ok(text.trim_end_matches(['\r', '\n']).into())
 }
 
+/// Reads what the other words are about. Nothing at all usually means that a piped command failed.
+fn read_part() -> Result<String, Failure> {
+    let text = Some(read_prompt()?).filter(|text| !text.trim().is_empty());
+    text.ok_or(Failure::usage("`-` stands for standard input, which is empty"))
+}
+
 async fn once(
     setup: &Setup,
     store: Store,
@@ -70,10 +80,9 @@ async fn once(
 ) -> Result<Exit, Failure> {
     let ended = async {
         let session = setup.session(&setup.agent(Some(&store)).await?);
-        let (outcome, doubts) =
+        let ending =
             follow(setup, &session, start(&session), stream::empty(), &mut String::new()).await?;
-        explain(setup, &session, &outcome, &doubts);
-        Ok(outcome.status.into())
+        Ok(explain(setup, &session, ending))
     };
     let ended = ended.await;
     store.close().await;
@@ -81,33 +90,39 @@ async fn once(
 }
 
 /// Says why a run did not complete, and what to type next.
-pub(crate) fn explain(setup: &Setup, session: &Session, outcome: &Outcome, doubts: &Doubts) {
+pub(crate) fn explain(setup: &Setup, session: &Session, ending: Ending) -> Exit {
     let resume = resume_command(setup, session.key());
-    for request in &outcome.waiting {
+    let waiting = ending.outcome.as_ref().map_or(&[][..], |outcome| &outcome.waiting);
+    for request in waiting {
         let (call, reason) = (describe::call(&request.call, Detail::Whole), &request.reason);
         let reason = terminal::one_line(reason);
         terminal::note(Tone::Warning, &format!("Waiting for approval ({reason}): {call}"));
     }
-    if let [first, rest @ ..] = &outcome.waiting[..] {
+    if let [first, rest @ ..] = waiting {
         let call = if rest.is_empty() { &first.call.id } else { "all" };
         terminal::note(Tone::Plain, &format!("To go on: {resume} --approve {call}   (or --deny)"));
     }
-    report_ending(outcome);
-    for call in &doubts.0 {
-        let advice =
-            format!("Once you know: {resume} --settle {call}=happened   (or =not-happened)");
-        terminal::note(Tone::Plain, &advice);
-    }
+    report(ending, &format!("{resume} --settle"))
 }
 
-/// Says why a run ended, unless it completed or waits.
-pub(crate) fn report_ending(outcome: &Outcome) {
+/// Says why a run ended, and gives the `settle` command for each doubt.
+pub(crate) fn report(ending: Ending, settle: &str) -> Exit {
+    let exit = ending.outcome.map_or_else(Failure::report, |outcome| report_outcome(&outcome));
+    for call in &ending.doubts.0 {
+        let advice = format!("Once you know: {settle} {call}=happened   (or =not-happened)");
+        terminal::note(Tone::Plain, &advice);
+    }
+    exit
+}
+
+fn report_outcome(outcome: &Outcome) -> Exit {
     let detail = terminal::one_line(&outcome.detail);
     match outcome.status {
         Status::Completed | Status::Waiting => {}
         Status::Failed => terminal::note(Tone::Error, &format!("error: {detail}")),
         status => terminal::note(Tone::Warning, &format!("{status}: {detail}")),
     }
+    outcome.status.into()
 }
 
 /// Returns the command that resumes this session. A URL that may hold a secret is left out.

@@ -165,6 +165,21 @@ fn a_line_that_comes_too_late_to_steer_is_put_in_the_next_prompt() {
 }
 
 #[test]
+fn a_terminal_without_line_editing_steers_with_whole_lines() {
+    let latch = Latch::default();
+    let (server, home) = setup([Reply::text("First.").after(&latch), Reply::text("Second.")], "");
+    let mut terminal = Terminal::open(&home, &[("TERM", "dumb")]);
+
+    terminal.on("> ", "Go\r");
+    server.wait_until(|server| server.requests().len() == 1);
+    terminal.on("", "ab").on("ab", "x\u{7f}c\r").on("Noted", "");
+    latch.open();
+    terminal.on("Second.", "").leave();
+
+    assert_eq!(told(&server), "abc");
+}
+
+#[test]
 fn ctrl_c_in_a_steering_line_cancels_the_turn() {
     let (server, home) = setup([Reply::text("Once ").then_hang()], "");
     let mut terminal = Terminal::open(&home, &[]);

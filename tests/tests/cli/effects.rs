@@ -96,6 +96,21 @@ fn a_doubt_stays_in_sight_after_a_later_turn_completes() {
 }
 
 #[test]
+fn a_doubt_is_reported_even_if_the_model_then_fails() {
+    for (words, input) in [(&["run", "Hello"][..], &b""[..]), (&["chat"], b"Hello\n")] {
+        let (_server, home) = setup([send("a"), Reply::error(500, "oops")], &Home::mail(NEVER_MS));
+        let mut adk = home.start(&["run", "--session", "s", "Mail"]);
+        wait_until(|| home.outbox().len() == 1);
+        adk.kill().unwrap();
+        adk.wait().unwrap();
+
+        let failed = home.adk_with(&[words, &["--session", "s"]].concat(), &[], input).exits(1);
+
+        assert_has(failed.stderr.split_once("oops").unwrap().1, "=happened");
+    }
+}
+
+#[test]
 fn approving_after_the_turn_has_ended_says_that_nothing_ran() {
     let (_server, home) = setup([Reply::text("Hello.")], "");
     let first = home.adk(&["run", "--session", "s", "Hi"]).exits(0);

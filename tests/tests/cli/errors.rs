@@ -65,6 +65,7 @@ fn bad_arguments_are_bad_usage() {
         (&["run", ""][..], "prompt is empty"),
         (&["run", " \n"], "prompt is empty"),
         (&["run", "-"], "prompt is empty"),
+        (&["run", "Review this", "-"], "standard input, which is empty"),
         (&["run", "Hi", "--temperature", "-1"], "from 0 to 2"),
         (&["run", "Hi", "--temperature", "NaN"], "from 0 to 2"),
         (&["run", "Hi", "--session", ""], "session id is empty; check --session and ADK_SESSION"),

@@ -64,6 +64,19 @@ fn a_prompt_from_standard_input_may_be_in_any_usual_encoding() {
 }
 
 #[test]
+fn a_first_or_last_dash_among_words_stands_for_standard_input() {
+    for (words, prompt) in [
+        (&["run", "Review this", "-"][..], "Review this\n\nA diff"),
+        (&["run", "-", "Review", "that"], "A diff\n\nReview that"),
+        (&["run", "5", "-", "3"], "5 - 3"),
+    ] {
+        let (server, home) = setup([Reply::text("Fine.")], "");
+        home.adk_with(words, &[], b"A diff\n").exits(0);
+        assert_eq!(told(&server), prompt);
+    }
+}
+
+#[test]
 fn control_characters_never_reach_the_terminal_and_json_keeps_them() {
     let nasty = "a\u{1b}]0;title\u{7}\u{9b}2J\u{202e}b";
     let printing = python(&format!("print({})", json!(nasty)));

@@ -26,6 +26,11 @@ impl Keys {
         Some(Self { before })
     }
 
+    /// Leaves echo and editing to the terminal, which then passes on whole lines.
+    pub(super) fn watch_lines() -> Option<Self> {
+        Some(Self { before: tcgetattr(io::stdin()).ok()? })
+    }
+
     /// Takes the text that has been typed or pasted, without the keys that only move or command.
     pub(super) fn take(&self) -> String {
         let (mut typed, mut bytes) = (Vec::new(), [0; 4_096]);
@@ -48,6 +53,10 @@ impl Drop for Keys {
 #[cfg(not(unix))]
 impl Keys {
     pub(super) fn watch() -> Option<Self> {
+        None
+    }
+
+    pub(super) fn watch_lines() -> Option<Self> {
         None
     }
 

@@ -5,7 +5,7 @@ mod prompter;
 
 use std::io::{self, IsTerminal};
 
-use adk_core::{Outcome, Status};
+use adk_core::event::ApprovalRequest;
 use adk_runner::{Resume, Run, Session};
 use rustyline::error::ReadlineError;
 
@@ -13,7 +13,7 @@ use self::{keys::Keys, prompter::Prompter};
 use crate::{
     args,
     failure::{Exit, Failure},
-    follow::follow,
+    follow::{add_line, follow},
     show::{
         describe::{self, Detail},
         terminal::{self, Tone},
@@ -88,22 +88,17 @@ impl Chat<'_> {
     async fn turn(&mut self, mut run: Run) -> Result<Exit, Failure> {
         loop {
             let typing = self.prompter.during_turn();
-            let (outcome, doubts) =
-                follow(self.setup, &self.session, run, typing, &mut self.draft).await?;
+            let ending = follow(self.setup, &self.session, run, typing, &mut self.draft).await?;
             if !io::stdin().is_terminal() {
                 // A piped line was written before the call was seen, so it cannot approve it.
-                turn::explain(self.setup, &self.session, &outcome, &doubts);
-                return Ok(outcome.status.into());
+                return Ok(turn::explain(self.setup, &self.session, ending));
             }
-            turn::report_ending(&outcome);
-            for call in &doubts.0 {
-                let advice = format!("Once you know: /settle {call}=happened   (or =not-happened)");
-                terminal::note(Tone::Plain, &advice);
+            let waiting = ending.outcome.as_ref().map(|outcome| outcome.waiting.clone());
+            let (waiting, exit) = (waiting.unwrap_or_default(), turn::report(ending, "/settle"));
+            if exit != Exit::Waiting {
+                return Ok(exit);
             }
-            if outcome.status != Status::Waiting {
-                return Ok(outcome.status.into());
-            }
-            match self.decide(&outcome).await {
+            match self.decide(&waiting).await {
                 Some(decisions) => run = self.session.resume(decisions),
                 None => {
                     terminal::note(Tone::Plain, "The turn still waits. /resume asks again.");
@@ -114,11 +109,11 @@ impl Chat<'_> {
     }
 
     /// Asks about each waiting call. Returns nothing if the person backs out.
-    async fn decide(&mut self, outcome: &Outcome) -> Option<Resume> {
+    async fn decide(&mut self, waiting: &[ApprovalRequest]) -> Option<Resume> {
         // A line that was typed before the question was shown must not answer it.
-        self.draft.extend(Keys::watch().map(|keys| keys.take().trim().to_owned()));
+        add_line(&mut self.draft, Keys::watch().map(|keys| keys.take()).unwrap_or_default().trim());
         let mut resume = Resume::new();
-        for request in &outcome.waiting {
+        for request in waiting {
             let call = describe::call(&request.call, Detail::Whole);
             let reason = terminal::one_line(&request.reason);
             terminal::note(Tone::Warning, &format!("Approval needed ({reason}): {call}"));

@@ -10,14 +10,22 @@ use futures_util::{Stream, stream};
 use rustyline::{DefaultEditor, config::Behavior, error::ReadlineError};
 
 use super::keys::Keys;
-use crate::{config, failure::Failure, follow::Typing};
+use crate::{
+    config,
+    failure::Failure,
+    follow::Typing,
+    show::terminal::{self, Tone},
+};
 
 const GLANCE: Duration = Duration::from_millis(20);
+/// On these, rustyline reads a line as the terminal gives it, and cannot begin with a draft.
+const PLAIN_TERMINALS: [&str; 3] = ["dumb", "cons25", "emacs"];
 
 /// The editor blocks, so it reads on another thread while runs and MCP servers are looked after.
 pub(super) struct Prompter {
     editor: Option<DefaultEditor>,
     history: Option<PathBuf>,
+    plain: bool,
 }
 
 impl Prompter {
@@ -33,7 +41,8 @@ impl Prompter {
         if let Some(history) = &history {
             let _ = editor.load_history(history);
         }
-        Ok(Self { editor: Some(editor), history })
+        let name = std::env::var("TERM").unwrap_or_default().to_lowercase();
+        Ok(Self { editor: Some(editor), history, plain: PLAIN_TERMINALS.contains(&&*name) })
     }
 
     /// Reads a line that begins as `draft`.
@@ -43,6 +52,9 @@ impl Prompter {
         draft: String,
     ) -> Result<String, ReadlineError> {
         let mut editor = self.editor.take().ok_or(ReadlineError::Eof)?;
+        if self.plain && !draft.is_empty() {
+            terminal::note(Tone::Warning, &format!("Left unsent: {draft}"));
+        }
         let prompt = if io::stdin().is_terminal() { prompt } else { "" };
         let read = move || (editor.readline_with_initial(prompt, (&draft, "")), editor);
         let (line, editor) = tokio::task::spawn_blocking(read).await.map_err(io::Error::other)?;
@@ -59,7 +71,8 @@ impl Prompter {
     /// Opens the editor whenever the person begins to type. The stream must not be dropped between
     /// a [`Typing::Began`] and the item after it, because a read cannot be called off.
     pub(super) fn during_turn(&mut self) -> impl Stream<Item = Typing> {
-        stream::unfold((self, Keys::watch(), None), async |(prompter, keys, draft)| {
+        let keys = if self.plain { Keys::watch_lines() } else { Keys::watch() };
+        stream::unfold((self, keys, None), async |(prompter, keys, draft)| {
             let Some(draft): Option<String> = draft else {
                 let draft = first_text(keys.as_ref()?).await;
                 return Some((Typing::Began, (prompter, keys, Some(draft))));
