@@ -32,8 +32,8 @@ enum Task {
     Ci,
     /// Replay recorded and odd streams through the model routes
     Conformance {
-        /// The folder of shared material, absolute or from the workspace's root
-        shared: std::path::PathBuf,
+        /// The folder of outside data, absolute or from the workspace's root
+        data: std::path::PathBuf,
     },
     /// Kill `adk` at random instants, and check that nothing is repeated or lost
     Crash {
@@ -47,8 +47,8 @@ enum Task {
     Fuzz(fuzz::Options),
     /// Replay exchanges recorded from Google ADK's api_server against `adk serve`
     Exchanges {
-        /// The folder of shared material, absolute or from the workspace's root
-        shared: std::path::PathBuf,
+        /// The folder of outside data, absolute or from the workspace's root
+        data: std::path::PathBuf,
     },
     /// Run 200 sessions on two replicas, while one is killed and PostgreSQL is restarted
     Replicas,
@@ -63,8 +63,8 @@ enum Task {
     },
     /// Run hostile Python through the worker, and check that it does no harm
     PythonCases {
-        /// The folder of shared material, absolute or from the workspace's root
-        shared: std::path::PathBuf,
+        /// The folder of outside data, absolute or from the workspace's root
+        data: std::path::PathBuf,
     },
     /// Run real turns against a llama-server that serves SmolLM2-1.7B-Instruct
     RealModel {
@@ -82,16 +82,16 @@ fn main() -> Result<()> {
         Task::Bench(options) => bench::run(&options),
         Task::Api => api::write(&edges::check()?),
         Task::Ci => ci::run(),
-        Task::Conformance { shared } => conformance::run(&shared),
+        Task::Conformance { data } => conformance::run(&data),
         Task::Crash { rounds } => ci::crash(rounds),
-        Task::Exchanges { shared } => cargo::run(server::check("exchanges")?.arg(shared)),
+        Task::Exchanges { data } => cargo::run(server::check("exchanges")?.arg(data)),
         Task::Replicas => server::replicas(),
         Task::Streams => cargo::run(&mut server::check("streams")?),
         Task::Lint => inspector::lint().and_then(|()| bench::lint()),
         Task::Dist => dist::build().map(|archive| println!("{}", archive.display())),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Stranger { url } => stranger::run(&url),
-        Task::PythonCases { shared } => python_cases::run(&shared),
+        Task::PythonCases { data } => python_cases::run(&data),
         Task::RealModel { url, litellm } => real_model::run(&url, litellm),
     }
 }

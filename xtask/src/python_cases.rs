@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::cargo;
 
 /// The check is an example of `adk-monty`, so that this program links no interpreter.
-pub(crate) fn run(shared: &Path) -> Result<()> {
+pub(crate) fn run(data: &Path) -> Result<()> {
     let check = cargo::programs()?.join("examples/python_cases");
-    cargo::run(Command::new(check).arg(shared.join("python-cases.json")))
+    cargo::run(Command::new(check).arg(data.join("python-cases.json")))
 }

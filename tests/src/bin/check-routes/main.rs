@@ -6,7 +6,7 @@ mod streams;
 
 use std::{path::Path, process::ExitCode};
 
-const USAGE: &str = "usage: check-routes conformance SHARED_DIR
+const USAGE: &str = "usage: check-routes conformance DATA_DIR
        check-routes live LLAMA_URL [LITELLM_URL]
 
 `live` reads the model's name from ADK_MODEL (smollm2) and the proxy's key from LITELLM_API_KEY.";
@@ -17,7 +17,7 @@ type Checked<T = ()> = Result<T, Box<dyn std::error::Error>>;
 async fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     let checked = match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["conformance", shared] => conformance(Path::new(shared)).await,
+        ["conformance", data] => conformance(Path::new(data)).await,
         ["live", llama] => live::run(llama, None).await,
         ["live", llama, litellm] => live::run(llama, Some(litellm)).await,
         _ => Err(USAGE.into()),
@@ -31,9 +31,9 @@ async fn main() -> ExitCode {
     )
 }
 
-async fn conformance(shared: &Path) -> Checked {
-    let mut results = streams::run(shared).await?;
-    results.push(parity::run(&shared.join("google-adk/litellm-requests.json")).await?);
+async fn conformance(data: &Path) -> Checked {
+    let mut results = streams::run(data).await?;
+    results.push(parity::run(&data.join("google-adk/litellm-requests.json")).await?);
     for Tally { name, cases, failures } in &results {
         println!("{name}: {} of {cases} pass", cases - failures.len());
         failures.iter().for_each(|failure| println!("  {failure}"));

@@ -14,9 +14,9 @@ use crate::{Checked, Tally, ensure, items, read, read_json, text};
 /// The sizes of read that each stream is cut into, besides the way it came.
 const READS: [usize; 5] = [usize::MAX, 1, 7, 61, 1024];
 
-pub(crate) async fn run(shared: &Path) -> Checked<Vec<Tally>> {
+pub(crate) async fn run(data: &Path) -> Checked<Vec<Tally>> {
     let mut odd = Tally::new("stream cases");
-    for case in items(&read_json(&shared.join("stream-cases.json"))?) {
+    for case in items(&read_json(&data.join("stream-cases.json"))?) {
         let reads = items(&case["reads"]).iter().map(bytes).collect::<Checked<Vec<_>>>()?;
         odd.record(text(&case["name"]), replay(&Kind::CHAT, reads, &case["expect"]).await);
     }
@@ -25,7 +25,7 @@ pub(crate) async fn run(shared: &Path) -> Checked<Vec<Tally>> {
         [("chat", &Kind::CHAT), ("anthropic", &[Kind::Anthropic]), ("gemini", &[Kind::Gemini])];
     for (folder, kinds) in folders {
         let mut tally = Tally::new(format!("recorded {folder} streams"));
-        let folder = shared.join("recorded-streams").join(folder);
+        let folder = data.join("recorded-streams").join(folder);
         let files = folder.read_dir().map_err(|e| format!("cannot list {}: {e}", folder.display()));
         let mut files: Vec<_> = files?.flatten().map(|entry| entry.path()).collect();
         files.sort();

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use crate::{Checked, ensure};
 
-pub(crate) async fn run(shared: &Path) -> Checked {
-    let recorded = fs::read(shared.join("google-adk/api-exchanges.json"))?;
+pub(crate) async fn run(data: &Path) -> Checked {
+    let recorded = fs::read(data.join("google-adk/api-exchanges.json"))?;
     let recorded: Vec<Value> = serde_json::from_slice(&recorded)?;
     let ok = || Reply::text("ok");
     let lookup = Reply::call("lookup", json!({"key": "k"}));

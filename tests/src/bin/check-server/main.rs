@@ -8,7 +8,7 @@ mod streams;
 
 use std::{path::Path, process::ExitCode, time::Duration};
 
-const USAGE: &str = "usage: check-server streams | replicas | exchanges SHARED_DIR";
+const USAGE: &str = "usage: check-server streams | replicas | exchanges DATA_DIR";
 
 /// The longest that any check may take.
 const DEADLINE: Duration = Duration::from_secs(600);
@@ -22,7 +22,7 @@ async fn main() -> ExitCode {
         match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["streams"] => streams::run().await,
             ["replicas"] => replicas::run().await,
-            ["exchanges", shared] => exchanges::run(Path::new(shared)).await,
+            ["exchanges", data] => exchanges::run(Path::new(data)).await,
             _ => Err(USAGE.into()),
         }
     };
