@@ -21,7 +21,7 @@ pub fn program(name: &str) -> PathBuf {
 }
 
 /// Blocks until `done` holds, and fails the test if it does not within a minute.
-pub fn wait_until(done: impl Fn() -> bool) {
+pub fn wait_until(mut done: impl FnMut() -> bool) {
     let began = Instant::now();
     while !done() {
         assert!(began.elapsed() < Duration::from_secs(60), "what the test waits for never came");

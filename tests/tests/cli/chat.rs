@@ -2,10 +2,10 @@ use std::{
     fs::File,
     io::{Read, Write},
     os::{
-        fd::{FromRawFd, OwnedFd},
+        fd::{AsRawFd, FromRawFd, OwnedFd},
         unix::process::CommandExt,
     },
-    process::Child,
+    process::{Child, Stdio},
     ptr::{null, null_mut},
     sync::{Arc, Mutex},
 };
@@ -70,6 +70,21 @@ impl Terminal {
         self.read += self.screen()[self.read..].find(text).unwrap() + text.len();
         self.keys.write_all(keys.as_bytes()).unwrap();
         self
+    }
+
+    /// Sends SIGTERM, and checks that the chat ends and leaves the terminal usable.
+    fn terminate(&mut self) {
+        // SAFETY: The id is that of a child that has not been waited for.
+        assert_eq!(unsafe { libc::kill(self.adk.id() as i32, libc::SIGTERM) }, 0);
+        wait_until(|| self.adk.try_wait().unwrap().is_some());
+        // SAFETY: Zeroes are a valid termios, and the descriptor is open.
+        let modes = unsafe {
+            let mut settings = std::mem::zeroed::<libc::termios>();
+            assert_eq!(libc::tcgetattr(self.keys.as_raw_fd(), &raw mut settings), 0);
+            settings.c_lflag
+        };
+        let usual = libc::ICANON | libc::ECHO | libc::ISIG;
+        assert_eq!((self.adk.wait().unwrap().code(), modes & usual), (Some(130), usual));
     }
 
     fn leave(&mut self) -> String {
@@ -188,6 +203,38 @@ fn ctrl_c_in_a_steering_line_cancels_the_turn() {
 
     assert_eq!(server.requests().len(), 1);
     assert_eq!(home.events("s").last().unwrap()["status"], "cancelled");
+}
+
+#[test]
+fn a_signal_at_any_prompt_ends_the_chat() {
+    let config = format!("{}approve = ['send']", Home::mail(0));
+    for (reply, term, shown, keys, prompt) in [
+        (Reply::text("Hello."), "xterm", "tokens in", "", "> "),
+        (Reply::text("Hello."), "dumb", "tokens in", "", "> "),
+        (send("a"), "xterm", "Approval needed", "", "[y/n] "),
+        (Reply::text("Once ").then_hang(), "xterm", "Once", "x", "steer> x"),
+    ] {
+        let (_server, home) = setup([reply], &config);
+        let mut terminal = Terminal::open(&home, &[("TERM", term)]);
+
+        terminal.on("> ", "Go\r").on(shown, keys).on(prompt, "").terminate();
+
+        assert_eq!(home.events("s").last().unwrap()["type"], "ended");
+        assert_eq!(home.outbox().len(), 0);
+    }
+}
+
+#[test]
+fn no_piped_line_runs_after_a_cancelled_one() {
+    let (server, home) = setup([Reply::text("Once ").then_hang(), Reply::text("Never.")], "");
+    let mut adk = home.command(&["chat"]).stdin(Stdio::piped()).spawn().unwrap();
+    adk.stdin.take().unwrap().write_all(b"First\nSecond\n").unwrap();
+    server.wait_until(|server| server.requests().len() == 1);
+
+    // SAFETY: The id is that of a child that has not been waited for.
+    assert_eq!(unsafe { libc::kill(adk.id() as i32, libc::SIGINT) }, 0);
+
+    assert_eq!((adk.wait().unwrap().code(), server.requests().len()), (Some(130), 1));
 }
 
 #[test]

@@ -52,11 +52,12 @@ impl Chat<'_> {
         let id = self.session.key().id.clone();
         terminal::note(Tone::Quiet, &format!("Session {id}. /help says more, and Ctrl-D leaves."));
         let (mut last, person) = (Exit::Completed, io::stdin().is_terminal());
-        // The next piped line would abandon a turn that waits.
-        while person || last != Exit::Waiting {
+        // The next piped line would abandon a turn that waits or was cancelled.
+        while person || !matches!(last, Exit::Waiting | Exit::Cancelled) {
             let line = match self.prompter.read("> ", std::mem::take(&mut self.draft)).await {
                 Ok(line) => line,
                 Err(ReadlineError::Interrupted) => continue,
+                Err(_) if self.prompter.was_signalled() => return Ok(Exit::Cancelled),
                 Err(ReadlineError::Eof) => break,
                 Err(error) => return Err(Failure::failed(format!("cannot read a line: {error}"))),
             };

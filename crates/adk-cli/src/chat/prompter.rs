@@ -6,20 +6,21 @@ use std::{
     time::Duration,
 };
 
-use futures_util::{Stream, stream};
+use futures_util::{Stream, StreamExt, stream};
 use rustyline::{DefaultEditor, config::Behavior, error::ReadlineError};
 
 use super::keys::Keys;
 use crate::{
     config,
     failure::Failure,
-    follow::Typing,
+    follow::{Typing, interrupts},
     show::terminal::{self, Tone},
 };
 
 const GLANCE: Duration = Duration::from_millis(20);
 /// On these, rustyline reads a line as the terminal gives it, and cannot begin with a draft.
 const PLAIN_TERMINALS: [&str; 3] = ["dumb", "cons25", "emacs"];
+const END_BRACKETED_PASTE: &str = "\x1b[?2004l\n";
 
 /// The editor blocks, so it reads on another thread while runs and MCP servers are looked after.
 pub(super) struct Prompter {
@@ -45,19 +46,34 @@ impl Prompter {
         Ok(Self { editor: Some(editor), history, plain: PLAIN_TERMINALS.contains(&&*name) })
     }
 
-    /// Reads a line that begins as `draft`.
+    /// Whether a signal came during a read. No more lines are read after that.
+    pub(super) fn was_signalled(&self) -> bool {
+        self.editor.is_none()
+    }
+
+    /// Reads a line that begins as `draft`. A signal ends the input.
     pub(super) async fn read(
         &mut self,
         prompt: &'static str,
         draft: String,
     ) -> Result<String, ReadlineError> {
+        // Following a run takes the signals' usual effect away for good.
+        let (mut signals, _restored) = (interrupts()?, Keys::watch_lines());
         let mut editor = self.editor.take().ok_or(ReadlineError::Eof)?;
         if self.plain && !draft.is_empty() {
             terminal::note(Tone::Warning, &format!("Left unsent: {draft}"));
         }
         let prompt = if io::stdin().is_terminal() { prompt } else { "" };
         let read = move || (editor.readline_with_initial(prompt, (&draft, "")), editor);
-        let (line, editor) = tokio::task::spawn_blocking(read).await.map_err(io::Error::other)?;
+        let (line, editor) = tokio::select! {
+            read = tokio::task::spawn_blocking(read) => read.map_err(io::Error::other)?,
+            _ = signals.next() => {
+                if cfg!(unix) && io::stdin().is_terminal() && !self.plain {
+                    let _ = std::fs::write("/dev/tty", END_BRACKETED_PASTE);
+                }
+                return Err(ReadlineError::Eof);
+            }
+        };
         self.editor = Some(editor);
         line
     }
@@ -77,7 +93,7 @@ impl Prompter {
                 let draft = first_text(keys.as_ref()?).await;
                 return Some((Typing::Began, (prompter, keys, Some(draft))));
             };
-            let line = match draft.ends_with('\n') {
+            let line = match prompter.plain || draft.ends_with('\n') {
                 true => Ok(draft),
                 false => prompter.read("steer> ", draft).await,
             };
