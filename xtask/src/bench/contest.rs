@@ -22,8 +22,8 @@ use crate::{
 
 /// A peer gets no further round of a job on which it has spent this long.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// Google's ADK would need many minutes for a longer session.
-const MOST_TURNS_IN_PYTHON: u32 = 50;
+/// In a longer session Google's ADK would need many minutes, and adk-rust gigabytes of memory.
+const MOST_TURNS_OF_AN_ADK: u32 = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Who {
@@ -111,8 +111,9 @@ impl Contest {
                     (Who::Us, _) => ours("chat"),
                     (Who::Floor, _) => ours("floor"),
                     (Who::Rig, Some((peers, _))) if !stored => program(&peers.join("rig")),
+                    _ if turns > MOST_TURNS_OF_AN_ADK => return Ok(None),
                     (Who::AdkRust, Some((peers, _))) => program(&peers.join("adk-rust")),
-                    (Who::GoogleAdk, Some((_, python))) if turns <= MOST_TURNS_IN_PYTHON => {
+                    (Who::GoogleAdk, Some((_, python))) => {
                         let mut python = program(python);
                         python.arg(SCRIPT);
                         python
