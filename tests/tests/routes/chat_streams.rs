@@ -35,6 +35,51 @@ async fn any_framing_of_events_is_read() {
     }
 }
 
+/// The route does not parse an event again if only its text has changed.
+#[tokio::test]
+async fn events_that_look_alike_mean_what_they_would_apart() {
+    let shapes = [
+        r#""choices":[{"delta":{"content":@}}]}"#,
+        r#""choices":[{"delta":{"content":null,"reasoning_content":@}}]}"#,
+        r#""choices":[{"index":1,"delta":{"content":@}}]}"#,
+        r#""choices":[{"delta":{"content":@}},{"delta":{"content":"!"}}]}"#,
+        r#""choices":[{"delta":{"content":@,"reasoning_content":"!"}}]}"#,
+        r#""choices":[{"delta":{"reasoning_content":@,"reasoning":"!"}}]}"#,
+        r#""choices":[{"delta":{"content":@,"reasoning_details":[{"text":"!"}]}}]}"#,
+        r#""choices":[{"delta":{"x":@,"content":"a"}}]}"#,
+        r#""choices":[{"delta":{"content":"a","x":@}}]}"#,
+        r#""choices":[{"delta":{"x":@,"content":"\u0061"}}]}"#,
+        r#""choices":[{"delta":{"x":@,"content":5}}]}"#,
+    ];
+    let fillings = [
+        r#""a""#,
+        r#""""#,
+        r#"":""#,
+        r#""5""#,
+        r#""content""#,
+        r#""é\n\"""#,
+        r#""\ud83d""#,
+        r#""\ude00""#,
+        r#""b","refusal":"c""#,
+        "null",
+    ];
+    for shape in shapes {
+        let pairs = fillings.iter().flat_map(|a| fillings.iter().flat_map(move |b| [a, b]));
+        let body = |number: fn(usize) -> usize| {
+            let event = |(n, filling): (usize, &&str)| {
+                format!("data: {{\"n\":{},{}\n\n", number(n), shape.replace('@', filling))
+            };
+            let events: String = pairs.clone().enumerate().map(event).collect();
+            Reply::reads([format!("{events}data: {STOP}\n\n")])
+        };
+
+        let alike = read(Kind::Local, body(|_| 0)).await.unwrap();
+        let apart = read(Kind::Local, body(|n| n)).await.unwrap();
+
+        assert_eq!((alike.message, alike.finish), (apart.message, apart.finish), "{shape}");
+    }
+}
+
 #[tokio::test]
 async fn a_finished_reply_survives_the_end_of_its_connection() {
     let finished = format!("data: {HI}\n\ndata: {STOP}\n\n");

@@ -3,6 +3,7 @@
 pub(crate) mod anthropic;
 mod body;
 pub(crate) mod chat;
+mod frame;
 pub(crate) mod gemini;
 mod opaque;
 mod parser;

@@ -6,51 +6,18 @@ use adk_core::{
     Part,
     model::{Delta, Finish},
 };
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::calls::{self, Draft, Fragment, Function};
+use super::{
+    calls::{self, Draft, Fragment},
+    chunk::{Change, Channel, Chunk},
+};
 use crate::wire::{
     Fault,
+    frame::Frame,
     opaque::{keep, keep_call},
     reply::{Decoder, Reply, Untaken, count, string},
 };
-
-/// Only text that is kept is copied out of an event. Rare fields are boxed to keep the rest small.
-#[derive(Deserialize)]
-struct Chunk {
-    choices: Option<Vec<Choice>>,
-    usage: Option<Box<Value>>,
-    x_groq: Option<Box<Value>>,
-    error: Option<Box<Value>>,
-    /// Older vLLM puts an error's fields at the top.
-    message: Option<Box<Value>>,
-}
-
-#[derive(Deserialize)]
-struct Choice {
-    index: Option<i64>,
-    delta: Option<Change>,
-    finish_reason: Option<String>,
-    usage: Option<Box<Value>>,
-    error: Option<Box<Value>>,
-}
-
-#[derive(Deserialize)]
-struct Change {
-    content: Option<Value>,
-    refusal: Option<String>,
-    reasoning_content: Option<String>,
-    reasoning: Option<Box<Value>>,
-    tool_calls: Option<Vec<Fragment>>,
-    function_call: Option<Box<Function>>,
-    /// OpenRouter's signed or encrypted reasoning.
-    reasoning_details: Option<Vec<Map<String, Value>>>,
-    /// Anthropic's, through LiteLLM.
-    thinking_blocks: Option<Vec<Map<String, Value>>>,
-    /// Gemini's, at its own chat endpoint.
-    extra_content: Option<Box<Value>>,
-}
 
 #[derive(Default)]
 pub(in crate::wire) struct Events {
@@ -61,11 +28,24 @@ pub(in crate::wire) struct Events {
     blocks: Vec<Map<String, Value>>,
     extra_content: Option<Box<Value>>,
     refused: bool,
+    /// The last event that had only a piece of text. Others like it are not parsed again.
+    frame: Frame,
+    framed: Option<Channel>,
 }
 
 impl Decoder for Events {
     fn event(&mut self, json: &str, reply: &mut Reply) -> Result<(), Untaken> {
+        if let Some(channel) = self.framed
+            && let Some(piece) = self.frame.read(json)
+        {
+            return Ok(self.extend(channel, piece, reply)?);
+        }
         let chunk: Chunk = serde_json::from_str(json)?;
+        if let Some((channel, piece)) = chunk.sole_piece()
+            && self.frame.learn(json, piece)
+        {
+            self.framed = Some(channel);
+        }
         let bare = chunk.choices.is_none() && chunk.usage.is_none();
         if chunk.error.is_some_and(|error| is_error(&error))
             || (bare && chunk.message.is_some_and(|message| message.is_string()))
@@ -122,17 +102,24 @@ impl Decoder for Events {
 }
 
 impl Events {
+    fn extend(&mut self, channel: Channel, piece: String, reply: &mut Reply) -> Result<(), Fault> {
+        match channel {
+            Channel::Text => reply.extend(&mut self.text, piece, Delta::Text),
+            Channel::Reasoning => reply.extend(&mut self.reasoning, piece, Delta::Reasoning),
+        }
+    }
+
     fn apply(&mut self, mut change: Change, size: usize, reply: &mut Reply) -> Result<(), Fault> {
         // A server that sends both names sends the same words in both.
         let reasoning = change.reasoning_content.filter(|text| !text.is_empty());
         let reasoning = reasoning.unwrap_or_else(|| string(change.reasoning.as_deref_mut()));
-        reply.extend(&mut self.reasoning, reasoning, Delta::Reasoning)?;
+        self.extend(Channel::Reasoning, reasoning, reply)?;
         if let Some(content) = change.content {
-            self.content(content, false, reply)?;
+            self.content(content, Channel::Text, reply)?;
         }
         if let Some(refusal) = change.refusal.filter(|text| !text.is_empty()) {
             self.refused = true;
-            reply.extend(&mut self.text, refusal, Delta::Text)?;
+            self.extend(Channel::Text, refusal, reply)?;
         }
         let legacy = change.function_call.map(|function| Fragment::from(*function));
         for fragment in change.tool_calls.into_iter().flatten().chain(legacy) {
@@ -152,24 +139,26 @@ impl Events {
     }
 
     /// Content is a string, or a list of typed pieces among which Mistral nests its thinking.
-    fn content(&mut self, content: Value, thinking: bool, reply: &mut Reply) -> Result<(), Fault> {
+    fn content(
+        &mut self,
+        content: Value,
+        channel: Channel,
+        reply: &mut Reply,
+    ) -> Result<(), Fault> {
         match content {
-            Value::String(text) if thinking => {
-                reply.extend(&mut self.reasoning, text, Delta::Reasoning)
-            }
-            Value::String(text) => reply.extend(&mut self.text, text, Delta::Text),
+            Value::String(text) => self.extend(channel, text, reply),
             Value::Array(pieces) => {
-                pieces.into_iter().try_for_each(|piece| self.content(piece, thinking, reply))
+                pieces.into_iter().try_for_each(|piece| self.content(piece, channel, reply))
             }
             Value::Object(_) => {
                 let mut piece = content;
-                self.content(piece["thinking"].take(), true, reply)?;
-                let thinking =
-                    thinking || piece["type"] == "thinking" || piece["type"] == "reasoning";
-                self.content(piece["text"].take(), thinking, reply)
+                self.content(piece["thinking"].take(), Channel::Reasoning, reply)?;
+                let thinking = piece["type"] == "thinking" || piece["type"] == "reasoning";
+                let channel = if thinking { Channel::Reasoning } else { channel };
+                self.content(piece["text"].take(), channel, reply)
             }
             // Cloudflare sends a token of digits as a number.
-            Value::Number(number) => self.content(number.to_string().into(), thinking, reply),
+            Value::Number(number) => self.content(number.to_string().into(), channel, reply),
             Value::Null | Value::Bool(_) => Ok(()),
         }
     }

@@ -1,6 +1,7 @@
 //! Chat completions.
 
 mod calls;
+mod chunk;
 mod events;
 mod request;
 

@@ -1,0 +1,95 @@
+//! The shape of one event in a chat stream.
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::calls::{Fragment, Function};
+
+/// Only text that is kept is copied out of an event. Rare fields are boxed to keep the rest small.
+#[derive(Deserialize)]
+pub(super) struct Chunk {
+    pub(super) choices: Option<Vec<Choice>>,
+    pub(super) usage: Option<Box<Value>>,
+    pub(super) x_groq: Option<Box<Value>>,
+    pub(super) error: Option<Box<Value>>,
+    /// Older vLLM puts an error's fields at the top.
+    pub(super) message: Option<Box<Value>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Choice {
+    pub(super) index: Option<i64>,
+    pub(super) delta: Option<Change>,
+    pub(super) finish_reason: Option<String>,
+    pub(super) usage: Option<Box<Value>>,
+    pub(super) error: Option<Box<Value>>,
+}
+
+#[derive(Deserialize)]
+pub(super) struct Change {
+    pub(super) content: Option<Value>,
+    pub(super) refusal: Option<String>,
+    pub(super) reasoning_content: Option<String>,
+    pub(super) reasoning: Option<Box<Value>>,
+    pub(super) tool_calls: Option<Vec<Fragment>>,
+    pub(super) function_call: Option<Box<Function>>,
+    /// OpenRouter's signed or encrypted reasoning.
+    pub(super) reasoning_details: Option<Vec<Map<String, Value>>>,
+    /// Anthropic's, through LiteLLM.
+    pub(super) thinking_blocks: Option<Vec<Map<String, Value>>>,
+    /// Gemini's, at its own chat endpoint.
+    pub(super) extra_content: Option<Box<Value>>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Channel {
+    Text,
+    Reasoning,
+}
+
+impl Chunk {
+    /// Returns the piece of text, if it is all that the event says.
+    pub(super) fn sole_piece(&self) -> Option<(Channel, &str)> {
+        let Self { choices: Some(choices), usage: None, x_groq: None, error: None, message: None } =
+            self
+        else {
+            return None;
+        };
+        match &choices[..] {
+            [
+                Choice {
+                    index: None | Some(0),
+                    delta,
+                    finish_reason: None,
+                    usage: None,
+                    error: None,
+                },
+            ] => delta.as_ref()?.sole_piece(),
+            _ => None,
+        }
+    }
+}
+
+impl Change {
+    fn sole_piece(&self) -> Option<(Channel, &str)> {
+        let Self {
+            content,
+            reasoning_content,
+            refusal: None,
+            reasoning: None,
+            tool_calls: None,
+            function_call: None,
+            reasoning_details: None,
+            thinking_blocks: None,
+            extra_content: None,
+        } = self
+        else {
+            return None;
+        };
+        match (content, reasoning_content) {
+            (Some(Value::String(text)), None) => Some((Channel::Text, text)),
+            (None, Some(text)) => Some((Channel::Reasoning, text)),
+            _ => None,
+        }
+    }
+}
