@@ -1,16 +1,17 @@
 //! Follows a run, and passes on what the person types and signals meanwhile.
 
-use std::{io, pin::pin, time::Duration};
+use std::{pin::pin, time::Duration};
 
 use adk_core::Outcome;
 use adk_runner::{Run, RunError, RunEvent, RunHandle, Session};
-use futures_util::{FutureExt, Stream, StreamExt, stream};
+use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::time::sleep;
 
 use crate::{
     doubts::Doubts,
     failure::{Exit, Failure},
     show::{live::Live, terminal::Tone},
+    signals::interrupts,
     wiring::Setup,
 };
 
@@ -105,16 +106,4 @@ fn steer(handle: &RunHandle, live: &mut Live, text: String, unsent: &mut String)
 
 pub(crate) fn add_line(text: &mut String, line: &str) {
     text.extend([if text.is_empty() || line.is_empty() { "" } else { "\n" }, line]);
-}
-
-#[cfg(unix)]
-pub(crate) fn interrupts() -> io::Result<impl Stream<Item = ()> + Unpin> {
-    use tokio::signal::unix::{SignalKind, signal};
-    let listen = |kind| signal(kind).map(|mut s| stream::poll_fn(move |cx| s.poll_recv(cx)));
-    Ok(stream::select(listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?))
-}
-
-#[cfg(windows)]
-pub(crate) fn interrupts() -> io::Result<impl Stream<Item = ()> + Unpin> {
-    tokio::signal::windows::ctrl_c().map(|mut s| stream::poll_fn(move |cx| s.poll_recv(cx)))
 }

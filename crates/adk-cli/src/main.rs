@@ -12,6 +12,7 @@ mod logging;
 mod serve;
 mod sessions;
 mod show;
+mod signals;
 #[cfg(feature = "otlp")]
 mod telemetry;
 mod turn;

@@ -15,8 +15,8 @@ use tokio::sync::oneshot;
 use crate::{
     config,
     failure::{Exit, Failure},
-    follow::interrupts,
     show::terminal::{self, Tone},
+    signals::interrupts,
     wiring::{Setup, secret},
 };
 

@@ -74,8 +74,7 @@ impl Terminal {
 
     /// Sends SIGTERM, and checks that the chat ends and leaves the terminal usable.
     fn terminate(&mut self) {
-        // SAFETY: The id is that of a child that has not been waited for.
-        assert_eq!(unsafe { libc::kill(self.adk.id() as i32, libc::SIGTERM) }, 0);
+        signal(&self.adk, libc::SIGTERM);
         wait_until(|| self.adk.try_wait().unwrap().is_some());
         // SAFETY: Zeroes are a valid termios, and the descriptor is open.
         let modes = unsafe {
@@ -185,8 +184,9 @@ fn a_terminal_without_line_editing_steers_with_whole_lines() {
     let (server, home) = setup([Reply::text("First.").after(&latch), Reply::text("Second.")], "");
     let mut terminal = Terminal::open(&home, &[("TERM", "dumb")]);
 
-    terminal.on("> ", "Go\r");
+    terminal.on("> ", "No\u{3}").on("^C", "Go\r");
     server.wait_until(|server| server.requests().len() == 1);
+    assert_eq!(told(&server), "Go");
     terminal.on("", "ab").on("ab", "x\u{7f}c\r").on("Noted", "");
     latch.open();
     terminal.on("Second.", "").leave();
@@ -206,13 +206,14 @@ fn ctrl_c_in_a_steering_line_cancels_the_turn() {
 }
 
 #[test]
-fn a_signal_at_any_prompt_ends_the_chat() {
+fn sigterm_ends_the_chat_at_any_prompt_and_during_a_turn() {
     let config = format!("{}approve = ['send']", Home::mail(0));
     for (reply, term, shown, keys, prompt) in [
         (Reply::text("Hello."), "xterm", "tokens in", "", "> "),
         (Reply::text("Hello."), "dumb", "tokens in", "", "> "),
         (send("a"), "xterm", "Approval needed", "", "[y/n] "),
         (Reply::text("Once ").then_hang(), "xterm", "Once", "x", "steer> x"),
+        (Reply::text("Once ").then_hang(), "xterm", "Once", "", ""),
     ] {
         let (_server, home) = setup([reply], &config);
         let mut terminal = Terminal::open(&home, &[("TERM", term)]);
@@ -231,10 +232,42 @@ fn no_piped_line_runs_after_a_cancelled_one() {
     adk.stdin.take().unwrap().write_all(b"First\nSecond\n").unwrap();
     server.wait_until(|server| server.requests().len() == 1);
 
-    // SAFETY: The id is that of a child that has not been waited for.
-    assert_eq!(unsafe { libc::kill(adk.id() as i32, libc::SIGINT) }, 0);
+    signal(&adk, libc::SIGINT);
 
     assert_eq!((adk.wait().unwrap().code(), server.requests().len()), (Some(130), 1));
+}
+
+#[test]
+fn a_signal_between_quick_piped_turns_is_not_lost() {
+    for _ in 0..10 {
+        let (server, home) = setup((0..50).map(|_| Reply::text("Hi.")), "");
+        let mut adk = home.command(&["chat"]).stdin(Stdio::piped()).spawn().unwrap();
+        // The pipe stays open, so only the signal can end the chat.
+        let mut lines = adk.stdin.take().unwrap();
+        lines.write_all("Hi\n".repeat(50).as_bytes()).unwrap();
+        server.wait_until(|server| server.requests().len() >= 2);
+
+        signal(&adk, libc::SIGTERM);
+
+        wait_until(|| adk.try_wait().unwrap().is_some());
+        assert_eq!(adk.wait().unwrap().code(), Some(130));
+    }
+}
+
+#[test]
+fn ctrl_c_still_stops_a_tool_after_sigterm_in_a_steering_line() {
+    let (_server, home) = setup([send("a")], &Home::mail(600_000));
+    let mut terminal = Terminal::open(&home, &[]);
+    terminal.on("> ", "Mail\r");
+    wait_until(|| home.outbox().len() == 1);
+    terminal.on("", "x").on("steer> x", "");
+
+    signal(&terminal.adk, libc::SIGTERM);
+    terminal.on("Cancelling", "");
+    signal(&terminal.adk, libc::SIGINT);
+
+    terminal.on("Once you know", "");
+    assert_eq!(terminal.adk.wait().unwrap().code(), Some(130));
 }
 
 #[test]

@@ -7,14 +7,9 @@ use crate::*;
 /// A mail server that has its effect at once, and does not answer while a test lasts.
 const NEVER_MS: u32 = 600_000;
 
-fn interrupt(adk: &Child) {
-    // SAFETY: `kill` takes no pointers, and the id is that of a child that has not been waited for.
-    assert_eq!(unsafe { libc::kill(adk.id() as i32, libc::SIGINT) }, 0);
-}
-
 /// Interrupts `adk`, and waits until it says that it has noticed.
 fn cancel(adk: &mut Child) {
-    interrupt(adk);
+    signal(adk, libc::SIGINT);
     let mut seen = String::new();
     while !seen.contains("Cancelling") {
         let mut byte = [0];
@@ -127,7 +122,7 @@ fn ctrl_c_drops_inference_at_once() {
     let adk = home.start(&["run", "--session", "s", "Think"]);
     server.wait_until(|server| server.requests().len() == 1);
 
-    interrupt(&adk);
+    signal(&adk, libc::SIGINT);
 
     assert_eq!(Finished::of(adk).exits(130).stdout, "");
     server.wait_until(|server| server.hangups() == 1);
@@ -143,7 +138,7 @@ fn the_first_ctrl_c_lets_a_tool_finish_and_the_second_leaves_it_uncertain() {
 
         cancel(&mut adk);
         if twice {
-            interrupt(&adk);
+            signal(&adk, libc::SIGINT);
         }
 
         Finished::of(adk).exits(130);

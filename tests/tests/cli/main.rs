@@ -50,3 +50,8 @@ fn setup(replies: impl IntoIterator<Item = Reply>, config: &str) -> (Server, Hom
 fn told(server: &Server) -> String {
     server.requests().last().unwrap().last_text().into()
 }
+
+fn signal(adk: &std::process::Child, signal: i32) {
+    // SAFETY: `kill` takes no pointers, and the id is that of a child that has not been waited for.
+    assert_eq!(unsafe { libc::kill(adk.id() as i32, signal) }, 0);
+}

@@ -101,6 +101,7 @@ impl Chat<'_> {
             }
             match self.decide(&waiting).await {
                 Some(decisions) => run = self.session.resume(decisions),
+                None if self.prompter.was_signalled() => return Ok(Exit::Cancelled),
                 None => {
                     terminal::note(Tone::Plain, "The turn still waits. /resume asks again.");
                     return Ok(Exit::Waiting);

@@ -13,8 +13,9 @@ use super::keys::Keys;
 use crate::{
     config,
     failure::Failure,
-    follow::{Typing, interrupts},
+    follow::Typing,
     show::terminal::{self, Tone},
+    signals::{Signals, interrupts, terminations},
 };
 
 const GLANCE: Duration = Duration::from_millis(20);
@@ -27,6 +28,8 @@ pub(super) struct Prompter {
     editor: Option<DefaultEditor>,
     history: Option<PathBuf>,
     plain: bool,
+    /// The signals that end the chat. For a person, Ctrl-C only ever ends a line or a turn.
+    endings: Signals,
 }
 
 impl Prompter {
@@ -43,22 +46,25 @@ impl Prompter {
             let _ = editor.load_history(history);
         }
         let name = std::env::var("TERM").unwrap_or_default().to_lowercase();
-        Ok(Self { editor: Some(editor), history, plain: PLAIN_TERMINALS.contains(&&*name) })
+        let endings = interrupts().and_then(|all| if person { terminations() } else { Ok(all) });
+        let (plain, endings) =
+            (PLAIN_TERMINALS.contains(&&*name), endings.map_err(Failure::failed)?);
+        Ok(Self { editor: Some(editor), history, plain, endings })
     }
 
-    /// Whether a signal came during a read. No more lines are read after that.
+    /// Whether a signal has ended the input.
     pub(super) fn was_signalled(&self) -> bool {
         self.editor.is_none()
     }
 
-    /// Reads a line that begins as `draft`. A signal ends the input.
+    /// Reads a line that begins as `draft`. A signal ends the input, even one that came earlier.
     pub(super) async fn read(
         &mut self,
         prompt: &'static str,
         draft: String,
     ) -> Result<String, ReadlineError> {
-        // Following a run takes the signals' usual effect away for good.
-        let (mut signals, _restored) = (interrupts()?, Keys::watch_lines());
+        // A read that is given up cannot put the terminal back itself.
+        let _restored = Keys::watch_lines();
         let mut editor = self.editor.take().ok_or(ReadlineError::Eof)?;
         if self.plain && !draft.is_empty() {
             terminal::note(Tone::Warning, &format!("Left unsent: {draft}"));
@@ -66,13 +72,14 @@ impl Prompter {
         let prompt = if io::stdin().is_terminal() { prompt } else { "" };
         let read = move || (editor.readline_with_initial(prompt, (&draft, "")), editor);
         let (line, editor) = tokio::select! {
-            read = tokio::task::spawn_blocking(read) => read.map_err(io::Error::other)?,
-            _ = signals.next() => {
+            biased;
+            _ = self.endings.next() => {
                 if cfg!(unix) && io::stdin().is_terminal() && !self.plain {
                     let _ = std::fs::write("/dev/tty", END_BRACKETED_PASTE);
                 }
                 return Err(ReadlineError::Eof);
             }
+            read = async { tokio::task::spawn_blocking(read).await } => read.map_err(io::Error::other)?,
         };
         self.editor = Some(editor);
         line
