@@ -5,7 +5,7 @@ use std::{
         fd::{AsRawFd, FromRawFd, OwnedFd},
         unix::process::CommandExt,
     },
-    process::{Child, Stdio},
+    process::Child,
     ptr::{null, null_mut},
     sync::{Arc, Mutex},
 };
@@ -228,7 +228,7 @@ fn sigterm_ends_the_chat_at_any_prompt_and_during_a_turn() {
 #[test]
 fn no_piped_line_runs_after_a_cancelled_one() {
     let (server, home) = setup([Reply::text("Once ").then_hang(), Reply::text("Never.")], "");
-    let mut adk = home.command(&["chat"]).stdin(Stdio::piped()).spawn().unwrap();
+    let mut adk = home.start(&["chat"]);
     adk.stdin.take().unwrap().write_all(b"First\nSecond\n").unwrap();
     server.wait_until(|server| server.requests().len() == 1);
 
@@ -241,7 +241,7 @@ fn no_piped_line_runs_after_a_cancelled_one() {
 fn a_signal_between_quick_piped_turns_is_not_lost() {
     for _ in 0..10 {
         let (server, home) = setup((0..50).map(|_| Reply::text("Hi.")), "");
-        let mut adk = home.command(&["chat"]).stdin(Stdio::piped()).spawn().unwrap();
+        let mut adk = home.start(&["chat"]);
         // The pipe stays open, so only the signal can end the chat.
         let mut lines = adk.stdin.take().unwrap();
         lines.write_all("Hi\n".repeat(50).as_bytes()).unwrap();
@@ -256,7 +256,7 @@ fn a_signal_between_quick_piped_turns_is_not_lost() {
 
 #[test]
 fn ctrl_c_still_stops_a_tool_after_sigterm_in_a_steering_line() {
-    let (_server, home) = setup([send("a")], &Home::mail(600_000));
+    let (_server, home) = setup([send("a")], &Home::mail(NEVER_MS));
     let mut terminal = Terminal::open(&home, &[]);
     terminal.on("> ", "Mail\r");
     wait_until(|| home.outbox().len() == 1);

@@ -4,9 +4,6 @@ use adk_tests::home::{program, wait_until};
 
 use crate::*;
 
-/// A mail server that has its effect at once, and does not answer while a test lasts.
-const NEVER_MS: u32 = 600_000;
-
 /// Interrupts `adk`, and waits until it says that it has noticed.
 fn cancel(adk: &mut Child) {
     signal(adk, libc::SIGINT);
@@ -16,6 +13,14 @@ fn cancel(adk: &mut Child) {
         std::io::Read::read_exact(adk.stderr.as_mut().unwrap(), &mut byte).unwrap();
         seen.push(byte[0].into());
     }
+}
+
+/// Starts a turn, and kills `adk` once a mail has gone out.
+fn kill_after_the_effect(home: &Home, prompt: &str) {
+    let mut adk = home.start(&["run", "--session", "s", prompt]);
+    wait_until(|| home.outbox().len() == 1);
+    adk.kill().unwrap();
+    adk.wait().unwrap();
 }
 
 fn ending(home: &Home) -> serde_json::Value {
@@ -76,10 +81,7 @@ fn after_a_kill_the_effect_is_uncertain_until_a_person_settles_it() {
 #[test]
 fn a_doubt_stays_in_sight_after_a_later_turn_completes() {
     let (_server, home) = setup([send("a"), Reply::text("Hello.")], &Home::mail(NEVER_MS));
-    let mut adk = home.start(&["run", "--session", "s", "Mail"]);
-    wait_until(|| home.outbox().len() == 1);
-    adk.kill().unwrap();
-    adk.wait().unwrap();
+    kill_after_the_effect(&home, "Mail");
 
     let later = home.adk(&["run", "--session", "s", "Say", "hello"]).exits(0);
 
@@ -94,10 +96,7 @@ fn a_doubt_stays_in_sight_after_a_later_turn_completes() {
 fn a_doubt_is_reported_even_if_the_model_then_fails() {
     for (words, input) in [(&["run", "Hello"][..], &b""[..]), (&["chat"], b"Hello\n")] {
         let (_server, home) = setup([send("a"), Reply::error(500, "oops")], &Home::mail(NEVER_MS));
-        let mut adk = home.start(&["run", "--session", "s", "Mail"]);
-        wait_until(|| home.outbox().len() == 1);
-        adk.kill().unwrap();
-        adk.wait().unwrap();
+        kill_after_the_effect(&home, "Mail");
 
         let failed = home.adk_with(&[words, &["--session", "s"]].concat(), &[], input).exits(1);
 
@@ -187,10 +186,7 @@ fn an_approval_inside_a_task_is_given_from_a_new_process() {
 fn a_kill_inside_a_task_repeats_nothing() {
     let (server, home) =
         setup(delegating([send("a")]), &format!("{AUDITOR}{}", Home::mail(NEVER_MS)));
-    let mut adk = home.start(&["run", "--session", "s", "Audit"]);
-    wait_until(|| home.outbox().len() == 1);
-    adk.kill().unwrap();
-    adk.wait().unwrap();
+    kill_after_the_effect(&home, "Audit");
 
     home.adk(&["resume", "--session", "s"]).exits(3);
     home.adk(&["resume", "--session", "s", "--deny", "all"]).exits(1);

@@ -17,6 +17,9 @@ use adk_tests::{
 };
 use serde_json::json;
 
+/// A mail server that has its effect at once, and does not answer while a test lasts.
+const NEVER_MS: u32 = 600_000;
+
 #[track_caller]
 fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
