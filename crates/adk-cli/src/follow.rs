@@ -2,13 +2,12 @@
 
 use std::{pin::pin, time::Duration};
 
-use adk_core::Outcome;
+use adk_core::{Outcome, event::ApprovalRequest, internal::Doubts};
 use adk_runner::{Run, RunError, RunEvent, RunHandle, Session};
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::time::sleep;
 
 use crate::{
-    doubts::Doubts,
     failure::{Exit, Failure},
     show::{live::Live, terminal::Tone},
     signals::interrupts,
@@ -29,6 +28,12 @@ pub(crate) enum Typing {
 pub(crate) struct Ending {
     pub(crate) outcome: Result<Outcome, Failure>,
     pub(crate) doubts: Doubts,
+}
+
+impl Ending {
+    pub(crate) fn waiting(&self) -> &[ApprovalRequest] {
+        self.outcome.as_ref().map_or(&[], |outcome| &outcome.waiting)
+    }
 }
 
 /// Shows a run to its end. Each line that is typed steers it, or else is added to `unsent`.

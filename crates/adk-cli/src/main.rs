@@ -4,7 +4,6 @@ mod args;
 mod chat;
 mod config;
 mod doctor;
-mod doubts;
 mod eval;
 mod failure;
 mod follow;

@@ -5,6 +5,7 @@ use std::path::Path;
 use adk_core::{
     Event, EventKind, Message, Part, SessionKey, SessionStore, Status, StoreError,
     event::Topic,
+    internal::Doubts,
     store::{Query, SessionFilter},
 };
 use adk_session::TransferError;
@@ -12,7 +13,6 @@ use adk_session::TransferError;
 use crate::{
     args::Sessions,
     config,
-    doubts::Doubts,
     failure::{Exit, Failure},
     show::{
         describe::{self, Detail},
@@ -130,8 +130,8 @@ async fn list(setup: &Setup, store: &Store) -> Result<(), Failure> {
 
 /// Says how a session's latest turn stands, and how many calls of any turn are in doubt.
 async fn state(store: &dyn SessionStore, key: &SessionKey) -> Result<String, StoreError> {
-    let (turn, mut doubts) = (latest_turn(store, key).await?, Doubts::default());
-    store.read(key, Query::topic(Topic::doubts())).await?.iter().for_each(|it| doubts.note(it));
+    let turn = latest_turn(store, key).await?;
+    let doubts = Doubts::after(&store.read(key, Query::topic(Topic::doubts())).await?);
     Ok(if doubts.0.is_empty() { turn } else { format!("{turn}, {} in doubt", doubts.0.len()) })
 }
 

@@ -92,7 +92,7 @@ async fn once(
 /// Says why a run did not complete, and what to type next.
 pub(crate) fn explain(setup: &Setup, session: &Session, ending: Ending) -> Exit {
     let resume = resume_command(setup, session.key());
-    let waiting = ending.outcome.as_ref().map_or(&[][..], |outcome| &outcome.waiting);
+    let waiting = ending.waiting();
     for request in waiting {
         let (call, reason) = (describe::call(&request.call, Detail::Whole), &request.reason);
         let reason = terminal::one_line(reason);

@@ -1,6 +1,7 @@
 //! What the kit's own crates share. Nothing here is covered by the promise of stability.
 
 pub use crate::{
+    doubts::Doubts,
     json::{digest, schema_of, too_deep},
     model::estimate::fewest_tokens,
 };

@@ -27,6 +27,7 @@
 //! The kit's signatures name types of `serde` and `serde_json` 1, `schemars` 1 and `futures` 0.3.
 
 pub mod code;
+mod doubts;
 pub mod event;
 #[doc(hidden)]
 pub mod internal;

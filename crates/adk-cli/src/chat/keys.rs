@@ -1,4 +1,4 @@
-//! Notices typing during a turn, without blocking and without echo.
+//! Notices typing during a turn, without blocking.
 
 #[cfg(unix)]
 use std::io;
@@ -8,7 +8,7 @@ use rustix::termios::{
     LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
 };
 
-/// While it lives, the terminal passes on each key at once and shows none. Ctrl-C still signals.
+/// Dropping it puts the terminal back as it was.
 pub(super) struct Keys {
     #[cfg(unix)]
     before: Termios,
@@ -16,14 +16,15 @@ pub(super) struct Keys {
 
 #[cfg(unix)]
 impl Keys {
-    /// Returns nothing if standard input is not a terminal.
+    /// Has the terminal pass on each key at once and show none. Ctrl-C still signals. Returns
+    /// nothing if standard input is not a terminal.
     pub(super) fn watch() -> Option<Self> {
-        let before = tcgetattr(io::stdin()).ok()?;
-        let mut quiet = before.clone();
+        let keys = Self::watch_lines()?;
+        let mut quiet = keys.before.clone();
         quiet.local_modes.remove(LocalModes::ICANON | LocalModes::ECHO);
         quiet.special_codes[SpecialCodeIndex::VMIN] = 1;
         tcsetattr(io::stdin(), OptionalActions::Now, &quiet).ok()?;
-        Some(Self { before })
+        Some(keys)
     }
 
     /// Leaves echo and editing to the terminal, which then passes on whole lines.

@@ -94,8 +94,8 @@ impl Chat<'_> {
                 // A piped line was written before the call was seen, so it cannot approve it.
                 return Ok(turn::explain(self.setup, &self.session, ending));
             }
-            let waiting = ending.outcome.as_ref().map(|outcome| outcome.waiting.clone());
-            let (waiting, exit) = (waiting.unwrap_or_default(), turn::report(ending, "/settle"));
+            let waiting = ending.waiting().to_vec();
+            let exit = turn::report(ending, "/settle");
             if exit != Exit::Waiting {
                 return Ok(exit);
             }

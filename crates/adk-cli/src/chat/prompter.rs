@@ -46,9 +46,10 @@ impl Prompter {
             let _ = editor.load_history(history);
         }
         let name = std::env::var("TERM").unwrap_or_default().to_lowercase();
-        let endings = interrupts().and_then(|all| if person { terminations() } else { Ok(all) });
-        let (plain, endings) =
-            (PLAIN_TERMINALS.contains(&&*name), endings.map_err(Failure::failed)?);
+        let plain = PLAIN_TERMINALS.contains(&&*name);
+        // This is done for a person too, so that Ctrl-C at the first prompt kills nothing.
+        let all = interrupts().map_err(Failure::failed)?;
+        let endings = if person { terminations().map_err(Failure::failed)? } else { all };
         Ok(Self { editor: Some(editor), history, plain, endings })
     }
 

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use adk_core::{
     Event, EventKind,
     event::Topic,
+    internal::Doubts,
     store::{self, SessionFilter, SessionInfo},
 };
 use axum::{
@@ -70,17 +71,10 @@ async fn describe(target: &Target, info: &SessionInfo, running: bool) -> Result<
     let title = glance(target, store::Query::public(), title).await?;
     let status = glance(target, store::Query::public().newest_first(), status).await?;
     let status = status.map(|it| if running && it == UNFINISHED { "running".into() } else { it });
-    let mut doubts = Vec::new();
-    for event in target.read(store::Query::topic(Topic::doubts())).await? {
-        match &event.kind {
-            EventKind::Receipt(receipt) => doubts.push(receipt.result.call.clone()),
-            EventKind::Settled(settlement) => doubts.retain(|call| *call != settlement.call),
-            _ => {}
-        }
-    }
+    let doubts = Doubts::after(&target.read(store::Query::topic(Topic::doubts())).await?);
     let mut session = json!(info);
     (session["title"], session["status"]) = (json!(title), json!(status));
-    session["in_doubt"] = json!(doubts);
+    session["in_doubt"] = json!(doubts.0);
     Ok(session)
 }
 

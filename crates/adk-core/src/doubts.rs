@@ -1,13 +1,23 @@
 //! The calls that events leave in doubt.
 
-use adk_core::{Event, EventKind};
+use std::sync::Arc;
+
+use crate::{Event, EventKind};
 
 /// Their ids, oldest first.
-#[derive(Default)]
-pub(crate) struct Doubts(pub(crate) Vec<String>);
+#[derive(Debug, Default)]
+pub struct Doubts(pub Vec<String>);
 
 impl Doubts {
-    pub(crate) fn note(&mut self, event: &Event) {
+    /// Returns what `events` leave in doubt.
+    pub fn after(events: &[Arc<Event>]) -> Self {
+        let mut doubts = Self::default();
+        events.iter().for_each(|event| doubts.note(event));
+        doubts
+    }
+
+    /// Takes the next event into account.
+    pub fn note(&mut self, event: &Event) {
         match &event.kind {
             EventKind::Receipt(receipt) if receipt.in_doubt() => self.add(&receipt.result.call),
             EventKind::Ended(outcome) => outcome.uncertain.iter().for_each(|call| self.add(call)),
