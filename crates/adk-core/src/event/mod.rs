@@ -1,0 +1,159 @@
+//! The entries of a session's log. Their JSON form is the stored format.
+
+mod call;
+mod turn;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{call::*, turn::*};
+use crate::{
+    Message, Outcome, Part, Scope, State, StoreError,
+    internal::now_ms,
+    json::{MAX_DEPTH, too_deep},
+};
+
+/// One entry of the append-only log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Event {
+    /// The position in the session's log. Positions start at 1 and have no gaps.
+    pub seq: u64,
+    /// When the event was made, in milliseconds since the Unix epoch.
+    pub time_ms: u64,
+    /// The id of the call that delegated to the Task in which this happened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    /// What happened.
+    #[serde(flatten)]
+    pub kind: EventKind,
+    #[serde(default, skip_serializing_if = "State::is_empty")]
+    state: State,
+}
+
+impl Event {
+    /// Makes an event for position `seq`, dated now.
+    pub fn new(seq: u64, kind: EventKind) -> Self {
+        Self { seq, time_ms: now_ms(), branch: None, kind, state: State::new() }
+    }
+
+    /// Sets the state that is written together with the event. `temp:` keys are dropped.
+    pub fn with_state(mut self, mut state: State) -> Self {
+        state.retain(|key, _| Scope::of(key) != Scope::Temp);
+        self.state = state;
+        self
+    }
+
+    /// Returns the state that is written together with the event.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// Returns the topic under which a store indexes the event, if it has one.
+    pub fn topic(&self) -> Option<Topic> {
+        match &self.kind {
+            EventKind::Input(Input { key: Some(key), .. }) => Some(Topic::input(key)),
+            EventKind::Receipt(receipt) if receipt.in_doubt() => Some(Topic::doubts()),
+            EventKind::Settled(_) => Some(Topic::doubts()),
+            EventKind::Window(_) if self.branch.is_none() => Some(Topic::window()),
+            EventKind::Record(record) => Some(Topic::journal(self.branch.as_deref(), &record.tool)),
+            _ => None,
+        }
+    }
+
+    /// Tells whether the event is a tool's private record, which only that tool and exports see.
+    pub fn is_private(&self) -> bool {
+        matches!(self.kind, EventKind::Record(_))
+    }
+
+    /// Refuses an event that could be written but not read back. Stores call this on append.
+    pub fn check(&self) -> Result<(), StoreError> {
+        let deep_message = |message: &Message| {
+            message.parts().iter().any(|part| match part {
+                Part::Opaque(opaque) => too_deep(&opaque.data),
+                Part::Result(result) => too_deep(&result.content),
+                _ => false,
+            })
+        };
+        let deep = match &self.kind {
+            EventKind::Input(input) => deep_message(&input.message),
+            EventKind::Reply(reply) => deep_message(&reply.message),
+            EventKind::Receipt(receipt) => too_deep(&receipt.result.content),
+            EventKind::Record(record) => too_deep(&record.data),
+            EventKind::Ended(outcome) => outcome.result.as_ref().is_some_and(too_deep),
+            _ => false,
+        };
+        if deep || self.state.values().any(too_deep) {
+            return Err(StoreError::Invalid(format!("a value nests more than {MAX_DEPTH} deep")));
+        }
+        Ok(())
+    }
+}
+
+/// A name under which related events can be read without reading the whole log.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Topic(String);
+
+impl Topic {
+    /// The input that carried this idempotency key.
+    #[doc(hidden)]
+    pub fn input(key: &str) -> Self {
+        Self(format!("input:{key}"))
+    }
+
+    /// The receipts that left an effect in doubt, and their settlements.
+    pub fn doubts() -> Self {
+        Self("doubts".into())
+    }
+
+    /// The moves of the window.
+    #[doc(hidden)]
+    pub fn window() -> Self {
+        Self("window".into())
+    }
+
+    /// The private records of one tool in one branch.
+    #[doc(hidden)]
+    pub fn journal(branch: Option<&str>, tool: &str) -> Self {
+        Self(format!("journal:{}:{tool}", branch.unwrap_or_default()))
+    }
+
+    /// Returns the name.
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+/// What an [`Event`] records.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum EventKind {
+    /// A turn began.
+    Input(Input),
+    /// The owner added a clarification to the running turn.
+    Steered(Clarification),
+    /// The model, or a plugin in its place, responded.
+    Reply(Reply),
+    /// A call is about to be dispatched.
+    Started(Started),
+    /// A call needs a person's decision.
+    ApprovalRequested(ApprovalRequest),
+    /// A person decided.
+    Decided(Decision),
+    /// A started call returned control, to be entered again later.
+    Suspended(Suspension),
+    /// A call was closed. Each call is closed once.
+    Receipt(Receipt),
+    /// It became known whether an effect in doubt happened.
+    Settled(Settlement),
+    /// A tool wrote to its journal.
+    Record(Record),
+    /// The window moved.
+    Window(Window),
+    /// A run took up a turn that had stopped.
+    Resumed,
+    /// A run ended.
+    Ended(Outcome),
+    /// Nothing happened but the event's change of state.
+    State,
+}
