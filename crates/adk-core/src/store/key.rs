@@ -1,6 +1,6 @@
 //! How sessions are named and listed.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
@@ -56,13 +56,26 @@ pub struct SessionInfo {
     pub events: u64,
     /// When it last changed, in milliseconds since the Unix epoch.
     pub updated_ms: u64,
+    /// The idempotency keys that calls had before the session was imported, by the call's id.
+    #[serde(skip)]
+    pub imported_keys: BTreeMap<String, String>,
 }
 
 impl SessionInfo {
     /// Describes a session that is made now.
     pub fn new(key: SessionKey) -> Self {
         let (uid, updated_ms) = (crate::internal::random_id(), crate::internal::now_ms());
-        Self { key, uid, events: 0, updated_ms }
+        Self { key, uid, events: 0, updated_ms, imported_keys: BTreeMap::new() }
+    }
+
+    /// Returns the idempotency key of the effect whose first attempt is the call with this id.
+    ///
+    /// A call that was imported keeps its key. Any other gets one that no copy of the session gives.
+    pub fn idempotency_key(&self, first_attempt: &str) -> String {
+        match self.imported_keys.get(first_attempt) {
+            Some(key) => key.clone(),
+            None => format!("{}-{first_attempt}", self.uid),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Sessions that last as long as the process.
 
 use std::{
-    collections::HashMap,
+    collections::{BTreeMap, HashMap},
     sync::{Arc, Mutex},
 };
 
@@ -142,6 +142,11 @@ impl SessionWriter for Writer {
 
     fn state(&self) -> &State {
         &self.state
+    }
+
+    async fn set_imported_keys(&self, keys: &BTreeMap<String, String>) -> Result<bool, StoreError> {
+        lock(&self.store.0).session(&self.info.key)?.info.imported_keys.clone_from(keys);
+        Ok(true)
     }
 
     async fn append(&self, events: &[Arc<Event>], _: Commit) -> Result<(), StoreError> {

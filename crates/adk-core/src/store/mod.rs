@@ -5,7 +5,7 @@ mod key;
 mod memory;
 mod query;
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
@@ -53,6 +53,23 @@ pub trait SessionWriter: Send + Sync {
 
     /// Returns the state that the session saw when it was opened.
     fn state(&self) -> &State;
+
+    /// Tells whether whoever last wrote the session is sure to have stopped acting for it.
+    ///
+    /// This is false after a lease was taken over. Its holder may only be frozen, and may yet run a
+    /// call that it logged as started, so an effect that is absent now can still happen.
+    fn earlier_writers_have_ended(&self) -> bool {
+        true
+    }
+
+    /// Replaces [`SessionInfo::imported_keys`] for later writers, before an import appends the
+    /// events. Returns false if the store does not keep them.
+    async fn set_imported_keys(
+        &self,
+        _keys: &BTreeMap<String, String>,
+    ) -> Result<bool, StoreError> {
+        Ok(false)
+    }
 
     /// Appends events and writes their state, all or nothing. The first must continue the log
     /// where it ends. After an error, the events may or may not be stored.
