@@ -28,46 +28,27 @@
 //! ```
 
 mod agent;
-mod bridge;
-mod budget;
+mod call;
 mod catalog;
-mod completion;
 mod control;
-mod delegation;
-mod dispatch;
-mod driver;
 mod error;
 mod gate;
-mod input;
-mod interruption;
+mod hooks;
 mod log;
-mod outbox;
 pub mod policy;
-mod receipts;
-mod recovery;
-mod resume;
-mod run;
-mod schema;
 mod session;
 mod spans;
 mod step;
-mod supervisor;
-mod task;
 mod text;
 pub mod trial;
 mod turn;
-mod view;
-mod window;
 
 pub use crate::{
     agent::{Agent, AgentBuilder},
-    budget::Budget,
     control::RunHandle,
     error::{BuildError, RunError, SteerError},
-    input::Input,
-    resume::Resume,
-    run::{Run, RunEvent},
-    session::Session,
-    task::Task,
-    window::Window,
+    log::RunEvent,
+    session::{Input, Resume, Run, Session},
+    step::Window,
+    turn::{Budget, Task},
 };

@@ -13,8 +13,6 @@ use adk_core::{
 use serde_json::{Value, json};
 use tracing::{Span, field::Empty, info_span};
 
-use crate::supervisor::Cut;
-
 /// Tells whether `span` takes message content. Other instrumentations read the same variable.
 fn takes_content(span: &Span) -> bool {
     static WANTED: LazyLock<bool> = LazyLock::new(|| {
@@ -129,23 +127,21 @@ pub(crate) fn tool(call: &ToolCall) -> Span {
     span
 }
 
-pub(crate) fn tool_ended(span: Span, returned: &Result<Result<ToolOutput, ToolError>, Cut>) {
-    match returned {
-        Ok(Ok(output)) if takes_content(&span) => {
+pub(crate) fn tool_ended(span: &Span, result: &Result<ToolOutput, ToolError>) {
+    match result {
+        Ok(output) if takes_content(span) => {
             span.record("gen_ai.tool.call.result", output.content.to_string());
         }
-        Ok(Ok(_)) => {}
-        Ok(Err(error)) => match error.kind() {
+        Ok(_) => {}
+        Err(error) => match error.kind() {
             ToolErrorKind::Suspended => {}
-            ToolErrorKind::Uncertain => fail(&span, "uncertain"),
-            _ => fail(&span, "tool_error"),
+            ToolErrorKind::Uncertain => fail(span, "uncertain"),
+            _ => fail(span, "tool_error"),
         },
-        Err(Cut::Timeout(_)) => fail(&span, "timeout"),
-        Err(_) => fail(&span, "interrupted"),
     }
 }
 
-fn fail(span: &Span, kind: &str) {
+pub(crate) fn fail(span: &Span, kind: &str) {
     span.record("error.type", kind).record("otel.status_code", "error");
 }
 

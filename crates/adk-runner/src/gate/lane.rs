@@ -28,7 +28,7 @@ impl Lane {
 
     /// Waits for a call's turn. Places go in the order of asking, and a call that is not
     /// parallel-safe takes all of them.
-    pub(super) async fn place(&self, parallel_safe: bool) -> Option<SemaphorePermit<'_>> {
+    pub(crate) async fn place(&self, parallel_safe: bool) -> Option<SemaphorePermit<'_>> {
         // Tokio makes a busy task yield inside `acquire`, which would let a later call ask first.
         let asking = self.places.acquire_many(if parallel_safe { 1 } else { WIDTH });
         tokio::task::unconstrained(asking).await.ok()
@@ -39,7 +39,7 @@ impl Lane {
     }
 
     /// Says that a call waits for a person. Later calls may depend on it, so they do not start.
-    pub(super) fn hold(&self) {
+    pub(crate) fn hold(&self) {
         self.held.store(true, Relaxed);
     }
 

@@ -1,30 +1,17 @@
-//! The gate's rules, as a function of the log. Nothing here waits or writes.
+//! The gate's rules. Each is a function of a [`Case`], and the first that speaks decides.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use adk_core::{Effect, ToolSpec, event::Receipt, plugin::CallDecision};
-use serde_json::Value;
+use adk_core::{Effect, event::Receipt, plugin::CallDecision};
 
-use super::{Valid, witness::Proof};
-use crate::{
-    turn::Turn,
-    view::{Approval, Call, View},
+use super::{
+    case::Case,
+    repetition::{self, Repetition},
+    witness::{self, Proof},
 };
+use crate::{catalog::COMPLETE, log::Approval};
 
-/// A valid call, and what the rules need to know beside the log.
-pub(super) struct Case<'a> {
-    pub(super) valid: &'a Valid,
-    pub(super) branch: Option<&'a str>,
-    pub(super) target: Option<String>,
-    pub(super) witness_lifetime: Duration,
-    /// The threads that pay for the call and have a limit on calls, with that limit.
-    call_limits: Vec<(Option<&'a str>, u32)>,
-    /// The strictest decision of the plugins.
-    pub(super) plugins: CallDecision,
-    /// Whether the target has just been observed again, and found unchanged.
-    pub(super) renewed: bool,
-}
-
+#[derive(Debug, PartialEq)]
 pub(super) enum Ruling {
     Start {
         witnessed: Option<String>,
@@ -35,151 +22,212 @@ pub(super) enum Ruling {
         reason: String,
         repeats: Option<String>,
     },
-    /// A person has been asked, and has not answered.
+    /// The call stays as it is for now.
     Wait,
-    /// The stored result of an earlier call is the answer.
-    Replay(Arc<Receipt>),
-    Refuse(String),
-    /// There is nothing wrong with the call, but its moment has passed.
-    Skip(String),
+    Refuse(Refusal),
     OutOfCalls,
 }
 
-impl<'a> Case<'a> {
-    pub(super) fn new(turn: &'a Turn<'_>, valid: &'a Valid) -> Self {
-        Self {
-            valid,
-            branch: turn.branch,
-            target: target_of(&valid.entry.spec, &valid.arguments),
-            witness_lifetime: turn.agent.witness_lifetime,
-            call_limits: (turn.lineage())
-                .filter_map(|payer| Some((payer.branch, payer.agent.budget.tool_calls?)))
-                .collect(),
-            plugins: CallDecision::Allow,
-            renewed: false,
-        }
-    }
+/// Why a call is closed without running.
+#[derive(Debug, PartialEq)]
+pub(crate) enum Refusal {
+    /// The call is not allowed.
+    Reject(String),
+    /// There is nothing wrong with the call, but its moment has passed.
+    Skip(String),
+    /// The stored result of an earlier call is the answer.
+    Replay(Arc<Receipt>),
+}
 
-    pub(super) fn rule(&self, view: &mut View) -> Ruling {
-        let out_of_calls = (self.call_limits.iter())
-            .any(|(payer, limit)| view.thread(*payer).turn.dispatched >= *limit);
-        let bound = view.thread(None).turn.input.as_ref().and_then(|(_, i)| i.target.clone());
-        let proof = self.proof(view);
-        let (spec, id) = (&*self.valid.entry.spec, &*self.valid.call.id);
-        let known = view.ledger.get(id);
-        let approved = match known.map(|call| &call.approval) {
-            _ if known.is_some_and(|call| call.moot) => {
-                return Ruling::Skip("the call that it repeats did take effect".into());
-            }
-            Some(Approval::Requested(_)) => return Ruling::Wait,
-            approval => approval == Some(&Approval::Approved),
-        };
-        if let CallDecision::Refuse(why) = &self.plugins {
-            return Ruling::Refuse(why.clone());
-        }
-        if let Some(started) = known.and_then(|call| call.started.as_ref()) {
-            // The call was admitted before, and is entered again as the same attempt.
-            return match &self.plugins {
-                _ if view.ledger.only_waits(id) => Ruling::Wait,
-                _ if spec.needs_witness && known.is_some_and(|call| !call.suspended) => {
-                    Ruling::Skip("it was cut off, and its witness is used up".into())
-                }
-                CallDecision::Ask(why) if !approved => {
-                    Ruling::Ask { reason: why.clone(), repeats: None }
-                }
-                _ => Ruling::Start { witnessed: None, retry_of: started.retry_of.clone() },
-            };
-        }
-        if let Some(bound) = bound.filter(|_| spec.target.is_some())
-            && self.target.as_ref() != Some(&bound)
-        {
-            return Ruling::Refuse(format!("This run may act only on the target {bound:?}."));
-        }
+type Rule = fn(&Case) -> Option<Ruling>;
 
-        let doubt =
-            view.doubts.iter().rfind(|d| d.signature.as_ref() == Some(&self.valid.signature));
-        let doubt = doubt.filter(|_| spec.effect != Effect::ReadOnly);
-        let repeats = doubt.filter(|_| spec.effect == Effect::Mutating).map(|d| &d.result.call);
-        let approved = approved
-            && (repeats.is_none() || repeats == known.and_then(|call| call.repeats.as_ref()));
-        let earlier = self.earlier_attempt(view).filter(|_| !approved && doubt.is_none());
-        if spec.effect == Effect::Mutating
-            && let Some(receipt) = earlier.and_then(|call| call.receipt.clone())
-        {
-            return Ruling::Replay(receipt);
-        }
-        let question = match (repeats, &self.plugins) {
-            _ if approved => None,
-            (Some(doubt), _) => {
-                Some(format!("it repeats call {doubt}, which may already have taken effect"))
-            }
-            (_, CallDecision::Ask(why)) => Some(why.clone()),
-            _ => spec.needs_approval.then(|| "the tool needs approval".into()),
-        };
-        let retry_of = doubt.map(|doubt| doubt.retry_of.as_ref().unwrap_or(&doubt.result.call));
-        let retry_of = retry_of.or(earlier.map(Call::first_attempt));
-        let harmless = spec.effect == Effect::ReadOnly || retry_of.is_some();
-        if question.is_none() && !approved && !harmless && view.is_narrowed() {
-            return Ruling::Refuse(
-                "An earlier call of this run is uncertain or failed for good, so no new effect is \
-                 allowed. Use read-only tools if they help, and then tell the user what is known."
-                    .into(),
-            );
-        }
-        if let Some(feedback) = self.missing_witness(&proof) {
-            return Ruling::Refuse(feedback);
-        }
-        if out_of_calls && spec.name != crate::task::COMPLETE {
-            return Ruling::OutOfCalls;
-        }
-        match question {
-            Some(reason) => Ruling::Ask { reason, repeats: repeats.cloned() },
-            None => Ruling::Start {
-                witnessed: self.target.clone().filter(|_| spec.needs_witness),
-                retry_of: retry_of.cloned(),
-            },
-        }
-    }
+/// These hold whatever plugins would say, so plugins are not asked about a call that they stop.
+const OBSTACLES: [Rule; 5] =
+    [run_is_ending, caller_has_ended, superseded, task_is_complete, denied];
 
-    /// Returns the call of this turn that this one is another attempt at, not a new effect: one
-    /// that finished before an interruption or, for an idempotent tool in a narrowed run, any.
-    fn earlier_attempt<'v>(&self, view: &'v View) -> Option<&'v Call> {
-        let mut same = view.ledger.dispatched(&self.valid.signature);
-        let caller = Call::caller(&self.valid.call.id);
-        match self.valid.entry.spec.effect {
-            Effect::ReadOnly => None,
-            Effect::Idempotent if view.is_narrowed() => same.next_back(),
-            // A tool that is entered again goes on where it was, so its own calls do not count.
-            _ => same.rfind(|earlier| {
-                earlier.succeeded()
-                    && (earlier.closed_at.0 < view.resumed_at || earlier.settled_late)
-                    && (caller.is_none() || Call::caller(&earlier.call.id) != caller)
-            }),
-        }
-    }
+const RULES: [Rule; 10] = [
+    needless,
+    undecided,
+    refused_by_a_plugin,
+    entered_again,
+    outside_the_target,
+    answered_from_the_log,
+    narrowed,
+    without_a_witness,
+    out_of_calls,
+    needs_a_person,
+];
 
-    fn missing_witness(&self, proof: &Proof) -> Option<String> {
-        let problem = match proof {
-            Proof::NotNeeded | Proof::Fresh => return None,
-            Proof::Stale(_) if self.renewed => return None,
-            Proof::Changed => "could not be observed again, or has changed since it was observed",
-            Proof::Stale(_) => "was observed too long ago",
-            Proof::Missing => "has not just been observed",
-        };
-        Some(format!(
-            "The target {:?} {problem}. Observe it with its observing tool, and make this call in \
-             your next response. Each observation is good for one call.",
-            self.target.as_deref().unwrap_or_default()
-        ))
+pub(super) fn obstacle(case: &Case) -> Option<Ruling> {
+    OBSTACLES.iter().find_map(|rule| rule(case))
+}
+
+pub(super) fn rule(case: &Case) -> Ruling {
+    let ruling = obstacle(case).or_else(|| RULES.iter().find_map(|rule| rule(case)));
+    ruling.unwrap_or_else(|| Ruling::Start {
+        witnessed: case.valid.target().filter(|_| case.spec.needs_witness),
+        retry_of: first_attempt(case),
+    })
+}
+
+fn run_is_ending(case: &Case) -> Option<Ruling> {
+    case.now.interruption.as_deref().map(skip)
+}
+
+fn caller_has_ended(case: &Case) -> Option<Ruling> {
+    case.now.caller_has_ended.then(|| skip("the call that made it has ended"))
+}
+
+fn superseded(case: &Case) -> Option<Ruling> {
+    (case.is_from_model() && case.now.steered)
+        .then(|| skip("it was superseded by a new message from the user"))
+}
+
+fn task_is_complete(case: &Case) -> Option<Ruling> {
+    let complete = case.view.thread(case.branch).turn.completion.is_some();
+    (case.is_from_model() && complete).then(|| skip("the Task was already complete"))
+}
+
+fn denied(case: &Case) -> Option<Ruling> {
+    (*case.approval() == Approval::Denied)
+        .then(|| reject("A person denied this call. Do not try it again."))
+}
+
+fn needless(case: &Case) -> Option<Ruling> {
+    (*case.approval() == Approval::Needless)
+        .then(|| skip("the call that it repeats did take effect"))
+}
+
+fn undecided(case: &Case) -> Option<Ruling> {
+    matches!(case.approval(), Approval::Requested(_)).then_some(Ruling::Wait)
+}
+
+fn refused_by_a_plugin(case: &Case) -> Option<Ruling> {
+    match &case.now.plugins {
+        CallDecision::Refuse(why) => Some(reject(why)),
+        _ => None,
     }
 }
 
-/// Returns what a call acts on, if its tool declares that and the argument is there.
-pub(crate) fn target_of(spec: &ToolSpec, arguments: &Value) -> Option<String> {
-    let path = spec.target.as_deref()?;
-    match if path.starts_with('/') { arguments.pointer(path) } else { arguments.get(path) }? {
-        Value::Null => None,
-        Value::String(text) => Some(text.clone()),
-        other => Some(other.to_string()),
+/// A call that was admitted before goes on as the same attempt, and no later rule applies to it.
+fn entered_again(case: &Case) -> Option<Ruling> {
+    let known = case.known?;
+    let started = known.started.as_ref()?;
+    if case.view.ledger.only_waits(case.id()) {
+        return Some(Ruling::Wait);
     }
+    if case.spec.needs_witness && !known.is_suspended() {
+        return Some(skip("it was cut off, and its witness is used up"));
+    }
+    Some(match &case.now.plugins {
+        CallDecision::Ask(why) if known.approval != Approval::Approved => {
+            Ruling::Ask { reason: why.clone(), repeats: None }
+        }
+        _ => Ruling::Start { witnessed: None, retry_of: started.retry_of.clone() },
+    })
+}
+
+fn outside_the_target(case: &Case) -> Option<Ruling> {
+    let (_, input) = case.view.thread(None).turn.input.as_ref()?;
+    let bound = input.target.as_ref()?;
+    (case.spec.target.is_some() && case.valid.target().as_ref() != Some(bound))
+        .then(|| reject(&format!("This run may act only on the target {bound:?}.")))
+}
+
+fn answered_from_the_log(case: &Case) -> Option<Ruling> {
+    match repetition::of(case) {
+        Repetition::Retry(earlier)
+            if case.spec.effect == Effect::Mutating && !is_approved(case) =>
+        {
+            Some(Ruling::Refuse(Refusal::Replay(earlier.receipt()?.clone())))
+        }
+        _ => None,
+    }
+}
+
+/// After an uncertain effect or a fatal failure, no new effect starts unless a person allows it.
+fn narrowed(case: &Case) -> Option<Ruling> {
+    let allowed = case.spec.effect == Effect::ReadOnly
+        || !case.view.is_narrowed()
+        || first_attempt(case).is_some()
+        || is_approved(case)
+        || needs_a_person(case).is_some();
+    (!allowed).then(|| {
+        reject(
+            "An earlier call of this run is uncertain or failed for good, so no new effect is \
+             allowed. Use read-only tools if they help, and then tell the user what is known.",
+        )
+    })
+}
+
+fn without_a_witness(case: &Case) -> Option<Ruling> {
+    let problem = match witness::proof(case) {
+        Proof::NotNeeded | Proof::Fresh => return None,
+        Proof::Stale(..) if case.now.renewed => return None,
+        Proof::Changed => "could not be observed again, or has changed since it was observed",
+        Proof::Stale(..) => "was observed too long ago",
+        Proof::Missing => "has not just been observed",
+    };
+    Some(reject(&format!(
+        "The target {:?} {problem}. Observe it with its observing tool, and make this call in \
+         your next response. Each observation is good for one call.",
+        case.valid.target().unwrap_or_default()
+    )))
+}
+
+fn out_of_calls(case: &Case) -> Option<Ruling> {
+    let spent = |(payer, limit): &(Option<String>, u32)| {
+        case.view.thread(payer.as_deref()).turn.dispatched >= *limit
+    };
+    (case.spec.name != COMPLETE && case.limits.calls.iter().any(spent))
+        .then_some(Ruling::OutOfCalls)
+}
+
+fn needs_a_person(case: &Case) -> Option<Ruling> {
+    if is_approved(case) {
+        return None;
+    }
+    let repeats = repeated_doubt(case).cloned();
+    let reason = match (&repeats, &case.now.plugins) {
+        (Some(doubt), _) => format!("it repeats call {doubt}, which may already have taken effect"),
+        (None, CallDecision::Ask(why)) => why.clone(),
+        (None, _) if case.spec.needs_approval => "the tool needs approval".into(),
+        (None, _) => return None,
+    };
+    Some(Ruling::Ask { reason, repeats })
+}
+
+/// An approval covers the doubt that the person was shown, and no other.
+fn is_approved(case: &Case) -> bool {
+    let shown = case.known.and_then(|call| call.repeats.as_ref());
+    *case.approval() == Approval::Approved
+        && repeated_doubt(case).is_none_or(|doubt| Some(doubt) == shown)
+}
+
+fn repeated_doubt<'a>(case: &Case<'a>) -> Option<&'a String> {
+    match repetition::of(case) {
+        Repetition::OfDoubt(doubt) if case.spec.effect == Effect::Mutating => {
+            Some(&doubt.result.call)
+        }
+        _ => None,
+    }
+}
+
+/// Returns the earlier call whose idempotency key this one is to share.
+fn first_attempt(case: &Case) -> Option<String> {
+    match repetition::of(case) {
+        Repetition::OfDoubt(doubt) => {
+            Some(doubt.retry_of.as_ref().unwrap_or(&doubt.result.call).clone())
+        }
+        Repetition::Retry(earlier) if !is_approved(case) => Some(earlier.first_attempt().clone()),
+        _ => None,
+    }
+}
+
+fn skip(why: &str) -> Ruling {
+    Ruling::Refuse(Refusal::Skip(why.into()))
+}
+
+fn reject(why: &str) -> Ruling {
+    Ruling::Refuse(Refusal::Reject(why.into()))
 }

@@ -9,7 +9,7 @@ use adk_core::{
 };
 use serde_json::Value;
 
-use crate::{step::admit, view::surround};
+use crate::{log::surround, step::admit};
 
 /// Ten choices, and "none of these".
 const LABELS: [&str; 11] = ["A", "B", "C", "D", "E", "F", "G", "H", "I", "J", "K"];

@@ -16,11 +16,12 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 
 use crate::{
-    Input, RunError, Session,
+    call::AbortOnDrop,
+    error::RunError,
+    hooks::recall,
+    log::View,
+    session::{Input, Session},
     step::{admit, consult, project},
-    supervisor::AbortOnDrop,
-    turn::recall,
-    view::View,
 };
 
 /// A first step that was begun on a provisional input, with nothing logged or dispatched.
@@ -38,7 +39,7 @@ impl Session {
     /// Nothing is begun if one of them objects, or if the session's latest turn has not ended.
     pub async fn provisional(&self, input: impl Into<Input>) -> Result<Provisional, RunError> {
         let message = input.into().message()?;
-        let (agent, plugins) = (&*self.agent.0, self.all_plugins());
+        let (agent, plugins) = (&*self.agent, self.all_plugins());
         let catalog = agent.tools.catalog().await.map_err(RunError::Tools)?;
         let (mut view, run) = self.snapshot(message).await?;
         // The history is about to change if a turn is running, or has calls to be closed.
@@ -55,18 +56,21 @@ impl Session {
         let mut start = event::Input::new(run.input.clone());
         start.recalled = recall(&plugins, &run).await;
         view.apply(&Event::new(view.seq + 1, EventKind::Input(start)));
-        if let Some(moved) = agent.window.and_then(|w| w.advance(&view.thread(None).transcript)) {
+        if let Some(moved) =
+            agent.prompt.window.and_then(|w| w.advance(&view.thread(None).transcript))
+        {
             view.apply(&Event::new(view.seq + 1, EventKind::Window(moved)));
         }
-        let request = project(agent, &catalog, &view.thread(None).transcript, self.priority);
+        let request =
+            project(&agent.prompt, &catalog, &view.thread(None).transcript, self.priority);
         let (request, StepDecision::Continue) =
-            consult(&plugins, &run, request, &agent.model).await
+            consult(&plugins, &run, request, &agent.prompt.model).await
         else {
             return Ok(Provisional(Mutex::new(None)));
         };
         let mut admitted = request.clone();
-        let begun = match admit(&*agent.model, &mut admitted).await {
-            Ok(_) => Some((request, read_ahead(agent.model.stream(admitted)))),
+        let begun = match admit(&*agent.prompt.model, &mut admitted).await {
+            Ok(_) => Some((request, read_ahead(agent.prompt.model.stream(admitted)))),
             Err(ModelError::ContextOverflow { .. }) => None,
             Err(error) => return Err(error.into()),
         };
@@ -75,13 +79,13 @@ impl Session {
 
     /// Reads the session without becoming its writer.
     async fn snapshot(&self, input: Message) -> Result<(View, RunContext), StoreError> {
-        let agent = &*self.agent.0;
+        let agent = &*self.agent;
         let mut run = RunContext::new(self.key().clone(), input);
         run.steps_left = agent.budget.steps;
-        let mut view = View::new(agent.window.is_some());
+        let mut view = View::new(agent.prompt.window.is_some());
         if let Some(store) = &agent.store {
             run.state = Arc::new(store.state(self.key()).await?);
-            match View::load(&**store, self.key(), agent.window.is_some()).await {
+            match View::load(&**store, self.key(), agent.prompt.window.is_some()).await {
                 Ok(stored) => view = stored,
                 Err(StoreError::NotFound(_)) => {}
                 Err(error) => return Err(error),

@@ -35,7 +35,7 @@ impl Fixture {
     }
 }
 
-pub(crate) struct Fixtures {
+pub(super) struct Fixtures {
     fixtures: Vec<Fixture>,
     live: Vec<String>,
     missing: OnceLock<String>,
@@ -51,7 +51,7 @@ impl Fixtures {
         self.missing.get().cloned()
     }
 
-    pub(crate) fn freeze(self: &Arc<Self>, tool: &Arc<dyn Tool>) -> Arc<dyn Tool> {
+    pub(super) fn freeze(self: &Arc<Self>, tool: &Arc<dyn Tool>) -> Arc<dyn Tool> {
         if self.live.contains(&tool.spec().name) {
             return tool.clone();
         }

@@ -26,10 +26,9 @@ use adk_core::{Effect, EventKind, MemoryStore, Outcome, Status, model::Usage};
 use futures_util::StreamExt;
 use serde::Serialize;
 
-pub(crate) use self::fixtures::Fixtures;
-use self::suite::Case;
 pub use self::suite::Suite;
-use crate::{Agent, RunError, RunEvent, catalog::Action};
+use self::{fixtures::Fixtures, suite::Case};
+use crate::{agent::Agent, error::RunError, log::RunEvent};
 
 /// One run of one case.
 #[derive(Clone, Debug, Serialize)]
@@ -100,11 +99,12 @@ impl Suite {
         definition.store = Some(Arc::new(MemoryStore::new()));
         definition.views = Arc::default();
         if let Some((_, text)) = instruction {
-            definition.request.instruction = text.as_str().into();
+            definition.prompt.request.instruction = text.as_str().into();
         }
         let fixtures = Arc::new(Fixtures::new(case.fixtures.clone(), self.live.clone()));
         let mut session = Agent(Arc::new(definition)).session("trial");
-        session.fixtures = Some(fixtures.clone());
+        let frozen = fixtures.clone();
+        session.stand_in = Some(Arc::new(move |tool| frozen.freeze(tool)));
 
         let began = Instant::now();
         let (mut calls, mut ran) = (Vec::new(), HashSet::new());
@@ -149,15 +149,11 @@ impl Suite {
 
 /// Lists the tools of an agent and of all that it delegates to.
 async fn tools_of(agent: &Agent) -> Result<Vec<(String, Effect)>, String> {
-    let (mut agents, mut tools) = (vec![agent.clone()], Vec::new());
+    let (mut agents, mut tools) = (vec![agent.0.clone()], Vec::new());
     while let Some(agent) = agents.pop() {
-        let catalog = agent.0.tools.catalog().await?;
-        for entry in catalog.specs.iter().filter_map(|spec| catalog.get(&spec.name)) {
-            tools.push((entry.spec.name.clone(), entry.spec.effect));
-            if let Action::Delegate(specialist) = &entry.action {
-                agents.push(specialist.clone());
-            }
-        }
+        let catalog = agent.tools.catalog().await?;
+        tools.extend(catalog.specs.iter().map(|spec| (spec.name.clone(), spec.effect)));
+        agents.extend(agent.specialists.iter().cloned());
     }
     Ok(tools)
 }

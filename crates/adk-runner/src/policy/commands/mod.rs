@@ -16,7 +16,7 @@ use self::{
     matcher::{Matcher, Values},
     template::Node,
 };
-use crate::BuildError;
+use crate::error::BuildError;
 
 /// A longer input is no command, and goes to the model.
 const MAX_INPUT_CHARS: usize = 500;

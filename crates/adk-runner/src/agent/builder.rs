@@ -1,0 +1,173 @@
+//! Describes an agent, and checks the description.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use adk_core::{
+    MemoryStore, Model, ModelRequest, Plugin, SessionKey, SessionStore, Tool, Toolset,
+    model::Settings,
+};
+
+use super::Agent;
+use crate::{
+    catalog::{Action, Entry, ToolSources},
+    error::BuildError,
+    policy::RepeatLimit,
+    step::{Prompt, Window},
+    turn::{Budget, Definition, Task, TaskPolicy, delegation_spec},
+};
+
+const MAX_WITNESS_LIFETIME: Duration = Duration::from_secs(10);
+
+/// Describes an [`Agent`].
+#[must_use]
+pub struct AgentBuilder {
+    definition: Definition,
+    entries: Vec<Result<Entry, String>>,
+    toolsets: Vec<Arc<dyn Toolset>>,
+    task: Option<Task>,
+}
+
+impl AgentBuilder {
+    pub(super) fn new(model: Arc<dyn Model>) -> Self {
+        let definition = Definition {
+            name: "assistant".into(),
+            description: String::new(),
+            prompt: Prompt {
+                model,
+                request: ModelRequest::default(),
+                window: Some(Window::default()),
+            },
+            tools: Arc::default(),
+            specialists: Vec::new(),
+            plugins: Vec::new(),
+            store: None,
+            budget: Budget::default(),
+            tool_timeout: Duration::from_secs(300),
+            witness_lifetime: MAX_WITNESS_LIFETIME,
+            views: Arc::default(),
+            dropped: Arc::default(),
+        };
+        Self { definition, entries: Vec::new(), toolsets: Vec::new(), task: None }
+    }
+
+    /// Sets the name, which is `assistant` by default. It is the app of the agent's sessions, and
+    /// the tool's name when another agent delegates to this one.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.definition.name = name.into();
+        self
+    }
+
+    /// Says what the agent is good for, to an agent that may delegate to it.
+    pub fn description(mut self, description: impl Into<String>) -> Self {
+        self.definition.description = description.into();
+        self
+    }
+
+    /// Sets the system instruction.
+    pub fn instruction(mut self, instruction: impl Into<String>) -> Self {
+        self.definition.prompt.request.instruction = instruction.into().into();
+        self
+    }
+
+    /// Sets how the model samples.
+    pub fn settings(mut self, settings: Settings) -> Self {
+        self.definition.prompt.request.settings = settings;
+        self
+    }
+
+    /// Grants a tool.
+    pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
+        self.entries.push(Entry::tool(Arc::new(tool)));
+        self
+    }
+
+    /// Grants whatever tools a toolset lists at the start of each run.
+    pub fn toolset(mut self, toolset: impl Toolset + 'static) -> Self {
+        self.toolsets.push(Arc::new(toolset));
+        self
+    }
+
+    /// Lets the model hand work to another agent, usually a [`Task`], as it would call a tool.
+    ///
+    /// The work is logged in a branch of this agent's session, and this agent's plugins see the
+    /// other's tool calls too.
+    pub fn delegate(mut self, specialist: Agent) -> Self {
+        let action = Action::Delegate(self.definition.specialists.len());
+        self.entries.push(Entry::new(delegation_spec(&specialist.0), action));
+        self.definition.specialists.push(specialist.0);
+        self
+    }
+
+    /// Adds a plugin after those added before.
+    pub fn plugin(mut self, plugin: impl Plugin + 'static) -> Self {
+        self.definition.plugins.push(Arc::new(plugin));
+        self
+    }
+
+    /// Keeps sessions in `store` rather than in memory.
+    pub fn store(mut self, store: impl SessionStore + 'static) -> Self {
+        self.definition.store = Some(Arc::new(store));
+        self
+    }
+
+    /// Sets how much one turn may spend.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.definition.budget = budget;
+        self
+    }
+
+    /// Sets how much of the conversation the model sees. With `None` it sees all of it.
+    pub fn window(mut self, window: impl Into<Option<Window>>) -> Self {
+        self.definition.prompt.window = window.into();
+        self
+    }
+
+    /// Sets the deadline of calls to tools that declare none. The default is five minutes.
+    pub fn tool_timeout(mut self, timeout: Duration) -> Self {
+        self.definition.tool_timeout = timeout;
+        self
+    }
+
+    /// Shortens the time for which a witness is good, from 10 seconds.
+    pub fn witness_lifetime(mut self, lifetime: Duration) -> Self {
+        self.definition.witness_lifetime = lifetime;
+        self
+    }
+
+    /// Makes the agent a specialist that works through calls until it calls `task.complete`.
+    pub fn task(mut self, task: Task) -> Self {
+        self.task = Some(task);
+        self
+    }
+
+    /// Checks the description and compiles the tools' schemas.
+    pub fn build(self) -> Result<Agent, BuildError> {
+        let Self { mut definition, mut entries, toolsets, task } = self;
+        SessionKey::new(&*definition.name, "-", "-").check().map_err(|_| {
+            BuildError("an agent's name must have 1 to 256 bytes and no control characters".into())
+        })?;
+        if definition.budget.steps == 0 {
+            return Err(BuildError("the budget must allow at least one model step".into()));
+        }
+        if definition.witness_lifetime > MAX_WITNESS_LIFETIME {
+            return Err(BuildError("a witness cannot be good for more than 10 seconds".into()));
+        }
+        if let Some(task) = task {
+            entries.push(Entry::new(task.spec(), Action::Complete));
+            let policies: [Arc<dyn Plugin>; 2] =
+                [Arc::new(TaskPolicy(task)), Arc::new(RepeatLimit::new())];
+            definition.plugins.splice(..0, policies);
+        } else if definition.store.is_none() {
+            definition.store = Some(Arc::new(MemoryStore::new()));
+        }
+        let entries = entries.into_iter().collect::<Result<_, _>>().map_err(BuildError)?;
+        definition.tools = Arc::new(ToolSources::new(entries, toolsets).map_err(BuildError)?);
+        Ok(Agent(Arc::new(definition)))
+    }
+}
+
+impl fmt::Debug for AgentBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("AgentBuilder").field("name", &self.definition.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,55 @@
+//! An agent: a model, its tools, its policies and the store of its sessions.
+
+mod builder;
+
+use std::{fmt, sync::Arc};
+
+use adk_core::{Model, SessionStore, internal::random_id};
+
+pub use self::builder::AgentBuilder;
+use crate::{
+    session::{Input, Run, Session},
+    turn::Definition,
+};
+
+/// A model with its tools, policies and sessions. Clones are the same agent.
+#[derive(Clone)]
+pub struct Agent(pub(crate) Arc<Definition>);
+
+impl Agent {
+    /// Starts to describe an agent that thinks with `model`.
+    pub fn builder(model: impl Model + 'static) -> AgentBuilder {
+        AgentBuilder::new(Arc::new(model))
+    }
+
+    /// Returns the agent's name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// Returns the name of the agent's model.
+    pub fn model_name(&self) -> &str {
+        self.0.prompt.model.name()
+    }
+
+    /// Returns the store of the agent's sessions. Only a [`Task`] that was given none has none.
+    pub fn store(&self) -> Option<&Arc<dyn SessionStore>> {
+        self.0.store.as_ref()
+    }
+
+    /// Returns a handle on the session with this id, which is made by its first turn.
+    pub fn session(&self, id: impl Into<String>) -> Session {
+        Session::new(self.0.clone(), id.into())
+    }
+
+    /// Runs one turn in a new session, which [`Run::session`] returns.
+    pub fn run(&self, input: impl Into<Input>) -> Run {
+        self.session(random_id()).run(input)
+    }
+}
+
+impl fmt::Debug for Agent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Agent").field("name", &self.name()).finish_non_exhaustive()
+    }
+}

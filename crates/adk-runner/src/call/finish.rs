@@ -1,0 +1,174 @@
+//! Turns the way a dispatched call came back into its receipt.
+
+use adk_core::{
+    Effect, EventKind, State, ToolCall, ToolError, ToolOutput, ToolResult,
+    event::{CallStatus, Receipt, Settlement, Settler, Witness},
+    internal::too_deep,
+    tool::{ReadBack, ToolErrorKind},
+};
+
+use super::{
+    Dispatcher,
+    inner::Caller,
+    supervisor::{Cut, supervise},
+};
+use crate::{
+    catalog::{Action, Entry},
+    control::Phase,
+    gate::{Gate, Valid},
+    log::{CallId, Log},
+    text::{self, annotate, json_size},
+};
+
+/// The most that is kept of one result, as JSON, and again of its pictures.
+const MAX_RESULT_BYTES: usize = 32 << 20;
+
+/// How a call came back, or why it did not.
+pub(super) type Return = Result<Result<ToolOutput, ToolError>, Cut>;
+
+pub(super) async fn finish(
+    dispatcher: &Dispatcher<'_>,
+    valid: &Valid,
+    returned: Return,
+    mut state: State,
+) {
+    let (gate, Valid { id, call, entry, .. }) = (&dispatcher.gate, valid);
+    let may_look = !matches!(returned, Err(Cut::Stuck));
+    let (mut receipt, error) = first_receipt(valid, returned);
+    receipt.uncertain |= error.is_some()
+        && entry.spec.effect != Effect::ReadOnly
+        && gate.branch.log.call(&call.id).is_some_and(|known| known.was_cut);
+    if may_look
+        && (receipt.uncertain || error.is_none())
+        && let Some(found) = read_back(dispatcher, entry, id, call).await
+    {
+        apply_read_back(&mut receipt, found);
+    }
+    if !gate.guards.is_empty() {
+        let shown = show_plugins(gate, valid, receipt.result.clone(), error.as_ref());
+        // A plugin that did not finish may have been about to remove a secret.
+        let withheld = "The result is withheld, because a plugin did not finish with it.";
+        let shown = gate.interrupts.unless_stuck(shown).await;
+        (receipt.result.content, receipt.result.images) =
+            shown.map_or_else(|| (withheld.into(), Vec::new()), |r| (r.content, r.images));
+    }
+    make_storable(&mut receipt.result, &mut state);
+
+    let settles =
+        entry.spec.effect == Effect::Idempotent && !receipt.result.is_error && !receipt.in_doubt();
+    dispatcher.receipts().close(receipt, state);
+    if settles {
+        settle_earlier_attempts(gate.branch.log, &valid.signature);
+    }
+}
+
+async fn show_plugins(
+    gate: &Gate<'_>,
+    valid: &Valid,
+    mut result: ToolResult,
+    error: Option<&ToolError>,
+) -> ToolResult {
+    let (run, context) = (gate.guards.context(), gate.call_context(valid));
+    for plugin in gate.guards.plugins {
+        if let Some(error) = error {
+            plugin.on_tool_error(&run, &context, error).await;
+        }
+        plugin.after_tool(&run, &context, &mut result).await;
+    }
+    result
+}
+
+fn settle_earlier_attempts(log: &Log, signature: &str) {
+    let attempts: Vec<String> = log.view(|view| {
+        let same = view.doubts.iter().filter(|d| d.signature.as_deref() == Some(signature));
+        same.map(|doubt| doubt.result.call.clone()).collect()
+    });
+    for call in attempts {
+        log.push(None, EventKind::Settled(Settlement::new(call, true, Settler::Retry)));
+    }
+}
+
+/// Asks the tool whether a call's effect is there. Returns nothing if it has no read-back.
+pub(super) async fn read_back(
+    dispatcher: &Dispatcher<'_>,
+    entry: &Entry,
+    id: &CallId,
+    call: &ToolCall,
+) -> Option<ReadBack> {
+    let Action::Tool(tool) = &entry.action else { return None };
+    if !entry.spec.read_back || entry.spec.effect == Effect::ReadOnly {
+        return None;
+    }
+    if dispatcher.gate.interrupts.handle.phase() >= Phase::Stopped {
+        return Some(ReadBack::Unknown);
+    }
+    let (tool, arguments) = (dispatcher.tool(tool), call.parsed_arguments().ok()?);
+    let look = |context| async move { tool.read_back(arguments, context).await };
+    let (found, _) = supervise(&Caller::of_read_back(dispatcher, id, &entry.spec), look).await;
+    Some(found.unwrap_or(ReadBack::Unknown))
+}
+
+/// Corrects the receipt of a call that returned, or that is uncertain, by its tool's read-back.
+pub(super) fn apply_read_back(receipt: &mut Receipt, found: ReadBack) {
+    match found {
+        _ if !receipt.uncertain => receipt.verified = Some(matches!(found, ReadBack::Found(_))),
+        ReadBack::Found(content) => {
+            (receipt.uncertain, receipt.verified) = (false, Some(true));
+            (receipt.result.content, receipt.result.is_error) = (content, false);
+        }
+        ReadBack::Absent => {
+            receipt.uncertain = false;
+            let notice = "A check has shown that this call did not take effect.";
+            annotate(&mut receipt.result.content, "checked", notice);
+        }
+        _ => {}
+    }
+}
+
+fn first_receipt(valid: &Valid, returned: Return) -> (Receipt, Option<ToolError>) {
+    let Valid { call, entry, .. } = valid;
+    let (status, error) = match returned {
+        Ok(Ok(output)) => {
+            let mut receipt =
+                Receipt::new(CallStatus::Returned, ToolResult::new(call, output.content));
+            receipt.result.images = output.images;
+            let observed = valid.target().filter(|_| entry.spec.observes);
+            receipt.witness = observed.map(|target| {
+                Witness::new(
+                    target,
+                    &serde_json::json!([receipt.result.content, receipt.result.images]),
+                )
+            });
+            return (receipt, None);
+        }
+        Ok(Err(error)) => (CallStatus::Error, error),
+        Err(cut) => (CallStatus::Interrupted, ToolError::uncertain(cut)),
+    };
+    let mut receipt = Receipt::new(status, ToolResult::error(call, error.message()));
+    receipt.uncertain =
+        error.kind() == ToolErrorKind::Uncertain && entry.spec.effect != Effect::ReadOnly;
+    receipt.fatal = error.kind() == ToolErrorKind::Fatal;
+    (receipt, Some(error))
+}
+
+/// The effect has happened by now, so a result that the log cannot take is cut, never refused.
+fn make_storable(result: &mut ToolResult, state: &mut State) {
+    let mut notices = Vec::new();
+    if result.images.iter().map(|image| image.base64.len()).sum::<usize>() > MAX_RESULT_BYTES {
+        result.images.clear();
+        notices.push("Its pictures were over 32 MiB, and were left out.");
+    }
+    let keys = state.len();
+    state.retain(|_, value| !too_deep(value) && json_size(value) <= MAX_RESULT_BYTES);
+    if state.len() < keys {
+        notices.push("A value that it set in the state was too large or too deep to be stored.");
+    }
+    if json_size(&result.content) > MAX_RESULT_BYTES
+        && let Some(cut) = text::head_and_tail(&result.text(), MAX_RESULT_BYTES / 4)
+    {
+        result.content = cut.into();
+    }
+    if !notices.is_empty() {
+        annotate(&mut result.content, "notice", notices.join(" "));
+    }
+}

@@ -1,0 +1,119 @@
+//! The calls that one running tool makes.
+
+use std::{collections::HashSet, sync::Mutex};
+
+use adk_core::{
+    ToolCall, ToolError, ToolOutput, ToolSpec,
+    internal::{digest, lock},
+};
+use serde_json::Value;
+
+use super::{Dispatcher, confirmation};
+use crate::{
+    gate::{Lane, Valid},
+    log::{Call, CallId},
+};
+
+const MAX_INNER_CALLS: usize = 10_000;
+
+/// The call on whose behalf a tool is entered, and what the tool may do in its name.
+pub(super) struct Caller<'a> {
+    pub(super) dispatcher: &'a Dispatcher<'a>,
+    pub(super) id: &'a CallId,
+    pub(super) spec: &'a ToolSpec,
+    pub(super) resumed: bool,
+    pub(super) lane: Lane,
+    may_ask: bool,
+    keys: Mutex<HashSet<String>>,
+}
+
+impl<'a> Caller<'a> {
+    /// The tool gets no tools but those that it declared and that the model's step offered.
+    pub(super) fn of_call(dispatcher: &'a Dispatcher<'a>, valid: &'a Valid, resumed: bool) -> Self {
+        let spec = &*valid.entry.spec;
+        let allowed = dispatcher.gate.branch.progress(|turn| {
+            let offered =
+                |tool: &&String| turn.offered.as_ref().is_none_or(|all| all.contains(tool));
+            spec.calls.iter().filter(offered).cloned().collect()
+        });
+        let (lane, keys) = (Lane::new(Some(allowed)), Mutex::default());
+        Self { dispatcher, id: &valid.id, spec, resumed, lane, may_ask: true, keys }
+    }
+
+    /// A read-back has the call's context, but may call no tools and ask no one.
+    pub(super) fn of_read_back(
+        dispatcher: &'a Dispatcher<'a>,
+        id: &'a CallId,
+        spec: &'a ToolSpec,
+    ) -> Self {
+        let (lane, keys) = (Lane::new(Some(Vec::new())), Mutex::default());
+        Self { dispatcher, id, spec, resumed: true, lane, may_ask: false, keys }
+    }
+
+    pub(super) async fn call(
+        &self,
+        key: String,
+        tool: &str,
+        arguments: Value,
+    ) -> Result<ToolOutput, ToolError> {
+        let (log, id) = (self.dispatcher.gate.branch.log, self.claim(key)?);
+        let call = ToolCall::new(id.as_str(), tool, &arguments);
+        if let Some(known) = log.call(&call.id).filter(|known| !known.call.arguments.is_empty())
+            && known.call.parsed_arguments().map(|a| digest(&known.call.name, &a)).ok()
+                != Some(digest(tool, &arguments))
+        {
+            return Err(ToolError::failed("this call differs from the one made here before"));
+        }
+        // Whether a call that was cut off by the store had its effect is for recovery to say.
+        self.dispatcher.pass(id.clone(), call, &self.lane).await?;
+
+        let result = log.view(|view| view.ledger.get(id.as_str()).and_then(result));
+        result.unwrap_or_else(|| Err(ToolError::suspend(format!("`{tool}` waits for approval"))))
+    }
+
+    pub(super) fn confirm(&self, key: String, question: &str) -> Result<(), ToolError> {
+        if !self.may_ask {
+            return Err(ToolError::failed("a read-back cannot ask a person"));
+        }
+        confirmation::confirm(self, &self.claim(key)?, question)
+    }
+
+    /// Returns the id of the inner call with this key.
+    fn claim(&self, key: String) -> Result<CallId, ToolError> {
+        let id = self.id.inner(&key).ok_or_else(|| {
+            ToolError::failed("an inner call's key must be 1 to 32 letters, digits, _ or -")
+        })?;
+        let mut keys = lock(&self.keys);
+        if keys.len() >= MAX_INNER_CALLS {
+            Err(ToolError::failed(format!("one call may make at most {MAX_INNER_CALLS} others")))
+        } else if !keys.insert(key) {
+            Err(ToolError::failed("each inner call needs a key of its own"))
+        } else {
+            Ok(id)
+        }
+    }
+}
+
+/// Returns what the caller is told of a closed call.
+fn result(call: &Call) -> Option<Result<ToolOutput, ToolError>> {
+    let receipt = call.receipt()?;
+    Some(match call.settlement().map(|settlement| settlement.happened) {
+        Some(false) => Err(ToolError::failed("the call did not take effect")),
+        _ if !receipt.result.is_error => {
+            let mut output = ToolOutput::new(receipt.result.content.clone());
+            output.images.clone_from(&receipt.result.images);
+            Ok(output)
+        }
+        // The effect is confirmed, but its result was lost.
+        Some(true) => Ok(ToolOutput::new(Value::Null)),
+        None => {
+            let content = &receipt.result.content;
+            let message = content["error"].as_str().map_or(receipt.result.text(), Into::into);
+            Err(if receipt.in_doubt() {
+                ToolError::uncertain(format!("{message} It may or may not have taken effect."))
+            } else {
+                ToolError::failed(message)
+            })
+        }
+    })
+}

@@ -1,0 +1,111 @@
+//! Takes calls through the gate, runs those that it admits, and closes them.
+
+mod confirmation;
+mod context;
+mod dispatch;
+mod finish;
+mod inner;
+mod receipts;
+mod recovery;
+mod supervisor;
+
+use std::sync::Arc;
+
+use adk_core::{State, StoreError, Tool, ToolCall, ToolError, ToolOutput, event::CallStatus};
+use futures_util::future::{BoxFuture, join_all};
+
+pub(crate) use self::{
+    confirmation::CONFIRM,
+    receipts::Receipts,
+    recovery::{recover, unsettled},
+    supervisor::AbortOnDrop,
+};
+use crate::{
+    gate::{Gate, Lane, Passage, Valid},
+    log::CallId,
+};
+
+/// Gives the tool that takes another's place, as in a trial.
+pub(crate) type StandIn = dyn Fn(&Arc<dyn Tool>) -> Arc<dyn Tool> + Send + Sync;
+
+/// The way back up to the loop, for the calls that it runs itself: delegations and `task.complete`.
+pub(crate) trait Loop: Sync {
+    fn perform<'a>(
+        &'a self,
+        call: &'a Valid,
+    ) -> BoxFuture<'a, Result<Result<ToolOutput, ToolError>, StoreError>>;
+}
+
+/// Runs the calls of one agent.
+#[derive(Clone, Copy)]
+pub(crate) struct Dispatcher<'a> {
+    pub(crate) gate: Gate<'a>,
+    pub(crate) turn: &'a dyn Loop,
+    pub(crate) stand_in: Option<&'a StandIn>,
+}
+
+impl Dispatcher<'_> {
+    /// Takes the latest response's calls through the gate. Returns false if some stay open.
+    pub(crate) async fn answer_open_calls(&self) -> Result<bool, StoreError> {
+        let branch = self.gate.branch;
+        let (open, offered) = branch.progress(|turn| (turn.open.clone(), turn.offered.clone()));
+        if open.is_empty() {
+            return Ok(true);
+        }
+        let lane = Lane::new(offered);
+        let passes = open.into_iter().map(|call| self.pass(CallId::stored(&call.id), call, &lane));
+        // Even if the store fails, each running call is waited for.
+        for passed in join_all(passes).await {
+            passed?;
+        }
+        Ok(branch.progress(|turn| turn.open.is_empty()))
+    }
+
+    /// Takes one call as far as it can go. Afterwards the ledger has its receipt, unless it waits.
+    fn pass<'a>(
+        &'a self,
+        id: CallId,
+        call: ToolCall,
+        lane: &'a Lane,
+    ) -> BoxFuture<'a, Result<(), StoreError>> {
+        Box::pin(async move {
+            let (log, receipts) = (self.gate.branch.log, self.receipts());
+            if log.is_closed(&call.id) {
+                return Ok(());
+            }
+            let valid = match self.gate.validate(id, &call, lane) {
+                Ok(valid) => valid,
+                Err(feedback) => {
+                    let mut receipt = receipts.unfinished(&call, CallStatus::Rejected, &feedback);
+                    receipt.invalid = true;
+                    receipts.close(receipt, State::new());
+                    return Ok(());
+                }
+            };
+            let _place = lane.place(valid.entry.spec.parallel_safe).await;
+            let observe = |id, look| -> BoxFuture<'_, _> {
+                Box::pin(async move { self.pass(id, look, &Lane::new(None)).await })
+            };
+            match self.gate.admit(&valid, lane, observe).await? {
+                Passage::Admitted(admitted) => {
+                    dispatch::dispatch(self, admitted).await?;
+                    if !log.is_closed(&call.id) {
+                        lane.hold();
+                    }
+                }
+                Passage::Refused(refusal) => receipts.refuse(&valid, refusal),
+                Passage::Held => {}
+            }
+            log.commit().await
+        })
+    }
+
+    fn receipts(&self) -> Receipts<'_> {
+        Receipts(self.gate.branch)
+    }
+
+    /// Returns the tool, or what takes its place.
+    fn tool(&self, tool: &Arc<dyn Tool>) -> Arc<dyn Tool> {
+        self.stand_in.map_or_else(|| tool.clone(), |stand_in| stand_in(tool))
+    }
+}

@@ -1,0 +1,148 @@
+//! Closes calls. Whatever closes one, the model is told how far it got.
+
+use std::collections::BTreeMap;
+
+use adk_core::{
+    EventKind, State, ToolCall, ToolResult,
+    event::{CallStatus, Receipt},
+    internal::too_deep,
+};
+use serde_json::{Value, json};
+
+use crate::{
+    gate::{Refusal, Valid},
+    log::{Branch, Call, View},
+    text::{annotate, excerpt},
+};
+
+/// The inner calls that a result lists one by one. Those in doubt come first.
+const LISTED_CALLS: usize = 50;
+
+/// Writes the receipts of a branch's calls, and of those inside them.
+#[derive(Clone, Copy)]
+pub(crate) struct Receipts<'a>(pub(crate) Branch<'a>);
+
+impl Receipts<'_> {
+    /// Logs a call's receipt, after closing whatever is still open inside the call.
+    pub(super) fn close(&self, mut receipt: Receipt, state: State) {
+        let id = receipt.result.call.clone();
+        self.close_under(Some(&id), "the call that it was part of had ended");
+        let known = self.0.log.call(&id);
+        if let Some(started) = known.as_ref().and_then(|call| call.started.as_ref()) {
+            receipt.signature = Some(started.signature.clone());
+            receipt.retry_of.clone_from(&started.retry_of);
+            receipt.arguments =
+                receipt.in_doubt().then(|| excerpt(&started.call.arguments, 200).into());
+        }
+        if let Some(calls) = self.0.log.view(|view| inner_effects(view, &receipt)) {
+            annotate(&mut receipt.result.content, "inner_calls", calls);
+        }
+        if receipt.uncertain {
+            let notice = "This call was started, and it is not known whether it took effect. Do \
+                          not assume either. Check with a read-only tool, or tell the user.";
+            annotate(&mut receipt.result.content, "uncertain", notice);
+        } else if receipt.verified == Some(false) {
+            let notice = "The tool reported success, but a check could not find the effect.";
+            annotate(&mut receipt.result.content, "unverified", notice);
+        }
+        if too_deep(&receipt.result.content) {
+            receipt.result.content = receipt.result.content.to_string().into();
+        }
+        let branch = known.as_ref().map_or(self.0.id, |call| call.branch.as_deref());
+        self.0.log.push_with(branch, EventKind::Receipt(receipt), state);
+    }
+
+    /// Closes the open calls that are part of the call `root`, or else all of them.
+    pub(crate) fn close_under(&self, root: Option<&str>, why: &str) {
+        let next =
+            |view: &View| Some(view.ledger.under(root).find(|call| call.is_open())?.call.clone());
+        while let Some(call) = self.0.log.view(next) {
+            self.close(self.skipped(&call, why), State::new());
+        }
+    }
+
+    /// Closes a call that the gate did not admit.
+    pub(super) fn refuse(&self, valid: &Valid, refusal: Refusal) {
+        let mut receipt = match refusal {
+            Refusal::Reject(why) => self.unfinished(&valid.call, CallStatus::Rejected, &why),
+            Refusal::Skip(why) => self.skipped(&valid.call, &why),
+            Refusal::Replay(earlier) => replay(valid, &earlier),
+        };
+        receipt.signature = Some(valid.signature.clone());
+        self.close(receipt, State::new());
+    }
+
+    /// Makes the receipt of a call that is given up through no fault of its own.
+    fn skipped(&self, call: &ToolCall, why: &str) -> Receipt {
+        let message = match self.0.log.call(&call.id).and_then(|known| known.started) {
+            Some(_) => format!("This call did not finish: {why}."),
+            None => format!("This call was not run: {why}."),
+        };
+        self.unfinished(call, CallStatus::Undispatched, &message)
+    }
+
+    /// Makes the receipt of a call that will not run. If it has run before, in part, then it was
+    /// interrupted rather than `status`, and is uncertain unless it paused by itself.
+    pub(super) fn unfinished(&self, call: &ToolCall, status: CallStatus, why: &str) -> Receipt {
+        let mut receipt = Receipt::new(status, ToolResult::error(call, why));
+        if let Some(known) = self.0.log.call(&call.id).filter(|known| known.started.is_some()) {
+            receipt.status = CallStatus::Interrupted;
+            receipt.uncertain = (known.was_cut || !known.is_suspended()) && known.can_have_acted();
+        }
+        receipt
+    }
+}
+
+/// Answers a call with the stored result of the same call from before an interruption.
+fn replay(valid: &Valid, earlier: &Receipt) -> Receipt {
+    let stored = &earlier.result;
+    let content = if stored.is_error { "It took effect.".into() } else { stored.content.clone() };
+    let mut result = ToolResult::new(&valid.call, content);
+    result.images.clone_from(&stored.images);
+    // A tool that made the call needs the result in its usual shape. The model is told in the
+    // result of that tool's own call.
+    if valid.id.caller().is_none() {
+        let notice = "This call had finished before the run was interrupted, so it was not run \
+                      again. This is its stored result.";
+        annotate(&mut result.content, "replayed", notice);
+    }
+    let mut receipt = Receipt::new(CallStatus::Undispatched, result);
+    receipt.replay_of = Some(stored.call.clone());
+    receipt
+}
+
+/// Lists the effects inside a call, if its own result may not tell the whole story.
+fn inner_effects(view: &View, receipt: &Receipt) -> Option<Value> {
+    let mut effects: Vec<(&Call, &str)> = (view.ledger.under(Some(&receipt.result.call)))
+        .filter_map(|call| Some((call, effect_of(view, call)?)))
+        .collect();
+    let plain = |(_, outcome): &(&Call, &str)| matches!(*outcome, "happened" | "failed");
+    if effects.is_empty() || (!receipt.result.is_error && effects.iter().all(plain)) {
+        return None;
+    }
+    effects.sort_by_key(plain);
+    let mut rest = BTreeMap::<_, usize>::new();
+    for (_, outcome) in effects.iter().skip(LISTED_CALLS) {
+        *rest.entry(*outcome).or_default() += 1;
+    }
+    let listed = effects.iter().take(LISTED_CALLS).map(|(Call { call, .. }, outcome)| {
+        json!({"tool": call.name, "arguments": excerpt(&call.arguments, 200), "outcome": outcome})
+    });
+    Some(listed.chain((!rest.is_empty()).then(|| json!({ "more": rest }))).collect())
+}
+
+fn effect_of(view: &View, call: &Call) -> Option<&'static str> {
+    if call.receipt()?.replay_of.is_some() {
+        return Some("had happened before, and was not run again");
+    }
+    if !call.can_have_acted() {
+        return None;
+    }
+    Some(if view.doubts.iter().any(|doubt| doubt.result.call == call.call.id) {
+        "uncertain: it may or may not have happened"
+    } else if call.succeeded() {
+        "happened"
+    } else {
+        "failed"
+    })
+}

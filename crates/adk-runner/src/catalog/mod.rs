@@ -1,0 +1,99 @@
+//! The tools that an agent is granted, each with its compiled schema.
+
+mod schema;
+mod sources;
+
+use std::{collections::HashMap, sync::Arc};
+
+use adk_core::{Effect, Tool, ToolSpec, tool::wire_name};
+
+use self::schema::Schema;
+pub(crate) use self::sources::ToolSources;
+
+/// The name of the call that finishes a Task.
+pub(crate) const COMPLETE: &str = "task.complete";
+
+/// One granted tool.
+pub(crate) struct Entry {
+    pub(crate) spec: Arc<ToolSpec>,
+    pub(crate) schema: Schema,
+    pub(crate) action: Action,
+}
+
+/// What dispatching a call does.
+pub(crate) enum Action {
+    Tool(Arc<dyn Tool>),
+    /// Runs the specialist that has this place among the agent's.
+    Delegate(usize),
+    Complete,
+}
+
+impl Entry {
+    pub(crate) fn tool(tool: Arc<dyn Tool>) -> Result<Self, String> {
+        if tool.spec().name == COMPLETE {
+            return Err(format!("the tool name `{COMPLETE}` is reserved"));
+        }
+        Self::new(tool.spec().clone(), Action::Tool(tool))
+    }
+
+    pub(crate) fn new(spec: ToolSpec, action: Action) -> Result<Self, String> {
+        let fault = |what: &str| format!("the tool {:?} {what}", spec.name);
+        if !(1..=64).contains(&spec.name.len()) || spec.name.contains(char::is_control) {
+            return Err(fault("needs a name of 1 to 64 bytes without control characters"));
+        }
+        if (spec.observes || spec.needs_witness) && spec.target.is_none() {
+            return Err(fault("gives or needs a witness, so it must declare its target"));
+        }
+        if spec.observes && spec.effect != Effect::ReadOnly {
+            return Err(fault("observes its target, so it must be read-only"));
+        }
+        let schema = Schema::compile(&spec.schema).map_err(|why| fault(&why))?;
+        Ok(Self { spec: Arc::new(spec), schema, action })
+    }
+}
+
+/// The tools of one run.
+#[derive(Default)]
+pub(crate) struct Catalog {
+    pub(crate) specs: Arc<Vec<Arc<ToolSpec>>>,
+    by_wire_name: HashMap<String, Arc<Entry>>,
+}
+
+impl Catalog {
+    fn new(entries: impl Iterator<Item = Arc<Entry>>) -> Result<Self, String> {
+        let (mut specs, mut by_wire_name) = (Vec::new(), HashMap::new());
+        for entry in entries {
+            let spec = entry.spec.clone();
+            if let Some(other) = by_wire_name.insert(wire_name(&spec.name).into_owned(), entry) {
+                let (one, other) = (&other.spec.name, &spec.name);
+                return Err(format!(
+                    "the tools {one:?} and {other:?} have the same name for a model; rename one"
+                ));
+            }
+            specs.push(spec);
+        }
+        Ok(Self { specs: Arc::new(specs), by_wire_name })
+    }
+
+    /// Finds a tool by its own name or by the name that a model knows.
+    pub(crate) fn get(&self, name: &str) -> Option<&Arc<Entry>> {
+        let entry = self.by_wire_name.get(&*wire_name(name))?;
+        (entry.spec.name == name || self.by_wire_name.contains_key(name)).then_some(entry)
+    }
+
+    /// Tells whether these are a Task's tools.
+    pub(crate) fn completes(&self) -> bool {
+        self.get(COMPLETE).is_some_and(|entry| matches!(entry.action, Action::Complete))
+    }
+
+    fn check_grants(&self) -> Result<(), String> {
+        for spec in self.specs.iter() {
+            let unusable = |name: &&String| self.get(name).is_none() || *name == COMPLETE;
+            if let Some(name) = spec.calls.iter().find(unusable) {
+                let tool = &spec.name;
+                return Err(format!("{tool:?} may call {name:?}, but the agent has no such tool"));
+            }
+        }
+        Ok(())
+    }
+}

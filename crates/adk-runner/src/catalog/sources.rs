@@ -1,0 +1,53 @@
+//! Where an agent's tools come from.
+
+use std::sync::{Arc, Mutex};
+
+use adk_core::{Tool, Toolset, internal::lock};
+use futures_util::future::try_join_all;
+
+use super::{Catalog, Entry};
+
+/// A toolset's tool and its entry, which a tool with an unusable declaration lacks.
+type Listed = (Arc<dyn Tool>, Option<Arc<Entry>>);
+
+/// An agent's own tools and its toolsets. The catalog is rebuilt only when a listing changes.
+#[derive(Default)]
+pub(crate) struct ToolSources {
+    own: Vec<Arc<Entry>>,
+    toolsets: Vec<Arc<dyn Toolset>>,
+    latest: Mutex<(Vec<Listed>, Arc<Catalog>)>,
+}
+
+impl ToolSources {
+    pub(crate) fn new(own: Vec<Entry>, toolsets: Vec<Arc<dyn Toolset>>) -> Result<Self, String> {
+        let own: Vec<_> = own.into_iter().map(Arc::new).collect();
+        let catalog = Catalog::new(own.iter().cloned())?;
+        if toolsets.is_empty() {
+            catalog.check_grants()?;
+        }
+        Ok(Self { own, toolsets, latest: Mutex::new((Vec::new(), Arc::new(catalog))) })
+    }
+
+    pub(crate) async fn catalog(&self) -> Result<Arc<Catalog>, String> {
+        let listings = try_join_all(self.toolsets.iter().map(|toolset| toolset.tools())).await;
+        let tools = listings.map_err(|error| error.to_string())?.concat();
+        let (known, catalog) = &mut *lock(&self.latest);
+        let unchanged = tools.len() == known.len()
+            && tools.iter().zip(&*known).all(|(tool, (old, _))| Arc::ptr_eq(tool, old));
+        if !unchanged {
+            let listed: Vec<Listed> = tools.into_iter().map(|tool| compile(tool, known)).collect();
+            let entries = listed.iter().filter_map(|(_, entry)| entry.as_ref());
+            let rebuilt = Catalog::new(entries.chain(&self.own).cloned())?;
+            rebuilt.check_grants()?;
+            (*known, *catalog) = (listed, Arc::new(rebuilt));
+        }
+        Ok(catalog.clone())
+    }
+}
+
+fn compile(tool: Arc<dyn Tool>, known: &[Listed]) -> Listed {
+    known.iter().find(|(old, _)| Arc::ptr_eq(old, &tool)).cloned().unwrap_or_else(|| {
+        let entry = Entry::tool(tool.clone()).inspect_err(|why| tracing::warn!("skipped: {why}"));
+        (tool, entry.ok().map(Arc::new))
+    })
+}

@@ -1,0 +1,132 @@
+//! How others steer, cancel and stop a run.
+
+use std::sync::{Arc, Mutex};
+
+use adk_core::{event::Decision, internal::lock, store::Signal};
+use tokio::sync::watch;
+
+use crate::error::SteerError;
+
+const MAX_CLARIFICATIONS: u32 = 8;
+const MAX_CLARIFICATION_CHARS: usize = 2_000;
+
+/// Steers, cancels or stops one run, from any task.
+#[derive(Clone, Debug)]
+pub struct RunHandle(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    phase: watch::Sender<Phase>,
+    mail: Mutex<Mail>,
+}
+
+/// A run only ever moves down this list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Phase {
+    Running,
+    Cancelled,
+    Stopped,
+    Finished,
+}
+
+#[derive(Debug, Default)]
+struct Mail {
+    clarifications: Vec<String>,
+    accepted: u32,
+    sealed: bool,
+    decisions: Vec<Decision>,
+}
+
+impl RunHandle {
+    pub(crate) fn new() -> Self {
+        Self(Arc::new(Shared { phase: watch::Sender::new(Phase::Running), mail: Mutex::default() }))
+    }
+
+    /// Adds a clarification to the turn. It applies at the next step boundary, and calls that have
+    /// not started by then are answered as superseded.
+    pub fn steer(&self, text: impl Into<String>) -> Result<(), SteerError> {
+        let text = text.into();
+        let mut mail = lock(&self.0.mail);
+        if text.trim().is_empty() || text.chars().count() > MAX_CLARIFICATION_CHARS {
+            Err(SteerError::Length)
+        } else if mail.sealed || self.phase() == Phase::Finished {
+            Err(SteerError::Ended)
+        } else if mail.accepted >= MAX_CLARIFICATIONS {
+            Err(SteerError::TooMany)
+        } else {
+            mail.accepted += 1;
+            mail.clarifications.push(text);
+            Ok(())
+        }
+    }
+
+    /// Drops unfinished inference at once, lets running tools finish, and ends the run.
+    pub fn cancel(&self) {
+        self.advance(Phase::Cancelled);
+    }
+
+    /// Cancels, and interrupts running tools too. Their effects are then uncertain.
+    pub fn stop(&self) {
+        self.advance(Phase::Stopped);
+    }
+
+    /// Waits until the run has ended and freed its session.
+    pub async fn finished(&self) {
+        self.reached(Phase::Finished).await;
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(crate) fn advance(&self, to: Phase) {
+        self.0.phase.send_modify(|phase| *phase = to.max(*phase));
+    }
+
+    pub(crate) fn phase(&self) -> Phase {
+        *self.0.phase.borrow()
+    }
+
+    pub(crate) async fn reached(&self, wanted: Phase) {
+        let _ = self.0.phase.subscribe().wait_for(|phase| *phase >= wanted).await;
+    }
+
+    /// Acts on a signal from the session's inbox.
+    pub(crate) fn receive(&self, signal: Signal) {
+        match signal {
+            Signal::Steer(text) => {
+                if let Err(error) = self.steer(text) {
+                    tracing::warn!("a clarification was dropped: {error}");
+                }
+            }
+            Signal::Cancel => self.cancel(),
+            Signal::Stop => self.stop(),
+            Signal::Decide(decision) => lock(&self.0.mail).decisions.push(decision),
+            _ => {}
+        }
+    }
+
+    /// Counts the clarifications that a resumed turn has had in earlier runs.
+    pub(crate) fn count_earlier(&self, clarifications: u32) {
+        lock(&self.0.mail).accepted += clarifications;
+    }
+
+    pub(crate) fn is_steered(&self) -> bool {
+        !lock(&self.0.mail).clarifications.is_empty()
+    }
+
+    pub(crate) fn take_clarifications(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.0.mail).clarifications)
+    }
+
+    pub(crate) fn take_decisions(&self) -> Vec<Decision> {
+        std::mem::take(&mut lock(&self.0.mail).decisions)
+    }
+
+    /// Accepts no more clarifications, unless one waits. Returns whether it did so.
+    pub(crate) fn try_seal(&self) -> bool {
+        let mut mail = lock(&self.0.mail);
+        mail.sealed = mail.clarifications.is_empty();
+        mail.sealed
+    }
+}

@@ -1,0 +1,58 @@
+//! All that the rules may know of a call. Nothing here waits or writes.
+
+use adk_core::{ToolSpec, plugin::CallDecision};
+
+use super::{Limits, Valid};
+use crate::log::{Approval, Call, View};
+
+/// A valid call, with the log and the run as they are when it is decided.
+pub(super) struct Case<'a> {
+    pub(super) view: &'a View,
+    pub(super) branch: Option<&'a str>,
+    pub(super) valid: &'a Valid,
+    pub(super) spec: &'a ToolSpec,
+    /// What the log has of the call already.
+    pub(super) known: Option<&'a Call>,
+    pub(super) limits: &'a Limits,
+    pub(super) now: Circumstances,
+}
+
+/// What the rules need to know that is not in the log.
+pub(super) struct Circumstances {
+    /// Why the run is ending, if it is.
+    pub(super) interruption: Option<String>,
+    pub(super) caller_has_ended: bool,
+    /// Whether a clarification waits to be applied.
+    pub(super) steered: bool,
+    pub(super) time_ms: u64,
+    /// The strictest decision of the plugins.
+    pub(super) plugins: CallDecision,
+    /// Whether the target has just been observed again, and found unchanged.
+    pub(super) renewed: bool,
+}
+
+impl<'a> Case<'a> {
+    pub(super) fn new(
+        view: &'a View,
+        branch: Option<&'a str>,
+        valid: &'a Valid,
+        limits: &'a Limits,
+        now: Circumstances,
+    ) -> Self {
+        let known = view.ledger.get(valid.id.as_str());
+        Self { view, branch, valid, spec: &valid.entry.spec, known, limits, now }
+    }
+
+    pub(super) fn id(&self) -> &'a str {
+        self.valid.id.as_str()
+    }
+
+    /// Tells whether a model made the call, rather than a tool.
+    pub(super) fn is_from_model(&self) -> bool {
+        self.valid.id.caller().is_none()
+    }
+
+    pub(super) fn approval(&self) -> &'a Approval {
+        self.known.map_or(&Approval::NotAsked, |call| &call.approval)
+    }
+}

@@ -1,0 +1,47 @@
+//! The plugins of one stage, and the snapshot of the run that they are shown.
+
+use std::sync::Arc;
+
+use adk_core::{Message, Plugin, plugin::RunContext};
+
+use crate::log::Branch;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Hooks<'a> {
+    pub(crate) plugins: &'a [Arc<dyn Plugin>],
+    pub(crate) branch: Branch<'a>,
+    /// The model steps that the turn may take in all.
+    pub(crate) max_steps: u32,
+}
+
+impl Hooks<'_> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.plugins.is_empty()
+    }
+
+    /// Takes the snapshot that plugins see.
+    pub(crate) fn context(&self) -> RunContext {
+        let (log, state) = (self.branch.log, self.branch.log.state());
+        self.branch.progress(|turn| {
+            let input = turn.input.as_ref().map(|(_, input)| input);
+            let message = input.map_or_else(|| Message::user(""), |input| input.message.clone());
+            let mut run = RunContext::new(log.key().clone(), message);
+            run.invocation = input.map(|input| input.invocation.clone()).unwrap_or_default();
+            run.steps = turn.steps;
+            run.steps_left = self.max_steps.saturating_sub(turn.steps);
+            run.clarifications = turn.clarifications;
+            run.state = state;
+            run.receipts.clone_from(&turn.receipts);
+            run
+        })
+    }
+}
+
+/// Collects what plugins recall for a new turn.
+pub(crate) async fn recall(plugins: &[Arc<dyn Plugin>], run: &RunContext) -> Vec<String> {
+    let mut recalled = Vec::new();
+    for plugin in plugins {
+        recalled.extend(plugin.recall(run).await.filter(|text| !text.trim().is_empty()));
+    }
+    recalled
+}

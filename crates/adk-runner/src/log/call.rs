@@ -1,0 +1,117 @@
+//! What the log says of one call.
+
+use std::sync::Arc;
+
+use adk_core::{
+    Effect, ToolCall,
+    event::{ApprovalRequest, Receipt, Settlement, Started},
+};
+
+use super::CallId;
+
+#[derive(Clone)]
+pub(crate) struct Call {
+    pub(crate) id: CallId,
+    pub(crate) call: ToolCall,
+    pub(crate) branch: Option<String>,
+    /// The model step of its thread that it belongs to.
+    pub(crate) step: u32,
+    pub(crate) state: CallState,
+    pub(crate) approval: Approval,
+    /// The earlier call that the person was told of when they were asked.
+    pub(crate) repeats: Option<String>,
+    /// The note of its latest start, which outlasts the state [`CallState::Running`].
+    pub(crate) started: Option<Started>,
+    /// Whether it was entered again after being cut off. Only a success then says what happened.
+    pub(crate) was_cut: bool,
+}
+
+#[derive(Clone)]
+pub(crate) enum CallState {
+    /// It has not been dispatched.
+    Proposed,
+    /// It was dispatched. If that was by an earlier run, it was cut off.
+    Running,
+    /// It gave control back, and is to be entered again.
+    Suspended,
+    Closed(Closing),
+}
+
+/// How and when a call was closed.
+#[derive(Clone)]
+pub(crate) struct Closing {
+    pub(crate) receipt: Arc<Receipt>,
+    pub(crate) seq: u64,
+    pub(crate) time_ms: u64,
+    /// What has since become known of an effect that the receipt left in doubt.
+    pub(crate) settlement: Option<Settlement>,
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) enum Approval {
+    NotAsked,
+    Requested(ApprovalRequest),
+    Approved,
+    Denied,
+    /// The question has lapsed: the call that this one repeats turned out to have happened.
+    Needless,
+}
+
+impl Call {
+    pub(crate) fn closing(&self) -> Option<&Closing> {
+        match &self.state {
+            CallState::Closed(closing) => Some(closing),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn receipt(&self) -> Option<&Arc<Receipt>> {
+        self.closing().map(|closing| &closing.receipt)
+    }
+
+    pub(crate) fn settlement(&self) -> Option<&Settlement> {
+        self.closing()?.settlement.as_ref()
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.closing().is_none()
+    }
+
+    pub(crate) fn is_running(&self) -> bool {
+        matches!(self.state, CallState::Running)
+    }
+
+    pub(crate) fn is_suspended(&self) -> bool {
+        matches!(self.state, CallState::Suspended)
+    }
+
+    /// Tells whether the call stopped for a person, rather than by a crash.
+    pub(crate) fn is_paused(&self) -> bool {
+        match self.state {
+            CallState::Proposed => self.approval != Approval::NotAsked,
+            CallState::Suspended => true,
+            CallState::Running | CallState::Closed(_) => false,
+        }
+    }
+
+    /// Tells whether the call was dispatched to a tool that can have an effect.
+    pub(crate) fn can_have_acted(&self) -> bool {
+        self.started.as_ref().is_some_and(|started| started.effect != Effect::ReadOnly)
+    }
+
+    /// Tells whether the call is known to have done its work.
+    pub(crate) fn succeeded(&self) -> bool {
+        let returned = || self.receipt().is_some_and(|receipt| !receipt.result.is_error);
+        self.started.is_some() && self.settlement().map_or_else(returned, |known| known.happened)
+    }
+
+    /// Returns the id of the call whose idempotency key this one has.
+    pub(crate) fn first_attempt(&self) -> &String {
+        self.started.as_ref().and_then(|started| started.retry_of.as_ref()).unwrap_or(&self.call.id)
+    }
+
+    /// Returns the call that this one is part of: its caller, or the delegation to its Task.
+    pub(super) fn parent(&self) -> Option<&str> {
+        self.id.caller().or(self.branch.as_deref())
+    }
+}

@@ -1,0 +1,26 @@
+//! A session's log: its one writer, and the views that are folded from it.
+
+mod branch;
+mod call;
+mod call_id;
+mod ledger;
+mod load;
+mod outbox;
+mod progress;
+mod run_event;
+mod transcript;
+mod view;
+mod writer;
+
+pub use self::run_event::RunEvent;
+pub(crate) use self::{
+    branch::Branch,
+    call::{Approval, Call, CallState},
+    call_id::{CallId, MAX_CALLS},
+    load::ViewCache,
+    outbox::Outbox,
+    progress::Progress,
+    transcript::{Transcript, surround},
+    view::View,
+    writer::Log,
+};

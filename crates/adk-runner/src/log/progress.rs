@@ -1,0 +1,34 @@
+//! The counters and the open calls of one thread's latest turn.
+
+use std::sync::Arc;
+
+use adk_core::{
+    Outcome, ToolCall,
+    event::{Input, Receipt},
+    model::Usage,
+};
+
+/// How far a thread's latest turn has got.
+#[derive(Default)]
+pub(crate) struct Progress {
+    /// The turn's start and its position.
+    pub(crate) input: Option<(u64, Input)>,
+    pub(crate) steps: u32,
+    pub(crate) strikes: u32,
+    pub(crate) rejections: u32,
+    pub(crate) empty_replies: u32,
+    pub(crate) clarifications: u32,
+    /// The calls that count against the budget, those of Tasks included.
+    pub(crate) dispatched: u32,
+    /// The tokens that count against the budget. They are estimated where none were reported.
+    pub(crate) tokens: u64,
+    pub(crate) usage: Usage,
+    /// The calls of the latest response, until all of them are closed.
+    pub(crate) open: Vec<ToolCall>,
+    /// The tools that the latest step offered, if not all.
+    pub(crate) offered: Option<Vec<String>>,
+    /// The accepted call that completes a Task.
+    pub(crate) completion: Option<ToolCall>,
+    pub(crate) receipts: Arc<Vec<Arc<Receipt>>>,
+    pub(crate) ended: Option<Outcome>,
+}

@@ -1,0 +1,168 @@
+//! The writer's end of a session: the only place where a run appends.
+
+use std::sync::{Arc, Mutex};
+
+use adk_core::{
+    Event, EventKind, Plugin, SessionKey, SessionStore, State, StoreError,
+    internal::lock,
+    store::{Commit, SessionWriter},
+};
+
+use super::{Call, Outbox, RunEvent, View, ViewCache};
+
+/// An open session. Events are pushed, which changes the view at once, and later committed in a
+/// batch. Nothing outside the process may depend on an event until it is committed.
+pub(crate) struct Log {
+    pub(crate) store: Arc<dyn SessionStore>,
+    pub(crate) writer: Box<dyn SessionWriter>,
+    outbox: Arc<Outbox>,
+    contents: Mutex<Contents>,
+    /// Orders the commits. After one has failed the view is ahead of the store, so all others fail.
+    failure: tokio::sync::Mutex<Option<StoreError>>,
+}
+
+struct Contents {
+    view: View,
+    state: Arc<State>,
+    uncommitted: Vec<Arc<Event>>,
+    /// Plugins and the branch whose events they see. The session's own plugins see all of them.
+    watchers: Vec<(Option<String>, Arc<dyn Plugin>)>,
+}
+
+impl Log {
+    pub(crate) async fn open(
+        store: Arc<dyn SessionStore>,
+        key: &SessionKey,
+        cache: &ViewCache,
+        windowed: bool,
+        outbox: Arc<Outbox>,
+    ) -> Result<Self, StoreError> {
+        let writer = store.open(key).await?;
+        let info = writer.info();
+        let mut view = match cache.take(&info.uid).filter(|view| view.seq <= info.events) {
+            Some(view) => view,
+            None if info.events == 0 => View::new(windowed),
+            None => View::load(&*store, key, windowed).await?,
+        };
+        if view.seq < info.events {
+            view.catch_up(&*store, key).await?;
+            view.seq = info.events;
+        }
+        let state = Arc::new(writer.state().clone());
+        let contents = Contents { view, state, uncommitted: Vec::new(), watchers: Vec::new() };
+        Ok(Self {
+            store,
+            writer,
+            outbox,
+            contents: Mutex::new(contents),
+            failure: Default::default(),
+        })
+    }
+
+    /// Frees the session. The view is kept for the next run if it matches the store.
+    pub(crate) async fn close(self, cache: &ViewCache) {
+        if let Ok(contents) = self.contents.into_inner()
+            && contents.uncommitted.is_empty()
+            && self.failure.into_inner().is_none()
+        {
+            cache.put(self.writer.info().uid.clone(), contents.view);
+        }
+        self.writer.close().await;
+    }
+
+    pub(crate) fn key(&self) -> &SessionKey {
+        &self.writer.info().key
+    }
+
+    pub(crate) fn view<T>(&self, read: impl FnOnce(&View) -> T) -> T {
+        read(&lock(&self.contents).view)
+    }
+
+    /// Returns what the ledger knows of a call.
+    pub(crate) fn call(&self, id: &str) -> Option<Call> {
+        self.view(|view| view.ledger.get(id).cloned())
+    }
+
+    pub(crate) fn is_closed(&self, id: &str) -> bool {
+        self.view(|view| view.ledger.get(id).is_some_and(|call| !call.is_open()))
+    }
+
+    pub(crate) fn state(&self) -> Arc<State> {
+        lock(&self.contents).state.clone()
+    }
+
+    pub(crate) fn watch(&self, branch: Option<&str>, plugins: &[Arc<dyn Plugin>]) {
+        let watchers = plugins.iter().map(|plugin| (branch.map(Into::into), plugin.clone()));
+        let known = &mut lock(&self.contents).watchers;
+        // A delegation that waited is entered again in the same run.
+        if !known.iter().any(|(watched, _)| watched.as_deref() == branch) {
+            known.extend(watchers);
+        }
+    }
+
+    pub(crate) fn emit(&self, event: RunEvent) {
+        self.outbox.send(event);
+    }
+
+    pub(crate) fn push(&self, branch: Option<&str>, kind: EventKind) -> Arc<Event> {
+        self.push_with(branch, kind, State::new())
+    }
+
+    pub(crate) fn push_with(
+        &self,
+        branch: Option<&str>,
+        kind: EventKind,
+        set: State,
+    ) -> Arc<Event> {
+        let mut contents = lock(&self.contents);
+        if !set.is_empty() {
+            Arc::make_mut(&mut contents.state).extend(set.clone());
+        }
+        let mut event = Event::new(contents.view.seq + 1, kind).with_state(set);
+        event.branch = branch.map(Into::into);
+        contents.view.apply(&event);
+        let event = Arc::new(event);
+        contents.uncommitted.push(event.clone());
+        event
+    }
+
+    /// Stores the event that `push` makes, so that it survives what `commit` says.
+    ///
+    /// The push waits for the commits before it. Otherwise one of those could take the event along
+    /// at a weaker level than it needs.
+    pub(crate) async fn commit_with<T>(
+        &self,
+        commit: Commit,
+        push: impl FnOnce() -> T,
+    ) -> Result<T, StoreError> {
+        let mut failure = self.failure.lock().await;
+        if let Some(error) = &*failure {
+            return Err(error.clone());
+        }
+        let pushed = push();
+        let events = std::mem::take(&mut lock(&self.contents).uncommitted);
+        if !events.is_empty() {
+            let stored = self.writer.append(&events, commit).await;
+            stored.inspect_err(|error| *failure = Some(error.clone()))?;
+            self.announce(events);
+        }
+        Ok(pushed)
+    }
+
+    /// Stores what has been pushed, so that it survives the death of the process.
+    pub(crate) async fn commit(&self) -> Result<(), StoreError> {
+        self.commit_with(Commit::Written, || ()).await
+    }
+
+    fn announce(&self, events: Vec<Arc<Event>>) {
+        let watchers = lock(&self.contents).watchers.clone();
+        for event in events.into_iter().filter(|event| !event.is_private()) {
+            for (branch, plugin) in &watchers {
+                if branch.is_none() || *branch == event.branch {
+                    plugin.on_event(self.key(), &event);
+                }
+            }
+            self.emit(RunEvent::Event(event));
+        }
+    }
+}

@@ -1,0 +1,63 @@
+//! Starts a turn from an input.
+
+use adk_core::{
+    Event, EventKind, Message, Outcome, Reason, Status,
+    event::{self, Topic},
+    store::Query,
+};
+
+use super::{
+    Input, Resume,
+    resume::{report_ending, resume},
+};
+use crate::{
+    call::Receipts,
+    error::RunError,
+    turn::{Turn, by_the_evidence, recover},
+};
+
+/// Starts a turn, unless its key has been seen. Returns whether the loop is to run.
+pub(super) async fn begin(
+    turn: &Turn<'_>,
+    input: Input,
+    message: Message,
+) -> Result<bool, RunError> {
+    let log = turn.branch.log;
+    if let Some(key) = &input.key
+        && let Some(first) =
+            log.store.read(log.key(), Query::topic(Topic::input(key))).await?.first()
+    {
+        return repeat(turn, first, &input, &message).await;
+    }
+
+    recover(turn).await;
+    if turn.branch.progress(|turn| {
+        turn.input.is_some() && turn.ended.as_ref().is_none_or(|e| e.status == Status::Waiting)
+    }) {
+        Receipts(turn.branch).close_under(None, "a new turn began first");
+        let ending = Outcome::failed(Reason::Abandoned, "a new turn began before it ended");
+        log.push(None, EventKind::Ended(by_the_evidence(turn.branch, ending)));
+    }
+    let mut start = event::Input::new(message);
+    (start.key, start.target) = (input.key, input.target);
+    turn.open(start, input.state).await;
+    Ok(true)
+}
+
+/// Answers an input whose idempotency key began the turn at `first`.
+async fn repeat(
+    turn: &Turn<'_>,
+    first: &Event,
+    input: &Input,
+    sent: &Message,
+) -> Result<bool, RunError> {
+    if !matches!(&first.kind, EventKind::Input(i) if i.message == *sent && i.target == input.target)
+    {
+        let why = "this idempotency key was used for a different input; use a new key";
+        return Err(RunError::Input(why.into()));
+    }
+    if turn.branch.progress(|turn| turn.input.as_ref().is_some_and(|(seq, _)| *seq == first.seq)) {
+        return resume(turn, &Resume::new()).await;
+    }
+    report_ending(turn.branch.log, first.seq).await
+}

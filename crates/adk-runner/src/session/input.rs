@@ -1,0 +1,100 @@
+//! What starts a turn.
+
+use adk_core::{Image, Message, Part, Role, State, internal::too_deep};
+use serde_json::Value;
+
+use crate::{error::RunError, text::json_size};
+
+const MAX_INPUT_BYTES: usize = 32 << 20;
+const MAX_KEY_BYTES: usize = 256;
+
+/// What starts a turn: at most 32 MiB of text, images and state. Any string converts into one.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Input {
+    parts: Vec<Part>,
+    pub(crate) key: Option<String>,
+    pub(crate) target: Option<String>,
+    pub(crate) state: State,
+}
+
+impl Input {
+    /// Makes an input of plain text.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self::from_parts([Part::Text(text.into())])
+    }
+
+    /// Makes an input of text and image parts.
+    pub fn from_parts(parts: impl IntoIterator<Item = Part>) -> Self {
+        Self { parts: parts.into_iter().collect(), key: None, target: None, state: State::new() }
+    }
+
+    /// Adds a picture.
+    pub fn image(mut self, image: Image) -> Self {
+        self.parts.push(Part::Image(image));
+        self
+    }
+
+    /// Sets an idempotency key of up to 256 bytes. Sending the same input with the same key again
+    /// resumes its turn, or reports how it ended, and never starts a second one.
+    pub fn key(mut self, key: impl Into<String>) -> Self {
+        self.key = Some(key.into());
+        self
+    }
+
+    /// Binds the turn to a target. Calls that name any other target are refused.
+    pub fn target(mut self, target: impl Into<String>) -> Self {
+        self.target = Some(target.into());
+        self
+    }
+
+    /// Writes a key of the session's state together with the input.
+    pub fn state(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.state.insert(key.into(), value.into());
+        self
+    }
+
+    /// Checks the input and returns its message.
+    pub(crate) fn message(&self) -> Result<Message, RunError> {
+        let refuse = |why: &str| Err(RunError::Input(why.into()));
+        let mut parts = self.parts.clone();
+        parts.retain(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()));
+        let mut bytes: usize = self.state.iter().map(|(key, v)| key.len() + json_size(v)).sum();
+        for part in &parts {
+            bytes += match part {
+                Part::Text(text) => text.len(),
+                Part::Image(image) => image.base64.len(),
+                _ => return refuse("an input may have only text and images"),
+            };
+        }
+        if parts.is_empty() {
+            refuse("the prompt is empty; say what the agent should do")
+        } else if bytes > MAX_INPUT_BYTES {
+            refuse("the input is over the limit of 32 MiB; send less at a time")
+        } else if self.state.values().any(too_deep) {
+            refuse("a value of the state nests more than 100 deep")
+        } else if self.key.as_ref().is_some_and(|key| !(1..=MAX_KEY_BYTES).contains(&key.len())) {
+            refuse("an idempotency key must have 1 to 256 bytes")
+        } else {
+            Ok(Message::new(Role::User, parts))
+        }
+    }
+}
+
+impl From<&str> for Input {
+    fn from(text: &str) -> Self {
+        Self::new(text)
+    }
+}
+
+impl From<String> for Input {
+    fn from(text: String) -> Self {
+        Self::new(text)
+    }
+}
+
+impl From<&String> for Input {
+    fn from(text: &String) -> Self {
+        Self::new(text)
+    }
+}

@@ -1,0 +1,83 @@
+//! An agent's handle on one conversation.
+
+mod answers;
+mod begin;
+mod driver;
+mod input;
+mod resume;
+mod run;
+
+use std::{fmt, sync::Arc};
+
+use adk_core::{Plugin, SessionKey, model::Priority};
+
+use self::driver::Start;
+pub use self::{answers::Resume, input::Input, run::Run};
+use crate::{call::StandIn, turn::Definition};
+
+/// One conversation with an agent. Making the handle reads and writes nothing.
+#[derive(Clone)]
+#[must_use]
+pub struct Session {
+    pub(crate) agent: Arc<Definition>,
+    key: SessionKey,
+    pub(crate) priority: Priority,
+    pub(crate) plugins: Vec<Arc<dyn Plugin>>,
+    pub(crate) stand_in: Option<Arc<StandIn>>,
+}
+
+impl Session {
+    pub(crate) fn new(agent: Arc<Definition>, id: String) -> Self {
+        let key = SessionKey::new(&*agent.name, "local", id);
+        Self { agent, key, priority: Priority::Foreground, plugins: Vec::new(), stand_in: None }
+    }
+
+    /// Sets the application, which is otherwise the agent's name.
+    pub fn app(mut self, app: impl Into<String>) -> Self {
+        self.key.app = app.into();
+        self
+    }
+
+    /// Sets the user, who is otherwise `local`.
+    pub fn user(mut self, user: impl Into<String>) -> Self {
+        self.key.user = user.into();
+        self
+    }
+
+    /// Makes this handle's runs give way to others on a [`Leased`](crate::policy::Leased) model.
+    pub fn background(mut self) -> Self {
+        self.priority = Priority::Background;
+        self
+    }
+
+    /// Adds a plugin to this handle's runs, after the agent's own.
+    pub fn plugin(mut self, plugin: impl Plugin + 'static) -> Self {
+        self.plugins.push(Arc::new(plugin));
+        self
+    }
+
+    /// Returns the session's key.
+    pub fn key(&self) -> &SessionKey {
+        &self.key
+    }
+
+    /// Runs a new turn. Whatever the turn before left open is closed first.
+    pub fn run(&self, input: impl Into<Input>) -> Run {
+        Run::new(self.clone(), Start::Input(input.into()))
+    }
+
+    /// Continues a turn that waits or was interrupted. A finished turn reports its outcome again.
+    pub fn resume(&self, resume: Resume) -> Run {
+        Run::new(self.clone(), Start::Resume(resume))
+    }
+
+    pub(crate) fn all_plugins(&self) -> Vec<Arc<dyn Plugin>> {
+        self.agent.plugins.iter().chain(&self.plugins).cloned().collect()
+    }
+}
+
+impl fmt::Debug for Session {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Session").field("key", &self.key).finish_non_exhaustive()
+    }
+}

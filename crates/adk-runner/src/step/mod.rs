@@ -1,0 +1,241 @@
+//! One model step: project the window, ask the plugins, admit the tokens, read the stream.
+
+mod admission;
+mod request;
+mod window;
+
+use adk_core::{
+    EventKind, Message, ModelError, ModelRequest, ModelResponse, Outcome, Part, Reason, Role,
+    StoreError,
+    event::Reply,
+    model::{Counting, Delta, Finish, ModelEvent, ModelStream, Priority, TokenCount},
+    plugin::{Draft, ErrorDecision, RunContext, StepDecision},
+};
+use futures_util::StreamExt;
+use tokio::time::Instant;
+use tracing::Instrument;
+
+pub use self::window::Window;
+pub(crate) use self::{
+    admission::admit,
+    request::{Prompt, consult, project},
+};
+use crate::{
+    catalog::Catalog,
+    control::Interrupts,
+    hooks::Hooks,
+    log::{Branch, CallId, MAX_CALLS, RunEvent},
+    spans,
+};
+
+/// Takes the model steps of one agent.
+#[derive(Clone, Copy)]
+pub(crate) struct Stepper<'a> {
+    pub(crate) branch: Branch<'a>,
+    pub(crate) prompt: &'a Prompt,
+    pub(crate) catalog: &'a Catalog,
+    pub(crate) hooks: Hooks<'a>,
+    pub(crate) interrupts: Interrupts<'a>,
+    pub(crate) priority: Priority,
+}
+
+/// Why the loop cannot go on.
+pub(crate) enum Halt {
+    Ended(Box<Outcome>),
+    Model(ModelError),
+    Store(StoreError),
+}
+
+impl From<Outcome> for Halt {
+    fn from(outcome: Outcome) -> Self {
+        Self::Ended(Box::new(outcome))
+    }
+}
+
+impl From<StoreError> for Halt {
+    fn from(error: StoreError) -> Self {
+        Self::Store(error)
+    }
+}
+
+impl Stepper<'_> {
+    /// Takes one step, and returns the reply, which is not logged yet.
+    pub(crate) async fn take(&self) -> Result<Reply, Halt> {
+        let began = Instant::now();
+        let run = (!self.hooks.is_empty()).then(|| self.hooks.context());
+        let moved = self.branch.transcript(|transcript| self.prompt.window?.advance(transcript));
+        if let Some(window) = moved {
+            window::log_move(self.branch, window);
+        }
+        loop {
+            self.branch.log.commit().await?;
+            let attempt = tokio::select! {
+                biased;
+                ending = self.interrupts.interrupted() => return Err(ending.into()),
+                attempt = self.attempt(run.as_ref()) => attempt?,
+            };
+            if let Some(mut reply) = attempt {
+                reply.duration_ms = began.elapsed().as_millis() as u64;
+                return Ok(reply);
+            }
+        }
+    }
+
+    /// Returns nothing if the step must be taken again. This may be dropped at any await, so it
+    /// commits nothing.
+    async fn attempt(&self, run: Option<&RunContext>) -> Result<Option<Reply>, Halt> {
+        let mut request =
+            self.branch.transcript(|t| project(self.prompt, self.catalog, t, self.priority));
+        let mut decision = StepDecision::Continue;
+        if let Some(run) = run {
+            (request, decision) =
+                consult(self.hooks.plugins, run, request, &self.prompt.model).await;
+        }
+        let offered = (request.tools.len() < self.catalog.specs.len())
+            .then(|| request.tools.iter().map(|spec| spec.name.clone()).collect());
+
+        let answer = match decision {
+            StepDecision::Stop(why) => return Err(Outcome::failed(Reason::Plugin, why).into()),
+            StepDecision::Respond(response) => Ok((response, None)),
+            StepDecision::Adopt(stream) => self.infer(request.clone(), Some(stream), run).await,
+            _ => self.infer(request.clone(), None, run).await,
+        };
+        let (mut response, admitted) = match answer {
+            Ok(answer) => answer,
+            Err(error) => {
+                self.branch
+                    .log
+                    .emit(RunEvent::Retracted { branch: self.branch.id.map(Into::into) });
+                if error == ModelError::Preempted || self.shrink(&request, &error) {
+                    return Ok(None);
+                }
+                (self.rescue(run, error).await?, None)
+            }
+        };
+        if let Some(run) = run {
+            for plugin in self.hooks.plugins {
+                plugin.after_model(run, &mut response).await;
+            }
+        }
+        let mut reply =
+            Reply::new(well_formed(response.message, response.finish)?, response.finish);
+        reply.model = admitted.map(|_| self.prompt.model.name().into());
+        (reply.usage, reply.admitted, reply.offered) = (response.usage, admitted, offered);
+        Ok(Some(reply))
+    }
+
+    async fn infer(
+        &self,
+        mut request: ModelRequest,
+        begun: Option<ModelStream>,
+        run: Option<&RunContext>,
+    ) -> Result<(ModelResponse, Option<TokenCount>), ModelError> {
+        let model = &*self.prompt.model;
+        let counted = admit(model, &mut request).await?;
+        let limit = request.input_token_limit;
+        let span = spans::chat(model.name(), self.branch.log.key(), &request);
+        let stream = begun.unwrap_or_else(|| span.in_scope(|| model.stream(request)));
+        let response = self.read(stream, run).instrument(span.clone()).await;
+        spans::chat_ended(&span, response.as_ref());
+        let response = response?;
+        let acknowledged = || {
+            let tokens = response.acknowledged_tokens.filter(|tokens| Some(*tokens) <= limit)?;
+            Some(TokenCount::new(tokens, Counting::Acknowledged))
+        };
+        let admitted = counted.or_else(acknowledged).ok_or_else(|| {
+            ModelError::Admission("the server did not acknowledge the input token limit".into())
+        })?;
+        Ok((response, Some(admitted)))
+    }
+
+    async fn read(
+        &self,
+        mut stream: ModelStream,
+        run: Option<&RunContext>,
+    ) -> Result<ModelResponse, ModelError> {
+        let mut text = String::new();
+        while let Some(event) = stream.next().await {
+            let delta = match event? {
+                ModelEvent::Delta(delta) => delta,
+                ModelEvent::Done(response) => return Ok(response),
+                _ => continue,
+            };
+            if let Some(run) = run {
+                if let Delta::Text(more) = &delta {
+                    text.push_str(more);
+                }
+                let draft = Draft::new(&delta, &text, self.hooks.plugins);
+                for plugin in self.hooks.plugins {
+                    plugin.on_delta(run, &draft).await;
+                }
+            }
+            self.branch.log.emit(RunEvent::Delta { branch: self.branch.id.map(Into::into), delta });
+        }
+        Err(ModelError::Unfinished)
+    }
+
+    /// Narrows the window after an overflow, and tells whether that was possible.
+    fn shrink(&self, request: &ModelRequest, error: &ModelError) -> bool {
+        let ModelError::ContextOverflow { tokens, limit } = error else { return false };
+        let share = tokens.zip(*limit).map_or(0.5, |(tokens, limit)| limit as f64 / tokens as f64);
+        let estimate = request.estimated_tokens();
+        let excess = estimate - (estimate as f64 * share.min(0.95)) as u64;
+        let smaller = self.branch.transcript(|transcript| {
+            let room = transcript.tokens().saturating_sub(excess);
+            window::shrink(self.prompt.window.as_ref(), transcript, room)
+        });
+        smaller.map(|window| window::log_move(self.branch, window)).is_some()
+    }
+
+    async fn rescue(
+        &self,
+        run: Option<&RunContext>,
+        error: ModelError,
+    ) -> Result<ModelResponse, Halt> {
+        if let Some(run) = run {
+            for plugin in self.hooks.plugins {
+                if let ErrorDecision::Respond(response) = plugin.on_model_error(run, &error).await {
+                    return Ok(response);
+                }
+            }
+        }
+        Err(Halt::Model(error))
+    }
+
+    /// Logs a response that has calls, under our own ids and the tools' own names.
+    pub(crate) fn propose(&self, mut reply: Reply) {
+        let log = self.branch.log;
+        let (uid, seq) = (&log.writer.info().uid, log.view(|view| view.seq) + 1);
+        let mut index = 0;
+        let parts = reply.message.parts().iter().cloned().map(|mut part| {
+            if let Part::Call(call) = &mut part {
+                call.id = CallId::proposed(uid, seq, index).as_str().into();
+                index += 1;
+                if let Some(entry) = self.catalog.get(&call.name) {
+                    call.name.clone_from(&entry.spec.name);
+                }
+            }
+            part
+        });
+        reply.message = Message::new(Role::Assistant, parts);
+        self.branch.push(EventKind::Reply(reply));
+    }
+}
+
+/// Removes what a response must not have, whichever model or plugin made it: results, and the
+/// calls of a response that did not finish.
+fn well_formed(message: Message, finish: Finish) -> Result<Message, Halt> {
+    if message.calls().count() as u64 > MAX_CALLS {
+        let why = format!("the model made more than {MAX_CALLS} calls in one response");
+        return Err(Halt::Model(ModelError::Protocol(why)));
+    }
+    let allowed = |part: &&Part| match part {
+        Part::Result(_) => false,
+        Part::Call(_) => finish == Finish::Stop,
+        _ => true,
+    };
+    if message.role() == Role::Assistant && message.parts().iter().all(|part| allowed(&part)) {
+        return Ok(message);
+    }
+    Ok(Message::new(Role::Assistant, message.parts().iter().filter(allowed).cloned()))
+}

@@ -1,0 +1,142 @@
+//! Runs another agent as a tool, in a branch of the caller's log.
+
+use std::{sync::Arc, time::Duration};
+
+use adk_core::{
+    Effect, Message, Outcome, State, Status, StoreError, ToolError, ToolOutput, ToolSpec, event,
+};
+use futures_util::future::BoxFuture;
+use serde_json::json;
+use tokio::time::Instant;
+
+use super::{Definition, Turn};
+use crate::{
+    call,
+    catalog::{Action, Catalog},
+    control::Interrupts,
+    gate::{Limits, Valid},
+    log::{Branch, Call},
+};
+
+/// The deadline of a delegation whose agent has no budget of time.
+const DEFAULT_TIME: Duration = Duration::from_secs(3_600);
+
+/// A delegation has no effect of its own: each of its calls passes the gate and gets a receipt.
+pub(crate) fn spec(specialist: &Definition) -> ToolSpec {
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "request": {
+                "type": "string",
+                "minLength": 1,
+                "description": "What to do, with every fact that is needed.",
+            },
+        },
+        "required": ["request"],
+        "additionalProperties": false,
+    });
+    let mut spec = ToolSpec::new(&*specialist.name, &*specialist.description, schema);
+    spec.effect = Effect::ReadOnly;
+    spec
+}
+
+/// Starts or continues the branch of a call to `specialist`.
+pub(super) async fn delegate(
+    parent: &Turn<'_>,
+    specialist: &Definition,
+    call: &Valid,
+) -> Result<Result<ToolOutput, ToolError>, StoreError> {
+    let catalog = match parent.interrupts.unless_interrupted(specialist.tools.catalog()).await {
+        Ok(Ok(catalog)) => catalog,
+        Ok(Err(why)) | Err(Outcome { detail: why, .. }) => return Ok(Err(ToolError::failed(why))),
+    };
+    let turn = branch_off(parent, specialist, catalog, call.id.as_str());
+    turn.branch.log.watch(turn.branch.id, &specialist.plugins);
+
+    let (begun, ended) = turn.branch.progress(|turn| (turn.input.is_some(), turn.ended.clone()));
+    if !begun {
+        let request = Message::user(call.arguments["request"].as_str().unwrap_or_default());
+        turn.open(event::Input::new(request), State::new()).await;
+    }
+    let outcome = match ended {
+        Some(outcome) => outcome,
+        None => turn.run().await?.0,
+    };
+    Ok(report(outcome))
+}
+
+/// Makes the turn of the agent that the call `id` delegates to.
+fn branch_off<'a>(
+    parent: &'a Turn<'a>,
+    agent: &'a Definition,
+    catalog: Arc<Catalog>,
+    id: &'a str,
+) -> Turn<'a> {
+    let deadline = Instant::now().checked_add(agent.budget.time.unwrap_or(DEFAULT_TIME));
+    let mut calls = parent.limits.calls.clone();
+    calls.extend(agent.budget.tool_calls.map(|limit| (Some(id.into()), limit)));
+    Turn {
+        shared: parent.shared,
+        parent: Some(parent),
+        agent,
+        catalog,
+        branch: Branch { log: parent.branch.log, id: Some(id) },
+        interrupts: Interrupts {
+            deadline: deadline.into_iter().chain(parent.interrupts.deadline).min(),
+            tool_timeout: agent.tool_timeout,
+            ..parent.interrupts
+        },
+        plugins: agent.plugins.clone(),
+        guards: parent.guards.iter().chain(&agent.plugins).cloned().collect(),
+        limits: Limits {
+            witness_lifetime: agent.witness_lifetime,
+            calls,
+            can_wait: parent.limits.can_wait,
+            out_of_calls: false.into(),
+        },
+    }
+}
+
+/// Settles what a crash left in the latest turn, each call with the tools of its own agent.
+pub(crate) async fn recover(root: &Turn<'_>) {
+    let log = root.branch.log;
+    for call in log.view(call::unsettled) {
+        let delegation = |call: &Call| log.call(call.branch.as_deref()?);
+        let path: Vec<Call> = std::iter::successors(delegation(&call), delegation).collect();
+        recover_below(root, &path, &call).await;
+    }
+}
+
+/// Follows the delegations of `path`, from its end, to the agent that made `call`.
+fn recover_below<'a>(turn: &'a Turn<'a>, path: &'a [Call], call: &'a Call) -> BoxFuture<'a, ()> {
+    Box::pin(async move {
+        let Some((delegation, rest)) = path.split_last() else {
+            return call::recover(turn.branch.log, Some(turn.dispatcher()), call).await;
+        };
+        let action = turn.catalog.get(&delegation.call.name).map(|entry| &entry.action);
+        if let Some(Action::Delegate(index)) = action
+            && let specialist = &turn.agent.specialists[*index]
+            && let Ok(catalog) = specialist.tools.catalog().await
+        {
+            let below = branch_off(turn, specialist, catalog, delegation.id.as_str());
+            recover_below(&below, rest, call).await;
+        } else {
+            call::recover(turn.branch.log, None, call).await;
+        }
+    })
+}
+
+fn report(outcome: Outcome) -> Result<ToolOutput, ToolError> {
+    let Outcome { status, detail, text, result, .. } = outcome;
+    match status {
+        Status::Completed | Status::Uncertain => {
+            let mut report = json!({"status": status, "summary": text});
+            if let Some(result) = result {
+                report["result"] = result;
+            }
+            Ok(ToolOutput::new(report))
+        }
+        Status::Waiting => Err(ToolError::suspend(detail)),
+        _ => Err(ToolError::failed(format!("The work was not done: {detail}. {text}").trim_end())),
+    }
+}

@@ -1,0 +1,279 @@
+//! The loop. There is one of it: conversations, Tasks, delegations and trials all run this.
+
+mod budget;
+mod definition;
+mod delegation;
+mod ending;
+mod task;
+
+use std::sync::{Arc, atomic::Ordering};
+
+use adk_core::{
+    EventKind, ModelError, Outcome, Plugin, Reason, State, Status, StoreError, ToolError,
+    ToolOutput,
+    event::{self, Clarification},
+    plugin::{RunContext, RunDecision},
+};
+use futures_util::future::BoxFuture;
+use tokio::time::Instant;
+use tracing::Instrument;
+
+use self::ending::Judge;
+pub use self::{budget::Budget, task::Task};
+pub(crate) use self::{
+    definition::Definition,
+    delegation::{recover, spec as delegation_spec},
+    ending::by_the_evidence,
+    task::TaskPolicy,
+};
+use crate::{
+    call::{Dispatcher, Loop, Receipts, StandIn},
+    catalog::{Action, Catalog},
+    control::{Interrupts, RunHandle, cancelled},
+    gate::{Gate, Limits, Valid},
+    hooks::{Hooks, recall},
+    log::{Approval, Branch, Log},
+    spans,
+    step::{Halt, Stepper},
+};
+
+/// What all the threads of one run share.
+pub(crate) struct Shared<'a> {
+    pub(crate) log: &'a Log,
+    pub(crate) handle: &'a RunHandle,
+    pub(crate) priority: adk_core::model::Priority,
+    pub(crate) stand_in: Option<&'a StandIn>,
+}
+
+/// One agent working on one thread of the log. Whatever must outlive a crash is in the log.
+pub(crate) struct Turn<'a> {
+    shared: &'a Shared<'a>,
+    /// The turn that delegated to this one.
+    parent: Option<&'a Turn<'a>>,
+    agent: &'a Definition,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) branch: Branch<'a>,
+    pub(crate) interrupts: Interrupts<'a>,
+    plugins: Vec<Arc<dyn Plugin>>,
+    /// The plugins that see tool calls: this agent's, and those of each agent that delegated.
+    guards: Vec<Arc<dyn Plugin>>,
+    limits: Limits,
+}
+
+impl<'a> Turn<'a> {
+    /// Makes the turn of the session's own thread.
+    pub(crate) fn root(
+        shared: &'a Shared<'a>,
+        agent: &'a Definition,
+        catalog: Arc<Catalog>,
+        plugins: Vec<Arc<dyn Plugin>>,
+    ) -> Self {
+        shared.log.watch(None, &plugins);
+        Self {
+            shared,
+            parent: None,
+            agent,
+            catalog,
+            branch: Branch { log: shared.log, id: None },
+            interrupts: Interrupts {
+                handle: shared.handle,
+                deadline: agent.budget.time.and_then(|time| Instant::now().checked_add(time)),
+                tool_timeout: agent.tool_timeout,
+            },
+            guards: plugins.clone(),
+            plugins,
+            limits: Limits {
+                witness_lifetime: agent.witness_lifetime,
+                calls: agent.budget.tool_calls.map(|limit| (None, limit)).into_iter().collect(),
+                can_wait: agent.store.is_some(),
+                out_of_calls: false.into(),
+            },
+        }
+    }
+
+    /// Runs until something ends the turn. A resumed turn enters here like a new one.
+    async fn cycle(&self) -> Result<Outcome, Halt> {
+        let (calls, steps, judge) = (self.dispatcher(), self.stepper(), self.judge());
+        self.interrupts.unless_interrupted(self.before_run()).await??;
+        loop {
+            while !calls.answer_open_calls().await? {
+                let steered = self.shared.handle.is_steered();
+                if !self.apply_decisions() && !steered && self.interrupts.ending().is_none() {
+                    return Ok(Outcome::new(Status::Waiting));
+                }
+            }
+            if let Some(ending) = judge.task_ending() {
+                return Ok(ending);
+            }
+            self.apply_clarifications();
+            if let Some(ending) = self.limit_reached() {
+                return Ok(ending);
+            }
+
+            let reply = steps.take().await?;
+            if reply.message.calls().next().is_some() {
+                steps.propose(reply);
+            } else if let Some(ending) = judge.conclude(reply).await {
+                return Ok(ending);
+            }
+        }
+    }
+
+    /// Runs the loop and logs its ending. A failure of the model is returned beside the outcome.
+    pub(crate) async fn run(&self) -> Result<(Outcome, Option<ModelError>), StoreError> {
+        let span = spans::agent(&self.agent.name, self.shared.log.key());
+        let (ending, error) = match self.cycle().instrument(span.clone()).await {
+            Ok(ending) => (Ok(ending), None),
+            Err(Halt::Ended(ending)) => (Ok(*ending), None),
+            Err(Halt::Store(error)) => (Err(error), None),
+            Err(Halt::Model(error)) => {
+                let overflow = matches!(error, ModelError::ContextOverflow { .. });
+                let reason = if overflow { Reason::InputLimit } else { Reason::ModelError };
+                (Ok(Outcome::failed(reason, error.to_string())), Some(error))
+            }
+        };
+        let ended = match ending {
+            Ok(ending) => self.end(ending).await,
+            Err(error) => Err(error),
+        };
+        spans::agent_ended(&span, ended.as_ref().ok());
+        if !self.plugins.is_empty() {
+            let unstored = |error: StoreError| Outcome::failed(Reason::Store, error.to_string());
+            let run = self.hooks(&self.plugins).context();
+            let outcome = ended.clone().unwrap_or_else(unstored);
+            for plugin in &self.plugins {
+                self.interrupts.unless_stuck(plugin.after_run(&run, &outcome)).await;
+            }
+        }
+        Ok((ended?, error))
+    }
+
+    /// Logs the start of a turn, with whatever plugins recall for it.
+    pub(crate) async fn open(&self, mut input: event::Input, state: State) {
+        let log = self.shared.log;
+        if !self.plugins.is_empty() {
+            let mut run = RunContext::new(log.key().clone(), input.message.clone());
+            run.invocation.clone_from(&input.invocation);
+            run.steps_left = self.agent.budget.steps;
+            run.state = log.state();
+            Arc::make_mut(&mut run.state).extend(state.clone());
+            let recalled = self.interrupts.unless_interrupted(recall(&self.plugins, &run)).await;
+            input.recalled = recalled.unwrap_or_default();
+        }
+        log.push_with(self.branch.id, EventKind::Input(input), state);
+    }
+
+    async fn before_run(&self) -> Result<(), Halt> {
+        for plugin in &self.plugins {
+            let run = self.hooks(&self.plugins).context();
+            if let RunDecision::Stop(why) = plugin.before_run(&run).await {
+                return Err(Outcome::failed(Reason::Plugin, why).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes what the ending leaves open, and puts the ending on disk.
+    async fn end(&self, ending: Outcome) -> Result<Outcome, StoreError> {
+        if ending.status != Status::Waiting {
+            Receipts(self.branch).close_under(self.branch.id, &ending.detail);
+        }
+        while !self.judge().may_end() {
+            self.apply_clarifications();
+        }
+        self.judge().record(ending).await
+    }
+
+    fn limit_reached(&self) -> Option<Outcome> {
+        if let Some(ending) = self.interrupts.ending() {
+            return Some(ending);
+        }
+        if self.limits.out_of_calls.load(Ordering::Relaxed) {
+            return Some(Outcome::failed(Reason::CallBudget, "the turn used all its calls"));
+        }
+        // The owner talks to the session's own thread. A Task ends, so that this thread can listen.
+        if self.branch.id.is_some() && self.shared.handle.is_steered() {
+            return Some(cancelled("it was superseded by a new message from the user"));
+        }
+        let mut payers = std::iter::successors(Some(self), |turn| turn.parent);
+        let out_of_tokens =
+            |payer: &Turn| payer.branch.progress(|turn| payer.agent.budget.out_of_tokens(turn));
+        let exhausted = self.branch.progress(|turn| self.agent.budget.exhausted(turn));
+        exhausted.or_else(|| payers.find_map(out_of_tokens))
+    }
+
+    fn apply_clarifications(&self) {
+        if self.branch.id.is_none() {
+            for text in self.shared.handle.take_clarifications() {
+                self.branch.push(EventKind::Steered(Clarification::new(text)));
+            }
+        }
+    }
+
+    /// Logs the decisions that came through the inbox, and tells whether there were any.
+    fn apply_decisions(&self) -> bool {
+        if self.branch.id.is_some() {
+            return false;
+        }
+        let mut any = false;
+        for decision in self.shared.handle.take_decisions() {
+            let call = self.shared.log.call(&decision.call);
+            if call.is_some_and(|call| matches!(call.approval, Approval::Requested(_))) {
+                self.branch.push(EventKind::Decided(decision));
+                any = true;
+            }
+        }
+        any
+    }
+
+    fn dispatcher(&self) -> Dispatcher<'_> {
+        let gate = Gate {
+            branch: self.branch,
+            catalog: &self.catalog,
+            guards: self.hooks(&self.guards),
+            interrupts: self.interrupts,
+            limits: &self.limits,
+        };
+        Dispatcher { gate, turn: self, stand_in: self.shared.stand_in }
+    }
+
+    fn stepper(&self) -> Stepper<'_> {
+        Stepper {
+            branch: self.branch,
+            prompt: &self.agent.prompt,
+            catalog: &self.catalog,
+            hooks: self.hooks(&self.plugins),
+            interrupts: self.interrupts,
+            priority: self.shared.priority,
+        }
+    }
+
+    fn judge(&self) -> Judge<'_> {
+        Judge {
+            branch: self.branch,
+            is_task: self.catalog.completes(),
+            hooks: self.hooks(&self.plugins),
+            interrupts: self.interrupts,
+        }
+    }
+
+    fn hooks<'h>(&'h self, plugins: &'h [Arc<dyn Plugin>]) -> Hooks<'h> {
+        Hooks { plugins, branch: self.branch, max_steps: self.agent.budget.steps }
+    }
+}
+
+impl Loop for Turn<'_> {
+    fn perform<'a>(
+        &'a self,
+        call: &'a Valid,
+    ) -> BoxFuture<'a, Result<Result<ToolOutput, ToolError>, StoreError>> {
+        Box::pin(async move {
+            match call.entry.action {
+                Action::Delegate(index) => {
+                    delegation::delegate(self, &self.agent.specialists[index], call).await
+                }
+                _ => Ok(self.judge().complete(&call.arguments).await),
+            }
+        })
+    }
+}
