@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::{
     api, bench,
     cargo::{self, cargo, run as execute},
-    deny, edges, inspector,
+    deny, edges, inspector, layers,
     postgres::Postgres,
     programs,
 };
@@ -15,6 +15,7 @@ use crate::{
 pub(crate) fn run() -> Result<()> {
     step("format", || execute(&mut cargo("fmt --all --check")))?;
     let libraries = step("crate edges", edges::check)?;
+    step("the runner's layers", layers::check)?;
     step("licences, bans and sources", deny::check)?;
     step("clippy", || {
         execute(&mut cargo(

@@ -11,6 +11,7 @@ mod edges;
 mod fuzz;
 mod inspector;
 mod install;
+mod layers;
 mod postgres;
 mod programs;
 mod python_cases;
