@@ -31,7 +31,8 @@ fn faults(library: &Value) -> Vec<String> {
     let forbidden = dependencies.filter(|dependency| match (name(library), name(dependency)) {
         (_, other) if !other.starts_with("adk-") => false,
         _ if dependency["path"].is_null() => true,
-        (_, "adk-core") | ("adk-server", "adk-runner") => false,
+        ("adk-core", _) => true,
+        (_, "adk-core" | "adk-http") | ("adk-server", "adk-runner") => false,
         ("adk-code", "adk-monty") => dependency["optional"] != true && dependency["kind"] != "dev",
         _ => true,
     });
@@ -45,12 +46,14 @@ mod tests {
     use super::faults;
 
     #[test]
-    fn only_the_core_and_the_two_exceptions_are_allowed() {
+    fn only_the_core_the_http_client_and_the_two_exceptions_are_allowed() {
         let edge = |from: &str, to: &str, optional: bool, path: Option<&str>| {
             let dependency = json!({"name": to, "optional": optional, "path": path});
             faults(&json!({"name": from, "dependencies": [dependency]})).is_empty()
         };
         assert!(edge("adk-model", "adk-core", false, Some("..")));
+        assert!(edge("adk-mcp", "adk-http", false, Some("..")));
+        assert!(!edge("adk-core", "adk-http", false, Some("..")));
         assert!(edge("adk-server", "adk-runner", false, Some("..")));
         assert!(edge("adk-code", "adk-monty", true, Some("..")));
         assert!(edge("adk-model", "serde", false, None));

@@ -53,8 +53,7 @@ fn provider() -> Result<SdkTracerProvider, String> {
         return Err("the only OTLP protocol is http/protobuf, usually on port 4318".into());
     }
     // The exporter's HTTP client takes the process's default.
-    #[allow(deprecated, reason = "the other provider needs cmake to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = adk_http::tls::provider().install_default();
     let otlp = opentelemetry_otlp::SpanExporter::builder().with_http().build();
     // The error quotes the collector's URL, and so any password in it.
     let wrong = "the exporter cannot start; check OTEL_EXPORTER_OTLP_ENDPOINT and its companions, \

@@ -2,20 +2,16 @@
 
 use std::{collections::HashMap, error::Error, sync::Arc, time::Duration};
 
-use adk_core::internal::{is_loopback, needs_certificates};
-use reqwest::{
-    Client, StatusCode, Url,
-    header::{HeaderName, HeaderValue},
-    redirect::{Action, Attempt, Policy},
-};
+use reqwest::{Client, Url, header::HeaderName};
 use rmcp::transport::{
     StreamableHttpClientTransport, common::client_side_sse::ExponentialBackoff,
     streamable_http_client::StreamableHttpClientTransportConfig as Config,
 };
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
 
 use crate::{connection::LARGEST_MESSAGE, redact::Secrets};
+
+/// Enough to follow `/mcp` to `/mcp/`.
+const MAX_REDIRECTS: usize = 3;
 
 /// Where a server is, and what to show it.
 pub(crate) struct Endpoint {
@@ -42,8 +38,7 @@ impl Endpoint {
         for (name, value) in headers.iter().chain(&bearer) {
             value.split_whitespace().last().into_iter().for_each(|secret| secrets.add(secret));
             let invalid = || format!("the header {name:?} has a character that HTTP forbids");
-            let mut value = HeaderValue::from_str(value).map_err(|_| invalid())?;
-            value.set_sensitive(true);
+            let value = adk_http::secret_header(value).ok_or_else(invalid)?;
             sent.insert(HeaderName::try_from(name).map_err(|_| invalid())?, value);
         }
 
@@ -70,36 +65,9 @@ impl Endpoint {
         &self,
     ) -> Result<StreamableHttpClientTransport<Client>, Box<dyn Error>> {
         // A connection that the server closes just as it is reused would make a call uncertain.
-        let mut client = Client::builder()
-            .tls_backend_preconfigured(tls(&self.url)?)
+        let client = adk_http::client_for(&self.url)?
             .pool_idle_timeout(Duration::from_secs(1))
-            .redirect(Policy::custom(redirect))
-            .retry(reqwest::retry::never());
-        if is_loopback(self.url.host_str().unwrap_or_default()) {
-            client = client.no_proxy();
-        }
+            .redirect(adk_http::same_origin_redirects(MAX_REDIRECTS));
         Ok(StreamableHttpClientTransport::with_client(client.build()?, self.config.clone()))
     }
-}
-
-/// Follows `/mcp` to `/mcp/`, but never takes the headers to another origin.
-fn redirect(attempt: Attempt<'_>) -> Action {
-    let unhandled = [StatusCode::TEMPORARY_REDIRECT, StatusCode::PERMANENT_REDIRECT];
-    let same_origin = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
-    if unhandled.contains(&attempt.status()) && same_origin && attempt.previous().len() <= 3 {
-        attempt.follow()
-    } else {
-        attempt.stop()
-    }
-}
-
-/// Makes the client's own TLS settings, which leaves the process's default provider alone.
-fn tls(url: &Url) -> Result<ClientConfig, rustls::Error> {
-    #[allow(deprecated, reason = "ring builds without CMake, though it is not post-quantum")]
-    let ring = Arc::new(rustls::crypto::ring::default_provider());
-    let tls = ClientConfig::builder_with_provider(ring).with_safe_default_protocol_versions()?;
-    Ok(match needs_certificates(url.scheme(), url.host_str().unwrap_or_default()) {
-        true => tls.with_platform_verifier()?.with_no_client_auth(),
-        false => tls.with_root_certificates(RootCertStore::empty()).with_no_client_auth(),
-    })
 }

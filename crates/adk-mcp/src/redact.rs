@@ -2,24 +2,19 @@
 
 use std::error::Error;
 
-/// Shorter values, such as `1` or `debug`, are settings, and hiding them would garble a message.
-const SHORTEST_SECRET: usize = 6;
 const LONGEST_MESSAGE: usize = 2000;
 
 /// The values that were entrusted to a server, which it may repeat in its complaints.
 #[derive(Clone, Default)]
-pub(crate) struct Secrets(Vec<String>);
+pub(crate) struct Secrets(adk_http::Secrets);
 
 impl Secrets {
     pub(crate) fn add(&mut self, secret: &str) {
-        // Standard error is read line by line, so a key of several lines must match in parts.
-        let parts = secret.lines().filter(|line| line.len() >= SHORTEST_SECRET);
-        self.0.extend(parts.map(String::from));
-        self.0.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        self.0.add_setting(secret);
     }
 
     pub(crate) fn hide(&self, text: &str) -> String {
-        self.0.iter().fold(text.into(), |text: String, secret| text.replace(secret, "[hidden]"))
+        self.0.hide(text)
     }
 
     /// Returns one bounded line with no secrets and no control characters.

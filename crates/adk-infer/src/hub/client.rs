@@ -1,14 +1,13 @@
 //! The hub's HTTP protocol.
 
-use std::{error::Error, sync::Arc, time::Duration};
+use std::time::Duration;
 
 use adk_core::ModelError;
+use adk_http::cause;
 use reqwest::{
     Method, Response, StatusCode, Url,
     header::{ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, RANGE},
-    redirect::Policy,
 };
-use rustls_platform_verifier::BuilderVerifierExt;
 
 use super::{Repository, is_hex};
 use crate::Result;
@@ -34,22 +33,14 @@ pub(super) struct Client<'a> {
 
 impl<'a> Client<'a> {
     pub(super) fn new(repository: &'a Repository) -> Result<Self> {
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but needs no cmake")]
-        let ring = Arc::new(rustls::crypto::ring::default_provider());
-        // Settings of the client's own leave the process's default provider to the program.
-        let tls = rustls::ClientConfig::builder_with_provider(ring)
-            .with_safe_default_protocol_versions()
-            .and_then(BuilderVerifierExt::with_platform_verifier)
-            .map_err(|error| ModelError::Config(format!("cannot set up HTTPS: {error}")))?;
-        let http = reqwest::Client::builder()
-            .tls_backend_preconfigured(tls.with_no_client_auth())
-            .user_agent(concat!("adk/", env!("CARGO_PKG_VERSION")))
-            .redirect(Policy::none())
+        let http = adk_http::client_for_any_host()
+            .map_err(ModelError::Config)?
+            .user_agent(adk_http::USER_AGENT)
             .connect_timeout(CONNECT_TIMEOUT)
             .read_timeout(READ_TIMEOUT)
             .build()
             .map_err(|error| {
-                ModelError::Config(format!("cannot set up HTTPS: {}", cause(&error)))
+                ModelError::Config(format!("cannot set up HTTPS: {}", cause(error)))
             })?;
         Ok(Self { repository, http })
     }
@@ -131,7 +122,7 @@ impl<'a> Client<'a> {
                 "cannot reach {} to download {repository}: {}; \
                  check the network, HTTPS_PROXY and HF_ENDPOINT",
                 origin(url),
-                cause(&error.without_url())
+                cause(error)
             ))
         })?;
         let status = response.status().as_u16();
@@ -169,9 +160,4 @@ fn text<'h>(headers: &'h HeaderMap, name: &str) -> Option<&'h str> {
 /// Errors name only the origin, because the rest of a URL may hold a password or a signature.
 fn origin(url: &Url) -> String {
     url.origin().ascii_serialization()
-}
-
-/// Returns the innermost cause, which is the one that tells a person something.
-pub(super) fn cause(error: &dyn Error) -> String {
-    error.source().map_or_else(|| error.to_string(), cause)
 }

@@ -14,7 +14,7 @@ use tokio::runtime::Runtime;
 
 use super::{
     Repository,
-    client::{Client, RemoteFile, cause},
+    client::{Client, RemoteFile},
 };
 use crate::{
     Progress, Result,
@@ -153,9 +153,7 @@ impl<'a> Download<'a> {
                 "the download of {name} broke: {why}; run again to resume"
             ))
         };
-        while let Some(chunk) =
-            response.chunk().await.map_err(|e| broke(cause(&e.without_url())))?
-        {
+        while let Some(chunk) = response.chunk().await.map_err(|e| broke(adk_http::cause(e)))? {
             self.caller.check()?;
             written += chunk.len() as u64;
             if written > file.size {

@@ -44,11 +44,12 @@ impl Repository {
         let endpoint = endpoint.ok_or_else(|| {
             ModelError::Config("the endpoint (HF_ENDPOINT) is not an http or https URL".into())
         })?;
-        let header = token.map(|token| HeaderValue::from_str(&format!("Bearer {}", token.trim())));
-        let mut authorization = header.transpose().map_err(|_| {
-            ModelError::Config("the access token (HF_TOKEN) holds a control character".into())
-        })?;
-        authorization.iter_mut().for_each(|value| value.set_sensitive(true));
+        let header = |token: &str| {
+            adk_http::secret_header(&format!("Bearer {}", token.trim())).ok_or_else(|| {
+                ModelError::Config("the access token (HF_TOKEN) holds a control character".into())
+            })
+        };
+        let authorization = token.map(header).transpose()?;
         let folder_name = format!("models--{}", name.replace('/', "--"));
         Ok(Self { name: name.into(), folder_name, cache, endpoint, authorization, offline })
     }

@@ -76,7 +76,7 @@ impl Endpoint {
 
     /// Tells whether the host is this machine, which no proxy could reach for us.
     pub(crate) fn is_loopback(&self) -> bool {
-        adk_core::internal::is_loopback(self.host())
+        adk_http::is_loopback(self.host())
     }
 
     pub(super) fn secrets(&self) -> impl Iterator<Item = String> {

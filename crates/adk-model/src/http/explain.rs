@@ -1,7 +1,5 @@
 //! Errors in one line that names the cause and the fix, and holds no secret.
 
-use std::error::Error;
-
 use adk_core::ModelError;
 use reqwest::Url;
 
@@ -18,15 +16,7 @@ const MAX_QUOTE: usize = 400;
 impl Transport {
     /// Makes a server's words fit to print: short, on one line, without secrets or escapes.
     pub(crate) fn quote(&self, text: &str) -> String {
-        let hide = |text: String, secret: &String| text.replace(secret, "[hidden]");
-        let text = self.secrets.iter().fold(text.to_owned(), hide);
-        let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        let words = text.split(|c: char| c.is_whitespace() || c.is_control() || reorders(c));
-        let mut line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-        if let Some((end, _)) = line.char_indices().nth(MAX_QUOTE) {
-            line.replace_range(end.., "…");
-        }
-        line
+        self.secrets.quote(text, MAX_QUOTE)
     }
 
     /// Explains an HTTP error. `limit` is the one that the request asked the server to enforce.
@@ -125,11 +115,8 @@ impl Transport {
         ModelError::Connection(format!("{what} the model server at {server}: {cause}; {fix}"))
     }
 
-    /// Only the innermost error says what happened.
     fn cause(&self, error: reqwest::Error) -> String {
-        let error = error.without_url();
-        let chain = std::iter::successors(Some(&error as &dyn Error), |&error| error.source());
-        self.quote(&chain.last().map(ToString::to_string).unwrap_or_default())
+        self.quote(&adk_http::cause(error))
     }
 
     /// After a redirect, the path is the server's choice.

@@ -5,8 +5,6 @@ mod endpoint;
 mod explain;
 mod overflow;
 mod reader;
-#[cfg(feature = "tls")]
-mod tls;
 mod transport;
 
 pub(crate) use self::{

@@ -72,13 +72,8 @@ impl Reader {
         body: &mut Vec<u8>,
         most: usize,
     ) -> Result<(), Interruption> {
-        while body.len() < most
-            && let Some(bytes) = self.next().await?
-        {
-            body.extend_from_slice(bytes.as_ref());
-        }
-        body.truncate(most);
-        Ok(())
+        let read = timeout(self.idle, adk_http::read_body(&mut self.response, body, most)).await;
+        read.map_err(|_| Interruption::Idle)?.map(drop).map_err(Interruption::Broken)
     }
 
     /// Discards the rest of the body, waiting at most `patience` for its end.

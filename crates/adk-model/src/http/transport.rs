@@ -3,10 +3,10 @@
 use std::{sync::OnceLock, time::Duration};
 
 use adk_core::ModelError;
+use adk_http::{Secrets, secret_header};
 use reqwest::{
     Client, Response, Url,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, SERVER},
-    redirect,
 };
 use serde_json::Value;
 
@@ -16,8 +16,6 @@ use crate::wire::Api;
 /// The most bytes of an answer that is not a stream, such as a list of tokens.
 const MAX_ANSWER: usize = 32 << 20;
 const MAX_REDIRECTS: usize = 5;
-/// Shorter values are placeholders, and removing them would only garble messages.
-const SHORTEST_SECRET: usize = 4;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Timeouts {
@@ -29,8 +27,7 @@ pub(crate) struct Transport {
     pub(crate) endpoint: Endpoint,
     pub(super) api: Api,
     pub(super) timeouts: Timeouts,
-    /// The longest come first, so that none is left half removed.
-    pub(super) secrets: Vec<String>,
+    pub(super) secrets: Secrets,
     pub(super) has_credentials: bool,
     headers: HeaderMap,
     client: Client,
@@ -63,14 +60,14 @@ impl Transport {
                 Api::Gemini => (HeaderName::from_static("x-goog-api-key"), key.into()),
             };
             let fault = "the API key has a character that a header cannot carry; copy it again";
-            headers.insert(name, secret(&value).filter(|_| key.is_ascii()).ok_or(fault)?);
+            headers.insert(name, secret_header(&value).filter(|_| key.is_ascii()).ok_or(fault)?);
         }
         for (name, value) in custom {
             // A name that is not valid may be a whole header, secret and all.
             let name = HeaderName::try_from(name)
                 .map_err(|_| "a header's name is not valid; use letters, digits and hyphens")?;
             let fault = format!("the header {name} has a control character; remove it");
-            headers.insert(name, secret(value.trim()).ok_or(fault)?);
+            headers.insert(name, secret_header(value.trim()).ok_or(fault)?);
         }
         let has_credentials = !headers.is_empty();
         let values = headers.values().filter_map(|value| value.to_str().ok());
@@ -78,9 +75,8 @@ impl Transport {
             let token = value.strip_prefix("Bearer ").or(value.strip_prefix("Basic "));
             token.unwrap_or(value).to_owned()
         });
-        let mut secrets: Vec<_> = tokens.chain(endpoint.secrets()).collect();
-        secrets.retain(|secret| secret.len() >= SHORTEST_SECRET);
-        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        let mut secrets = Secrets::default();
+        tokens.chain(endpoint.secrets()).for_each(|secret| secrets.add(&secret));
         headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         if api == Api::Anthropic {
             headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
@@ -139,40 +135,14 @@ impl Transport {
     }
 }
 
-fn secret(text: &str) -> Option<HeaderValue> {
-    let mut value = HeaderValue::from_str(text).ok()?;
-    value.set_sensitive(true);
-    Some(value)
-}
-
 fn client(endpoint: &Endpoint, timeouts: Timeouts, pooled: bool) -> Result<Client, String> {
-    // Any other origin would be handed the key and the conversation, and any other status would
-    // turn the request into a GET.
-    let same_origin = redirect::Policy::custom(|attempt| {
-        let stays = attempt.previous().iter().all(|url| url.origin() == attempt.url().origin());
-        let keeps_body = matches!(attempt.status().as_u16(), 307 | 308);
-        let follow = stays && keeps_body && attempt.previous().len() <= MAX_REDIRECTS;
-        if follow { attempt.follow() } else { attempt.stop() }
-    });
-    let mut client = Client::builder()
-        .user_agent(concat!("adk/", env!("CARGO_PKG_VERSION")))
+    let client = adk_http::client_for(&endpoint.api(""))?
+        .user_agent(adk_http::USER_AGENT)
         .connect_timeout(timeouts.connect)
         // Servers that people run themselves close idle connections after five seconds. A request
         // that raced with the close would fail, and routes do not retry.
         .pool_idle_timeout(Duration::from_secs(if endpoint.is_https() { 30 } else { 4 }))
         .pool_max_idle_per_host(if pooled { usize::MAX } else { 0 })
-        .retry(reqwest::retry::never())
-        .referer(false)
-        .redirect(same_origin);
-    if endpoint.is_loopback() {
-        client = client.no_proxy();
-    }
-    #[cfg(feature = "tls")]
-    {
-        client =
-            client.tls_backend_preconfigured(super::tls::config(endpoint).map_err(|error| {
-                format!("cannot set up TLS ({error}); install the system's CA certificates")
-            })?);
-    }
+        .redirect(adk_http::same_origin_redirects(MAX_REDIRECTS));
     client.build().map_err(|error| format!("cannot make an HTTP client: {}", error.without_url()))
 }

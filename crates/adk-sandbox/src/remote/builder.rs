@@ -2,16 +2,12 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use adk_core::{
-    code::{ExecutionError, ExecutionLanguage},
-    internal::{is_loopback, needs_certificates},
-};
+use adk_core::code::{ExecutionError, ExecutionLanguage};
+use adk_http::Secrets;
 use reqwest::{
-    Client, Url,
+    Url,
     header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
 };
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::BuilderVerifierExt;
 
 use super::client::{RemoteExecutor, cause};
 use crate::admission;
@@ -23,7 +19,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 #[must_use]
 pub struct RemoteExecutorBuilder {
     url: String,
-    pub(super) token: Option<String>,
+    token: Option<String>,
     pub(super) languages: Vec<ExecutionLanguage>,
     pub(super) outside_effects: bool,
     pub(super) overhead: Duration,
@@ -89,40 +85,23 @@ impl RemoteExecutorBuilder {
         }
         let mut headers = HeaderMap::new();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        let mut secrets = Secrets::default();
         if let Some(token) = &self.token {
-            let value = HeaderValue::try_from(format!("Bearer {token}"));
-            let mut value =
-                value.map_err(|_| invalid("token has a character that HTTP forbids"))?;
-            value.set_sensitive(true);
+            let value = adk_http::secret_header(&format!("Bearer {token}"));
+            let value = value.ok_or_else(|| invalid("token has a character that HTTP forbids"))?;
             headers.insert(AUTHORIZATION, value);
+            secrets.add(token);
         }
 
-        let tls = tls(&url).map_err(|error| ExecutionError::Unavailable(error.to_string()))?;
         // A new connection for each request keeps "it was never sent" apart from "it was lost".
-        let mut client = Client::builder()
-            .tls_backend_preconfigured(tls)
+        let client = adk_http::client_for(&url)
+            .map_err(ExecutionError::Unavailable)?
             .default_headers(headers)
             .connect_timeout(CONNECT_TIMEOUT)
-            .pool_max_idle_per_host(0)
-            .redirect(reqwest::redirect::Policy::none())
-            .retry(reqwest::retry::never());
-        if is_loopback(url.host_str().unwrap_or_default()) {
-            client = client.no_proxy();
-        }
+            .pool_max_idle_per_host(0);
         let client = client.build().map_err(|error| ExecutionError::Unavailable(cause(error)))?;
-        Ok(RemoteExecutor { client, url, settings: Arc::new(self) })
+        Ok(RemoteExecutor { client, url, secrets, settings: Arc::new(self) })
     }
-}
-
-/// Makes the client's own TLS settings, which leaves the process's default provider alone.
-fn tls(url: &Url) -> Result<ClientConfig, rustls::Error> {
-    #[allow(deprecated, reason = "ring builds without CMake, though it is not post-quantum")]
-    let ring = Arc::new(rustls::crypto::ring::default_provider());
-    let tls = ClientConfig::builder_with_provider(ring).with_safe_default_protocol_versions()?;
-    Ok(match needs_certificates(url.scheme(), url.host_str().unwrap_or_default()) {
-        true => tls.with_platform_verifier()?.with_no_client_auth(),
-        false => tls.with_root_certificates(RootCertStore::empty()).with_no_client_auth(),
-    })
 }
 
 impl fmt::Debug for RemoteExecutorBuilder {

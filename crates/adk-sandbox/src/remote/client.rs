@@ -1,11 +1,12 @@
 //! The executor that sends code to a service.
 
-use std::{error::Error, fmt, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use adk_core::code::{
     BackendCapabilities, CodeExecutor, ExecutionContext, ExecutionError, ExecutionLanguage,
     ExecutionRequest, ExecutionResult, ExecutorFactory, Isolation, SandboxPolicy,
 };
+use adk_http::Secrets;
 use async_trait::async_trait;
 use reqwest::{Client, StatusCode, Url};
 
@@ -15,11 +16,12 @@ use super::{
 };
 use crate::{admission, text};
 
+/// The most characters of the service's words that an error repeats.
+const MAX_QUOTE: usize = 500;
+
 /// Describes a failure without the URL, which may hold a secret.
 pub(super) fn cause(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let chain = std::iter::successors(Some(&error as &dyn Error), |error| (*error).source());
-    text::line(&chain.last().map(ToString::to_string).unwrap_or_default())
+    text::line(&adk_http::cause(error))
 }
 
 /// Sends each request to a sandbox service, once. A lost reply is an error and is never retried.
@@ -30,6 +32,7 @@ pub(super) fn cause(error: reqwest::Error) -> String {
 pub struct RemoteExecutor {
     pub(super) client: Client,
     pub(super) url: Url,
+    pub(super) secrets: Secrets,
     pub(super) settings: Arc<RemoteExecutorBuilder>,
 }
 
@@ -51,11 +54,8 @@ impl RemoteExecutor {
         let request = self.client.post(self.url.clone()).body(body);
         let mut response = request.send().await.map_err(broken)?;
         let (mut reply, limit) = (Vec::new(), self.settings.reply_bytes);
-        while let Some(chunk) = response.chunk().await.map_err(broken)? {
-            if reply.len() + chunk.len() > limit {
-                return Err(lost(format!("it exceeded the limit of {limit} bytes")));
-            }
-            reply.extend_from_slice(&chunk);
+        if !adk_http::read_body(&mut response, &mut reply, limit).await.map_err(broken)? {
+            return Err(lost(format!("it exceeded the limit of {limit} bytes")));
         }
         Ok((response.status(), reply))
     }
@@ -78,8 +78,7 @@ impl RemoteExecutor {
     }
 
     fn quote(&self, said: &str) -> String {
-        let hidden = self.settings.token.as_ref().map(|token| said.replace(token, "[hidden]"));
-        text::line(hidden.as_deref().unwrap_or(said))
+        self.secrets.quote(said, MAX_QUOTE)
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use adk_core::StoreError;
 use rustls::{
-    ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+    DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
     client::{
         danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier},
         verify_server_cert_signed_by_trust_anchor, verify_server_name,
@@ -45,18 +45,13 @@ impl Tls {
 
     /// Reads the certificates, so this blocks.
     pub(super) fn connector(&self) -> Result<MakeRustlsConnect, StoreError> {
-        #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds far faster")]
-        let provider = Arc::new(rustls::crypto::ring::default_provider());
+        let config = adk_http::tls::builder().map_err(invalid)?;
         let verifier = Verifier {
             trust: self.trust()?,
             checks_name: self.mode() == "verify-full",
-            algorithms: provider.signature_verification_algorithms,
+            algorithms: config.crypto_provider().signature_verification_algorithms,
         };
-        let config = ClientConfig::builder_with_provider(provider)
-            .with_safe_default_protocol_versions()
-            .map_err(invalid)?
-            .dangerous()
-            .with_custom_certificate_verifier(Arc::new(verifier));
+        let config = config.dangerous().with_custom_certificate_verifier(Arc::new(verifier));
         let mut config = match (&self.certificate, &self.key) {
             (None, None) => config.with_no_client_auth(),
             (Some(certificate), Some(key)) => {
