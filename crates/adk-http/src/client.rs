@@ -29,6 +29,8 @@ pub fn client_for_any_host() -> Result<ClientBuilder, String> {
 fn start(needs_certificates: bool) -> Result<ClientBuilder, String> {
     let client =
         Client::builder().retry(reqwest::retry::never()).referer(false).redirect(Policy::none());
+    // Cargo turns a feature on for every client of the program, and only some want this one.
+    let client = client.no_gzip();
     #[cfg(feature = "https")]
     let client =
         client.tls_backend_preconfigured(crate::tls::for_https(needs_certificates).map_err(

@@ -17,7 +17,8 @@
 //! # }
 //! ```
 //!
-//! The default `tls` feature adds `https://`, with the system's certificates.
+//! The default `tls` feature adds `https://`, with the system's certificates. The default `gzip`
+//! feature reads compressed replies.
 
 mod admission;
 mod builder;

@@ -1,6 +1,6 @@
 //! What every route must do.
 
-use std::time::Duration;
+use std::{io::Write, time::Duration};
 
 use adk_core::{
     Model, ModelError, ModelRequest, Part,
@@ -13,7 +13,7 @@ use adk_tests::{
 use futures_util::{StreamExt, TryStreamExt};
 use serde_json::json;
 
-use crate::{builder, calls, continue_after, hello, read, route};
+use crate::{builder, calls, continue_after, delta, finish, hello, read, route};
 
 #[tokio::test]
 async fn deltas_come_first_and_then_one_response_with_usage() {
@@ -175,4 +175,16 @@ async fn a_session_moves_between_any_two_routes() {
             assert_eq!(requests[8].raw.contains(signature), first == owner, "{first:?} {second:?}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_reply_that_was_compressed_unasked_is_read() {
+    let events = [delta(json!({"content": "Hi"})), finish("stop")];
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    events.iter().for_each(|event| write!(packed, "data: {event}\n\n").unwrap());
+    let reply = Reply::reads(packed.finish().unwrap().chunks(7)).header("content-encoding", "gzip");
+    let server = Server::start([reply]);
+    let response = route(Kind::Local, &server).respond(hello()).await.unwrap();
+    assert_eq!(response.message.text(), "Hi");
+    assert_eq!(server.requests()[0].header("accept-encoding"), Some("identity"));
 }

@@ -6,7 +6,9 @@ use adk_core::ModelError;
 use adk_http::{Secrets, secret_header};
 use reqwest::{
     Client, Response, Url,
-    header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, SERVER},
+    header::{
+        ACCEPT_ENCODING, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, SERVER,
+    },
 };
 use serde_json::Value;
 
@@ -78,6 +80,8 @@ impl Transport {
         let mut secrets = Secrets::default();
         tokens.chain(endpoint.secrets()).for_each(|secret| secrets.add(&secret));
         headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
+        // A compressor holds deltas back until it has enough of them.
+        headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
         if api == Api::Anthropic {
             headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
         }
@@ -144,5 +148,7 @@ fn client(endpoint: &Endpoint, timeouts: Timeouts, pooled: bool) -> Result<Clien
         .pool_idle_timeout(Duration::from_secs(if endpoint.is_https() { 30 } else { 4 }))
         .pool_max_idle_per_host(if pooled { usize::MAX } else { 0 })
         .redirect(adk_http::same_origin_redirects(MAX_REDIRECTS));
+    #[cfg(feature = "gzip")]
+    let client = client.gzip(true);
     client.build().map_err(|error| format!("cannot make an HTTP client: {}", error.without_url()))
 }
