@@ -2,12 +2,15 @@
 
 pub use crate::{
     doubts::Doubts,
-    json::{digest, schema_of, too_deep},
+    json::{digest, exact_value, parse_json, schema_of, too_deep},
     model::estimate::fewest_tokens,
 };
 
 /// The kinds of picture that providers accept. Any other would fail each later request.
 pub const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+/// Differs between any two builds that may differ in the events that they can read.
+pub const EVENT_READER: &str = env!("ADK_CORE_DIGEST");
 
 /// Returns a random identifier of 32 hexadecimal digits.
 pub fn random_id() -> String {

@@ -1,10 +1,15 @@
-//! Schemas, digests and depth limits of JSON values.
+//! Schemas, digests and depth limits of JSON values, and reading them unchanged.
+
+mod exact;
 
 use std::fmt::Write;
 
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
+
+pub(crate) use self::exact::{exact_option, exact_state};
+pub use self::exact::{exact_value, parse_json};
 
 /// The JSON reader stops at 128 levels, and an event wraps its values in a few of its own.
 pub(crate) const MAX_DEPTH: usize = 100;

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{memo::Memo, model::estimate};
+use crate::{json::parse_json, memo::Memo, model::estimate};
 
 /// Who a message is from. A route must honour every case, so none will be added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -169,6 +169,7 @@ pub struct Opaque {
     /// The name by which a route recognises its own data.
     pub provider: String,
     /// The data.
+    #[serde(deserialize_with = "crate::json::exact_value")]
     pub data: Value,
 }
 
@@ -202,14 +203,14 @@ impl ToolCall {
     pub fn parsed_arguments(&self) -> Result<Value, serde_json::Error> {
         match self.arguments.trim() {
             "" => Ok(Value::Object(Default::default())),
-            text => serde_json::from_str(text),
+            text => parse_json(text),
         }
     }
 
     /// Returns the arguments for a history: as written if they are a JSON object, and otherwise
     /// `{}`, because servers refuse a whole request over one malformed call.
     pub fn replayed_arguments(&self) -> &str {
-        match serde_json::from_str(&self.arguments) {
+        match parse_json(&self.arguments) {
             Ok(Value::Object(_)) => &self.arguments,
             _ => "{}",
         }
@@ -225,6 +226,7 @@ pub struct ToolResult {
     /// The tool's name.
     pub name: String,
     /// The result.
+    #[serde(deserialize_with = "crate::json::exact_value")]
     pub content: Value,
     /// Pictures that belong to the result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

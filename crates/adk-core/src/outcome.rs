@@ -24,6 +24,7 @@ pub struct Outcome {
     pub text: String,
     /// A Task's typed result.
     #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(deserialize_with = "crate::json::exact_option")]
     pub result: Option<Value>,
     /// The calls that wait for a person's decision.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

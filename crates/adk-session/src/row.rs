@@ -1,18 +1,20 @@
 //! What both databases do alike: the stored form of values, their limits, and shared wording.
 
+use std::collections::BTreeMap;
+
 use adk_core::{
-    Event, SessionKey, StoreError,
+    Event, EventKind, SessionKey, StoreError,
     store::{SessionFilter, Signal},
 };
 use tokio::sync::mpsc::{Sender, error::TrySendError};
+
+/// The version of the format, which the databases and exports share.
+pub(crate) const VERSION: usize = 2;
 
 /// The most bytes of one append, as JSON, and of one checkpoint. Both databases stop at about 1 GB.
 pub(crate) const MAX_WRITE_BYTES: usize = 512 << 20;
 
 const MAX_SIGNAL_BYTES: usize = 1 << 20;
-
-/// The JSON reader gives objects with such keys a meaning of its own.
-const RESERVED_KEY: &str = "\"$serde_json::private::";
 
 /// Returns the stored form of each event, if they are consecutive and can all be read back.
 pub(crate) fn bodies(events: &[impl AsRef<Event>]) -> Result<Vec<String>, StoreError> {
@@ -23,16 +25,26 @@ pub(crate) fn bodies(events: &[impl AsRef<Event>]) -> Result<Vec<String>, StoreE
         if event.seq != first.saturating_add(offset) {
             return Err(StoreError::gap(first.saturating_add(offset), event.seq));
         }
-        let body = serde_json::to_string(event).map_err(unwritable)?;
-        if body.contains(RESERVED_KEY)
-            && !serde_json::from_str::<Event>(&body).is_ok_and(|read| read == *event)
-        {
-            return Err(unwritable("it has a key that the JSON reader reserves"));
-        }
+        let body = event.to_json().map_err(unwritable)?.into_owned();
         bytes += body.len();
         check_size(bytes).map(|()| body)
     };
     events.iter().map(AsRef::as_ref).zip(0..).map(encode).collect()
+}
+
+/// Tells whether this version can read all the events. Only an import appends any that it can't.
+pub(crate) fn are_readable(events: &[impl AsRef<Event>]) -> bool {
+    !events.iter().any(|event| matches!(event.as_ref().kind, EventKind::Unreadable(_)))
+}
+
+/// Returns the stored form of a session's imported idempotency keys.
+pub(crate) fn keys_column(keys: &BTreeMap<String, String>) -> Result<Option<String>, StoreError> {
+    (!keys.is_empty()).then(|| serde_json::to_string(keys)).transpose().map_err(unwritable)
+}
+
+/// Reads what [`keys_column`] wrote.
+pub(crate) fn imported_keys(column: Option<&str>) -> serde_json::Result<BTreeMap<String, String>> {
+    column.map_or(Ok(BTreeMap::new()), serde_json::from_str)
 }
 
 pub(crate) fn check_size(bytes: usize) -> Result<(), StoreError> {

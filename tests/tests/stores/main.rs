@@ -3,10 +3,13 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod contract;
+mod migration;
 mod postgres;
 mod released;
 mod sqlite;
 mod transfer;
+mod twin;
+mod unreadable;
 
 use std::{collections::BTreeMap, fmt::Debug, fs, path::Path, sync::Arc, time::Duration};
 
@@ -15,6 +18,7 @@ use adk_core::{
     event::Input,
     store::{Commit, Query, SessionWriter, Signal},
 };
+use adk_session::{ImportReport, TransferError};
 use serde_json::Value;
 
 /// Only a test that is failing waits this long.
@@ -25,7 +29,7 @@ fn key(id: &str) -> SessionKey {
 }
 
 fn state(values: Value) -> State {
-    serde_json::from_value(values).unwrap()
+    values.as_object().unwrap().clone().into_iter().collect()
 }
 
 fn said(seq: u64, text: &str) -> Arc<Event> {
@@ -45,6 +49,21 @@ async fn write(store: &dyn SessionStore, key: &SessionKey, events: &[Arc<Event>]
 
 async fn log(store: &dyn SessionStore, key: &SessionKey) -> Vec<Arc<Event>> {
     store.read(key, Query::all()).await.unwrap()
+}
+
+async fn exported(store: &dyn SessionStore, key: &SessionKey) -> String {
+    let mut bytes = Vec::new();
+    adk_session::export(store, key, &mut bytes).await.unwrap();
+    String::from_utf8(bytes).unwrap()
+}
+
+async fn load(
+    store: &dyn SessionStore,
+    bytes: impl AsRef<[u8]>,
+) -> Result<ImportReport, TransferError> {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, bytes).unwrap();
+    adk_session::import(store, &file).await
 }
 
 async fn next_signal(writer: &dyn SessionWriter) -> Signal {

@@ -66,7 +66,7 @@ async fn begin(store: Arc<dyn SessionStore>) {
 }
 
 /// Checks that everything that `begin` left is there, and takes the conversation on.
-async fn carry_on(store: Arc<dyn SessionStore>) {
+pub(crate) async fn carry_on(store: Arc<dyn SessionStore>) {
     let expected = json!({"topic": "primes", "user:name": "Zoë", "app:version": 1});
     assert_eq!(store.state(&key("s")).await.unwrap(), state(expected));
     let before = log(&*store, &key("s")).await;

@@ -227,6 +227,7 @@ pub struct Record {
     /// The id of the call that wrote it.
     pub call: String,
     /// Whatever the tool wrote.
+    #[serde(deserialize_with = "crate::json::exact_value")]
     pub data: Value,
 }
 

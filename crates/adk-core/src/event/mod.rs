@@ -1,11 +1,12 @@
 //! The entries of a session's log. Their JSON form is the stored format.
 
 mod call;
+mod stored;
 mod turn;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{call::*, turn::*};
+pub use self::{call::*, stored::Unreadable, turn::*};
 use crate::{
     Message, Outcome, Part, Scope, State, StoreError,
     internal::now_ms,
@@ -13,7 +14,7 @@ use crate::{
 };
 
 /// One entry of the append-only log.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[non_exhaustive]
 pub struct Event {
     /// The position in the session's log. Positions start at 1 and have no gaps.
@@ -21,19 +22,22 @@ pub struct Event {
     /// When the event was made, in milliseconds since the Unix epoch.
     pub time_ms: u64,
     /// The id of the call that delegated to the Task in which this happened.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub branch: Option<String>,
     /// What happened.
     #[serde(flatten)]
     pub kind: EventKind,
-    #[serde(default, skip_serializing_if = "State::is_empty")]
+    #[serde(default, deserialize_with = "crate::json::exact_state")]
     state: State,
+    /// The text from which the event was read. It may say more than this version understands.
+    #[serde(skip)]
+    source: Option<Box<str>>,
 }
 
 impl Event {
     /// Makes an event for position `seq`, dated now.
     pub fn new(seq: u64, kind: EventKind) -> Self {
-        Self { seq, time_ms: now_ms(), branch: None, kind, state: State::new() }
+        Self { seq, time_ms: now_ms(), branch: None, kind, state: State::new(), source: None }
     }
 
     /// Sets the state that is written together with the event. `temp:` keys are dropped.
@@ -62,7 +66,11 @@ impl Event {
 
     /// Tells whether the event is a tool's private record, which only that tool and exports see.
     pub fn is_private(&self) -> bool {
-        matches!(self.kind, EventKind::Record(_))
+        match &self.kind {
+            EventKind::Record(_) => true,
+            EventKind::Unreadable(unreadable) => unreadable.type_name == "record",
+            _ => false,
+        }
     }
 
     /// Refuses an event that could be written but not read back. Stores call this on append.
@@ -79,6 +87,10 @@ impl Event {
             EventKind::Reply(reply) => deep_message(&reply.message),
             EventKind::Receipt(receipt) => too_deep(&receipt.result.content),
             EventKind::Record(record) => too_deep(&record.data),
+            EventKind::Unreadable(_) if self.unchanged_source().is_none() => {
+                let why = "an event that this version cannot read must be stored as it was read";
+                return Err(StoreError::Invalid(why.into()));
+            }
             EventKind::Ended(outcome) => outcome.result.as_ref().is_some_and(too_deep),
             _ => false,
         };
@@ -156,4 +168,7 @@ pub enum EventKind {
     Ended(Outcome),
     /// Nothing happened but the event's change of state.
     State,
+    /// Something that this version cannot read: it is from a newer version, or damaged.
+    #[serde(skip_deserializing)]
+    Unreadable(Unreadable),
 }

@@ -2,6 +2,8 @@
 
 use super::{SessionKey, Signal};
 
+const UNREADABLE: &str = "this version cannot read";
+
 /// Why a store could not do what it was asked. Each message names the cause and the fix.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -18,7 +20,7 @@ pub enum StoreError {
     /// The request breaks a rule or a limit of the store.
     #[error("{0}")]
     Invalid(String),
-    /// The database is not ours, is from a newer version, or is damaged. It was not changed.
+    /// The database or the session is not ours, is from a newer version, or is damaged. It was not changed.
     #[error("{0}")]
     Incompatible(String),
     /// There is no room for the write. What was committed before is intact.
@@ -33,6 +35,19 @@ impl StoreError {
     /// The error of an append that does not continue the log.
     pub fn gap(expected: u64, found: u64) -> Self {
         Self::Invalid(format!("the log continues at position {expected}, not {found}"))
+    }
+
+    pub(crate) fn unreadable_session(key: &SessionKey, seq: u64, reason: &str, fix: &str) -> Self {
+        Self::Incompatible(format!(
+            "{UNREADABLE} event {seq} of {key}, and so cannot continue it: {reason}; {fix}, or \
+             start another session"
+        ))
+    }
+
+    /// Tells whether an event stopped one session. The message then names no file and no host.
+    #[doc(hidden)]
+    pub fn is_unreadable_session(&self) -> bool {
+        matches!(self, Self::Incompatible(why) if why.starts_with(UNREADABLE))
     }
 
     /// The error of a post to an inbox that is full.

@@ -12,7 +12,7 @@ use super::{
     Commit, Query, Select, SessionFilter, SessionInfo, SessionKey, SessionStore, SessionWriter,
     Signal, StoreError,
 };
-use crate::{Event, Scope, State, event::Topic, internal::lock};
+use crate::{Event, EventKind, Scope, State, event::Topic, internal::lock};
 
 /// A [`SessionStore`] in memory. Clones share the sessions.
 #[derive(Clone, Debug, Default)]
@@ -30,6 +30,7 @@ struct Session {
     info: SessionInfo,
     events: Vec<Arc<Event>>,
     topics: HashMap<Topic, Vec<Arc<Event>>>,
+    first_unreadable: Option<Arc<Event>>,
     state: State,
     checkpoints: HashMap<String, Vec<u8>>,
     /// The way to the writer, while there is one.
@@ -67,12 +68,16 @@ impl SessionStore for MemoryStore {
             info: SessionInfo::new(key.clone()),
             events: Vec::new(),
             topics: HashMap::new(),
+            first_unreadable: None,
             state: State::new(),
             checkpoints: HashMap::new(),
             inbox: None,
         });
         if session.inbox.is_some() {
             return Err(StoreError::Conflict(key.clone()));
+        }
+        if let Some(event) = &session.first_unreadable {
+            event.check_readable(key)?;
         }
         let (sender, inbox) = mpsc::channel(Signal::INBOX_LIMIT);
         session.inbox = Some(sender);
@@ -171,6 +176,9 @@ impl SessionWriter for Writer {
             }
             if let Some(topic) = event.topic() {
                 session.topics.entry(topic).or_default().push(event.clone());
+            }
+            if let EventKind::Unreadable(_) = event.kind {
+                session.first_unreadable.get_or_insert_with(|| event.clone());
             }
             session.events.push(event.clone());
             session.info.events = event.seq;

@@ -23,10 +23,11 @@ use crate::{Event, State, event::Decision};
 pub trait SessionStore: Send + Sync {
     /// Becomes the session's one writer, making the session if it is new.
     ///
-    /// This fails at once with [`StoreError::Conflict`] while another writer lives.
+    /// This fails at once with [`StoreError::Conflict`] while another writer lives. If any event
+    /// of the session is unreadable, it fails as [`Event::check_readable`] does.
     async fn open(&self, key: &SessionKey) -> Result<Box<dyn SessionWriter>, StoreError>;
 
-    /// Reads events. A session that does not exist is [`StoreError::NotFound`].
+    /// Reads events, unreadable ones too. A session that does not exist is [`StoreError::NotFound`].
     async fn read(&self, key: &SessionKey, query: Query) -> Result<Vec<Arc<Event>>, StoreError>;
 
     /// Reads the state that the session sees, in all stored scopes. A session that does not exist

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use adk_core::{
     Event, SessionKey, State, StoreError,
-    internal::random_id,
+    internal::{parse_json, random_id},
     store::{Query, Select, SessionFilter, SessionInfo, Signal},
 };
 use tokio_postgres::Row;
 
 use super::{
+    check,
     fault::Fault,
     leases::{Claim, Leases},
     pool::{Params, Pool},
@@ -62,6 +63,8 @@ pub(super) fn info(row: &Row) -> Result<SessionInfo, Fault> {
     info.uid = text("uid")?;
     info.events = row.try_get::<_, i64>("events")? as u64;
     info.updated_ms = row.try_get::<_, i64>("updated_ms")? as u64;
+    // Damaged keys stop the session's writer, and nobody else.
+    info.imported_keys = row::imported_keys(row.try_get("imported_keys")?).unwrap_or_default();
     Ok(info)
 }
 
@@ -78,7 +81,7 @@ pub(super) async fn read(
     let order = if query.newest_first { "DESC" } else { "ASC" };
     // A session without such events gives one empty row, and no session gives none.
     let statement = format!(
-        "SELECT body FROM adk.sessions LEFT JOIN LATERAL (
+        "SELECT seq, body FROM adk.sessions LEFT JOIN LATERAL (
             SELECT seq, body FROM adk.events WHERE session = id AND seq > $4 AND {filter}
             ORDER BY seq {order} LIMIT $5) e ON true
          WHERE app = $1 AND user_id = $2 AND name = $3 ORDER BY seq {order}"
@@ -90,8 +93,8 @@ pub(super) async fn read(
         if rows.is_empty() {
             return Err(StoreError::NotFound(key.clone()).into());
         }
-        let bodies = rows.iter().filter_map(|row| row.try_get::<_, Option<&str>>(0).transpose());
-        bodies.map(|body| Ok(serde_json::from_str(body?)?)).collect()
+        let events = rows.iter().filter_map(|row| check::event(row).transpose());
+        events.map(|event| event.map(Arc::new)).collect()
     })
     .await
 }
@@ -99,7 +102,7 @@ pub(super) async fn read(
 pub(super) async fn state(pool: &Pool, key: &SessionKey) -> Result<State, StoreError> {
     let [app, user, name] = parts(key);
     let entry = |row: &Row| -> Result<_, Fault> {
-        Ok((serde_json::from_str(row.try_get(0)?)?, serde_json::from_str(row.try_get(1)?)?))
+        Ok((serde_json::from_str(row.try_get(0)?)?, parse_json(row.try_get::<_, &str>(1)?)?))
     };
     pool.run(STATE, &[&app, &user, &name], |rows| rows.iter().map(entry).collect()).await
 }
@@ -109,8 +112,8 @@ pub(super) async fn list(
     filter: &SessionFilter,
 ) -> Result<Vec<SessionInfo>, StoreError> {
     let statement = format!(
-        "SELECT app, user_id, name, uid, events, updated_ms FROM adk.sessions WHERE {}
-         ORDER BY updated_ms DESC, app, user_id, name",
+        "SELECT app, user_id, name, uid, events, updated_ms, imported_keys FROM adk.sessions
+         WHERE {} ORDER BY updated_ms DESC, app, user_id, name",
         row::conditions(filter, "user_id")
     );
     let [app, user, name] =

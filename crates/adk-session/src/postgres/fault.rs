@@ -55,6 +55,9 @@ impl Fault {
             }
             Some("28P01" | "28000") => "check the URL's user, password and sslmode",
             Some("3D000") => "create the database, or name another",
+            Some("42501") if cause.contains("must be owner") => {
+                "its format is older, so connect once as the owner of the schema \"adk\""
+            }
             Some("42501") => {
                 "grant the user CREATE on the database, or the use of its schema \"adk\""
             }

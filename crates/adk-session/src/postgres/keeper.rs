@@ -31,9 +31,10 @@ const RENEW: &str = "
         SELECT FROM adk.sessions s WHERE (s.id, s.ticket, holder) = (mine.id, mine.ticket, $1))
     FROM mine WHERE id NOT IN (SELECT id FROM renewed)";
 
+/// A writer that wrote nothing has not dealt with what a frozen writer before it left open.
 const RELEASE: &str = "
     WITH freed AS (
-        UPDATE adk.sessions s SET holder = NULL
+        UPDATE adk.sessions s SET holder = NULL, taken_over = taken_over AND last_append = 0
         FROM unnest($2::bigint[], $3::text[], $4::text[], $5::text[]) AS e (ticket, app, user_id, name)
         WHERE (s.app, s.user_id, s.name, s.holder) = (e.app, e.user_id, e.name, $1)
             AND s.ticket <= e.ticket

@@ -1,6 +1,7 @@
 //! Sessions in a PostgreSQL database.
 
 mod access;
+mod check;
 mod fault;
 mod keeper;
 mod leases;

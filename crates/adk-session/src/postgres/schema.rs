@@ -1,18 +1,30 @@
 //! Makes sure that the schema `adk` is ours, and brings its tables up to date.
 
 use deadpool_postgres::{Client, Transaction};
+use tokio_postgres::error::SqlState;
 
 use super::fault::Fault;
-use crate::row::too_new;
+use crate::row::{VERSION, too_new};
 
 /// The letters "ADKR", as the key of the advisory lock under which the schema is read and changed.
 const LOCK: i64 = 0x4144_4B52;
 
 /// Step `n` takes a schema from version `n` to version `n + 1`. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+const MIGRATIONS: [&str; VERSION] = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
 
 /// A schema that is up to date is only read, so its user needs no right to create anything.
 pub(super) async fn prepare(client: &mut Client) -> Result<(), Fault> {
+    loop {
+        match migrate(client).await {
+            // The statements of an older program that is still running lock tables in any order.
+            Err(Fault::Postgres(error))
+                if error.code() == Some(&SqlState::T_R_DEADLOCK_DETECTED) => {}
+            done => return done,
+        }
+    }
+}
+
+async fn migrate(client: &mut Client) -> Result<(), Fault> {
     let transaction = client.transaction().await?;
     transaction.execute("SELECT pg_advisory_xact_lock($1)", &[&LOCK]).await?;
     let found = transaction

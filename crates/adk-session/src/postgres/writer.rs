@@ -7,6 +7,7 @@ use std::{
 
 use adk_core::{
     Event, Scope, State, StoreError, async_trait,
+    internal::EVENT_READER,
     store::{Commit, SessionInfo, SessionWriter, Signal},
 };
 use serde_json::Value;
@@ -16,21 +17,26 @@ use tokio::{
 };
 
 use super::{
-    access, keeper,
+    access, check, keeper,
     leases::Claim,
     pool::{Params, Pool},
 };
 use crate::row::{self, integer};
 
-/// A second attempt of one claim finds its own ticket, and does not raise the epoch again.
+/// A second attempt of one claim finds its own ticket, and does not raise the epoch again. A lease of
+/// this very store has ended, so taking it counts as its release.
 const OPEN: &str = "
     WITH taken AS (
         INSERT INTO adk.sessions AS s
-            (app, user_id, name, uid, epoch, events, updated_ms, holder, ticket, lease_until)
-        VALUES ($1, $2, $3, $4, 1, 0, $5, $6, $7, clock_timestamp() + make_interval(secs => $8))
+            (app, user_id, name, uid, epoch, events, updated_ms, holder, ticket, lease_until,
+             checked_by, format)
+        VALUES ($1, $2, $3, $4, 1, 0, $5, $6, $7, clock_timestamp() + make_interval(secs => $8),
+            $9, $10)
         ON CONFLICT (app, user_id, name) DO UPDATE SET
             epoch = s.epoch + ((s.holder, s.ticket) IS DISTINCT FROM ($6, $7))::integer,
-            holder = $6, ticket = $7, last_append = 0,
+            taken_over = coalesce(s.holder <> $6, false) OR (s.taken_over AND s.last_append = 0),
+            checked = CASE WHEN s.checked_by = $9 THEN s.checked ELSE 0 END,
+            checked_by = $9, format = $10, holder = $6, ticket = $7, last_append = 0,
             lease_until = clock_timestamp() + make_interval(secs => $8)
         WHERE s.holder IS NULL OR s.lease_until < clock_timestamp()
             OR (s.holder = $6 AND s.ticket <= $7)
@@ -38,13 +44,18 @@ const OPEN: &str = "
     discarded AS (
         DELETE FROM adk.inbox
         WHERE session = (SELECT id FROM taken) AND (holder, ticket) <> ($6, $7))
-    SELECT app, user_id, name, uid, events, updated_ms, id, epoch FROM taken";
+    SELECT app, user_id, name, uid, events, updated_ms, imported_keys, id, epoch, taken_over,
+        CASE WHEN checked < events
+            OR EXISTS (SELECT FROM adk.events WHERE session = taken.id AND seq > checked)
+        THEN checked END AS check_after
+    FROM taken";
 
 /// Only an append that continues the log is stored, so no attempt after the first stores anything.
 /// Shared keys are written in one order, which keeps two appends from deadlocking.
 const APPEND: &str = "
     WITH s AS (
         UPDATE adk.sessions SET events = events + cardinality($10::text[]), updated_ms = $5,
+            checked = checked + CASE WHEN $14 AND checked = events THEN cardinality($10) ELSE 0 END,
             last_append = $6, lease_until = clock_timestamp() + make_interval(secs => $7)
         WHERE id = $1 AND epoch = $2 AND holder = $3 AND events + 1 = $4
         RETURNING id, app, user_id),
@@ -66,6 +77,10 @@ const APPEND: &str = "
         ON CONFLICT (app, user_id, digest) DO UPDATE SET value = excluded.value)
     SELECT FROM s";
 
+const SET_IMPORTED_KEYS: &str = "
+    UPDATE adk.sessions SET imported_keys = $4
+    WHERE id = $1 AND epoch = $2 AND holder = $3 RETURNING id";
+
 const POSITION: &str =
     "SELECT events, last_append FROM adk.sessions WHERE id = $1 AND epoch = $2 AND holder = $3";
 
@@ -84,6 +99,7 @@ pub(super) struct Writer {
     claim: Claim,
     row: i64,
     epoch: i64,
+    taken_over: bool,
     info: SessionInfo,
     state: State,
     inbox: Mutex<mpsc::Receiver<Signal>>,
@@ -94,17 +110,52 @@ impl Writer {
         let Claim { leases, key, ticket, .. } = &claim;
         let new = SessionInfo::new(key.clone());
         let (now, seconds) = (integer(new.updated_ms), leases.length.as_secs_f64());
-        let params: Params<'_> =
-            &[&key.app, &key.user, &key.id, &new.uid, &now, &leases.holder, ticket, &seconds];
-        let (info, row, epoch) = pool
+        let (holder, format) = (&leases.holder, row::VERSION as i32);
+        let params: Params<'_> = &[
+            &key.app,
+            &key.user,
+            &key.id,
+            &new.uid,
+            &now,
+            holder,
+            ticket,
+            &seconds,
+            &EVENT_READER,
+            &format,
+        ];
+        let (info, row, epoch, taken_over, check_after) = pool
             .run(OPEN, params, |rows| {
                 let taken = rows.first().ok_or_else(|| StoreError::Conflict(key.clone()))?;
-                Ok((access::info(taken)?, taken.try_get("id")?, taken.try_get("epoch")?))
+                row::imported_keys(taken.try_get("imported_keys")?)?;
+                Ok((
+                    access::info(taken)?,
+                    taken.try_get("id")?,
+                    taken.try_get("epoch")?,
+                    taken.try_get("taken_over")?,
+                    taken.try_get("check_after")?,
+                ))
             })
             .await?;
         let inbox = Mutex::new(claim.hold(row));
-        let state = access::state(&pool, key).await?;
-        Ok(Self { pool, claim, row, epoch, info, state, inbox })
+        let mut writer =
+            Self { pool, claim, row, epoch, taken_over, info, state: State::new(), inbox };
+        match writer.load(check_after).await {
+            Ok(()) => Ok(writer),
+            Err(refusal @ StoreError::Incompatible(_)) => {
+                // Whoever comes next is to hear the same reason, and not that the session is in use.
+                Box::new(writer).close().await;
+                Err(refusal)
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn load(&mut self, check_after: Option<i64>) -> Result<(), StoreError> {
+        if let Some(checked) = check_after {
+            check::new_events(&self.pool, &self.info.key, self.row, checked).await?;
+        }
+        self.state = access::state(&self.pool, &self.info.key).await?;
+        Ok(())
     }
 
     /// Runs a statement whose first three parameters are this writer's fence, and returns its row.
@@ -153,6 +204,15 @@ impl SessionWriter for Writer {
         &self.state
     }
 
+    fn earlier_writers_have_ended(&self) -> bool {
+        !self.taken_over
+    }
+
+    async fn set_imported_keys(&self, keys: &BTreeMap<String, String>) -> Result<bool, StoreError> {
+        let set = self.fenced(SET_IMPORTED_KEYS, &[&row::keys_column(keys)?]).await?;
+        set.map(|_| true).ok_or_else(|| self.replaced())
+    }
+
     /// Every commit is synced. The server can restart while this process lives, and a log that
     /// shrank under its writer could not be continued.
     async fn append(&self, events: &[Arc<Event>], _: Commit) -> Result<(), StoreError> {
@@ -160,15 +220,15 @@ impl SessionWriter for Writer {
             return self.position().await.map(drop);
         };
         let bodies = row::bodies(events)?;
-        let private: Vec<bool> = events.iter().map(|event| event.is_private()).collect();
-        let topics: Vec<Option<Vec<u8>>> =
-            events.iter().map(|event| Some(event.topic()?.as_str().into())).collect();
+        let (private, topics) = check::index(events.iter().map(AsRef::as_ref));
+        let readable = row::are_readable(events);
         let (scopes, (keys, values)) = state_columns(events);
         let leases = &self.claim.leases;
         let (number, seconds) = (leases.number(), leases.length.as_secs_f64());
         let (start, time) = (integer(first.seq), integer(last.time_ms));
         let params: Params<'_> = &[
             &start, &time, &number, &seconds, &private, &topics, &bodies, &scopes, &keys, &values,
+            &readable,
         ];
         if self.fenced(APPEND, params).await?.is_some() {
             return Ok(());

@@ -7,16 +7,19 @@ use std::{
 
 use adk_core::{
     Event, Scope, SessionKey, State, StoreError,
+    internal::{EVENT_READER, parse_json},
     store::{Commit, Query, Select, SessionFilter, SessionInfo, Signal},
 };
 use rusqlite::{Connection, OptionalExtension, Row, Transaction, TransactionBehavior, params};
 use tokio::sync::{Mutex, mpsc};
 
-use super::{fault::Fault, inbox::Inboxes, lock::SessionLock, schema};
+use super::{check, fault::Fault, inbox::Inboxes, lock::SessionLock, name::NameLock, schema};
 use crate::row::{self, integer};
 
 pub(super) struct Database {
     connection: Connection,
+    /// This comes after the connection, so that it is dropped after it.
+    _name: NameLock,
     path: PathBuf,
     locks: PathBuf,
     /// What the connection's commits currently survive.
@@ -40,9 +43,10 @@ pub(super) struct Opened {
 
 impl Database {
     pub(super) fn open(path: &Path) -> Result<Self, Fault> {
-        let (connection, path) = schema::open(path)?;
+        let (connection, _name, path) = schema::open(path)?;
         let locks = schema::beside(&path, "-locks");
-        Ok(Self { connection, path, locks, commit: Commit::Written, inboxes: Inboxes::default() })
+        let (commit, inboxes) = (Commit::Written, Inboxes::default());
+        Ok(Self { connection, _name, path, locks, commit, inboxes })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -65,15 +69,24 @@ impl Database {
     pub(super) fn open_session(&mut self, key: SessionKey) -> Result<Opened, Fault> {
         let (writing, locks) = self.begin(Commit::Written)?;
         let new = SessionInfo::new(key.clone());
-        let fence = writing
+        let (now, format) = (integer(new.updated_ms), integer(row::VERSION));
+        let (fence, keys) = writing
             .prepare_cached(
-                "INSERT INTO sessions (app, user, name, uid, epoch, events, updated_ms)
-                 VALUES (?, ?, ?, ?, 1, 0, ?) ON CONFLICT DO UPDATE SET epoch = epoch + 1
+                "INSERT INTO sessions
+                    (app, user, name, uid, epoch, events, updated_ms, format, checked_by)
+                 VALUES (?1, ?2, ?3, ?4, 1, 0, ?5, ?6, ?7)
+                 ON CONFLICT DO UPDATE SET epoch = epoch + 1, format = ?6,
+                    checked = iif(checked_by = ?7, checked, 0), checked_by = ?7
                  RETURNING *",
             )?
-            .query_row(params![key.app, key.user, key.id, new.uid, new.updated_ms as i64], fence)?;
-        // A conflict drops the transaction, which takes the raised epoch back.
+            .query_row(
+                params![key.app, key.user, key.id, new.uid, now, format, EVENT_READER],
+                |row| Ok((fence(row)?, row.get::<_, Option<String>>("imported_keys")?)),
+            )?;
+        // A refusal drops the transaction, which takes the raised epoch back.
         let lock = SessionLock::take(locks, fence.row)?.ok_or(StoreError::Conflict(key))?;
+        row::imported_keys(keys.as_deref())?;
+        check::new_events(&writing, &fence)?;
         writing.prepare_cached("DELETE FROM inbox WHERE session = ?")?.execute([fence.row])?;
         let state = state(&writing, &fence.info.key)?;
         writing.commit()?;
@@ -98,9 +111,29 @@ impl Database {
         }
         if let Some(last) = events.last() {
             writing
-                .prepare_cached("UPDATE sessions SET events = ?, updated_ms = ? WHERE id = ?")?
-                .execute([last.seq as i64, integer(last.time_ms), fence.row])?;
+                .prepare_cached(
+                    "UPDATE sessions SET events = ?1, updated_ms = ?2,
+                        checked = iif(?3 AND checked = events, ?1, checked) WHERE id = ?4",
+                )?
+                .execute(params![
+                    last.seq as i64,
+                    integer(last.time_ms),
+                    row::are_readable(events),
+                    fence.row
+                ])?;
         }
+        Ok(writing.commit()?)
+    }
+
+    pub(super) fn set_imported_keys(
+        &mut self,
+        fence: &Fence,
+        keys: Option<String>,
+    ) -> Result<(), Fault> {
+        let (writing, _) = self.begin(Commit::Written)?;
+        check(&writing, fence)?;
+        let update = "UPDATE sessions SET imported_keys = ? WHERE id = ?";
+        writing.execute(update, params![keys, fence.row])?;
         Ok(writing.commit()?)
     }
 
@@ -119,14 +152,14 @@ impl Database {
         let index = if topic.is_some() { "INDEXED BY events_by_topic" } else { "" };
         let order = if query.newest_first { "DESC" } else { "ASC" };
         let mut select = reading.prepare_cached(&format!(
-            "SELECT body FROM events {index} WHERE session = ?1 AND seq > ?2 AND {filter}
+            "SELECT seq, body FROM events {index} WHERE session = ?1 AND seq > ?2 AND {filter}
              ORDER BY seq {order} LIMIT ?3"
         ))?;
         let mut rows =
             select.query(params![session, integer(query.after), integer(query.limit), topic])?;
         let mut events = Vec::new();
         while let Some(row) = rows.next()? {
-            events.push(Arc::new(serde_json::from_str(&row.get::<_, String>(0)?)?));
+            events.push(Arc::new(check::event(row)?));
         }
         Ok(events)
     }
@@ -140,8 +173,15 @@ impl Database {
             "SELECT * FROM sessions WHERE {} ORDER BY updated_ms DESC, app, user, name",
             row::conditions(filter, "user")
         ))?;
-        let found = select.query_map(params![filter.app, filter.user, filter.id], fence)?;
-        found.map(|fence| Ok(fence?.info)).collect()
+        let mut rows = select.query(params![filter.app, filter.user, filter.id])?;
+        let mut sessions = Vec::new();
+        while let Some(row) = rows.next()? {
+            match fence(row) {
+                Ok(session) => sessions.push(session.info),
+                Err(error) => tracing::warn!("a damaged session is not listed: {error}"),
+            }
+        }
+        Ok(sessions)
     }
 
     pub(super) fn delete(&mut self, key: &SessionKey) -> Result<(), Fault> {
@@ -218,6 +258,9 @@ fn fence(row: &Row<'_>) -> rusqlite::Result<Fence> {
     info.uid = text("uid")?;
     info.events = row.get::<_, i64>("events")? as u64;
     info.updated_ms = row.get::<_, i64>("updated_ms")? as u64;
+    // Damaged keys stop the session's writer, and nobody else.
+    let keys = row.get_ref("imported_keys")?.as_str().ok();
+    info.imported_keys = row::imported_keys(keys).unwrap_or_default();
     Ok(Fence { row: row.get("id")?, epoch: row.get("epoch")?, info })
 }
 
@@ -273,7 +316,7 @@ fn state(connection: &Connection, key: &SessionKey) -> Result<State, Fault> {
     })?;
     rows.map(|row| {
         let (name, value) = row?;
-        Ok((name, serde_json::from_str(&value)?))
+        Ok((name, parse_json(&value)?))
     })
     .collect()
 }

@@ -1,14 +1,17 @@
 //! Sessions in a SQLite file.
 
+mod check;
 mod database;
 mod fault;
 mod header;
 mod inbox;
 mod lock;
+#[cfg_attr(not(target_os = "linux"), path = "name_elsewhere.rs")]
+mod name;
 mod schema;
 mod thread;
 
-use std::{path::Path, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use adk_core::{
     Event, SessionKey, SessionStore, State, StoreError, async_trait,
@@ -33,7 +36,8 @@ pub struct SqliteStore {
 impl SqliteStore {
     /// Opens the file, making it and its folder if they are missing, and migrates it if it is old.
     ///
-    /// A file from a newer version, or from another program, is refused and left as it was.
+    /// A file from a newer version, or from another program, is refused and left as it was. On
+    /// Linux, so is one that is in use through a hard link or a bind mount of the file alone.
     pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
         Ok(Self { thread: Thread::start(path.as_ref().to_owned()).await? })
     }
@@ -101,6 +105,11 @@ impl SessionWriter for Writer {
 
     fn state(&self) -> &State {
         &self.opened.state
+    }
+
+    async fn set_imported_keys(&self, keys: &BTreeMap<String, String>) -> Result<bool, StoreError> {
+        let (fence, keys) = (self.fence(), crate::row::keys_column(keys)?);
+        self.thread.run(move |db| db.set_imported_keys(&fence, keys)).await.map(|()| true)
     }
 
     async fn append(&self, events: &[Arc<Event>], commit: Commit) -> Result<(), StoreError> {

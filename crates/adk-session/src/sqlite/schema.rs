@@ -13,21 +13,22 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, config::Db
 use super::{
     fault::Fault,
     header::{APPLICATION_ID, Header},
+    name::NameLock,
 };
-use crate::row::too_new;
+use crate::row::{VERSION, too_new};
 
 /// How long a write waits for other processes' writes.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Step `n` takes a file from version `n` to version `n + 1`. A released step never changes.
-const MIGRATIONS: &[&str] = &[include_str!("schema-1.sql")];
+const MIGRATIONS: [&str; VERSION] = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
 
-/// Returns the connection and the file's canonical path.
-pub(super) fn open(path: &Path) -> Result<(Connection, PathBuf), Fault> {
-    open_with(path, MIGRATIONS)
+/// Returns the connection, the lock that must outlive it, and the file's canonical path.
+pub(super) fn open(path: &Path) -> Result<(Connection, NameLock, PathBuf), Fault> {
+    open_with(path, &MIGRATIONS)
 }
 
-fn open_with(path: &Path, migrations: &[&str]) -> Result<(Connection, PathBuf), Fault> {
+fn open_with(path: &Path, migrations: &[&str]) -> Result<(Connection, NameLock, PathBuf), Fault> {
     create(path)?;
     let path = path.canonicalize()?;
     // A connection would recover a stranger's journal, and leave files of its own beside it.
@@ -39,6 +40,7 @@ fn open_with(path: &Path, migrations: &[&str]) -> Result<(Connection, PathBuf), 
         }
         Header::Ours { .. } | Header::Unknown => {}
     }
+    let name = NameLock::take(&path)?;
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let had_log = beside(&path, "-wal").exists();
     let mut connection = Connection::open_with_flags(&path, flags)?;
@@ -71,7 +73,7 @@ fn open_with(path: &Path, migrations: &[&str]) -> Result<(Connection, PathBuf), 
          PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = ON;",
     )?;
     connection.set_prepared_statement_cache_capacity(32);
-    Ok((connection, path))
+    Ok((connection, name, path))
 }
 
 /// Returns the path of a file or folder that belongs to the database at `path`.
@@ -165,7 +167,7 @@ mod tests {
         let path = folder.path().join("db");
         open_with(&path, &[FIRST]).unwrap();
 
-        let (connection, _) = open_with(&path, &[FIRST, "ALTER TABLE t ADD b DEFAULT 8"]).unwrap();
+        let (connection, ..) = open_with(&path, &[FIRST, "ALTER TABLE t ADD b DEFAULT 8"]).unwrap();
 
         let sum: i64 = connection.query_row("SELECT sum(a + b) FROM t", [], |r| r.get(0)).unwrap();
         assert_eq!(sum, 15);
@@ -180,7 +182,7 @@ mod tests {
 
         assert!(open_with(&path, &[FIRST, "DELETE FROM t; NOT SQL"]).is_err());
 
-        let (connection, _) = open_with(&path, &[FIRST]).unwrap();
+        let (connection, ..) = open_with(&path, &[FIRST]).unwrap();
         assert_eq!(connection.query_row("SELECT a FROM t", [], |r| r.get(0)), Ok(7));
     }
 }

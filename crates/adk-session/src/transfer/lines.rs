@@ -1,19 +1,23 @@
 //! The export format: a header, one event a line, and a trailer that shows that none is missing.
 
 use std::{
+    collections::BTreeMap,
     io::{self, BufRead, BufReader, Cursor, Read, Write},
     sync::Arc,
 };
 
-use adk_core::{Event, Scope, SessionKey, SessionStore, State, store::Query};
+use adk_core::{
+    Event, Scope, SessionKey, SessionStore, State, StoreError,
+    internal::parse_json,
+    store::{Query, SessionFilter, SessionInfo},
+};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Found, Incoming, Sink, TransferError};
-use crate::row::{self, MAX_WRITE_BYTES, too_new};
+use super::{Found, Incoming, Sink, TransferError, calls::LiveCalls};
+use crate::row::{self, MAX_WRITE_BYTES, VERSION, too_new};
 
 const FORMAT: &str = "adk-session";
-const VERSION: usize = 1;
 const PAGE: usize = 256;
 
 #[derive(Serialize, Deserialize)]
@@ -25,10 +29,12 @@ struct Header {
 }
 
 #[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
 struct Trailer {
     /// The number of events.
     end: u64,
+    /// The idempotency keys of the calls that can still need theirs, by id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    keys: BTreeMap<String, String>,
 }
 
 pub(super) async fn write(
@@ -37,6 +43,7 @@ pub(super) async fn write(
     mut out: impl Write,
 ) -> Result<(), TransferError> {
     let mut page = store.read(key, Query::all().limit(PAGE)).await?;
+    let info = find(store, key).await?;
     // The log gives the session's own keys. Read apart from it, they could be older than its end.
     let mut state = store.state(key).await?;
     state.retain(|key, _| Scope::of(key) != Scope::Session);
@@ -44,14 +51,30 @@ pub(super) async fn write(
         &mut out,
         &Header { format: FORMAT.into(), version: VERSION, session: key.clone(), state },
     )?;
-    let mut end = 0;
+    let (mut end, mut calls) = (0, LiveCalls::default());
     while let Some(last) = page.last() {
         end = last.seq;
-        page.iter().try_for_each(|event| line(&mut out, event))?;
+        for event in &page {
+            calls.note(event);
+            event_line(&mut out, event).map_err(TransferError::Write)?;
+        }
         page = store.read(key, Query::all().after(end).limit(PAGE)).await?;
     }
-    line(&mut out, &Trailer { end })?;
+    line(&mut out, &Trailer { end, keys: calls.keys(&info) })?;
     out.flush().map_err(TransferError::Write)
+}
+
+async fn find(store: &dyn SessionStore, key: &SessionKey) -> Result<SessionInfo, StoreError> {
+    let mut filter = SessionFilter::default();
+    filter.app = Some(key.app.clone());
+    filter.user = Some(key.user.clone());
+    filter.id = Some(key.id.clone());
+    store.list(&filter).await?.pop().ok_or_else(|| StoreError::NotFound(key.clone()))
+}
+
+fn event_line(out: &mut impl Write, event: &Event) -> io::Result<()> {
+    // Only a row that was written by hand has a line break, and in JSON that is only a space.
+    writeln!(out, "{}", event.to_json()?.replace('\n', " "))
 }
 
 fn line(out: &mut impl Write, value: &impl Serialize) -> Result<(), TransferError> {
@@ -100,7 +123,7 @@ fn step(mut place: Place, line: &[u8], number: u64, sink: Sink<'_>) -> Result<Pl
             Err(why) => complaint = why,
         }
     }
-    let value: Value = serde_json::from_slice(line).unwrap_or_default();
+    let value: Value = parse_json(line).unwrap_or_default();
     if value["format"] == FORMAT {
         if let Place::Inside(session, _) = &place {
             sink(cut_short(session))?;
@@ -115,8 +138,10 @@ fn step(mut place: Place, line: &[u8], number: u64, sink: Sink<'_>) -> Result<Pl
         (Place::Start, _) => {
             Err("it is neither an export of a session nor a google-adk database".into())
         }
-        (Place::Inside(session, _), Ok(Trailer { end })) if end == session.events.len() as u64 => {
-            sink(Found::Session(session)).map(|()| Place::Between)
+        (Place::Inside(session, _), Ok(Trailer { end, keys }))
+            if end == session.events.len() as u64 =>
+        {
+            sink(Found::Session(finish(session, keys))).map(|()| Place::Between)
         }
         (Place::Inside(session, _), Ok(_)) => sink(cut_short(&session)).map(|()| Place::Between),
         (Place::Inside(Incoming { key, .. }, _), Err(_)) => {
@@ -128,19 +153,44 @@ fn step(mut place: Place, line: &[u8], number: u64, sink: Sink<'_>) -> Result<Pl
     }
 }
 
-fn begin(header: Value) -> Result<Incoming, String> {
+fn begin(mut header: Value) -> Result<Incoming, String> {
     if let Some(version) = header["version"].as_u64().filter(|version| *version > VERSION as u64) {
         return Err(too_new(version, VERSION));
     }
-    let Header { session: key, state, .. } =
+    // The values are moved out, since reading them a second time would not keep every key.
+    let state = header["state"].as_object_mut().map(std::mem::take).unwrap_or_default();
+    let Header { session: key, .. } =
         serde_json::from_value(header).map_err(|error| format!("has a damaged header: {error}"))?;
-    Ok(Incoming { key, events: Vec::new(), state, notes: Vec::new() })
+    let state = state.into_iter().collect();
+    Ok(Incoming { key, events: Vec::new(), state, keys: BTreeMap::new(), notes: Vec::new() })
+}
+
+/// Adds what the trailer holds, and notes what a person should know of the session.
+fn finish(mut session: Incoming, keys: BTreeMap<String, String>) -> Incoming {
+    let mut calls = LiveCalls::default();
+    session.events.iter().for_each(|event| calls.note(event));
+    calls.unsettled.retain(|call| !keys.contains_key(call));
+    if !calls.unsettled.is_empty() {
+        session.notes.push(format!(
+            "the export lacks the idempotency keys of the calls {:?}, so a retry would not be \
+             recognised as one; settle them before you resume",
+            calls.unsettled
+        ));
+    }
+    if let Some(event) = session.events.iter().find(|e| e.check_readable(&session.key).is_err()) {
+        session.notes.push(format!(
+            "this version cannot read event {}, so it keeps the session but cannot continue it",
+            event.seq
+        ));
+    }
+    Incoming { keys, ..session }
 }
 
 fn add_event(session: &mut Incoming, bytes: &mut usize, line: &[u8]) -> Result<(), String> {
     *bytes += line.len();
     row::check_size(*bytes).map_err(|error| error.to_string())?;
-    let event: Event = serde_json::from_slice(line).map_err(|error| error.to_string())?;
+    let text = str::from_utf8(line).map_err(|error| error.to_string())?;
+    let event = Event::from_json(text).map_err(|error| error.to_string())?;
     let expected = session.events.len() as u64 + 1;
     if event.seq != expected {
         return Err(format!("it has event {}, where event {expected} should be", event.seq));

@@ -1,11 +1,13 @@
 //! Moves sessions between stores, and brings in those of other programs.
 
+mod calls;
 mod google;
 mod lines;
 mod place;
 mod report;
 
 use std::{
+    collections::BTreeMap,
     fs::File,
     io::{self, BufWriter, Write},
     path::Path,
@@ -87,6 +89,8 @@ struct Incoming {
     events: Vec<Arc<Event>>,
     /// The state that the session saw, in all stored scopes.
     state: State,
+    /// The idempotency keys of its calls, by id.
+    keys: BTreeMap<String, String>,
     /// What a person should know if the session is imported.
     notes: Vec<String>,
 }

@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use adk_core::{
     Event, EventKind, Scope, SessionStore, State, StoreError,
-    store::{Commit, Query},
+    store::{Commit, Query, SessionWriter},
 };
 
 use super::{ImportReport, Incoming};
 
 enum Placed {
-    /// The session was added. These shared keys keep a value other than the file's.
+    /// The session was added, with these notes for a person.
     Added(Vec<String>),
     AlreadyThere,
     NameTaken,
@@ -25,10 +25,8 @@ pub(super) async fn place(
     let placed = add(store, &session).await;
     let Incoming { key, notes, .. } = session;
     match placed {
-        Ok(Placed::Added(kept)) => {
-            let kept = (!kept.is_empty())
-                .then(|| format!("the store has other values for {kept:?}, and keeps them"));
-            report.notes.extend(notes.into_iter().chain(kept).map(|note| format!("{key}: {note}")));
+        Ok(Placed::Added(more)) => {
+            report.notes.extend(notes.into_iter().chain(more).map(|note| format!("{key}: {note}")));
             report.imported.push(key);
         }
         Ok(Placed::AlreadyThere) => report.unchanged.push(key),
@@ -59,20 +57,33 @@ async fn add(store: &dyn SessionStore, session: &Incoming) -> Result<Placed, Sto
     Event::new(1, EventKind::State).with_state(state.clone()).check()?;
 
     let writer = store.open(key).await?;
-    let present = writer.state();
-    let correction = correction(session, present);
-    let is_new = !exists || !events.is_empty() || correction.is_some();
-    let kept = state.iter().filter(|(name, value)| present.get(*name).is_some_and(|v| v != *value));
-    let kept = kept.map(|(name, _)| name.clone()).collect();
-    let placed = if writer.info().events > 0 {
-        Ok(Placed::NameTaken)
-    } else {
-        let all: Vec<_> = events.iter().cloned().chain(correction).collect();
-        let appended = writer.append(&all, Commit::Synced).await;
-        appended.map(|()| if is_new { Placed::Added(kept) } else { Placed::AlreadyThere })
-    };
+    let placed = write(&*writer, session, exists).await;
     writer.close().await;
     placed
+}
+
+async fn write(
+    writer: &dyn SessionWriter,
+    session: &Incoming,
+    existed: bool,
+) -> Result<Placed, StoreError> {
+    if writer.info().events > 0 {
+        return Ok(Placed::NameTaken);
+    }
+    let Incoming { events, state, keys, .. } = session;
+    let (present, mut notes) = (writer.state(), Vec::new());
+    let kept = state.iter().filter(|(name, value)| present.get(*name).is_some_and(|v| v != *value));
+    let kept: Vec<_> = kept.map(|(name, _)| name).collect();
+    if !kept.is_empty() {
+        notes.push(format!("the store has other values for {kept:?}, and keeps them"));
+    }
+    // The keys go first, so that their calls are never there without them.
+    if *keys != writer.info().imported_keys && !writer.set_imported_keys(keys).await? {
+        notes.push("this store cannot keep the idempotency keys of its calls".into());
+    }
+    let all: Vec<_> = events.iter().cloned().chain(correction(session, present)).collect();
+    writer.append(&all, Commit::Synced).await?;
+    Ok(if existed && all.is_empty() { Placed::AlreadyThere } else { Placed::Added(notes) })
 }
 
 /// Returns the event that takes the state from where the log alone would leave it to where it

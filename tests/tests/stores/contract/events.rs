@@ -113,13 +113,8 @@ pub(super) async fn what_could_not_be_read_back_is_not_stored(one: Store<'_>, ot
     for deep in [record(2, "tool", nested(101)), set(2, json!({"k": nested(101)}))] {
         refused!(writer.append(&[said(1, "Hello."), deep], Commit::Written).await, Invalid);
     }
-    let mut stored = vec![record(1, "tool", nested(100)), set(2, json!({"k": nested(100)}))];
+    let stored = [record(1, "tool", nested(100)), set(2, json!({"k": nested(100)}))];
     writer.append(&stored, Commit::Written).await.unwrap();
-
-    let reserved = record(3, "tool", json!({"$serde_json::private::RawValue": 1}));
-    if writer.append(std::slice::from_ref(&reserved), Commit::Written).await.is_ok() {
-        stored.push(reserved);
-    }
     assert_eq!(log(other, &key("s")).await, stored);
 }
 

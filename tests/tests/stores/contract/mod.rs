@@ -2,6 +2,7 @@
 //! else if the store can be shared between processes.
 
 mod events;
+mod moving;
 mod state;
 mod writers;
 
@@ -63,6 +64,12 @@ contract! {
         unusable_names_are_refused,
         sessions_are_listed_newest_first_and_filtered,
         checkpoints_are_replaced_and_belong_to_one_session,
+    ]
+    moving: [
+        no_key_of_a_value_has_a_special_meaning,
+        an_unknown_event_is_imported_and_exported_as_it_is_and_stops_its_writer,
+        unknown_fields_are_kept_and_stop_nothing,
+        imported_calls_keep_their_keys_and_new_calls_share_none,
     ]
     state: [
         state_is_shared_by_its_scope,

@@ -7,19 +7,9 @@ use adk_core::{
 use adk_runner::Agent;
 use adk_session::PostgresStore;
 use futures_util::future::join_all;
-use tokio::time::{sleep, timeout};
 
-use super::{Database, client, relay::Relay};
+use super::{Database, client, relay::Relay, until};
 use crate::{LONG, key, log, next_signal, refused, said};
-
-async fn until(database: &Database, condition: &str) {
-    let wait = async {
-        while database.value(condition).await != "true" {
-            sleep(Duration::from_millis(50)).await;
-        }
-    };
-    timeout(LONG, wait).await.expect(condition);
-}
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
@@ -115,4 +105,42 @@ async fn a_conversation_moves_between_replicas_from_turn_to_turn() {
         assert_eq!(agent.session("s").run("Again?").await.unwrap().status, Status::Completed);
     }
     assert_eq!(model.requests()[2].messages.len(), 5);
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn after_a_takeover_earlier_writers_may_live_until_one_has_written_and_let_go() {
+    let database = Database::new().await;
+    let open = async || database.store().await.open(&key("s")).await.unwrap();
+    let let_the_lease_end =
+        async || database.run("UPDATE adk.sessions SET lease_until = now()").await;
+    open().await.close().await;
+    let frozen = open().await;
+    assert!(frozen.earlier_writers_have_ended());
+
+    let_the_lease_end().await;
+    let also_frozen = open().await;
+    assert!(!also_frozen.earlier_writers_have_ended());
+    also_frozen.append(&[said(1, "Mine.")], Commit::Synced).await.unwrap();
+
+    let_the_lease_end().await;
+    let idle = open().await;
+    assert!(!idle.earlier_writers_have_ended());
+    idle.close().await;
+
+    let busy = open().await;
+    assert!(!busy.earlier_writers_have_ended());
+    busy.append(&[said(2, "Mine now.")], Commit::Synced).await.unwrap();
+    busy.close().await;
+    assert!(open().await.earlier_writers_have_ended());
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_writer_that_its_own_store_dropped_has_ended() {
+    let database = Database::new().await;
+    let store = database.store().await;
+    for _ in 0..20 {
+        assert!(store.open(&key("s")).await.unwrap().earlier_writers_have_ended());
+    }
 }

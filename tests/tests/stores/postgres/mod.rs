@@ -13,7 +13,10 @@ use std::time::Duration;
 
 use adk_core::internal::random_id;
 use adk_session::PostgresStore;
+use tokio::time::{sleep, timeout};
 use tokio_postgres::{Client, NoTls};
+
+use crate::LONG;
 
 /// A new database. It is never dropped, since the whole server is thrown away.
 pub(crate) struct Database {
@@ -25,10 +28,20 @@ fn server_url() -> String {
     std::env::var("ADK_TEST_POSTGRES").expect("ADK_TEST_POSTGRES must name a server")
 }
 
-async fn client(url: &str) -> Client {
+pub(crate) async fn client(url: &str) -> Client {
     let (client, connection) = tokio_postgres::connect(url, NoTls).await.unwrap();
     tokio::spawn(connection);
     client
+}
+
+/// Waits until a condition in SQL holds.
+pub(crate) async fn until(database: &Database, condition: &str) {
+    let wait = async {
+        while database.value(condition).await != "true" {
+            sleep(Duration::from_millis(50)).await;
+        }
+    };
+    timeout(LONG, wait).await.expect(condition);
 }
 
 impl Database {

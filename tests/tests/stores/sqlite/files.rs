@@ -2,7 +2,7 @@ use std::{fs, os::unix::fs::PermissionsExt, path::Path};
 
 use adk_core::{
     SessionStore,
-    store::{Commit, Query, Signal},
+    store::{Commit, Signal},
 };
 use adk_session::SqliteStore;
 use rusqlite::{Connection, config::DbConfig};
@@ -173,16 +173,6 @@ async fn a_deleted_session_leaves_no_trace_in_the_files() {
     assert!(has_trace());
     store.delete(&key("s")).await.unwrap();
     assert!(!has_trace());
-}
-
-#[tokio::test]
-async fn an_event_of_an_unknown_kind_is_an_error_and_is_not_skipped() {
-    let (_folder, path) = place();
-    let store = SqliteStore::open(&path).await.unwrap();
-    write(&store, &key("s"), &[said(1, "Hello.")]).await;
-    let change = r#"UPDATE events SET body = replace(body, '"input"', '"future"')"#;
-    Connection::open(&path).unwrap().execute_batch(change).unwrap();
-    assert_says(refused!(store.read(&key("s"), Query::all()).await, Incompatible), "newer version");
 }
 
 #[tokio::test]

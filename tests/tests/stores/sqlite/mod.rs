@@ -1,6 +1,8 @@
 //! What is particular to the SQLite store.
 
 mod files;
+#[cfg(target_os = "linux")]
+mod names;
 mod processes;
 
 use std::path::PathBuf;

@@ -1,10 +1,8 @@
 //! Each test here runs itself again in other processes, which play the part at its top.
 
 use std::{
-    env, fs,
-    io::{BufRead, BufReader, Read, stdin},
-    path::{Path, PathBuf},
-    process::{Child, ChildStdout, Command, Stdio},
+    fs,
+    io::{Read, stdin},
 };
 
 use adk_core::{
@@ -14,46 +12,11 @@ use adk_core::{
 use adk_session::SqliteStore;
 
 use super::place;
-use crate::{assert_says, key, log, next_signal, refused, said, write};
-
-const PATH: &str = "ADK_TEST_CHILD_DATABASE";
-
-/// Returns the database's path, if this process is a child.
-fn as_child() -> Option<PathBuf> {
-    env::var_os(PATH).map(Into::into)
-}
-
-struct Twin(Child, BufReader<ChildStdout>);
-
-impl Twin {
-    /// Starts the current test again, inside the `wrapper` command if there is one.
-    fn start(path: &Path, wrapper: &[&str]) -> Self {
-        let (program, test) = (env::current_exe().unwrap(), std::thread::current());
-        let own = [program.to_str().unwrap(), test.name().unwrap(), "--exact", "--include-ignored"];
-        let line = [wrapper, &own, &["--nocapture"]].concat();
-        let mut command = Command::new(line[0]);
-        command.args(&line[1..]).env(PATH, path).stdin(Stdio::piped()).stdout(Stdio::piped());
-        let mut child = command.spawn().unwrap();
-        let output = BufReader::new(child.stdout.take().unwrap());
-        Self(child, output)
-    }
-
-    fn wait_for(&mut self, words: &str) {
-        let found = self.1.by_ref().lines().any(|line| line.unwrap().contains(words));
-        assert!(found, "the child ended without saying {words:?}");
-    }
-
-    fn assert_passes(mut self) {
-        self.wait_for("1 passed");
-    }
-}
-
-impl Drop for Twin {
-    fn drop(&mut self) {
-        let _ = self.0.kill();
-        self.0.wait().unwrap();
-    }
-}
+use crate::{
+    assert_says, key, log, next_signal, refused, said,
+    twin::{Twin, as_child},
+    write,
+};
 
 #[tokio::test]
 async fn eight_processes_open_one_new_database_at_once() {

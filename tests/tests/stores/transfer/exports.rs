@@ -1,10 +1,9 @@
-use std::{fs, sync::Arc};
+use std::sync::Arc;
 
 use adk_core::{
-    Event, EventKind, MemoryStore, SessionKey, SessionStore, StoreError, event::Record,
-    store::SessionFilter,
+    Event, EventKind, MemoryStore, SessionStore, StoreError, event::Record, store::SessionFilter,
 };
-use adk_session::{ImportReport, SqliteStore, TransferError, export, import};
+use adk_session::{SqliteStore, TransferError, export, import};
 use proptest::{
     collection::vec,
     prelude::*,
@@ -13,22 +12,7 @@ use proptest::{
 };
 use serde_json::json;
 
-use crate::{assert_says, key, log, said, set, state, write};
-
-async fn exported(store: &dyn SessionStore, key: &SessionKey) -> String {
-    let mut bytes = Vec::new();
-    export(store, key, &mut bytes).await.unwrap();
-    String::from_utf8(bytes).unwrap()
-}
-
-async fn load(
-    store: &dyn SessionStore,
-    bytes: impl AsRef<[u8]>,
-) -> Result<ImportReport, TransferError> {
-    let file = tempfile::NamedTempFile::new().unwrap();
-    fs::write(&file, bytes).unwrap();
-    import(store, &file).await
-}
+use crate::{assert_says, exported, key, load, log, said, set, state, write};
 
 /// Returns the export of a small session.
 async fn sample(id: &str) -> String {
@@ -165,7 +149,7 @@ async fn a_damaged_session_is_named_leaves_nothing_and_spares_its_neighbours() {
         (without(2), "cut short"),
         (without(3), "cut short"),
         (text.replace(r#""input""#, r#""\u001b[2J""#), "line 6 cannot be used"),
-        (text.replace(r#""version":1"#, r#""version":2"#), "format version 2"),
+        (text.replace(r#""version":2"#, r#""version":3"#), "format version 3"),
         (text.replace(r#""id":"b""#, r#""id":"""#), "1 to 256 bytes"),
         (text.replace(r#""k":1"#, &deep), "100 deep"),
     ] {
@@ -182,7 +166,7 @@ async fn a_damaged_session_is_named_leaves_nothing_and_spares_its_neighbours() {
 #[tokio::test]
 async fn a_file_of_another_kind_is_refused_with_the_reason() {
     let (store, folder) = (MemoryStore::new(), tempfile::tempdir().unwrap());
-    let newer = sample("s").await.replace(r#""version":1"#, r#""version":2"#);
+    let newer = sample("s").await.replace(r#""version":2"#, r#""version":3"#);
     for (text, words) in [("", "empty"), ("{}", "neither"), ("a,b\n", "neither"), (&newer, "newer")]
     {
         assert_says(load(&store, text).await.unwrap_err(), words);

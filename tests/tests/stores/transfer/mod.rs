@@ -3,3 +3,4 @@
 mod exports;
 mod google;
 mod google_files;
+mod keys;

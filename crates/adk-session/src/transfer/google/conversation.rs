@@ -25,7 +25,8 @@ pub(super) struct Original {
 
 impl Original {
     pub(super) fn new(text: String, time_ms: u64) -> Self {
-        let event = serde_json::from_str(&text).ok().filter(Value::is_object).unwrap_or_default();
+        let event =
+            adk_core::internal::parse_json(&text).ok().filter(Value::is_object).unwrap_or_default();
         Self { text, time_ms, event }
     }
 }

@@ -7,8 +7,9 @@ mod turns;
 
 use std::{error::Error, path::Path};
 
-use adk_core::{SessionKey, State};
+use adk_core::{SessionKey, State, internal::parse_json};
 use rusqlite::{Connection, OptionalExtension, Params};
+use serde_json::Value;
 
 use self::conversation::Original;
 use super::{Found, Incoming, Sink};
@@ -111,7 +112,7 @@ fn session(database: &Connection, key: &SessionKey) -> Result<Incoming, Box<dyn 
     let mut state = shared(database, "app:", "app_states WHERE app_name = ?", [app])?;
     let users = "user_states WHERE app_name = ? AND user_id = ?";
     state.extend(shared(database, "user:", users, [app, user])?);
-    Ok(Incoming { key: key.clone(), events, state, notes })
+    Ok(Incoming { key: key.clone(), events, state, keys: Default::default(), notes })
 }
 
 fn shared(
@@ -127,7 +128,11 @@ fn shared(
 }
 
 fn parse(state: &str) -> Result<State, String> {
-    serde_json::from_str(state).map_err(|error| format!("its state is not a JSON object: {error}"))
+    match parse_json(state) {
+        Ok(Value::Object(values)) => Ok(values.into_iter().collect()),
+        Ok(_) => Err("its state is not a JSON object".into()),
+        Err(error) => Err(format!("its state is not a JSON object: {error}")),
+    }
 }
 
 fn milliseconds(seconds: f64) -> u64 {
