@@ -2,7 +2,7 @@
 
 use std::{pin::pin, time::Duration};
 
-use adk_core::{Outcome, event::ApprovalRequest, internal::Doubts};
+use adk_core::{Outcome, event::ApprovalRequest, summary::Summary};
 use adk_runner::{Run, RunError, RunEvent, RunHandle, Session};
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::time::sleep;
@@ -27,7 +27,7 @@ pub(crate) enum Typing {
 /// How a run ended. One that failed may leave doubts too.
 pub(crate) struct Ending {
     pub(crate) outcome: Result<Outcome, Failure>,
-    pub(crate) doubts: Doubts,
+    pub(crate) summary: Summary,
 }
 
 impl Ending {
@@ -49,7 +49,7 @@ pub(crate) async fn follow(
     let (handle, mut live) = (run.handle(), Live::new(setup.flags.json));
     let (mut signals, mut interrupted) = (interrupts().map_err(Failure::failed)?, 0);
     let (mut typing, mut slow) = (pin!(typing.fuse()), pin!(sleep(SLOW_START).fuse()));
-    let (mut outcome, mut failure, mut doubts) = (None, None, Doubts::default());
+    let (mut outcome, mut failure, mut summary) = (None, None, Summary::default());
     // The run goes on while the person types, and its events wait here.
     let (mut running, mut editing, mut held) = (true, false, Vec::new());
     while running || editing {
@@ -89,14 +89,14 @@ pub(crate) async fn follow(
         for event in held.drain(..if editing { 0 } else { held.len() }) {
             live.show(&event);
             if let RunEvent::Event(stored) = &event {
-                doubts.note(stored);
+                summary.apply(stored);
             }
             outcome = event.outcome().cloned();
         }
     }
     live.end_line();
     let outcome = failure.map_or(outcome.ok_or(RunError::Aborted.into()), Err);
-    Ok(Ending { outcome: outcome.inspect(|outcome| live.finish(session.key(), outcome)), doubts })
+    Ok(Ending { outcome: outcome.inspect(|outcome| live.finish(session.key(), outcome)), summary })
 }
 
 fn steer(handle: &RunHandle, live: &mut Live, text: String, unsent: &mut String) {

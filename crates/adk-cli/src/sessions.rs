@@ -4,9 +4,8 @@ use std::path::Path;
 
 use adk_core::{
     Event, EventKind, Message, Part, SessionKey, SessionStore, Status, StoreError,
-    event::Topic,
-    internal::Doubts,
     store::{Query, SessionFilter},
+    summary::{Standing, Summary},
 };
 use adk_session::TransferError;
 
@@ -116,9 +115,9 @@ async fn list(setup: &Setup, store: &Store) -> Result<(), Failure> {
         let mut rows =
             vec![["SESSION", "APP", "USER", "EVENTS", "UPDATED", "STATE"].map(Into::into)];
         for session in sessions {
-            let state = match state(&*store.sessions, &session.key).await {
+            let state = match Summary::read(&*store.sessions, &session.key).await {
                 Err(StoreError::NotFound(_)) => continue,
-                state => state?,
+                summary => state(&summary?),
             };
             let SessionKey { id, app, user, .. } = session.key;
             rows.push([id, app, user, session.events.to_string(), time(session.updated_ms), state]);
@@ -129,23 +128,11 @@ async fn list(setup: &Setup, store: &Store) -> Result<(), Failure> {
 }
 
 /// Says how a session's latest turn stands, and how many calls of any turn are in doubt.
-async fn state(store: &dyn SessionStore, key: &SessionKey) -> Result<String, StoreError> {
-    let turn = latest_turn(store, key).await?;
-    let doubts = Doubts::after(&store.read(key, Query::topic(Topic::doubts())).await?);
-    Ok(if doubts.0.is_empty() { turn } else { format!("{turn}, {} in doubt", doubts.0.len()) })
-}
-
-async fn latest_turn(store: &dyn SessionStore, key: &SessionKey) -> Result<String, StoreError> {
-    let mut limit = 1;
-    loop {
-        let latest = store.read(key, Query::public().newest_first().limit(limit)).await?;
-        let of_turn = latest.iter().find(|event| !matches!(event.kind, EventKind::State));
-        match of_turn.map(|event| (&event.kind, &event.branch)) {
-            Some((EventKind::Ended(outcome), None)) => return Ok(outcome.status.to_string()),
-            Some(_) => return Ok("unfinished".into()),
-            None if latest.len() < limit => return Ok(String::new()),
-            None => limit *= 8,
-        }
+fn state(summary: &Summary) -> String {
+    let turn = summary.standing().map(|standing| standing.to_string()).unwrap_or_default();
+    match summary.in_doubt().len() {
+        0 => turn,
+        doubts => format!("{turn}, {doubts} in doubt"),
     }
 }
 
@@ -164,13 +151,16 @@ async fn show(setup: &Setup, store: &dyn SessionStore, key: &SessionKey) -> Resu
             if setup.flags.json { terminal::json(event) } else { reader.print(event) }
         }
     }
-    if reader.unfinished {
+    let Reader { summary, .. } = reader;
+    if summary.standing() == Some(Standing::Unfinished) {
         let advice = "This turn is running or was interrupted. `adk resume` continues it.";
         terminal::line(Tone::Warning, advice);
     }
-    for call in reader.doubts.0 {
-        let advice =
-            format!("Call {call} may or may not have taken effect; see `adk resume --settle`.");
+    for call in summary.in_doubt() {
+        let unless = summary.open_call(call).map_or("", |_| ", unless it is still running");
+        let advice = format!(
+            "Call {call} may or may not have taken effect{unless}; see `adk resume --settle`."
+        );
         terminal::line(Tone::Error, &advice);
     }
     Ok(())
@@ -180,20 +170,18 @@ async fn show(setup: &Setup, store: &dyn SessionStore, key: &SessionKey) -> Resu
 #[derive(Default)]
 struct Reader {
     turns: usize,
-    unfinished: bool,
-    doubts: Doubts,
+    summary: Summary,
 }
 
 impl Reader {
     fn print(&mut self, event: &Event) {
-        self.doubts.note(event);
+        self.summary.apply(event);
         let branch = event.branch.as_deref();
         let print = |tone, text: &str| terminal::line(tone, &describe::in_branch(branch, text));
         match &event.kind {
             EventKind::Input(input) => {
                 if branch.is_none() {
                     self.turns += 1;
-                    self.unfinished = true;
                     let gap = if self.turns > 1 { "\n" } else { "" };
                     print(
                         Tone::Strong,
@@ -212,12 +200,8 @@ impl Reader {
                 let call = describe::call(&request.call, Detail::Whole);
                 print(Tone::Warning, &format!("? approval was asked for {call}"));
             }
-            EventKind::Resumed => {
-                self.unfinished = true;
-                print(Tone::Quiet, "resumed");
-            }
+            EventKind::Resumed => print(Tone::Quiet, "resumed"),
             EventKind::Ended(outcome) => {
-                self.unfinished &= branch.is_some();
                 let tone =
                     if outcome.status == Status::Completed { Tone::Good } else { Tone::Warning };
                 let line = format!("{}: {}", outcome.status, terminal::one_line(&outcome.detail));

@@ -108,7 +108,7 @@ pub(crate) fn explain(setup: &Setup, session: &Session, ending: Ending) -> Exit 
 /// Says why a run ended, and gives the `settle` command for each doubt.
 pub(crate) fn report(ending: Ending, settle: &str) -> Exit {
     let exit = ending.outcome.map_or_else(Failure::report, |outcome| report_outcome(&outcome));
-    for call in &ending.doubts.0 {
+    for call in ending.summary.in_doubt() {
         let advice = format!("Once you know: {settle} {call}=happened   (or =not-happened)");
         terminal::note(Tone::Plain, &advice);
     }

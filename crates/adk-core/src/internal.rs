@@ -1,7 +1,6 @@
 //! What the kit's own crates share. Nothing here is covered by the promise of stability.
 
 pub use crate::{
-    doubts::Doubts,
     json::{digest, exact_value, parse_json, schema_of, too_deep},
     model::estimate::fewest_tokens,
 };

@@ -27,7 +27,6 @@
 //! The kit's signatures name types of `serde` and `serde_json` 1, `schemars` 1 and `futures` 0.3.
 
 pub mod code;
-mod doubts;
 pub mod event;
 #[doc(hidden)]
 pub mod internal;
@@ -39,6 +38,7 @@ mod outcome;
 pub mod plugin;
 mod state;
 pub mod store;
+pub mod summary;
 pub mod tool;
 
 pub use async_trait::async_trait;

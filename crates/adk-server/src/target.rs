@@ -6,6 +6,7 @@ use std::sync::Arc;
 use adk_core::{
     Event, EventKind, SessionKey, SessionStore, State,
     store::{Query, SessionFilter, SessionInfo},
+    summary::Summary,
 };
 use adk_runner::{Agent, Input, Session};
 use axum::{
@@ -86,6 +87,10 @@ impl Target {
 
     pub(crate) async fn info(&self) -> Result<SessionInfo, Refusal> {
         self.find().await?.ok_or_else(|| Refusal::not_found("Session not found"))
+    }
+
+    pub(crate) async fn summary(&self) -> Result<Summary, Refusal> {
+        Ok(Summary::read(self.store(), &self.key).await?)
     }
 
     pub(crate) async fn read(&self, query: Query) -> Result<Vec<Arc<Event>>, Refusal> {

@@ -85,3 +85,22 @@ fn a_session_on_postgresql_goes_on_in_the_next_process() {
     assert_has(&told(&server), r#""result":42"#);
     home.adk(&["sessions", "delete", &id]).exits(0);
 }
+
+#[test]
+fn a_call_that_a_kill_cut_off_is_in_doubt_until_it_is_settled() {
+    let (_server, home) = setup([send("a"), Reply::text("Sent.")], &Home::mail(NEVER_MS));
+    let mut adk = home.start(&["run", "--session", "s", "Mail"]);
+    adk_tests::home::wait_until(|| home.outbox().len() == 1);
+    adk.kill().and_then(|()| adk.wait()).unwrap();
+    let started = home.events("s").pop().unwrap();
+    let call = started["call"]["id"].as_str().unwrap();
+    let list = || home.adk(&["sessions", "list"]).exits(0).stdout;
+    let show = || home.adk(&["sessions", "show", "s"]).exits(0).stdout;
+
+    assert_has(&list(), "unfinished, 1 in doubt\n");
+    assert_has(&show(), &format!("Call {call} may or may not have taken effect"));
+
+    home.adk(&["resume", "--session", "s", "--settle", &format!("{call}=happened")]).exits(0);
+    assert_has(&list(), "completed\n");
+    assert!(!show().contains("may or may not have taken effect"));
+}

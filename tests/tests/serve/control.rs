@@ -170,6 +170,22 @@ async fn an_uncertain_effect_is_listed_until_it_is_settled() {
 }
 
 #[tokio::test]
+async fn a_started_effect_is_in_doubt_where_its_run_is_not_known_to_live() {
+    let ([first, other], effects, run) = mid_effect(&sending()).await;
+    let call = first.client.list("events").await.pop().unwrap()["call"]["id"].take();
+    let listed = async |served: &Served| {
+        let session = served.client.ok("GET", "/sessions", Value::Null).await["sessions"][0].take();
+        json!([session["status"], session["in_doubt"]])
+    };
+    assert_eq!(listed(&first).await, json!(["running", []]));
+    assert_eq!(listed(&other).await, json!(["unfinished", [call]]));
+
+    effects.hold(false);
+    run.events().await.unwrap();
+    assert_eq!(listed(&other).await, json!(["completed", []]));
+}
+
+#[tokio::test]
 async fn changes_of_state_hide_neither_a_title_nor_a_waiting_call() {
     let model = ScriptedModel::new().call("publish", json!({}));
     let Served { client, .. } = &Served::agent(Effects::default().agent(model)).await;

@@ -2,12 +2,7 @@
 
 use std::cmp::Reverse;
 
-use adk_core::{
-    Event, EventKind,
-    event::Topic,
-    internal::Doubts,
-    store::{self, SessionFilter, SessionInfo},
-};
+use adk_core::store::{SessionFilter, SessionInfo};
 use axum::{
     Extension,
     extract::{Query, State, rejection::QueryRejection},
@@ -17,16 +12,16 @@ use axum::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::{access::Caller, refusal::Refusal, respond, routes::Shared, target::Target};
+use crate::{
+    access::Caller,
+    refusal::Refusal,
+    respond,
+    routes::{Service, Shared},
+    target::Target,
+};
 
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 1_000;
-const TITLE_CHARS: usize = 100;
-const UNFINISHED: &str = "unfinished";
-
-/// How many events at each end of a log are searched for its title and its status. The
-/// first number is enough, unless changes of state are in the way.
-const GLANCES: [usize; 3] = [4, 64, 1_024];
 
 #[derive(Deserialize)]
 pub(crate) struct Selection {
@@ -57,8 +52,7 @@ pub(crate) async fn list(
 
     let (total, mut sessions) = (found.len(), Vec::new());
     for info in found.into_iter().take(limit) {
-        let running = service.runs.holder(&info.key).is_some();
-        match describe(&Target::new(&service, &caller, info.key.clone())?, &info, running).await {
+        match describe(&service, &caller, &info).await {
             Err(deleted) if deleted.status == StatusCode::NOT_FOUND => {}
             described => sessions.push(described?),
         }
@@ -66,43 +60,21 @@ pub(crate) async fn list(
     Ok(respond::json(&json!({"user": caller.user(), "total": total, "sessions": sessions})))
 }
 
-/// A turn without an ending may be running elsewhere or may have died. The log can't tell which.
-async fn describe(target: &Target, info: &SessionInfo, running: bool) -> Result<Value, Refusal> {
-    let title = glance(target, store::Query::public(), title).await?;
-    let status = glance(target, store::Query::public().newest_first(), status).await?;
-    let status = status.map(|it| if running && it == UNFINISHED { "running".into() } else { it });
-    let doubts = Doubts::after(&target.read(store::Query::topic(Topic::doubts())).await?);
+async fn describe(
+    service: &Service,
+    caller: &Caller,
+    info: &SessionInfo,
+) -> Result<Value, Refusal> {
+    // A run may begin or end during the read, and its calls must not pass for those of a dead one.
+    let is_running = || service.runs.holder(&info.key).is_some();
+    let was_running = is_running();
+    let mut summary = Target::new(service, caller, info.key.clone())?.summary().await?;
+    if was_running || is_running() {
+        summary.mark_running();
+    }
     let mut session = json!(info);
-    (session["title"], session["status"]) = (json!(title), json!(status));
-    session["in_doubt"] = json!(doubts.0);
+    session["title"] = json!(summary.title());
+    session["status"] = json!(summary.standing().map(|standing| standing.to_string()));
+    session["in_doubt"] = json!(summary.in_doubt());
     Ok(session)
-}
-
-/// Returns the first thing that `pick` finds from one end of the log.
-async fn glance(
-    target: &Target,
-    query: store::Query,
-    pick: fn(&Event) -> Option<String>,
-) -> Result<Option<String>, Refusal> {
-    for limit in GLANCES {
-        let events = target.read(query.clone().limit(limit)).await?;
-        let found = events.iter().find_map(|event| pick(event));
-        if found.is_some() || events.len() < limit {
-            return Ok(found);
-        }
-    }
-    Ok(None)
-}
-
-fn title(event: &Event) -> Option<String> {
-    let EventKind::Input(input) = &event.kind else { return None };
-    Some(input.message.text().trim().chars().take(TITLE_CHARS).collect())
-}
-
-fn status(event: &Event) -> Option<String> {
-    match &event.kind {
-        EventKind::State | EventKind::Settled(_) => None,
-        EventKind::Ended(outcome) if event.branch.is_none() => Some(outcome.status.to_string()),
-        _ => Some(UNFINISHED.into()),
-    }
 }

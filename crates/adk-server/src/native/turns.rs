@@ -1,8 +1,8 @@
 //! Starts, resumes, steers and cancels turns. All of it works through any replica.
 
-use std::{collections::BTreeMap, future::ready, sync::Arc};
+use std::{collections::BTreeMap, future::ready};
 
-use adk_core::{Event, EventKind, StoreError, event::Decision, store::Signal};
+use adk_core::{StoreError, event::Decision, store::Signal};
 use adk_runner::{Input, Resume, RunError, RunEvent, SteerError};
 use axum::{
     extract::State,
@@ -68,7 +68,7 @@ pub(crate) async fn decide<const APPROVED: bool>(
     match service.runs.begin(place, target.key(), target.session().resume(resume)).await {
         Ok(run) => report(run.after(Vec::new()), &headers).await,
         Err(refusal) if refusal.status != StatusCode::CONFLICT => Err(refusal),
-        Err(_) if !is_waiting(&target.latest_turn().await?, &call) => {
+        Err(_) if !target.summary().await?.open_call(&call).is_some_and(|it| it.waiting) => {
             Err(Refusal::invalid(format!("call {call:?} is not waiting")))
         }
         Err(busy) => {
@@ -107,16 +107,6 @@ pub(crate) async fn cancel(target: Target, mut body: Fields) -> Result<Response,
 
 fn accepted() -> Response {
     (StatusCode::ACCEPTED, respond::json(&json!({"status": "accepted"}))).into_response()
-}
-
-fn is_waiting(turn: &[Arc<Event>], call: &str) -> bool {
-    let last_word = turn.iter().rev().find_map(|event| match &event.kind {
-        EventKind::ApprovalRequested(request) if request.call.id == call => Some(true),
-        EventKind::Decided(decision) if decision.call == call => Some(false),
-        EventKind::Receipt(receipt) if receipt.result.call == call => Some(false),
-        _ => None,
-    });
-    last_word == Some(true)
 }
 
 /// Streams a run, or collects its stored events, as the client prefers.

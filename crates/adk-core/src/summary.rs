@@ -1,0 +1,263 @@
+//! How a session stands, as folded from its events.
+
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+    sync::Arc,
+};
+
+use crate::{
+    Effect, Event, EventKind, SessionKey, SessionStore, Status, StoreError, ToolCall,
+    event::{Settlement, Topic},
+    store::Query,
+};
+
+const TITLE_CHARS: usize = 100;
+
+/// How a session stands: its title, its latest turn, and the effects that are in doubt.
+///
+/// [`read`](Self::read) one from a store, or start with the default and [`apply`](Self::apply)
+/// events as they come.
+///
+/// ```
+/// use adk_core::{Event, EventKind, Message, event::Input, summary::{Standing, Summary}};
+///
+/// let mut summary = Summary::default();
+/// summary.apply(&Event::new(1, EventKind::Input(Input::new(Message::user("Pay Ada.")))));
+/// assert_eq!(summary.title(), Some("Pay Ada."));
+/// assert_eq!(summary.standing(), Some(Standing::Unfinished));
+/// assert!(summary.in_doubt().is_empty());
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Summary {
+    title: Option<String>,
+    standing: Option<Standing>,
+    /// The calls that a receipt or an ending put in doubt, oldest first, settled or not.
+    doubts: Vec<String>,
+    settlements: HashMap<String, Settlement>,
+    open: HashMap<String, OpenCall>,
+}
+
+/// How far a session's latest turn has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Standing {
+    /// It has no ending, and its run is known to be alive.
+    Running,
+    /// It has no ending. Its run may have died, or may be going on in another process.
+    Unfinished,
+    /// Its latest run ended like this.
+    Ended(Status),
+}
+
+/// A call of the latest turn that has no receipt yet.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OpenCall {
+    /// The call.
+    pub call: ToolCall,
+    /// When it was last started, in milliseconds since the Unix epoch.
+    pub started_ms: Option<u64>,
+    /// Whether it waits for a person's decision.
+    pub waiting: bool,
+    /// The position at which it was started, if it can have an effect and is not suspended.
+    acting_since: Option<u64>,
+}
+
+impl Summary {
+    /// Summarises a stored session, however long, from its first input, its doubts, and what
+    /// follows its latest response or ending. Of the calls that an ending left open, it
+    /// therefore knows those that the ending names.
+    pub async fn read(store: &dyn SessionStore, key: &SessionKey) -> Result<Self, StoreError> {
+        let latest = read_until(store, key, Query::public().newest_first(), is_fresh_start).await?;
+        let start = latest.last().map_or(0, |event| event.seq);
+        let mut summary = Self::default();
+        if start > 1 {
+            let first = read_until(store, key, Query::public(), is_input).await?;
+            summary.title = first.last().and_then(|event| title(event));
+            let doubts = store.read(key, Query::topic(Topic::doubts())).await?;
+            for event in doubts.iter().take_while(|event| event.seq < start) {
+                summary.apply(event);
+            }
+        }
+        for event in latest.iter().rev() {
+            summary.apply(event);
+        }
+        Ok(summary)
+    }
+
+    /// Takes the session's next event into account. One that says nothing of turns or calls, such
+    /// as an event of an unknown type, changes nothing.
+    pub fn apply(&mut self, event: &Event) {
+        self.follow_turn(event);
+        self.follow_calls(event);
+    }
+
+    /// Says that the latest turn's run is alive, which the log cannot tell. This holds until the
+    /// turn ends, and the calls in progress are not in doubt meanwhile.
+    pub fn mark_running(&mut self) {
+        if self.standing == Some(Standing::Unfinished) {
+            self.standing = Some(Standing::Running);
+        }
+    }
+
+    /// Returns the first 100 characters of the first input.
+    pub fn title(&self) -> Option<&str> {
+        self.title.as_deref()
+    }
+
+    /// Returns how far the latest turn has got, or nothing before the first.
+    pub fn standing(&self) -> Option<Standing> {
+        self.standing
+    }
+
+    /// Returns the ids of the calls, of any turn, whose effect may or may not have happened.
+    ///
+    /// First come those that were closed as uncertain or unverified and are not settled. Then come
+    /// those that can have an effect, were started and have no receipt, unless they are suspended
+    /// or the turn is [running](Self::mark_running). Each group has the oldest first.
+    pub fn in_doubt(&self) -> Vec<&str> {
+        let mut cut_off = Vec::new();
+        if self.standing != Some(Standing::Running) {
+            cut_off.extend(self.open.iter().filter_map(|(id, it)| Some((it.acting_since?, id))));
+            cut_off.sort_unstable();
+        }
+        let mut seen = HashSet::new();
+        let calls = self.doubts.iter().chain(cut_off.into_iter().map(|(_, id)| id));
+        let unsettled = calls.filter(|id| !self.settlements.contains_key(*id));
+        unsettled.filter(|id| seen.insert(*id)).map(String::as_str).collect()
+    }
+
+    /// Returns what became known of a call that was in doubt.
+    pub fn settlement(&self, call: &str) -> Option<&Settlement> {
+        self.settlements.get(call)
+    }
+
+    /// Returns a call that has no receipt yet.
+    pub fn open_call(&self, call: &str) -> Option<&OpenCall> {
+        self.open.get(call)
+    }
+
+    fn follow_turn(&mut self, event: &Event) {
+        match &event.kind {
+            _ if event.branch.is_some() => {}
+            EventKind::Input(_) => {
+                self.title = self.title.take().or_else(|| title(event));
+                self.standing = Some(Standing::Unfinished);
+                self.open.clear();
+            }
+            EventKind::Reply(_) | EventKind::Resumed
+                if self.standing != Some(Standing::Running) =>
+            {
+                self.standing = Some(Standing::Unfinished);
+            }
+            EventKind::Ended(outcome) => {
+                self.standing = Some(Standing::Ended(outcome.status));
+                self.doubts.extend_from_slice(&outcome.uncertain);
+                for request in &outcome.waiting {
+                    self.enter(&request.call).waiting = true;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn follow_calls(&mut self, event: &Event) {
+        match &event.kind {
+            EventKind::Reply(reply) if reply.rejected.is_none() => {
+                for call in reply.message.calls() {
+                    self.enter(call);
+                }
+            }
+            EventKind::ApprovalRequested(request) => self.enter(&request.call).waiting = true,
+            EventKind::Decided(decision) => {
+                if let Some(open) = self.open.get_mut(&decision.call) {
+                    open.waiting = false;
+                }
+            }
+            EventKind::Started(started) => {
+                let open = self.enter(&started.call);
+                open.started_ms = Some(event.time_ms);
+                open.waiting = false;
+                open.acting_since = (started.effect != Effect::ReadOnly).then_some(event.seq);
+            }
+            EventKind::Suspended(suspension) => {
+                if let Some(open) = self.open.get_mut(&suspension.call) {
+                    open.acting_since = None;
+                }
+            }
+            EventKind::Receipt(receipt) => {
+                let id = &receipt.result.call;
+                self.open.remove(id);
+                if receipt.in_doubt() {
+                    self.doubts.push(id.clone());
+                } else {
+                    // An ending may have named the call while it was still open.
+                    self.doubts.retain(|doubt| doubt != id);
+                }
+            }
+            EventKind::Settled(settlement) => {
+                self.settlements.insert(settlement.call.clone(), settlement.clone());
+            }
+            _ => {}
+        }
+    }
+
+    fn enter(&mut self, call: &ToolCall) -> &mut OpenCall {
+        let new = || OpenCall {
+            call: call.clone(),
+            started_ms: None,
+            waiting: false,
+            acting_since: None,
+        };
+        let open = self.open.entry(call.id.clone()).or_insert_with(new);
+        open.call.clone_from(call);
+        open
+    }
+}
+
+impl fmt::Display for Standing {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Running => f.write_str("running"),
+            Self::Unfinished => f.write_str("unfinished"),
+            Self::Ended(status) => status.fmt(f),
+        }
+    }
+}
+
+fn title(event: &Event) -> Option<String> {
+    let EventKind::Input(input) = &event.kind else { return None };
+    Some(input.message.text().trim().chars().take(TITLE_CHARS).collect())
+}
+
+fn is_input(event: &Event) -> bool {
+    event.branch.is_none() && matches!(event.kind, EventKind::Input(_))
+}
+
+/// Tells whether no call is under way at this event, and it shows how the turn stands.
+fn is_fresh_start(event: &Event) -> bool {
+    event.branch.is_none()
+        && matches!(event.kind, EventKind::Input(_) | EventKind::Reply(_) | EventKind::Ended(_))
+}
+
+/// Reads from one end of the log, up to and including the first event that is `last`.
+async fn read_until(
+    store: &dyn SessionStore,
+    key: &SessionKey,
+    query: Query,
+    last: fn(&Event) -> bool,
+) -> Result<Vec<Arc<Event>>, StoreError> {
+    let mut limit = 1;
+    loop {
+        let mut events = store.read(key, query.clone().limit(limit)).await?;
+        if let Some(index) = events.iter().position(|event| last(event)) {
+            events.truncate(index + 1);
+            return Ok(events);
+        }
+        if events.len() < limit {
+            return Ok(events);
+        }
+        limit *= 4;
+    }
+}
