@@ -22,7 +22,7 @@ use crate::{
     protocol::Order,
     signature::Signature,
     snippet::{Answerer, Budget, Question, Stop},
-    state::{Answer, Exchange, Job, Record},
+    state::{Answer, Dialect, Exchange, Job, Record},
 };
 
 /// What one snippet may be told in all, since all of it is held in memory and stored.
@@ -44,6 +44,7 @@ pub(crate) struct Host<'a> {
     journal: &'a dyn Journal,
     gate: Option<&'a dyn ToolCalls>,
     tools: Vec<Signature>,
+    dialect: Dialect,
     /// By their number, including those of earlier attempts at this snippet.
     exchanges: BTreeMap<u32, Exchange>,
     unsaved: Vec<Exchange>,
@@ -62,6 +63,7 @@ impl<'a> Host<'a> {
         journal: &'a dyn Journal,
         gate: Option<&'a dyn ToolCalls>,
         earlier: Vec<Exchange>,
+        dialect: Dialect,
     ) -> Result<Self, ExecutionError> {
         Ok(Self {
             grants,
@@ -70,6 +72,7 @@ impl<'a> Host<'a> {
             journal,
             gate,
             tools: grants.signatures(gate.map_or(&[], |gate| gate.specs()))?,
+            dialect,
             had_effect: earlier.iter().any(|exchange| exchange.effect),
             exchanges: earlier.into_iter().map(|exchange| (exchange.number, exchange)).collect(),
             unsaved: Vec::new(),
@@ -165,7 +168,8 @@ impl<'a> Host<'a> {
     }
 
     async fn save(&mut self) -> Result<(), Stop> {
-        let record = Record::Progress { exchanges: mem::take(&mut self.unsaved) };
+        let exchanges = mem::take(&mut self.unsaved);
+        let record = Record::Progress { exchanges, dialect: self.dialect };
         record.append_to(self.journal).await.map(drop).map_err(Stop::Error)
     }
 
@@ -223,7 +227,8 @@ impl Answerer for Host<'_> {
         if announce {
             self.save().await?;
         }
-        self.had_effect |= exchanges.iter().any(|exchange| exchange.effect);
+        let has_effect = exchanges.iter().any(|exchange| exchange.effect);
+        self.had_effect |= has_effect;
 
         let done = join_all(work.into_iter().map(|work| self.perform(work, budget.0))).await;
         budget.charge(done.iter().map(|(_, time)| *time).max().unwrap_or_default());
@@ -244,8 +249,11 @@ impl Answerer for Host<'_> {
             self.answer_bytes += answer.size();
             self.note(Exchange { answer: Some(Arc::new(answer)), ..exchange });
         }
-        if let Some(stop) = stop {
+        // The gate can tell a tool's answer again, but nobody else knows how an effect went.
+        if has_effect || stop.is_some() {
             self.save().await?;
+        }
+        if let Some(stop) = stop {
             return Err(stop);
         }
         if self.answer_bytes > MAX_ANSWER_BYTES {

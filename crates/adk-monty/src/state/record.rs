@@ -30,6 +30,8 @@ pub(crate) enum Record {
     /// exchange replaces an earlier one of the same number.
     Progress {
         exchanges: Vec<Exchange>,
+        #[serde(default)]
+        dialect: Dialect,
     },
     Snippet(Box<Snippet>),
     /// A piece of the JSON text of a record that is too long or too deep to store whole.
@@ -63,6 +65,25 @@ pub(crate) struct Job {
     pub functions: Vec<String>,
     pub timeout_ms: u64,
     pub max_stdout_bytes: usize,
+    #[serde(default)]
+    pub dialect: Dialect,
+}
+
+/// The rules by which code runs. A snippet is replayed and resumed by those under which it began,
+/// because it could take another path under others.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Dialect {
+    /// Monty's own `gather`, and calls that fail through its futures.
+    #[default]
+    MontyGather,
+    /// The kit's `gather`, and calls whose failures are raised in Python.
+    OwnGather,
+}
+
+impl Dialect {
+    /// The dialect of new code.
+    pub(crate) const LATEST: Self = Self::OwnGather;
 }
 
 fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {

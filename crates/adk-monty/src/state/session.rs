@@ -14,7 +14,7 @@ use serde_json::json;
 use super::{
     live::Live,
     local::LocalJournal,
-    record::{Exchange, Job, Reader, Record, Snippet},
+    record::{Dialect, Exchange, Job, Reader, Record, Snippet},
     replay::Replay,
 };
 use crate::{grants::Grants, host::Host, snippet};
@@ -42,7 +42,7 @@ struct Terms {
 /// What the journal has of a call that is entered again.
 enum Earlier {
     Ended(ExecutionResult),
-    Unfinished(Vec<Exchange>),
+    Unfinished(Vec<Exchange>, Dialect),
 }
 
 impl Session {
@@ -71,11 +71,12 @@ impl Session {
         let (reach, memory) = self.agree(policy, &context)?;
         let journal = context.journal.clone().unwrap_or_else(|| self.local.clone());
         let journal = &*journal;
-        let earlier = match earlier(journal, &context).await? {
+        let (earlier, dialect) = match earlier(journal, &context).await? {
             Earlier::Ended(result) => return Ok(result),
-            Earlier::Unfinished(exchanges) => exchanges,
+            Earlier::Unfinished(exchanges, dialect) => (exchanges, dialect),
         };
-        let mut host = Host::new(&grants, policy, journal, context.tools.as_deref(), earlier)?;
+        let gate = context.tools.as_deref();
+        let mut host = Host::new(&grants, policy, journal, gate, earlier, dialect)?;
         let mut live = self.interpreter(memory, journal).await?;
 
         let job = Arc::new(Job {
@@ -84,6 +85,7 @@ impl Session {
             functions: host.functions(),
             timeout_ms: milliseconds(policy.timeout),
             max_stdout_bytes: policy.max_stdout_bytes,
+            dialect,
         });
         let (mut result, time) = snippet::run(&mut live.link, &job, &mut host).await?;
         let kept = self.persistent && !result.status.is_cut_short();
@@ -189,7 +191,7 @@ async fn earlier(
     journal: &dyn Journal,
     context: &ExecutionContext,
 ) -> Result<Earlier, ExecutionError> {
-    let mut known = Vec::new();
+    let (mut known, mut begun_in) = (Vec::new(), Dialect::LATEST);
     if let Some(call) = context.call_id.as_ref().filter(|_| context.resumed) {
         let mut reader = Reader::new(journal, 0);
         while let Some(found) = reader.next().await? {
@@ -198,7 +200,10 @@ async fn earlier(
                 Some(Record::Snippet(snippet)) => {
                     return Ok(Earlier::Ended(snippet.outcome.into()));
                 }
-                Some(Record::Progress { exchanges }) => known.extend(exchanges),
+                Some(Record::Progress { exchanges, dialect }) => {
+                    known.extend(exchanges);
+                    begun_in = dialect;
+                }
                 _ => {
                     let why =
                         "the record of how far this code got is unreadable, so it was not resumed";
@@ -207,7 +212,7 @@ async fn earlier(
             }
         }
     }
-    Ok(Earlier::Unfinished(known))
+    Ok(Earlier::Unfinished(known, begun_in))
 }
 
 /// Returns a digest of what code under `policy` can reach, whatever the order of its lists.

@@ -8,7 +8,9 @@ use std::fmt::Write;
 use monty::MontyRepl;
 use monty_types::{MontyException, MontyObject, PrintWriter};
 
-/// The one function that the host provides. It takes a name, a tuple and a dict.
+use super::gather;
+
+/// Calls the host, with a name, a tuple and a dict. The prelude of [`gather`] defines it anew.
 pub(super) const START: &str = "_adk_start";
 
 const PRELUDE: &str = "
@@ -55,5 +57,6 @@ pub(super) fn traceback(error: &MontyException) -> String {
         .iter()
         .filter(|frame| !frame.frame_name.as_deref().is_some_and(|name| name.starts_with("_adk_")));
     let message = error.message().map(String::from);
-    MontyException::with_traceback(error.exc_type(), message, frames.cloned().collect()).to_string()
+    let frames = frames.cloned().map(gather::as_written).collect();
+    MontyException::with_traceback(error.exc_type(), message, frames).to_string()
 }

@@ -1,6 +1,6 @@
 //! Runs snippets on one live interpreter, and asks the host for whatever lies outside it.
 
-use std::{collections::HashSet, io, mem, sync::Arc, time::Duration};
+use std::{borrow::Cow, collections::HashSet, io, mem, sync::Arc, time::Duration};
 
 use adk_core::code::ExecutionStatus;
 use monty::{Dump, MontyRepl, ReplFunctionCall, ReplProgress, ReplStartError, Session, SessionRef};
@@ -10,13 +10,13 @@ use monty_types::{
 };
 use serde_json::Value;
 
-use super::{Port, coroutines, os, printer::Printer, value};
+use super::{Port, coroutines, gather, os, printer::Printer, value};
 use crate::{
     prompt,
     protocol::{
         self, Call, Ending, Frame, MAX_DUMP_BYTES, MAX_FILE_BYTES, MAX_MESSAGE_BYTES, Order, Report,
     },
-    state::{Answer, Job},
+    state::{Answer, Dialect, Job},
 };
 
 const SCRIPT: &str = "main.py";
@@ -63,10 +63,10 @@ impl Interpreter {
         let timeout = Duration::from_millis(job.timeout_ms);
         *repl.tracker_mut() = ResourceTracker::new(limits.clone().max_duration(timeout));
         let printer = Printer::new(port, job.max_stdout_bytes);
-        let mut run = Run { job, printer, waiting: Vec::new(), waiting_bytes: 0 };
+        let mut run = Run { job, printer, waiting: Vec::new(), waiting_bytes: 0, held: Vec::new() };
         let inputs = job.input.iter().map(|input| ("input".into(), value::object(input))).collect();
-        let mut step = match coroutines::define(&mut repl, &job.functions) {
-            Ok(()) => repl.feed_start(&job.code, inputs, run.print()),
+        let mut step = match prepare(&mut repl, job) {
+            Ok(code) => repl.feed_start(&code, inputs, run.print()),
             Err(error) => Err(Box::new(ReplStartError { repl, error })),
         };
         let (mut repl, outcome) = loop {
@@ -75,7 +75,10 @@ impl Interpreter {
                 Err(failure) => break (failure.repl, Err(failure.error)),
                 Ok(ReplProgress::FunctionCall(call)) => run.queue(call),
                 Ok(ReplProgress::ResolveFutures(blocked)) => {
-                    let results = run.call_waiting(blocked.pending_call_ids())?;
+                    let results = match run.held.pop() {
+                        Some(result) => vec![result],
+                        None => run.call_waiting(blocked.pending_call_ids())?,
+                    };
                     blocked.resume(results, run.print())
                 }
                 Ok(ReplProgress::OsCall(mut paused)) => {
@@ -99,14 +102,35 @@ impl Interpreter {
     }
 }
 
+/// Defines what the job's code may need, and returns the code to run.
+fn prepare<'a>(repl: &mut MontyRepl, job: &'a Job) -> Result<Cow<'a, str>, MontyException> {
+    coroutines::define(repl, &job.functions)?;
+    let may_gather = ["asyncio", "gather"].iter().any(|name| job.code.contains(name));
+    if job.dialect == Dialect::MontyGather || (job.functions.is_empty() && !may_gather) {
+        return Ok(job.code.as_str().into());
+    }
+    gather::define(repl)?;
+    Ok(if may_gather { gather::redirect_imports(&job.code).into() } else { (&job.code).into() })
+}
+
+/// A call that is awaited and not yet sent.
+struct Waiting {
+    id: u32,
+    call: Call,
+    /// Whether it came through [`gather::SEND`], whose future never fails.
+    wants_pair: bool,
+}
+
 /// One snippet under way.
 struct Run<'a> {
     job: &'a Job,
     printer: Printer<'a>,
-    /// Calls that are awaited and not yet sent. They go out together when all of the code is
-    /// blocked, and come back together, so that a replay takes the same path.
-    waiting: Vec<(u32, Call)>,
+    /// These go out together when all of the code is blocked, and come back together, so that a
+    /// replay takes the same path.
+    waiting: Vec<Waiting>,
     waiting_bytes: usize,
+    /// Results that are given one at a time, when all of the code is blocked.
+    held: Vec<(u32, ExtFunctionResult)>,
 }
 
 impl Run<'_> {
@@ -115,6 +139,13 @@ impl Run<'_> {
     }
 
     fn queue(&mut self, mut paused: ReplFunctionCall) -> Step {
+        if paused.function_name == gather::FAIL
+            && let [MontyObject::Exception { exc_type, arg }] = &paused.args[..]
+        {
+            self.held.push((paused.call_id, MontyException::new(*exc_type, arg.clone()).into()));
+            return paused.resume_pending(self.print());
+        }
+        let wants_pair = paused.function_name == gather::SEND;
         let (name, positional, named) = match <[_; 3]>::try_from(mem::take(&mut paused.args)) {
             Ok(
                 [
@@ -122,7 +153,9 @@ impl Run<'_> {
                     MontyObject::Tuple(positional),
                     MontyObject::Dict(named),
                 ],
-            ) if paused.function_name == coroutines::START => (name, positional, named),
+            ) if wants_pair || paused.function_name == coroutines::START => {
+                (name, positional, named)
+            }
             _ => {
                 let unknown = ExtFunctionResult::NotFound(paused.function_name.clone());
                 return paused.resume(unknown, self.print());
@@ -133,7 +166,7 @@ impl Run<'_> {
         }
         match self.convert(name, positional, named) {
             Ok(call) => {
-                self.waiting.push((paused.call_id, call));
+                self.waiting.push(Waiting { id: paused.call_id, call, wants_pair });
                 paused.resume_pending(self.print())
             }
             Err(error) => paused.resume(error, self.print()),
@@ -167,12 +200,21 @@ impl Run<'_> {
 
     fn call_waiting(&mut self, pending: &[u32]) -> io::Result<Vec<(u32, ExtFunctionResult)>> {
         let pending: HashSet<_> = pending.iter().collect();
-        self.waiting.retain(|(id, _)| pending.contains(id));
+        self.waiting.retain(|waiting| pending.contains(&waiting.id));
         self.waiting_bytes = 0;
-        let (ids, calls): (Vec<_>, _) = self.waiting.drain(..).unzip();
+        let (askers, calls): (Vec<_>, _) =
+            self.waiting.drain(..).map(|it| ((it.id, it.wants_pair), it.call)).unzip();
         let answers = self.ask(Report::Calls(calls).into())?;
-        let results = answers.iter().map(|a| result_of(a, |json| Some(value::object(json))));
-        Ok(ids.into_iter().zip(results).collect())
+        let mut results = Vec::new();
+        for ((id, wants_pair), answer) in askers.into_iter().zip(answers) {
+            let result = result_of(&answer, |json| Some(value::object(json)));
+            results.push((id, if wants_pair { as_pair(result) } else { result }));
+        }
+        // Monty would wake the last caller first, and Python wakes them in their order.
+        if self.job.dialect != Dialect::MontyGather && results.len() > 1 {
+            self.held.extend(results.pop());
+        }
+        Ok(results)
     }
 
     fn ask_os(&mut self, mut call: OsFunctionCall) -> io::Result<ExtFunctionResult> {
@@ -239,6 +281,19 @@ fn result_of(
             MontyException::new(kind, Some(message.clone())).into()
         }
     }
+}
+
+/// Turns a result into the value that [`gather::SEND`] gives.
+fn as_pair(result: ExtFunctionResult) -> ExtFunctionResult {
+    let (failed, value) = match result {
+        ExtFunctionResult::Return(value) => (false, value),
+        ExtFunctionResult::Error(error) => {
+            let arg = error.message().map(String::from);
+            (true, MontyObject::Exception { exc_type: error.exc_type(), arg })
+        }
+        other => return other,
+    };
+    MontyObject::Tuple(vec![MontyObject::Bool(failed), value]).into()
 }
 
 fn is_memory_limit(error: &MontyException) -> bool {

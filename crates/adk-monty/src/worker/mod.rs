@@ -3,6 +3,7 @@
 #[cfg(target_os = "linux")]
 mod confine;
 mod coroutines;
+mod gather;
 mod interpreter;
 mod os;
 mod printer;

@@ -3,11 +3,13 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod calls;
+mod gather;
 mod grants;
 mod hostile;
 mod lifecycle;
 #[cfg(target_os = "linux")]
 mod process;
+mod released;
 mod state;
 mod subset;
 mod values;
