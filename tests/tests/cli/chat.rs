@@ -147,6 +147,21 @@ fn a_line_typed_during_a_turn_steers_it_and_an_approval_is_asked_for() {
 }
 
 #[test]
+fn an_answer_that_is_typed_ahead_does_not_approve_the_next_call() {
+    let config = format!("{}approve = ['send']", Home::mail(0));
+    for term in ["xterm", "dumb"] {
+        let both = send("first").and_call("mail_send", json!({"to": "second"}));
+        let (_server, home) = setup([both, Reply::text("Done.")], &config);
+        let mut terminal = Terminal::open(&home, &[("TERM", term)]);
+
+        terminal.on("> ", "Mail\r").on("[y/n] ", "y\r").on("to: second", "y\r");
+        terminal.on("typed ahead", "").on("[y/n] ", "n\r").on("Done.", "");
+
+        assert_eq!(home.outbox(), ["first"]);
+    }
+}
+
+#[test]
 fn a_steering_line_is_edited_while_the_output_waits() {
     let latch = Latch::default();
     let (server, home) = setup([Reply::text("First.").after(&latch), Reply::text("Second.")], "");

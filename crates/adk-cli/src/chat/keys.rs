@@ -2,16 +2,34 @@
 
 #[cfg(unix)]
 use std::io;
+use std::time::Duration;
 
 #[cfg(unix)]
 use rustix::termios::{
     LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr,
 };
 
+/// Longer than the gap between keys that are typed in one go, and too short to read a call in.
+const QUIET: Duration = Duration::from_millis(500);
+
 /// Dropping it puts the terminal back as it was.
 pub(super) struct Keys {
     #[cfg(unix)]
     before: Termios,
+}
+
+impl Keys {
+    /// Takes what has been typed, and what follows until the keyboard has been still for a moment.
+    pub(super) async fn take_until_quiet(&self) -> String {
+        let mut typed = self.take();
+        loop {
+            tokio::time::sleep(QUIET).await;
+            match self.take() {
+                more if more.is_empty() => return typed,
+                more => typed += &more,
+            }
+        }
+    }
 }
 
 #[cfg(unix)]

@@ -112,13 +112,12 @@ impl Chat<'_> {
 
     /// Asks about each waiting call. Returns nothing if the person backs out.
     async fn decide(&mut self, waiting: &[ApprovalRequest]) -> Option<Resume> {
-        // A line that was typed before the question was shown must not answer it.
-        add_line(&mut self.draft, Keys::watch().map(|keys| keys.take()).unwrap_or_default().trim());
         let mut resume = Resume::new();
         for request in waiting {
             let call = describe::call(&request.call, Detail::Whole);
             let reason = terminal::one_line(&request.reason);
             terminal::note(Tone::Warning, &format!("Approval needed ({reason}): {call}"));
+            self.set_aside_typing().await;
             resume = loop {
                 let answer = self.prompter.read("Run it? [y/n] ", String::new()).await.ok()?;
                 match &*answer.trim().to_lowercase() {
@@ -129,5 +128,15 @@ impl Chat<'_> {
             };
         }
         Some(resume)
+    }
+
+    /// What was typed before a question could be read must not answer it.
+    async fn set_aside_typing(&mut self) {
+        let Some(keys) = Keys::watch() else { return };
+        let typed = keys.take_until_quiet().await;
+        if !typed.trim().is_empty() {
+            terminal::note(Tone::Quiet, "What you typed ahead does not answer this.");
+            add_line(&mut self.draft, typed.trim());
+        }
     }
 }
