@@ -1,7 +1,8 @@
 // Shows one tool call: what was asked, what came back, its receipt, and what a person must decide.
 
+import { answer } from "./answers.js";
 import { parse } from "./api.js";
-import { button, dotted, el } from "./dom.js";
+import { dotted, el } from "./dom.js";
 import { block, data, image, revealed, section } from "./text.js";
 import { isInDoubt, isWaiting } from "./turns.js";
 
@@ -37,7 +38,8 @@ function argumentsOf({ call }) {
 export function standing(call) {
   const { receipt, settled } = call;
   if (isWaiting(call)) return ["needs approval", "waiting"];
-  if (isInDoubt(call)) return [receipt?.uncertain ? "uncertain" : "unverified", "uncertain"];
+  const doubt = receipt && !receipt.uncertain ? "unverified" : "uncertain";
+  if (isInDoubt(call)) return [doubt, "uncertain"];
   if (settled) return settled.happened ? ["happened", "completed"] : ["did not happen", ""];
   if (!receipt && call.suspended) return ["paused", ""];
   if (!receipt) return call.started ? ["started", "unfinished"] : ["not started", ""];
@@ -115,7 +117,7 @@ export function response({ call, receipt, started, approved, settled }) {
  * Returns the panel that asks a person about the call, if it needs one.
  * @param {Call} call @param {Controls} controls
  */
-export function question(call, { act, running }) {
+export function question(call, { act }) {
   const { id, name } = call.call;
   /** @param {string} tone @param {string} title @param {string} why @param {HTMLButtonElement[]} answers */
   const panel = (tone, title, why, ...answers) => {
@@ -123,21 +125,21 @@ export function question(call, { act, running }) {
     return el("div", `question ${tone}`, words, ...answers);
   };
   if (isWaiting(call)) {
-    const deny = button("Deny", "deny", () => act("deny", { call: id }));
-    const approve = button("Approve", "approve primary", () => act("approve", { call: id }));
+    const deny = answer("Deny", "deny", () => act("deny", { call: id }));
+    const approve = answer("Approve", "approve primary", () => act("approve", { call: id }));
     return panel("waiting", `Run ${name}?`, call.question ?? "", deny, approve);
   }
   if (!isInDoubt(call)) return undefined;
   /** @param {string} label @param {boolean} happened */
   const settle = (label, happened) => {
-    const body = { settle: { [id]: happened } };
-    const answer = button(label, happened ? "happened" : "not-happened", () => act("resume", body));
-    answer.disabled = running;
-    return answer;
+    const classes = `settle ${happened ? "happened" : "not-happened"}`;
+    return answer(label, classes, () => act("resume", { settle: { [id]: happened } }));
   };
-  const why = call.receipt?.uncertain
-    ? "It was started, and nobody knows how it ended. Check, and the model will be told."
-    : "It reported success, but a check could not find its effect.";
+  const why = !call.receipt
+    ? "It was started and has no result. Unless it is running elsewhere, nobody knows how it ended."
+    : call.receipt.uncertain
+      ? "It was started, and nobody knows how it ended. Check, and the model will be told."
+      : "It reported success, but a check could not find its effect.";
   const answers = [settle("It did not", false), settle("It happened", true)];
   return panel("uncertain", `Did ${name} take effect?`, why, ...answers);
 }

@@ -1,11 +1,12 @@
 // One session: it follows the log, starts runs, and keeps its part of the page up to date.
 
+import { Answers } from "./answers.js";
 import { Refusal, explain, pathOf, request, stream } from "./api.js";
 import { button, el } from "./dom.js";
 import { timeline } from "./timeline.js";
 import { Turns } from "./turns.js";
 
-/** @import { Entry, Frame, Key, Turn } from "./types.js" */
+/** @import { Entry, Frame, Key, Summary, Turn } from "./types.js" */
 
 /** How many more turns are drawn at a time. */
 const PAGE = 30;
@@ -39,12 +40,14 @@ export class Conversation {
   #shown = PAGE;
   #following = new AbortController();
   #changed;
+  #answers;
 
   /** @param {Key} key @param {() => void} changed Asks for the page to be drawn again. */
   constructor(key, changed) {
     this.key = key;
     this.path = pathOf(key);
     this.#changed = changed;
+    this.#answers = new Answers(changed);
   }
 
   /** Follows the log until `unfollow`, through restarts of the server. */
@@ -76,7 +79,25 @@ export class Conversation {
   }
 
   /** @param {string} route @param {object} body */
-  act = (route, body) => void (this.running ? this.signal(route, body) : this.#run(route, body));
+  act = (route, body) => {
+    this.#answers.rest();
+    void (this.running ? this.signal(route, body) : this.#run(route, body));
+  };
+
+  /**
+   * Takes from the server what the log cannot tell: which calls have no run that it knows of.
+   * @param {Summary} summary
+   */
+  learn({ events, in_doubt }) {
+    for (const [id, call] of this.turns.calls) {
+      if (call.receipt || call.suspended || !call.started || call.started.seq > events) continue;
+      const cutOff = in_doubt.includes(id);
+      if (cutOff === call.cutOff) continue;
+      call.cutOff = cutOff;
+      this.#drawn.delete(call.turn);
+      this.#changed();
+    }
+  }
 
   /** @param {string} route @param {object} body */
   async signal(route, body) {
@@ -178,6 +199,7 @@ export class Conversation {
     this.#shown = Infinity;
     for (const key of this.opened.keys()) if (key.startsWith("question")) this.opened.delete(key);
     this.#drawn.clear();
+    this.#answers.rest();
     this.draw();
   }
 
@@ -198,6 +220,7 @@ export class Conversation {
       const there = this.element.children[index] ?? null;
       if (there !== node) this.element.insertBefore(node, there);
     });
+    this.#answers.draw(this.element, this.turns.questions(), this.running);
   }
 
   #earlier = button("Show earlier turns", "earlier", () => {

@@ -13,7 +13,7 @@ export function el(tag, classes, ...children) {
   return element;
 }
 
-/** @param {string} label @param {string} classes @param {() => void} action */
+/** @param {string} label @param {string} classes @param {(click: MouseEvent) => void} action */
 export function button(label, classes, action) {
   const element = el("button", classes, label);
   element.type = "button";

@@ -4,7 +4,6 @@ import { Refusal, explain, pathOf, request, token } from "./api.js";
 import { Conversation } from "./conversation.js";
 import { byId, count, dotted } from "./dom.js";
 import { hashOf, keyInAddress, refresh } from "./sessions.js";
-import { isInDoubt, isWaiting } from "./turns.js";
 
 const node = (/** @type {string} */ id) => byId(id, HTMLElement);
 const apps = byId("app", HTMLSelectElement);
@@ -46,7 +45,7 @@ function draw() {
   node("totals").textContent = dotted(key.app, key.user, ...totals);
   node("delete").hidden = !exists;
 
-  const asking = [...turns.calls.values()].filter((it) => isWaiting(it) || isInDoubt(it)).length;
+  const asking = turns.questions().length;
   const label = `${count(asking, "call")} to decide`;
   Object.assign(node("attention"), { textContent: label, hidden: asking === 0 });
   document.title = `${asking ? `(${asking}) ` : ""}adk inspector`;
@@ -72,7 +71,9 @@ async function list() {
       apps.replaceChildren(...names.map((name) => new Option(name, name)));
       apps.hidden = names.length < 2;
     }
-    const own = await refresh();
+    const { user: own, sessions } = await refresh();
+    const summary = sessions.find((session) => pathOf(session) === open?.path);
+    if (summary) open?.learn(summary);
     user = own ?? "local";
     node("caller").textContent = token.get() ? `Signed in as ${own ?? "an administrator"}` : "";
     node("sign-out").hidden = !token.get();
@@ -136,7 +137,7 @@ node("composer").addEventListener("submit", (event) => {
 text.addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
-  void send();
+  if (!event.repeat) void send();
 });
 node("sign-in-form").addEventListener("submit", (event) => {
   event.preventDefault();

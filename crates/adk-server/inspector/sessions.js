@@ -43,15 +43,16 @@ function entry(session, current) {
   return link;
 }
 
-/** Reads the list and draws it. Resolves to the caller's user, or to null for an administrator. */
+/** Reads the list, draws it, and resolves to it. Its user is null for an administrator. */
 export async function refresh() {
   const number = ++asked;
   const query = new URLSearchParams({ limit: `${limit}`, search: search.value.trim() });
   /** @type {Overview} */
-  const { user, total, sessions } = await request(`sessions?${query}`);
+  const overview = await request(`sessions?${query}`);
+  const { total, sessions } = overview;
   const open = keyInAddress();
   const look = JSON.stringify([open, total, sessions, sessions.map((it) => ago(it.updated_ms))]);
-  if (number !== asked || look === drawn) return user;
+  if (number !== asked || look === drawn) return overview;
 
   drawn = look;
   list.replaceChildren(...sessions.map((it) => entry(it, !!open && hashOf(it) === hashOf(open))));
@@ -63,5 +64,5 @@ export async function refresh() {
     };
     list.append(button(count(total - limit, "older session"), "plain", more));
   }
-  return user;
+  return overview;
 }

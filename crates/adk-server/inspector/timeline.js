@@ -1,7 +1,8 @@
 // Shows one turn: the message, a row for each model step and tool call, and the reply.
 
+import { answer } from "./answers.js";
 import { gist, hasCode, question, request, response, standing } from "./call.js";
-import { button, count, dotted, duration, el } from "./dom.js";
+import { count, dotted, duration, el } from "./dom.js";
 import { block, image, prose, section } from "./text.js";
 import { elapsed, isInDoubt, isWaiting } from "./turns.js";
 
@@ -133,7 +134,7 @@ function ending(turn, latest, { running, act }) {
     el("span", `badge ${status}`, status),
     el("span", "quiet", facts),
     detail && el("span", "detail", detail),
-    latest && resumable && !running && button("Resume", "resume", () => act("resume", {})),
+    latest && resumable && !running && answer("Resume", "resume", () => act("resume", {})),
   );
 }
 

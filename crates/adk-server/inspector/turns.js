@@ -32,6 +32,11 @@ export class Turns {
     return turn;
   }
 
+  /** Returns the calls about which a person is asked. */
+  questions() {
+    return [...this.calls.values()].filter((call) => isWaiting(call) || isInDoubt(call));
+  }
+
   /** @param {Turn} turn @param {Entry} event */
   #add(turn, event) {
     const steps = this.calls.get(event.branch ?? "")?.children ?? turn.steps;
@@ -57,7 +62,7 @@ export class Turns {
         addUsage(turn, event);
         break;
       case "started":
-        Object.assign(call(event.call), { started: event, suspended: false });
+        Object.assign(call(event.call), { started: event, suspended: false, cutOff: false });
         break;
       case "approval_requested":
         Object.assign(call(event.call), { question: event.reason, approved: undefined });
@@ -66,7 +71,7 @@ export class Turns {
         Object.assign(this.calls.get(event.call) ?? {}, { approved: event.approved });
         break;
       case "suspended":
-        Object.assign(this.calls.get(event.call) ?? {}, { suspended: true });
+        Object.assign(this.calls.get(event.call) ?? {}, { suspended: true, cutOff: false });
         break;
       case "receipt":
         call({ id: event.result.call, name: event.result.name, arguments: "" }).receipt = event;
@@ -111,8 +116,8 @@ export function isWaiting({ question, approved, receipt }) {
 }
 
 /** @param {Call} call */
-export function isInDoubt({ receipt, settled }) {
-  return !settled && (receipt?.uncertain === true || receipt?.verified === false);
+export function isInDoubt({ receipt, settled, cutOff = false }) {
+  return !settled && (receipt ? receipt.uncertain === true || receipt.verified === false : cutOff);
 }
 
 /**

@@ -7,6 +7,7 @@ export interface Key {
 }
 
 export interface Summary extends Key {
+  events: number;
   updated_ms: number;
   title: string | null;
   status: string | null;
@@ -111,6 +112,8 @@ export interface Call {
   question?: string;
   approved?: boolean;
   suspended?: boolean;
+  /** Whether the server's summary has it in doubt while it has no receipt. */
+  cutOff?: boolean;
   receipt?: Receipt;
   settled?: Settled;
 }

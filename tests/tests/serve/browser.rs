@@ -88,6 +88,16 @@ impl Browser {
         self.act(selector, "click", json!({})).await;
     }
 
+    /// Sends an event of the real mouse or keyboard.
+    pub(crate) async fn input(&self, kind: &str, params: Value) {
+        let command = json!({"cmd": format!("Input.dispatch{kind}Event"), "params": params});
+        self.post("/goog/cdp/execute", command).await;
+    }
+
+    pub(crate) async fn evaluate(&self, script: &str) -> Value {
+        self.post("/execute/sync", json!({"script": script, "args": []})).await
+    }
+
     pub(crate) async fn write(&self, selector: &str, text: &str) {
         self.act(selector, "value", json!({"text": text})).await;
     }
