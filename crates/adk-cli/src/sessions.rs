@@ -200,6 +200,10 @@ impl Reader {
                 let call = describe::call(&request.call, Detail::Whole);
                 print(Tone::Warning, &format!("? approval was asked for {call}"));
             }
+            EventKind::Unreadable(_) => {
+                let seq = event.seq;
+                print(Tone::Warning, &format!("This version cannot read event {seq}; see --json."));
+            }
             EventKind::Resumed => print(Tone::Quiet, "resumed"),
             EventKind::Ended(outcome) => {
                 let tone =

@@ -104,3 +104,19 @@ fn a_call_that_a_kill_cut_off_is_in_doubt_until_it_is_settled() {
     assert_has(&list(), "completed\n");
     assert!(!show().contains("may or may not have taken effect"));
 }
+
+#[test]
+fn an_event_of_an_unknown_type_is_passed_over_by_list_and_named_by_show() {
+    let (_server, home) = setup([Reply::text("Hello.")], "");
+    home.adk(&["run", "--session", "s", "Hi"]).exits(0);
+    let export = home.adk(&["sessions", "export", "s"]).exits(0).stdout;
+    let seq = home.events("s").len();
+    let ending = export.lines().find(|line| line.contains(&format!(r#""seq":{seq},"#))).unwrap();
+    let unknown = json!({"seq": seq, "time_ms": 1, "type": "later"}).to_string();
+    home.write("s.jsonl", export.replace(ending, &unknown));
+    home.adk(&["sessions", "import", "s.jsonl", "--db", "new.db"]).exits(0);
+
+    assert_has(&home.adk(&["sessions", "list", "--db", "new.db"]).exits(0).stdout, "unfinished\n");
+    let shown = home.adk(&["sessions", "show", "s", "--db", "new.db"]).exits(0).stdout;
+    assert_has(&shown, &format!("cannot read event {seq}"));
+}
