@@ -11,7 +11,7 @@ pub struct BuildError(pub(crate) String);
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum RunError {
-    /// The input, a decision or a settlement was refused. Nothing was logged.
+    /// The input, a decision or a settlement was refused, perhaps by a plugin. Nothing was logged.
     #[error("{0}")]
     Input(String),
     /// The tools could not be listed. Nothing was logged.
@@ -23,7 +23,7 @@ pub enum RunError {
     /// The store failed, or the session has another writer. Nothing was dispatched after that.
     #[error(transparent)]
     Store(#[from] StoreError),
-    /// The model failed. The turn is logged as failed, and can be resumed.
+    /// The model, or that of a Task, failed. The turn is logged as failed, and can be resumed.
     #[error(transparent)]
     Model(#[from] ModelError),
     /// A plugin or a model panicked, or the runtime shut down. The turn can be resumed.

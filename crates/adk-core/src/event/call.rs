@@ -41,7 +41,7 @@ pub struct ApprovalRequest {
     pub call: ToolCall,
     /// Why a person is asked.
     pub reason: String,
-    /// The call in doubt that this one repeats. An approval covers no doubt that arises later.
+    /// The earlier call that this one may repeat. An approval covers no doubt that arises later.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repeats: Option<String>,
 }
@@ -70,7 +70,7 @@ impl Decision {
     }
 }
 
-/// The pause of a started call. Nothing that it did so far is in doubt.
+/// The pause of a started call. Nothing that it did so far is in doubt, unless it is given up.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Suspension {
@@ -108,6 +108,12 @@ pub struct Receipt {
     /// Whether the tool marked its failure as not correctable.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub fatal: bool,
+    /// Whether the tool may have acted before it failed, so that the same call waits for a person.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
+    /// Whether the call was refused only because an earlier one was uncertain or failed for good.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub narrowed: bool,
     /// Whether the call was malformed, invalid or to a tool that was not available.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub invalid: bool,
@@ -133,6 +139,8 @@ impl Receipt {
             uncertain: false,
             verified: None,
             fatal: false,
+            partial: false,
+            narrowed: false,
             invalid: false,
             replay_of: None,
             retry_of: None,
@@ -207,7 +215,7 @@ pub enum Settler {
     Person,
     /// The tool's read-back.
     ReadBack,
-    /// A successful retry of an idempotent call.
+    /// A successful retry, of an idempotent call or of one that had failed part way.
     Retry,
 }
 

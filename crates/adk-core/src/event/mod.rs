@@ -56,7 +56,9 @@ impl Event {
     pub fn topic(&self) -> Option<Topic> {
         match &self.kind {
             EventKind::Input(Input { key: Some(key), .. }) => Some(Topic::input(key)),
-            EventKind::Receipt(receipt) if receipt.in_doubt() => Some(Topic::doubts()),
+            EventKind::Receipt(receipt) if receipt.in_doubt() || receipt.partial => {
+                Some(Topic::doubts())
+            }
             EventKind::Settled(_) => Some(Topic::doubts()),
             EventKind::Window(_) if self.branch.is_none() => Some(Topic::window()),
             EventKind::Record(record) => Some(Topic::journal(self.branch.as_deref(), &record.tool)),
@@ -112,7 +114,7 @@ impl Topic {
         Self(format!("input:{key}"))
     }
 
-    /// The receipts that left an effect in doubt, and their settlements.
+    /// The receipts that left an effect in doubt or failed part way, and their settlements.
     pub fn doubts() -> Self {
         Self("doubts".into())
     }

@@ -24,13 +24,16 @@ pub struct Input {
     /// What plugins recalled. The model sees it during this turn only.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub recalled: Vec<String>,
+    /// Whether plugins did not let the turn begin. Later turns then do not show it to the model.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withheld: bool,
 }
 
 impl Input {
     /// Makes the start of a turn, with a fresh invocation id.
     pub fn new(message: Message) -> Self {
         let invocation = crate::internal::random_id();
-        Self { invocation, message, key: None, target: None, recalled: Vec::new() }
+        Self { invocation, message, key: None, target: None, recalled: Vec::new(), withheld: false }
     }
 }
 

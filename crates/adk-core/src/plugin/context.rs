@@ -49,6 +49,25 @@ impl RunContext {
     }
 }
 
+/// Something that a person has sent, and that nothing has seen or stored yet.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Incoming<'a> {
+    /// The session that it is for.
+    pub session: &'a SessionKey,
+    /// What was sent.
+    pub message: &'a Message,
+    /// Whether it is a clarification of a running turn, rather than the start of a new one.
+    pub is_clarification: bool,
+}
+
+impl<'a> Incoming<'a> {
+    /// Describes the start of a new turn.
+    pub fn new(session: &'a SessionKey, message: &'a Message) -> Self {
+        Self { session, message, is_clarification: false }
+    }
+}
+
 /// The model step that is about to be taken.
 pub struct Step {
     request: ModelRequest,

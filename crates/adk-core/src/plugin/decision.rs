@@ -2,7 +2,19 @@
 
 use std::fmt;
 
-use crate::{ModelResponse, model::ModelStream};
+use crate::{Message, ModelResponse, model::ModelStream};
+
+/// The answer of [`Plugin::check_input`](super::Plugin::check_input).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum InputDecision {
+    /// This plugin has no objection.
+    Allow,
+    /// Take this instead. Later plugins, the log and the model see only this.
+    Replace(Message),
+    /// Store nothing, and tell the sender this.
+    Refuse(String),
+}
 
 /// The answer of [`Plugin::before_run`](super::Plugin::before_run).
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 pub use self::{
-    context::{CallContext, Completion, Draft, RunContext, Step},
-    decision::{CallDecision, ErrorDecision, RunDecision, StepDecision, Verdict},
+    context::{CallContext, Completion, Draft, Incoming, RunContext, Step},
+    decision::{CallDecision, ErrorDecision, InputDecision, RunDecision, StepDecision, Verdict},
 };
 use crate::{Event, ModelError, ModelResponse, Outcome, SessionKey, ToolError, ToolResult};
 
@@ -23,13 +23,21 @@ use crate::{Event, ModelError, ModelResponse, Outcome, SessionKey, ToolError, To
 #[async_trait]
 #[allow(unused_variables)]
 pub trait Plugin: Send + Sync {
+    /// Runs on each input and each clarification, before anything recalls for it or stores it.
+    ///
+    /// An input that is sent again with its key is checked again, and must come out the same.
+    async fn check_input(&self, input: &Incoming<'_>) -> InputDecision {
+        InputDecision::Allow
+    }
+
     /// Runs once for a new turn, before it is logged. The model sees the returned text just before
     /// the user's message, during this turn only.
     async fn recall(&self, run: &RunContext) -> Option<String> {
         None
     }
 
-    /// Runs when a turn starts or is resumed.
+    /// Runs when a turn starts or is resumed. An input that this stops is stored, but never shown
+    /// to the model.
     async fn before_run(&self, run: &RunContext) -> RunDecision {
         RunDecision::Continue
     }
@@ -77,6 +85,10 @@ pub trait Plugin: Send + Sync {
 
 #[async_trait]
 impl<P: Plugin + ?Sized> Plugin for Arc<P> {
+    async fn check_input(&self, input: &Incoming<'_>) -> InputDecision {
+        (**self).check_input(input).await
+    }
+
     async fn recall(&self, run: &RunContext) -> Option<String> {
         (**self).recall(run).await
     }

@@ -129,7 +129,8 @@ impl ToolContext {
     ///
     /// `key` names the inner call within this one, in 1 to 32 ASCII letters, digits, `_` or `-`.
     /// When the tool is entered again, a key that has a receipt returns its stored result and runs
-    /// nothing. A tool that the step did not offer is refused. If the inner call needs approval, the error is of the kind
+    /// nothing. A tool that the step did not offer is refused. If the inner call needs approval, or
+    /// the run is cancelled, the error is of the kind
     /// [`Suspended`](super::ToolErrorKind::Suspended): return it.
     pub async fn call_tool(
         &self,

@@ -8,10 +8,11 @@ use std::fmt;
 /// be assumed about how far the tool got. For a read-only tool that is an ordinary failure. A tool
 /// with an effect says [`failed`](Self::failed) when it knows that nothing happened. A boxed error
 /// or one of `anyhow` needs `map_err(ToolError::uncertain)`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct ToolError {
     kind: ToolErrorKind,
     message: String,
+    partial: bool,
 }
 
 /// What a [`ToolError`] means for the run.
@@ -24,19 +25,25 @@ pub enum ToolErrorKind {
     Fatal,
     /// The effect may or may not have happened.
     Uncertain,
-    /// The call waits for a person, and is entered again once they decide. Such an error comes
-    /// from the tool's [context](super::ToolContext::confirm).
+    /// The call waits for a person, or its run was cancelled. It is entered again when the turn
+    /// goes on. Such an error comes from the tool's [context](super::ToolContext::call_tool).
     Suspended,
 }
 
 impl ToolError {
     fn new(kind: ToolErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), partial: false }
     }
 
     /// Makes an error of the kind [`ToolErrorKind::Failed`].
     pub fn failed(message: impl fmt::Display) -> Self {
         Self::new(ToolErrorKind::Failed, message)
+    }
+
+    /// Makes an error of the kind [`ToolErrorKind::Failed`] for a call that may have acted before it
+    /// failed. A corrected call runs, but the identical one waits for a person.
+    pub fn partial(message: impl fmt::Display) -> Self {
+        Self { partial: true, ..Self::failed(message) }
     }
 
     /// Makes an error of the kind [`ToolErrorKind::Fatal`].
@@ -60,9 +67,21 @@ impl ToolError {
         self.kind
     }
 
+    /// Tells whether the error was made by [`partial`](Self::partial).
+    pub fn is_partial(&self) -> bool {
+        self.partial
+    }
+
     /// Returns the message.
     pub fn message(&self) -> &str {
         &self.message
+    }
+}
+
+/// Errors are equal if their kinds and their messages are.
+impl PartialEq for ToolError {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.message == other.message
     }
 }
 

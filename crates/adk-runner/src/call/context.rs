@@ -3,7 +3,7 @@
 //! The tool reaches the log and the gate only through a channel. So dropping its future, at any
 //! point, never leaves a commit or an inner call half done.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, atomic::Ordering::Relaxed};
 
 use adk_core::{
     EventKind, State, StoreError, ToolContext, ToolError, ToolOutput, async_trait,
@@ -47,7 +47,7 @@ pub(super) fn tool_context(
         conversation: branch.id.map_or_else(|| uid.clone(), |branch| format!("{uid}-{branch}")),
         invocation: invocation.unwrap_or_default(),
         call: id.into(),
-        idempotency_key: format!("{uid}-{}", first_attempt.as_deref().unwrap_or(id)),
+        idempotency_key: log.writer.info().idempotency_key(first_attempt.as_deref().unwrap_or(id)),
         resumed: caller.resumed,
         state: log.state(),
         changes,
@@ -61,6 +61,9 @@ pub(super) async fn serve(caller: &Caller<'_>, request: Request) -> bool {
     let (branch, id, name) = (caller.dispatcher.gate.branch, caller.id.as_str(), &caller.spec.name);
     let log = branch.log;
     let topic = Topic::journal(branch.id, name);
+    if matches!(request, Request::Append(..) | Request::Read(..)) {
+        caller.uses_journal.store(true, Relaxed);
+    }
     match request {
         Request::Append(data, answer) => {
             let record = EventKind::Record(Record::new(name, id, data));

@@ -1,7 +1,9 @@
 //! Runs an admitted call until it comes back or pauses.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use adk_core::{
-    EventKind, State, StoreError, ToolCall, ToolError,
+    Effect, EventKind, State, StoreError, ToolCall, ToolError,
     event::{ApprovalRequest, Suspension},
     internal::too_deep,
     tool::ToolErrorKind,
@@ -16,47 +18,64 @@ use super::{
 };
 use crate::{
     catalog::Action,
-    gate::{Admitted, CANNOT_WAIT},
+    gate::{Admitted, CANNOT_WAIT, Lane, Valid},
     log::Branch,
     spans,
 };
 
+const MAY_REDO: &str = "it was cancelled part way, and going on may repeat what it had done itself";
+
 pub(super) async fn dispatch(
     dispatcher: &Dispatcher<'_>,
     admitted: Admitted<'_>,
+    lane: &Lane,
 ) -> Result<(), StoreError> {
     let (gate, valid) = (&dispatcher.gate, admitted.valid());
-    let span = spans::tool(&valid.call);
-    let (returned, state) = perform(dispatcher, &admitted).instrument(span.clone()).await?;
+    let (spec, span) = (&valid.entry.spec, spans::tool(&valid.call));
+    let caller = Caller::of_call(dispatcher, valid, admitted.is_resumed(), lane);
+    let (returned, state) = perform(&caller, valid).instrument(span.clone()).await?;
     trace(span, &returned);
+
+    let is_mutating = spec.effect == Effect::Mutating;
+    let ending = gate.interrupts.ending().is_some();
     match returned {
         Ok(Err(pause)) if pause.kind() == ToolErrorKind::Suspended => {
-            if gate.limits.can_wait {
-                suspend(gate.branch, &valid.call, pause.message(), state);
+            if ending {
+                // Such a tool may not expect to be entered again, and would redo its own part.
+                let lost = caller.paused.load(Relaxed) && !caller.uses_journal.load(Relaxed);
+                suspend(gate.branch, &valid.call, (is_mutating && lost).then_some(MAY_REDO), state);
+            } else if gate.limits.can_wait {
+                let asked = gate
+                    .branch
+                    .log
+                    .view(|view| view.ledger.waiting(Some(&valid.call.id)).next().is_some());
+                suspend(gate.branch, &valid.call, (!asked).then_some(pause.message()), state);
             } else {
                 finish(dispatcher, valid, Ok(Err(ToolError::failed(CANNOT_WAIT))), state).await;
             }
         }
+        // The tool went on without calls that were only put off, so its result would lose them.
+        Ok(_) if caller.paused.load(Relaxed) && !is_mutating => {
+            suspend(gate.branch, &valid.call, None, state);
+        }
+        // The call is left as a kill would leave it, since the next run can do better than doubt.
+        Err(Cut::Stopped) if !is_mutating || spec.read_back => {}
         returned => finish(dispatcher, valid, returned, state).await,
     }
     Ok(())
 }
 
-async fn perform(
-    dispatcher: &Dispatcher<'_>,
-    admitted: &Admitted<'_>,
-) -> Result<(Return, State), StoreError> {
-    let valid = admitted.valid();
+async fn perform(caller: &Caller<'_>, valid: &Valid) -> Result<(Return, State), StoreError> {
     let Action::Tool(tool) = &valid.entry.action else {
-        return Ok((Ok(dispatcher.turn.perform(valid).await?), State::new()));
+        return Ok((Ok(caller.dispatcher.turn.perform(valid).await?), State::new()));
     };
-    let (tool, arguments) = (dispatcher.tool(tool), valid.arguments.clone());
-    let work = |context| async move { tool.call(arguments, context).await };
-    Ok(supervise(&Caller::of_call(dispatcher, valid, admitted.is_resumed()), work).await)
+    let (tool, arguments) = (caller.dispatcher.tool(tool), valid.arguments.clone());
+    Ok(supervise(caller, |context| async move { tool.call(arguments, context).await }).await)
 }
 
-fn suspend(branch: Branch<'_>, call: &ToolCall, question: &str, mut state: State) {
-    if branch.log.view(|view| view.ledger.waiting(Some(&call.id)).next().is_none()) {
+/// Logs the pause of a call. With a `question`, it goes on only once a person has approved.
+fn suspend(branch: Branch<'_>, call: &ToolCall, question: Option<&str>, mut state: State) {
+    if let Some(question) = question {
         branch.push(EventKind::ApprovalRequested(ApprovalRequest::new(call.clone(), question)));
     }
     state.retain(|_, value| !too_deep(value));

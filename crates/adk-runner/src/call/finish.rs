@@ -16,7 +16,7 @@ use crate::{
     catalog::{Action, Entry},
     control::Phase,
     gate::{Gate, Valid},
-    log::{CallId, Log},
+    log::{Call, CallId, Log},
     text::{self, annotate, json_size},
 };
 
@@ -33,16 +33,22 @@ pub(super) async fn finish(
     mut state: State,
 ) {
     let (gate, Valid { id, call, entry, .. }) = (&dispatcher.gate, valid);
-    let may_look = !matches!(returned, Err(Cut::Stuck));
+    let (log, may_look) = (gate.branch.log, !matches!(returned, Err(Cut::Stuck)));
+    // Whether an earlier run had entered the call, and never heard how that went.
+    let was_cut = log.view(|view| {
+        let known = view.ledger.get(&call.id).filter(|known| known.can_have_acted());
+        known.is_some_and(|known| known.was_cut || matches!(returned, Err(Cut::Crashed)))
+    });
     let (mut receipt, error) = first_receipt(valid, returned);
-    receipt.uncertain |= error.is_some()
-        && entry.spec.effect != Effect::ReadOnly
-        && gate.branch.log.call(&call.id).is_some_and(|known| known.was_cut);
+    receipt.uncertain |= error.is_some() && was_cut;
     if may_look
-        && (receipt.uncertain || error.is_none())
+        && (receipt.uncertain || receipt.partial || error.is_none())
         && let Some(found) = read_back(dispatcher, entry, id, call).await
     {
-        apply_read_back(&mut receipt, found);
+        // That run may only be frozen, and about to act.
+        let may_still_act = was_cut && !log.writer.earlier_writers_have_ended();
+        let trusted = !(may_still_act && found == ReadBack::Absent);
+        apply_read_back(&mut receipt, if trusted { found } else { ReadBack::Unknown });
     }
     if !gate.guards.is_empty() {
         let shown = show_plugins(gate, valid, receipt.result.clone(), error.as_ref());
@@ -54,11 +60,10 @@ pub(super) async fn finish(
     }
     make_storable(&mut receipt.result, &mut state);
 
-    let settles =
-        entry.spec.effect == Effect::Idempotent && !receipt.result.is_error && !receipt.in_doubt();
+    let succeeded = !receipt.result.is_error && !receipt.in_doubt();
     dispatcher.receipts().close(receipt, state);
-    if settles {
-        settle_earlier_attempts(gate.branch.log, &valid.signature);
+    if succeeded {
+        settle_earlier_attempts(log, valid);
     }
 }
 
@@ -78,10 +83,18 @@ async fn show_plugins(
     result
 }
 
-fn settle_earlier_attempts(log: &Log, signature: &str) {
+/// After a success the effect is there, which answers for the attempts that had its key if the tool
+/// is idempotent. A person has allowed any repeat of a call that failed part way.
+fn settle_earlier_attempts(log: &Log, valid: &Valid) {
     let attempts: Vec<String> = log.view(|view| {
-        let same = view.doubts.iter().filter(|d| d.signature.as_deref() == Some(signature));
-        same.map(|doubt| doubt.result.call.clone()).collect()
+        let first = view.ledger.get(&valid.call.id).map(Call::first_attempt);
+        let doubts = view.doubts.iter().filter(|doubt| {
+            valid.entry.spec.effect == Effect::Idempotent
+                && Some(doubt.retry_of.as_ref().unwrap_or(&doubt.result.call)) == first
+        });
+        let partials =
+            view.partials.iter().filter(|r| r.signature.as_ref() == Some(&valid.signature));
+        doubts.chain(partials).map(|receipt| receipt.result.call.clone()).collect()
     });
     for call in attempts {
         log.push(None, EventKind::Settled(Settlement::new(call, true, Settler::Retry)));
@@ -108,16 +121,18 @@ pub(super) async fn read_back(
     Some(found.unwrap_or(ReadBack::Unknown))
 }
 
-/// Corrects the receipt of a call that returned, or that is uncertain, by its tool's read-back.
-pub(super) fn apply_read_back(receipt: &mut Receipt, found: ReadBack) {
+/// Corrects the receipt of a call that returned, or that may have acted, by its tool's read-back.
+fn apply_read_back(receipt: &mut Receipt, found: ReadBack) {
     match found {
-        _ if !receipt.uncertain => receipt.verified = Some(matches!(found, ReadBack::Found(_))),
+        _ if !receipt.result.is_error => {
+            receipt.verified = Some(matches!(found, ReadBack::Found(_)))
+        }
         ReadBack::Found(content) => {
-            (receipt.uncertain, receipt.verified) = (false, Some(true));
+            (receipt.uncertain, receipt.partial, receipt.verified) = (false, false, Some(true));
             (receipt.result.content, receipt.result.is_error) = (content, false);
         }
         ReadBack::Absent => {
-            receipt.uncertain = false;
+            (receipt.uncertain, receipt.partial) = (false, false);
             let notice = "A check has shown that this call did not take effect.";
             annotate(&mut receipt.result.content, "checked", notice);
         }
@@ -147,6 +162,7 @@ fn first_receipt(valid: &Valid, returned: Return) -> (Receipt, Option<ToolError>
     let mut receipt = Receipt::new(status, ToolResult::error(call, error.message()));
     receipt.uncertain =
         error.kind() == ToolErrorKind::Uncertain && entry.spec.effect != Effect::ReadOnly;
+    receipt.partial = error.is_partial() && entry.spec.effect == Effect::Mutating;
     receipt.fatal = error.kind() == ToolErrorKind::Fatal;
     (receipt, Some(error))
 }

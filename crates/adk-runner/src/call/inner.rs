@@ -1,6 +1,12 @@
 //! The calls that one running tool makes.
 
-use std::{collections::HashSet, sync::Mutex};
+use std::{
+    collections::HashSet,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use adk_core::{
     ToolCall, ToolError, ToolOutput, ToolSpec,
@@ -23,21 +29,30 @@ pub(super) struct Caller<'a> {
     pub(super) spec: &'a ToolSpec,
     pub(super) resumed: bool,
     pub(super) lane: Lane,
+    /// Whether the tool was told to suspend because the run is ending.
+    pub(super) paused: AtomicBool,
+    /// Whether the tool has read or written its journal, and so can find its place again.
+    pub(super) uses_journal: AtomicBool,
     may_ask: bool,
     keys: Mutex<HashSet<String>>,
 }
 
 impl<'a> Caller<'a> {
     /// The tool gets no tools but those that it declared and that the model's step offered.
-    pub(super) fn of_call(dispatcher: &'a Dispatcher<'a>, valid: &'a Valid, resumed: bool) -> Self {
+    pub(super) fn of_call(
+        dispatcher: &'a Dispatcher<'a>,
+        valid: &'a Valid,
+        resumed: bool,
+        outer: &Lane,
+    ) -> Self {
         let spec = &*valid.entry.spec;
         let allowed = dispatcher.gate.branch.progress(|turn| {
             let offered =
                 |tool: &&String| turn.offered.as_ref().is_none_or(|all| all.contains(tool));
             spec.calls.iter().filter(offered).cloned().collect()
         });
-        let (lane, keys) = (Lane::new(Some(allowed)), Mutex::default());
-        Self { dispatcher, id: &valid.id, spec, resumed, lane, may_ask: true, keys }
+        let lane = outer.inside(spec, allowed);
+        Self { resumed, lane, may_ask: true, ..Self::of_read_back(dispatcher, &valid.id, spec) }
     }
 
     /// A read-back has the call's context, but may call no tools and ask no one.
@@ -47,7 +62,18 @@ impl<'a> Caller<'a> {
         spec: &'a ToolSpec,
     ) -> Self {
         let (lane, keys) = (Lane::new(Some(Vec::new())), Mutex::default());
-        Self { dispatcher, id, spec, resumed: true, lane, may_ask: false, keys }
+        let (paused, uses_journal) = Default::default();
+        Self {
+            dispatcher,
+            id,
+            spec,
+            resumed: true,
+            lane,
+            paused,
+            uses_journal,
+            may_ask: false,
+            keys,
+        }
     }
 
     pub(super) async fn call(
@@ -68,7 +94,13 @@ impl<'a> Caller<'a> {
         self.dispatcher.pass(id.clone(), call, &self.lane).await?;
 
         let result = log.view(|view| view.ledger.get(id.as_str()).and_then(result));
-        result.unwrap_or_else(|| Err(ToolError::suspend(format!("`{tool}` waits for approval"))))
+        result.unwrap_or_else(|| match self.dispatcher.gate.interrupts.ending() {
+            Some(ending) => {
+                self.paused.store(true, Relaxed);
+                Err(ToolError::suspend(ending.detail))
+            }
+            None => Err(ToolError::suspend(format!("`{tool}` waits for approval"))),
+        })
     }
 
     pub(super) fn confirm(&self, key: String, question: &str) -> Result<(), ToolError> {
@@ -111,6 +143,8 @@ fn result(call: &Call) -> Option<Result<ToolOutput, ToolError>> {
             let message = content["error"].as_str().map_or(receipt.result.text(), Into::into);
             Err(if receipt.in_doubt() {
                 ToolError::uncertain(format!("{message} It may or may not have taken effect."))
+            } else if receipt.partial {
+                ToolError::partial(message)
             } else {
                 ToolError::failed(message)
             })

@@ -88,7 +88,7 @@ impl Dispatcher<'_> {
             };
             match self.gate.admit(&valid, lane, observe).await? {
                 Passage::Admitted(admitted) => {
-                    dispatch::dispatch(self, admitted).await?;
+                    dispatch::dispatch(self, admitted, lane).await?;
                     if !log.is_closed(&call.id) {
                         lane.hold();
                     }

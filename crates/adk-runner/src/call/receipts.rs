@@ -18,6 +18,10 @@ use crate::{
 /// The inner calls that a result lists one by one. Those in doubt come first.
 const LISTED_CALLS: usize = 50;
 
+const NARROWED: &str = "An earlier call of this run is uncertain or failed for good, so no new effect \
+                        is allowed. Use read-only tools if they help, and then tell the user what \
+                        is known.";
+
 /// Writes the receipts of a branch's calls, and of those inside them.
 #[derive(Clone, Copy)]
 pub(crate) struct Receipts<'a>(pub(crate) Branch<'a>);
@@ -31,16 +35,26 @@ impl Receipts<'_> {
         if let Some(started) = known.as_ref().and_then(|call| call.started.as_ref()) {
             receipt.signature = Some(started.signature.clone());
             receipt.retry_of.clone_from(&started.retry_of);
-            receipt.arguments =
-                receipt.in_doubt().then(|| excerpt(&started.call.arguments, 200).into());
+            receipt.arguments = (receipt.in_doubt() || receipt.partial)
+                .then(|| excerpt(&started.call.arguments, 200).into());
         }
         if let Some(calls) = self.0.log.view(|view| inner_effects(view, &receipt)) {
             annotate(&mut receipt.result.content, "inner_calls", calls);
         }
+        let first = receipt.retry_of.as_ref().and_then(|first| self.0.log.call(first));
+        let repeats_a_success = first.is_some_and(|first| first.succeeded()) && !receipt.in_doubt();
         if receipt.uncertain {
             let notice = "This call was started, and it is not known whether it took effect. Do \
                           not assume either. Check with a read-only tool, or tell the user.";
             annotate(&mut receipt.result.content, "uncertain", notice);
+        } else if receipt.partial {
+            let notice = "The tool may have acted before it failed. A corrected call will run, but \
+                          the same call again waits for a person.";
+            annotate(&mut receipt.result.content, "partial", notice);
+        } else if repeats_a_success && known.as_ref().is_some_and(|c| c.id.caller().is_none()) {
+            let notice = "This was sent as a retry of an identical call that did take effect, so \
+                          it may have changed nothing.";
+            annotate(&mut receipt.result.content, "replayed", notice);
         } else if receipt.verified == Some(false) {
             let notice = "The tool reported success, but a check could not find the effect.";
             annotate(&mut receipt.result.content, "unverified", notice);
@@ -57,8 +71,13 @@ impl Receipts<'_> {
         let next =
             |view: &View| Some(view.ledger.under(root).find(|call| call.is_open())?.call.clone());
         while let Some(call) = self.0.log.view(next) {
-            self.close(self.skipped(&call, why), State::new());
+            self.give_up(&call, why);
         }
+    }
+
+    /// Closes an open call that will not go on.
+    pub(crate) fn give_up(&self, call: &ToolCall, why: &str) {
+        self.close(self.skipped(call, why), State::new());
     }
 
     /// Closes a call that the gate did not admit.
@@ -66,7 +85,12 @@ impl Receipts<'_> {
         let mut receipt = match refusal {
             Refusal::Reject(why) => self.unfinished(&valid.call, CallStatus::Rejected, &why),
             Refusal::Skip(why) => self.skipped(&valid.call, &why),
-            Refusal::Replay(earlier) => replay(valid, &earlier),
+            Refusal::Replay { earlier, denied } => replay(valid, &earlier, denied),
+            Refusal::Narrowed => {
+                let mut receipt = self.unfinished(&valid.call, CallStatus::Rejected, NARROWED);
+                receipt.narrowed = true;
+                receipt
+            }
         };
         receipt.signature = Some(valid.signature.clone());
         self.close(receipt, State::new());
@@ -82,19 +106,19 @@ impl Receipts<'_> {
     }
 
     /// Makes the receipt of a call that will not run. If it has run before, in part, then it was
-    /// interrupted rather than `status`, and is uncertain unless it paused by itself.
+    /// interrupted rather than `status`, and what it did is uncertain.
     pub(super) fn unfinished(&self, call: &ToolCall, status: CallStatus, why: &str) -> Receipt {
         let mut receipt = Receipt::new(status, ToolResult::error(call, why));
         if let Some(known) = self.0.log.call(&call.id).filter(|known| known.started.is_some()) {
             receipt.status = CallStatus::Interrupted;
-            receipt.uncertain = (known.was_cut || !known.is_suspended()) && known.can_have_acted();
+            receipt.uncertain = known.can_have_acted();
         }
         receipt
     }
 }
 
 /// Answers a call with the stored result of the same call from before an interruption.
-fn replay(valid: &Valid, earlier: &Receipt) -> Receipt {
+fn replay(valid: &Valid, earlier: &Receipt, denied: bool) -> Receipt {
     let stored = &earlier.result;
     let content = if stored.is_error { "It took effect.".into() } else { stored.content.clone() };
     let mut result = ToolResult::new(&valid.call, content);
@@ -102,8 +126,13 @@ fn replay(valid: &Valid, earlier: &Receipt) -> Receipt {
     // A tool that made the call needs the result in its usual shape. The model is told in the
     // result of that tool's own call.
     if valid.id.caller().is_none() {
-        let notice = "This call had finished before the run was interrupted, so it was not run \
-                      again. This is its stored result.";
+        let notice = if denied {
+            "An identical call did take effect, and a person denied repeating it, so it was not run \
+             again. This is its stored result."
+        } else {
+            "An identical call did take effect before the run was interrupted, so it was not run \
+             again. This is its stored result. If you ask once more, a person will decide."
+        };
         annotate(&mut result.content, "replayed", notice);
     }
     let mut receipt = Receipt::new(CallStatus::Undispatched, result);
@@ -140,6 +169,8 @@ fn effect_of(view: &View, call: &Call) -> Option<&'static str> {
     }
     Some(if view.doubts.iter().any(|doubt| doubt.result.call == call.call.id) {
         "uncertain: it may or may not have happened"
+    } else if view.partials.iter().any(|failure| failure.result.call == call.call.id) {
+        "failed, but may have acted first"
     } else if call.succeeded() {
         "happened"
     } else {

@@ -5,12 +5,19 @@
 
 use adk_core::{
     Effect, EventKind, State,
-    event::{CallStatus, Settlement, Settler},
+    event::{Settlement, Settler},
     tool::ReadBack,
 };
 
-use super::{Dispatcher, Receipts, finish};
-use crate::log::{Branch, Call, Log, View};
+use super::{
+    Dispatcher, Receipts,
+    finish::{finish, read_back},
+    supervisor::Cut,
+};
+use crate::{
+    gate::Lane,
+    log::{Branch, Call, Log, View},
+};
 
 /// Returns the turn's doubts, and then the mutating calls that were cut off, innermost first.
 pub(crate) fn unsettled(view: &View) -> Vec<Call> {
@@ -23,22 +30,24 @@ pub(crate) fn unsettled(view: &View) -> Vec<Call> {
 
 /// Settles one such call. `dispatcher` is that of its agent, if that can still be found.
 pub(crate) async fn recover(log: &Log, dispatcher: Option<Dispatcher<'_>>, call: &Call) {
-    let root = Branch { log, id: None };
-    let mut found = None;
-    if let Some(dispatcher) = &dispatcher
-        && let Some(entry) = dispatcher.gate.catalog.get(&call.call.name)
-    {
-        found = finish::read_back(dispatcher, entry, &call.id, &call.call).await;
-    }
-    let found = found.unwrap_or(ReadBack::Unknown);
-    if call.is_open() {
-        let why = "The program ended while this call was running.";
-        let mut receipt = Receipts(root).unfinished(&call.call, CallStatus::Interrupted, why);
-        finish::apply_read_back(&mut receipt, found);
-        Receipts(root).close(receipt, State::new());
-    } else if let ReadBack::Found(_) = found {
+    let valid = dispatcher.and_then(|dispatcher| {
+        let valid = dispatcher.gate.validate(call.id.clone(), &call.call, &Lane::new(None));
+        Some((dispatcher, valid.ok()?))
+    });
+    match (valid, call.is_open()) {
+        (Some((dispatcher, valid)), true) => {
+            finish(&dispatcher, &valid, Err(Cut::Crashed), State::new()).await;
+        }
+        (None, true) => Receipts(Branch { log, id: None }).give_up(&call.call, "the program ended"),
         // The run went on after this call, and a later one may have undone it. So that an effect
         // is absent now would not show that it never happened.
-        root.push(EventKind::Settled(Settlement::new(&*call.call.id, true, Settler::ReadBack)));
+        (Some((dispatcher, valid)), false) => {
+            let found = read_back(&dispatcher, &valid.entry, &valid.id, &valid.call).await;
+            if let Some(ReadBack::Found(_)) = found {
+                let settlement = Settlement::new(&*call.call.id, true, Settler::ReadBack);
+                log.push(None, EventKind::Settled(settlement));
+            }
+        }
+        (None, false) => {}
     }
 }

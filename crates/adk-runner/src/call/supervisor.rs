@@ -29,6 +29,8 @@ pub(super) enum Cut {
     Stopped,
     #[error("The tool crashed.")]
     Panicked,
+    #[error("The program ended while this call was running.")]
+    Crashed,
     /// The tool blocks its thread, so it may still have its effect.
     #[error("The call was cut off, but the tool is still running.")]
     Stuck,

@@ -1,6 +1,9 @@
 //! How others steer, cancel and stop a run.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
+};
 
 use adk_core::{event::Decision, internal::lock, store::Signal};
 use tokio::sync::watch;
@@ -31,6 +34,8 @@ pub(crate) enum Phase {
 
 #[derive(Debug, Default)]
 struct Mail {
+    /// The clarifications that plugins have yet to see.
+    unchecked: VecDeque<String>,
     clarifications: Vec<String>,
     accepted: u32,
     sealed: bool,
@@ -43,7 +48,7 @@ impl RunHandle {
     }
 
     /// Adds a clarification to the turn. It applies at the next step boundary, and calls that have
-    /// not started by then are answered as superseded.
+    /// not started by then are skipped. If a plugin refuses it, the run's stream says so.
     pub fn steer(&self, text: impl Into<String>) -> Result<(), SteerError> {
         let text = text.into();
         let mut mail = lock(&self.0.mail);
@@ -55,12 +60,13 @@ impl RunHandle {
             Err(SteerError::TooMany)
         } else {
             mail.accepted += 1;
-            mail.clarifications.push(text);
+            mail.unchecked.push_back(text);
             Ok(())
         }
     }
 
-    /// Drops unfinished inference at once, lets running tools finish, and ends the run.
+    /// Drops unfinished inference at once, lets running tools finish, and ends the run. Scripts,
+    /// Tasks and calls that have not started go on when the turn is resumed.
     pub fn cancel(&self) {
         self.advance(Phase::Cancelled);
     }
@@ -111,6 +117,18 @@ impl RunHandle {
         lock(&self.0.mail).accepted += clarifications;
     }
 
+    /// Returns the oldest clarification that plugins have yet to see.
+    pub(crate) fn unchecked(&self) -> Option<String> {
+        lock(&self.0.mail).unchecked.front().cloned()
+    }
+
+    /// Replaces that clarification by what plugins have made of it.
+    pub(crate) fn checked(&self, text: Option<String>) {
+        let mut mail = lock(&self.0.mail);
+        mail.unchecked.pop_front();
+        mail.clarifications.extend(text);
+    }
+
     pub(crate) fn is_steered(&self) -> bool {
         !lock(&self.0.mail).clarifications.is_empty()
     }
@@ -126,7 +144,7 @@ impl RunHandle {
     /// Accepts no more clarifications, unless one waits. Returns whether it did so.
     pub(crate) fn try_seal(&self) -> bool {
         let mut mail = lock(&self.0.mail);
-        mail.sealed = mail.clarifications.is_empty();
+        mail.sealed = mail.unchecked.is_empty() && mail.clarifications.is_empty();
         mail.sealed
     }
 }

@@ -1,8 +1,8 @@
 //! How a cancellation, a hard stop and the clock reach what a run is waiting for.
 
-use std::time::Duration;
+use std::{sync::OnceLock, time::Duration};
 
-use adk_core::{Outcome, Reason, Status};
+use adk_core::{ModelError, Outcome, Reason, Status};
 use tokio::time::{Instant, sleep};
 
 use super::{Phase, RunHandle};
@@ -14,16 +14,21 @@ pub(crate) const GRACE: Duration = Duration::from_millis(500);
 #[derive(Clone, Copy)]
 pub(crate) struct Interrupts<'a> {
     pub(crate) handle: &'a RunHandle,
+    /// The failure of any model of the run. That of a Task's model pauses the whole turn.
+    pub(crate) model_failure: &'a OnceLock<ModelError>,
     pub(crate) deadline: Option<Instant>,
     /// The time of a tool that declares none.
     pub(crate) tool_timeout: Duration,
 }
 
 impl Interrupts<'_> {
-    /// Returns the ending that a cancellation or the clock asks for.
+    /// Returns the ending that a cancellation, a model's failure or the clock asks for.
     pub(crate) fn ending(&self) -> Option<Outcome> {
         if self.handle.phase() >= Phase::Cancelled {
             return Some(cancelled("the run was cancelled"));
+        }
+        if let Some(error) = self.model_failure.get() {
+            return Some(failed(error));
         }
         let late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
         late.then(|| Outcome::failed(Reason::TimeBudget, "the run used all of its time"))
@@ -68,6 +73,12 @@ impl Interrupts<'_> {
             () = sleep(self.tool_timeout) => None,
         }
     }
+}
+
+pub(crate) fn failed(error: &ModelError) -> Outcome {
+    let overflow = matches!(error, ModelError::ContextOverflow { .. });
+    let reason = if overflow { Reason::InputLimit } else { Reason::ModelError };
+    Outcome::failed(reason, error.to_string())
 }
 
 pub(crate) fn cancelled(why: &str) -> Outcome {

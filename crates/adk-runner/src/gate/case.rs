@@ -2,7 +2,10 @@
 
 use adk_core::{ToolSpec, plugin::CallDecision};
 
-use super::{Limits, Valid};
+use super::{
+    Limits, Valid,
+    repetition::{self, Repetition},
+};
 use crate::log::{Approval, Call, View};
 
 /// A valid call, with the log and the run as they are when it is decided.
@@ -15,12 +18,14 @@ pub(super) struct Case<'a> {
     pub(super) known: Option<&'a Call>,
     pub(super) limits: &'a Limits,
     pub(super) now: Circumstances,
+    repetition: Repetition<'a>,
 }
 
 /// What the rules need to know that is not in the log.
+#[derive(Clone)]
 pub(super) struct Circumstances {
-    /// Why the run is ending, if it is.
-    pub(super) interruption: Option<String>,
+    /// Whether the run is ending.
+    pub(super) interrupted: bool,
     pub(super) caller_has_ended: bool,
     /// Whether a clarification waits to be applied.
     pub(super) steered: bool,
@@ -40,7 +45,8 @@ impl<'a> Case<'a> {
         now: Circumstances,
     ) -> Self {
         let known = view.ledger.get(valid.id.as_str());
-        Self { view, branch, valid, spec: &valid.entry.spec, known, limits, now }
+        let repetition = repetition::of(view, branch, valid);
+        Self { view, branch, valid, spec: &valid.entry.spec, known, limits, now, repetition }
     }
 
     pub(super) fn id(&self) -> &'a str {
@@ -50,6 +56,15 @@ impl<'a> Case<'a> {
     /// Tells whether a model made the call, rather than a tool.
     pub(super) fn is_from_model(&self) -> bool {
         self.valid.id.caller().is_none()
+    }
+
+    pub(super) fn repetition(&self) -> Repetition<'a> {
+        self.repetition
+    }
+
+    /// Returns the earlier call that a person was told this one repeats.
+    pub(super) fn shown(&self) -> Option<&'a String> {
+        self.known?.repeats.as_ref()
     }
 
     pub(super) fn approval(&self) -> &'a Approval {

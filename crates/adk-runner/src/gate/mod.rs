@@ -4,6 +4,8 @@ mod case;
 mod lane;
 mod repetition;
 mod rules;
+#[cfg(test)]
+mod tests;
 mod witness;
 
 use std::{
@@ -24,6 +26,7 @@ use adk_core::{
 };
 use futures_util::future::BoxFuture;
 use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
 
 use self::{
     case::{Case, Circumstances},
@@ -33,7 +36,7 @@ pub(crate) use self::{lane::Lane, rules::Refusal};
 use crate::{
     catalog::{Catalog, Entry},
     control::Interrupts,
-    hooks::Hooks,
+    hooks::{Hooks, Steering},
     log::{Branch, Call, CallId},
     text::excerpt,
 };
@@ -49,6 +52,7 @@ pub(crate) struct Gate<'a> {
     /// The plugins that see tool calls: this agent's, and those of each agent that delegated.
     pub(crate) guards: Hooks<'a>,
     pub(crate) interrupts: Interrupts<'a>,
+    pub(crate) steering: &'a Steering<'a>,
     pub(crate) limits: &'a Limits,
 }
 
@@ -101,6 +105,8 @@ impl Valid {
 pub(crate) struct Admitted<'v> {
     valid: &'v Valid,
     resumed: bool,
+    /// Keeps away whatever may not run beside the call.
+    _floor: Option<OwnedSemaphorePermit>,
 }
 
 impl Admitted<'_> {
@@ -151,25 +157,28 @@ impl Gate<'_> {
         observe: impl FnOnce(CallId, ToolCall) -> BoxFuture<'o, Result<(), StoreError>>,
     ) -> Result<Passage<'v>, StoreError> {
         let _deciding = lane.door().await;
+        let floor = lane.take_floor(&valid.entry.spec).await;
+        self.steering.is_pending(self.interrupts).await;
         let (mut plugins, mut renewed) = (CallDecision::Allow, false);
         if self.consider(valid, self.circumstances(lane), rules::obstacle).is_none() {
             let asked = self.interrupts.unless_interrupted(self.ask_plugins(valid)).await;
             plugins = asked.unwrap_or_else(|ending| CallDecision::Refuse(ending.detail));
             renewed = !lane.is_held() && self.renew_witness(valid, lane, observe).await?;
+            self.steering.is_pending(self.interrupts).await;
         }
         let read_only = valid.entry.spec.effect == Effect::ReadOnly;
         let commit = if read_only { Commit::Written } else { Commit::Synced };
         // The ruling and its event are one step, so no other call comes between them.
         let decide = || {
             let now = Circumstances { plugins, renewed, ..self.circumstances(lane) };
-            self.record(valid, lane, self.consider(valid, now, rules::rule))
+            self.record(valid, lane, self.consider(valid, now, rules::rule), floor)
         };
         self.branch.log.commit_with(commit, decide).await
     }
 
     fn circumstances(&self, lane: &Lane) -> Circumstances {
         Circumstances {
-            interruption: self.interrupts.ending().map(|ending| ending.detail),
+            interrupted: self.interrupts.ending().is_some(),
             caller_has_ended: lane.is_closed(),
             steered: self.interrupts.handle.is_steered(),
             time_ms: now_ms(),
@@ -206,6 +215,9 @@ impl Gate<'_> {
         lane: &Lane,
         observe: impl FnOnce(CallId, ToolCall) -> BoxFuture<'o, Result<(), StoreError>>,
     ) -> Result<bool, StoreError> {
+        if !valid.entry.spec.needs_witness {
+            return Ok(false);
+        }
         let log = self.branch.log;
         let Some((mut look, before)) =
             self.consider(valid, self.circumstances(lane), witness::to_renew)
@@ -220,7 +232,13 @@ impl Gate<'_> {
     }
 
     /// Logs a question or a start.
-    fn record<'v>(&self, valid: &'v Valid, lane: &Lane, ruling: Ruling) -> Passage<'v> {
+    fn record<'v>(
+        &self,
+        valid: &'v Valid,
+        lane: &Lane,
+        ruling: Ruling,
+        floor: Option<OwnedSemaphorePermit>,
+    ) -> Passage<'v> {
         let call = &valid.call;
         match ruling {
             Ruling::Ask { .. } if !self.limits.can_wait => {
@@ -252,7 +270,7 @@ impl Gate<'_> {
                     Started::new(call.clone(), valid.signature.clone(), valid.entry.spec.effect);
                 (started.witnessed, started.retry_of) = (witnessed, retry_of);
                 self.branch.push(EventKind::Started(started));
-                Passage::Admitted(Admitted { valid, resumed })
+                Passage::Admitted(Admitted { valid, resumed, _floor: floor })
             }
         }
     }

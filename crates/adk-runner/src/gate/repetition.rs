@@ -1,40 +1,302 @@
 //! Whether a call is a new wish, or another attempt at an earlier one.
+//!
+//! A wrong guess either repeats an effect or loses one. So a call counts as a retry only if it can
+//! be nothing else, and as new only if no interruption gave its maker cause to ask again. Whatever
+//! lies between is put to a person.
 
-use adk_core::{
-    Effect,
-    event::{Receipt, Settler},
-};
+use std::sync::Arc;
 
-use super::case::Case;
-use crate::log::Call;
+use adk_core::{Effect, ToolCall, event::Receipt, internal::digest};
 
+use super::Valid;
+use crate::log::{Call, Ledger, View};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Repetition<'a> {
     None,
-    /// The same call was made before, and nobody knows whether it took effect.
-    OfDoubt(&'a Receipt),
-    /// This is another attempt at a call of this turn, and no new effect.
-    Retry(&'a Call),
+    /// An identical call may or may not have taken effect.
+    OfDoubt {
+        doubt: &'a Arc<Receipt>,
+        /// Whether this is another attempt at that effect, as far as the log shows.
+        same_effect: bool,
+    },
+    /// This is surely another attempt at the call with this receipt.
+    Retry(&'a Arc<Receipt>),
+    /// An identical call has taken effect, and this may be a retry or a new wish.
+    Unclear(&'a Arc<Receipt>),
 }
 
-pub(super) fn of<'a>(case: &Case<'a>) -> Repetition<'a> {
-    let (view, signature) = (case.view, &case.valid.signature);
-    if case.spec.effect == Effect::ReadOnly {
+pub(super) fn of<'a>(view: &'a View, branch: Option<&'a str>, valid: &'a Valid) -> Repetition<'a> {
+    if valid.entry.spec.effect == Effect::ReadOnly {
         return Repetition::None;
     }
-    if let Some(doubt) = view.doubts.iter().rfind(|d| d.signature.as_ref() == Some(signature)) {
-        return Repetition::OfDoubt(doubt);
+    let ledger = &view.ledger;
+    let script = valid.id.caller().and_then(|caller| ledger.get(caller));
+    let call = Candidate { view, ledger, branch, valid, script };
+    call.of_doubt().unwrap_or_else(|| match call.of_finished() {
+        retry @ Repetition::Retry(_) => retry,
+        other => call.of_confirmed().or_else(|| call.of_failed(other)).unwrap_or(other),
+    })
+}
+
+/// A call that can have an effect, and its place in the turn.
+struct Candidate<'a> {
+    view: &'a View,
+    ledger: &'a Ledger,
+    branch: Option<&'a str>,
+    valid: &'a Valid,
+    /// The call that made this one, unless a model did. It need not be Python.
+    script: Option<&'a Call>,
+}
+
+impl<'a> Candidate<'a> {
+    /// Compares the call with those whose outcome nobody knows, in any turn.
+    fn of_doubt(&self) -> Option<Repetition<'a>> {
+        let identical = |r: &&Arc<Receipt>| r.signature.as_ref() == Some(&self.valid.signature);
+        let unsettled = self.view.partials.iter().chain(&self.view.doubts);
+        let doubt = unsettled.filter(identical).next_back()?;
+        let earlier = self.ledger.get(&doubt.result.call);
+        let same_effect = self.is_alone_in_its_response();
+        if !self.is_idempotent() {
+            return Some(Repetition::OfDoubt { doubt, same_effect });
+        }
+        if earlier.is_some_and(|earlier| self.shares_its_response_with(earlier)) {
+            return None;
+        }
+        // The earlier key would make the service ignore this call, whatever has changed since.
+        let overtaken =
+            self.effects_since(earlier).any(|other| other.call.name == self.valid.call.name);
+        Some(match same_effect && !overtaken {
+            true => Repetition::Retry(doubt),
+            false => Repetition::OfDoubt { doubt, same_effect: false },
+        })
     }
-    let (mut same, caller) = (view.ledger.dispatched(signature), case.valid.id.caller());
-    let earlier = match case.spec.effect {
-        Effect::Idempotent if view.is_narrowed() => same.next_back(),
-        // A tool that is entered again goes on where it was, so its own calls do not count.
-        _ => same.rfind(|earlier| {
-            let before = earlier.closing().is_some_and(|closing| closing.seq < view.resumed_at);
-            let settled_late = earlier.settlement().is_some_and(|known| known.by != Settler::Retry);
-            earlier.succeeded()
-                && (before || settled_late)
-                && (caller.is_none() || earlier.id.caller() != caller)
-        }),
-    };
-    earlier.map_or(Repetition::None, Repetition::Retry)
+
+    /// Compares the call with those of this turn that are known to have taken effect.
+    fn of_finished(&self) -> Repetition<'a> {
+        let Some(interruption) = self.ledger.interruption_before(self.response()) else {
+            return Repetition::None;
+        };
+        let mut finished = self.finished();
+        let Some((latest, outermost)) = finished.last().copied() else { return Repetition::None };
+        // The model has seen this call succeed since, so it knows what it asks for.
+        if !self.began_before(outermost, interruption) && outermost.succeeded() {
+            return Repetition::None;
+        }
+        let all: Vec<&Call> = finished.iter().map(|(call, _)| *call).collect();
+        finished.retain(|(call, outermost)| {
+            self.began_before(outermost, interruption) && !self.own_script_has_taken(call)
+        });
+        let retried = match self.script {
+            Some(script) => self.counterpart(script, &all),
+            None => {
+                Some(latest).filter(|latest| all.len() == 1 && self.is_the_only_attempt(latest))
+            }
+        };
+        let sure = retried.filter(|earlier| {
+            finished.iter().any(|(call, _)| call.id == earlier.id)
+                && !self.was_answered_before(earlier, interruption)
+                && !self.has_other_effects_since(Some(earlier))
+        });
+        match (sure.and_then(Call::receipt), finished.first().and_then(|(call, _)| call.receipt()))
+        {
+            (Some(receipt), _) => Repetition::Retry(receipt),
+            (None, Some(receipt)) => Repetition::Unclear(receipt),
+            (None, None) => Repetition::None,
+        }
+    }
+
+    /// Judges a call that waited because of a doubt, which has since turned out to have happened.
+    fn of_confirmed(&self) -> Option<Repetition<'a>> {
+        let confirmed = self.ledger.get(self.valid.id.as_str())?.repeats_confirmed.as_ref()?;
+        let earlier = self.ledger.get(&confirmed.result.call);
+        if earlier.is_some_and(|earlier| self.shares_its_response_with(earlier)) {
+            return None;
+        }
+        let is_other = |call: &Call| {
+            call.call.id != confirmed.result.call && (call.succeeded() || self.is_sibling(call))
+        };
+        // A script may have caught the failure to try again, or may want the effect twice.
+        let sure = !earlier.is_some_and(|earlier| self.is_sibling(earlier))
+            && self.is_alone_in_its_response()
+            && !self.ledger.identical(&self.valid.signature).any(is_other)
+            && !self.has_other_effects_since(earlier);
+        Some(if sure { Repetition::Retry(confirmed) } else { Repetition::Unclear(confirmed) })
+    }
+
+    /// In a narrowed run, an idempotent call that failed may be tried again under its key.
+    fn of_failed(&self, so_far: Repetition<'a>) -> Option<Repetition<'a>> {
+        let latest = self.ledger.dispatched(&self.valid.signature).next_back()?;
+        let applies = so_far == Repetition::None
+            && self.is_idempotent()
+            && self.view.is_narrowed()
+            && !latest.may_have_effect()
+            && self.is_alone_in_its_response();
+        latest.receipt().filter(|_| applies).map(Repetition::Retry)
+    }
+
+    /// Returns the identical effects that earlier responses had, oldest first, each by its latest
+    /// attempt. With each comes the call of that response which it is, or is part of.
+    fn finished(&self) -> Vec<(&'a Call, &'a Call)> {
+        let own: Vec<&Call> = self.lineage().collect();
+        let mut finished: Vec<(&Call, &Call)> = Vec::new();
+        for call in self.ledger.dispatched(&self.valid.signature).filter(|call| call.succeeded()) {
+            let lineage = self.ledger.lineage(call.id.as_str());
+            let outermost = lineage.take_while(|outer| own.iter().all(|own| own.id != outer.id));
+            let Some(outermost) = outermost.last() else { continue };
+            // What was asked for together, or by one script, was asked for twice on purpose.
+            if own.iter().all(|own| own.response != outermost.response) {
+                if call.first_attempt() != &call.call.id {
+                    finished.retain(|(other, _)| other.first_attempt() != call.first_attempt());
+                }
+                finished.push((call, outermost));
+            }
+        }
+        finished
+    }
+
+    /// Tells whether a call's response had begun to act by position `seq`. A script or a Task that
+    /// is run again belongs with its first run.
+    fn began_before(&self, outermost: &Call, seq: u64) -> bool {
+        let began =
+            |call: &Call| self.ledger.first_effect(call.response).is_some_and(|at| at <= seq);
+        match outermost.signature().filter(|signature| *signature != self.valid.signature) {
+            Some(signature) => self.ledger.dispatched(signature).any(began),
+            None => began(outermost),
+        }
+    }
+
+    /// Returns the one effect that an earlier run of the same script had at this very place, having
+    /// read the same things on its way there.
+    fn counterpart(&self, script: &'a Call, finished: &[&'a Call]) -> Option<&'a Call> {
+        let at_this_place = |call: &&&Call| {
+            call.id.key() == self.valid.id.key() && self.is_from_the_same_script(call)
+        };
+        let mut found = finished.iter().filter(at_this_place);
+        let (Some(earlier), None) = (found.next(), found.next()) else { return None };
+        let earlier_run = self.ledger.get(earlier.id.caller()?)?;
+        let before = self.ledger.under(Some(script.id.as_str())).rev();
+        // What came before an answer from the log has been compared already.
+        let unchecked =
+            before.take_while(|call| call.receipt().is_none_or(|r| r.replay_of.is_none()));
+        let mut reads = unchecked.filter(|call| call.started.is_some() && !call.can_have_acted());
+        let seen = |call: &'a Call| Some((call.signature(), &call.receipt()?.result.content));
+        let same = reads.all(|read| {
+            let id = read.id.key().and_then(|key| earlier_run.id.inner(key));
+            id.and_then(|id| self.ledger.get(id.as_str()))
+                .is_some_and(|then| seen(then) == seen(read))
+        });
+        same.then_some(earlier)
+    }
+
+    /// Tells whether the model made `earlier` itself, and has asked for this effect at no other time.
+    fn is_the_only_attempt(&self, earlier: &Call) -> bool {
+        let is_another = |call: &Call| {
+            let answered = call.receipt().is_some_and(|receipt| receipt.replay_of.is_some());
+            let only_asked_about = call.started.is_none() && call.repeats.is_some();
+            call.first_attempt() != earlier.first_attempt() && !answered && !only_asked_about
+        };
+        earlier.id.caller().is_none()
+            && earlier.branch.as_deref() == self.branch
+            && self.is_alone_in_its_response()
+            && !self.ledger.identical(&self.valid.signature).any(is_another)
+    }
+
+    /// A model that has been given the stored result, and asks again, may want a new effect. But
+    /// each interruption gives cause to run a script again, or to retry what a person was asked about.
+    fn was_answered_before(&self, earlier: &Call, interruption: u64) -> bool {
+        self.answers_from(earlier).any(|answer| {
+            answer.response > interruption || (self.script.is_none() && answer.repeats.is_none())
+        })
+    }
+
+    /// Tells whether the script that makes this call has been given the result of `earlier` already.
+    fn own_script_has_taken(&self, earlier: &Call) -> bool {
+        self.script.is_some() && self.answers_from(earlier).any(|answer| self.is_sibling(answer))
+    }
+
+    fn answers_from(&self, earlier: &Call) -> impl Iterator<Item = &'a Call> {
+        let is_answer = |call: &&Call| {
+            call.receipt()
+                .is_some_and(|receipt| receipt.replay_of.as_ref() == Some(&earlier.call.id))
+        };
+        self.ledger.identical(&self.valid.signature).filter(is_answer)
+    }
+
+    /// Tells whether an effect that could have undone `earlier` has followed it. Those that are
+    /// asked for again along with this call do not count.
+    fn has_other_effects_since(&self, earlier: Option<&'a Call>) -> bool {
+        let open = &self.view.thread(self.branch).turn.open;
+        let later = open.iter().skip_while(|call| call.id != self.valid.call.id).skip(1);
+        let later: Vec<String> = later.filter_map(signature).collect();
+        self.effects_since(earlier).any(|other| {
+            let asked_again = match self.script {
+                Some(script) => {
+                    other.signature() == script.signature() || self.is_from_the_same_script(other)
+                }
+                None => later.iter().any(|later| Some(&**later) == other.signature()),
+            };
+            // A narrowed run allows the retry of an idempotent call, in spite of another tool's doubt.
+            let counts = !self.is_idempotent()
+                || other.succeeded()
+                || other.call.name == self.valid.call.name;
+            counts && !asked_again
+        })
+    }
+
+    /// Returns what may have taken effect after `earlier`, or in this whole turn if that call was
+    /// in another. Further attempts at the same effect are left out.
+    fn effects_since(&self, earlier: Option<&'a Call>) -> impl Iterator<Item = &'a Call> {
+        let own: Vec<&Call> = self.lineage().collect();
+        let effects = self.ledger.effects_after(earlier.map_or(0, |call| call.started_at));
+        effects.filter(move |other| {
+            other.may_have_effect()
+                && earlier.is_none_or(|earlier| earlier.first_attempt() != other.first_attempt())
+                && own.iter().all(|own| own.id != other.id)
+        })
+    }
+
+    fn is_from_the_same_script(&self, other: &Call) -> bool {
+        let its_script = other.id.caller().and_then(|caller| self.ledger.get(caller));
+        self.script.zip(its_script).is_some_and(|(own, its)| {
+            own.signature() == its.signature() && own.branch == its.branch
+        })
+    }
+
+    /// Tells whether one run of a script made both calls.
+    fn is_sibling(&self, other: &Call) -> bool {
+        self.script.is_some() && other.id.caller() == self.valid.id.caller()
+    }
+
+    /// Tells whether a model asked for both calls at once, so that this one is no retry of the other.
+    fn shares_its_response_with(&self, other: &Call) -> bool {
+        other.response == self.response() && !self.is_sibling(other)
+    }
+
+    /// A script's calls come one by one, so each is alone.
+    fn is_alone_in_its_response(&self) -> bool {
+        let open = &self.view.thread(self.branch).turn.open;
+        let same_tool = open.iter().filter(|call| call.name == self.valid.call.name);
+        let mut others = same_tool.filter(|call| call.id != self.valid.call.id);
+        self.script.is_some()
+            || others.all(|c| signature(c).as_ref() != Some(&self.valid.signature))
+    }
+
+    /// Returns the call if the log has it, and each call that it is part of.
+    fn lineage(&self) -> impl Iterator<Item = &'a Call> + use<'a> {
+        self.ledger.lineage(self.valid.id.caller().unwrap_or(self.valid.id.as_str()))
+    }
+
+    /// Returns the position of the response that the call is part of.
+    fn response(&self) -> u64 {
+        self.lineage().next().map_or(0, |call| call.response)
+    }
+
+    fn is_idempotent(&self) -> bool {
+        self.valid.entry.spec.effect == Effect::Idempotent
+    }
+}
+
+fn signature(call: &ToolCall) -> Option<String> {
+    Some(digest(&call.name, &call.parsed_arguments().ok()?))
 }

@@ -6,7 +6,7 @@ use adk_core::{Effect, event::Receipt, plugin::CallDecision};
 
 use super::{
     case::Case,
-    repetition::{self, Repetition},
+    repetition::Repetition,
     witness::{self, Proof},
 };
 use crate::{catalog::COMPLETE, log::Approval};
@@ -36,17 +36,22 @@ pub(crate) enum Refusal {
     /// There is nothing wrong with the call, but its moment has passed.
     Skip(String),
     /// The stored result of an earlier call is the answer.
-    Replay(Arc<Receipt>),
+    Replay {
+        earlier: Arc<Receipt>,
+        /// Whether that is so because a person did not want the call to run again.
+        denied: bool,
+    },
+    /// The run takes no new effects.
+    Narrowed,
 }
 
 type Rule = fn(&Case) -> Option<Ruling>;
 
 /// These hold whatever plugins would say, so plugins are not asked about a call that they stop.
 const OBSTACLES: [Rule; 5] =
-    [run_is_ending, caller_has_ended, superseded, task_is_complete, denied];
+    [superseded, run_is_ending, caller_has_ended, task_is_complete, denied];
 
-const RULES: [Rule; 10] = [
-    needless,
+const RULES: [Rule; 9] = [
     undecided,
     refused_by_a_plugin,
     entered_again,
@@ -70,16 +75,20 @@ pub(super) fn rule(case: &Case) -> Ruling {
     })
 }
 
+/// The call stays open. Resuming the turn takes it up, and a new turn closes it.
 fn run_is_ending(case: &Case) -> Option<Ruling> {
-    case.now.interruption.as_deref().map(skip)
+    case.now.interrupted.then_some(Ruling::Wait)
 }
 
 fn caller_has_ended(case: &Case) -> Option<Ruling> {
     case.now.caller_has_ended.then(|| skip("the call that made it has ended"))
 }
 
+/// A model's call lapses if the user has spoken since, in this run or in one that was cancelled.
 fn superseded(case: &Case) -> Option<Ruling> {
-    (case.is_from_model() && case.now.steered)
+    let steered_at = case.view.thread(case.branch).turn.steered_at;
+    let steered = case.now.steered || case.known.is_some_and(|call| call.response < steered_at);
+    (case.is_from_model() && steered)
         .then(|| skip("it was superseded by a new message from the user"))
 }
 
@@ -88,14 +97,17 @@ fn task_is_complete(case: &Case) -> Option<Ruling> {
     (case.is_from_model() && complete).then(|| skip("the Task was already complete"))
 }
 
+/// To deny the repeat of a call that has happened says that it was a retry, so a script can go on.
 fn denied(case: &Case) -> Option<Ruling> {
-    (*case.approval() == Approval::Denied)
-        .then(|| reject("A person denied this call. Do not try it again."))
-}
-
-fn needless(case: &Case) -> Option<Ruling> {
-    (*case.approval() == Approval::Needless)
-        .then(|| skip("the call that it repeats did take effect"))
+    if *case.approval() != Approval::Denied {
+        return None;
+    }
+    Some(match case.repetition() {
+        Repetition::Retry(earlier) | Repetition::Unclear(earlier) if case.shown().is_some() => {
+            Ruling::Refuse(Refusal::Replay { earlier: Arc::clone(earlier), denied: true })
+        }
+        _ => reject("A person denied this call. Do not try it again."),
+    })
 }
 
 fn undecided(case: &Case) -> Option<Ruling> {
@@ -116,6 +128,9 @@ fn entered_again(case: &Case) -> Option<Ruling> {
     if case.view.ledger.only_waits(case.id()) {
         return Some(Ruling::Wait);
     }
+    if started.effect == Effect::Mutating && !known.is_suspended() {
+        return Some(skip("it was cut off"));
+    }
     if case.spec.needs_witness && !known.is_suspended() {
         return Some(skip("it was cut off, and its witness is used up"));
     }
@@ -134,15 +149,11 @@ fn outside_the_target(case: &Case) -> Option<Ruling> {
         .then(|| reject(&format!("This run may act only on the target {bound:?}.")))
 }
 
+/// A retry of a mutating call gets the stored result. An idempotent one runs, with the earlier key.
 fn answered_from_the_log(case: &Case) -> Option<Ruling> {
-    match repetition::of(case) {
-        Repetition::Retry(earlier)
-            if case.spec.effect == Effect::Mutating && !is_approved(case) =>
-        {
-            Some(Ruling::Refuse(Refusal::Replay(earlier.receipt()?.clone())))
-        }
-        _ => None,
-    }
+    let Repetition::Retry(earlier) = case.repetition() else { return None };
+    (case.spec.effect == Effect::Mutating && !repeat_is_approved(case))
+        .then(|| Ruling::Refuse(Refusal::Replay { earlier: Arc::clone(earlier), denied: false }))
 }
 
 /// After an uncertain effect or a fatal failure, no new effect starts unless a person allows it.
@@ -150,14 +161,9 @@ fn narrowed(case: &Case) -> Option<Ruling> {
     let allowed = case.spec.effect == Effect::ReadOnly
         || !case.view.is_narrowed()
         || first_attempt(case).is_some()
-        || is_approved(case)
+        || *case.approval() == Approval::Approved
         || needs_a_person(case).is_some();
-    (!allowed).then(|| {
-        reject(
-            "An earlier call of this run is uncertain or failed for good, so no new effect is \
-             allowed. Use read-only tools if they help, and then tell the user what is known.",
-        )
-    })
+    (!allowed).then_some(Ruling::Refuse(Refusal::Narrowed))
 }
 
 fn without_a_witness(case: &Case) -> Option<Ruling> {
@@ -184,44 +190,48 @@ fn out_of_calls(case: &Case) -> Option<Ruling> {
 }
 
 fn needs_a_person(case: &Case) -> Option<Ruling> {
-    if is_approved(case) {
-        return None;
-    }
-    let repeats = repeated_doubt(case).cloned();
-    let reason = match (&repeats, &case.now.plugins) {
-        (Some(doubt), _) => format!("it repeats call {doubt}, which may already have taken effect"),
-        (None, CallDecision::Ask(why)) => why.clone(),
-        (None, _) if case.spec.needs_approval => "the tool needs approval".into(),
-        (None, _) => return None,
+    let ask = |reason: String, repeats: Option<&String>| {
+        Some(Ruling::Ask { reason, repeats: repeats.cloned() })
     };
-    Some(Ruling::Ask { reason, repeats })
-}
-
-/// An approval covers the doubt that the person was shown, and no other.
-fn is_approved(case: &Case) -> bool {
-    let shown = case.known.and_then(|call| call.repeats.as_ref());
-    *case.approval() == Approval::Approved
-        && repeated_doubt(case).is_none_or(|doubt| Some(doubt) == shown)
-}
-
-fn repeated_doubt<'a>(case: &Case<'a>) -> Option<&'a String> {
-    match repetition::of(case) {
-        Repetition::OfDoubt(doubt) if case.spec.effect == Effect::Mutating => {
-            Some(&doubt.result.call)
+    let approved = *case.approval() == Approval::Approved;
+    match (case.repetition(), &case.now.plugins) {
+        // An approval covers the doubt that the person was shown, and no other.
+        (Repetition::OfDoubt { doubt, .. }, _) => {
+            let call = &doubt.result.call;
+            if approved && case.shown() == Some(call) {
+                return None;
+            }
+            let how = if doubt.partial { "failed but may" } else { "may already" };
+            ask(format!("it repeats call {call}, which {how} have taken effect"), Some(call))
         }
+        (Repetition::Unclear(earlier), _) if !repeat_is_approved(case) => {
+            let call = &earlier.result.call;
+            let reason = format!(
+                "it repeats call {call}, which took effect before an interruption; approve to do \
+                 it again, or deny to go on with that call's result"
+            );
+            ask(reason, Some(call))
+        }
+        _ if approved => None,
+        (_, CallDecision::Ask(why)) => ask(why.clone(), None),
+        _ if case.spec.needs_approval => ask("the tool needs approval".into(), None),
         _ => None,
     }
+}
+
+/// Tells whether a person knew that the call repeats another, and wants it to run all the same.
+fn repeat_is_approved(case: &Case) -> bool {
+    *case.approval() == Approval::Approved && case.shown().is_some()
 }
 
 /// Returns the earlier call whose idempotency key this one is to share.
 fn first_attempt(case: &Case) -> Option<String> {
-    match repetition::of(case) {
-        Repetition::OfDoubt(doubt) => {
-            Some(doubt.retry_of.as_ref().unwrap_or(&doubt.result.call).clone())
-        }
-        Repetition::Retry(earlier) if !is_approved(case) => Some(earlier.first_attempt().clone()),
-        _ => None,
-    }
+    let earlier = match case.repetition() {
+        Repetition::OfDoubt { doubt, same_effect: true } => doubt,
+        Repetition::Retry(earlier) if !repeat_is_approved(case) => earlier,
+        _ => return None,
+    };
+    Some(earlier.retry_of.as_ref().unwrap_or(&earlier.result.call).clone())
 }
 
 fn skip(why: &str) -> Ruling {

@@ -16,12 +16,18 @@ pub(crate) struct Call {
     pub(crate) branch: Option<String>,
     /// The model step of its thread that it belongs to.
     pub(crate) step: u32,
+    /// The position of the response that it is part of, directly or through the tool that made it.
+    pub(crate) response: u64,
     pub(crate) state: CallState,
     pub(crate) approval: Approval,
     /// The earlier call that the person was told of when they were asked.
     pub(crate) repeats: Option<String>,
+    /// The receipt of that call, if it was in doubt and has turned out to have happened.
+    pub(crate) repeats_confirmed: Option<Arc<Receipt>>,
     /// The note of its latest start, which outlasts the state [`CallState::Running`].
     pub(crate) started: Option<Started>,
+    /// The position of its first start, or 0.
+    pub(crate) started_at: u64,
     /// Whether it was entered again after being cut off. Only a success then says what happened.
     pub(crate) was_cut: bool,
 }
@@ -41,7 +47,6 @@ pub(crate) enum CallState {
 #[derive(Clone)]
 pub(crate) struct Closing {
     pub(crate) receipt: Arc<Receipt>,
-    pub(crate) seq: u64,
     pub(crate) time_ms: u64,
     /// What has since become known of an effect that the receipt left in doubt.
     pub(crate) settlement: Option<Settlement>,
@@ -53,8 +58,6 @@ pub(crate) enum Approval {
     Requested(ApprovalRequest),
     Approved,
     Denied,
-    /// The question has lapsed: the call that this one repeats turned out to have happened.
-    Needless,
 }
 
 impl Call {
@@ -103,6 +106,21 @@ impl Call {
     pub(crate) fn succeeded(&self) -> bool {
         let returned = || self.receipt().is_some_and(|receipt| !receipt.result.is_error);
         self.started.is_some() && self.settlement().map_or_else(returned, |known| known.happened)
+    }
+
+    /// Tells whether the call's effect has happened, or may have.
+    pub(crate) fn may_have_effect(&self) -> bool {
+        let by_receipt = |r: &Arc<Receipt>| !r.result.is_error || r.uncertain || r.partial;
+        let unsettled = || self.receipt().is_none_or(by_receipt);
+        self.can_have_acted() && self.settlement().map_or_else(unsettled, |known| known.happened)
+    }
+
+    /// Returns the call's signature, once the gate has started or closed it.
+    pub(crate) fn signature(&self) -> Option<&str> {
+        match &self.started {
+            Some(started) => Some(&started.signature),
+            None => self.receipt()?.signature.as_deref(),
+        }
     }
 
     /// Returns the id of the call whose idempotency key this one has.

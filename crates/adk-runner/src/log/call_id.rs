@@ -58,6 +58,11 @@ impl CallId {
         self.text.get(..self.caller?)
     }
 
+    /// Returns the name that its caller gave the call.
+    pub(crate) fn key(&self) -> Option<&str> {
+        self.text.get(self.caller? + 1..)
+    }
+
     /// Tells whether the gate made the call, to observe a target once more.
     pub(crate) fn is_second_look(&self) -> bool {
         self.second_look

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use adk_core::{
     Event, ToolCall,
-    event::{ApprovalRequest, Decision, Receipt, Settlement, Settler, Started},
+    event::{ApprovalRequest, CallStatus, Decision, Receipt, Settlement, Settler, Started},
 };
 
 use super::{Approval, Call, CallId, CallState, call::Closing};
@@ -20,6 +20,12 @@ pub(crate) struct Ledger {
     witnesses: HashMap<String, usize>,
     /// Whether a tool has failed in a way that cannot be corrected.
     pub(crate) fatal: bool,
+    /// The calls that can have an effect, in the order in which they started.
+    effects: Vec<usize>,
+    /// For the position of each response, that of the first effect that started inside it.
+    first_effects: HashMap<u64, u64>,
+    /// The positions at which the turn was interrupted. See [`Ledger::note_interruption`].
+    interruptions: Vec<u64>,
 }
 
 impl Ledger {
@@ -64,7 +70,13 @@ impl Ledger {
     /// Tells whether entering a suspended call again would get it no further.
     pub(crate) fn only_waits(&self, id: &str) -> bool {
         let decided = |call: &Call| {
-            call.is_open() && !matches!(call.approval, Approval::NotAsked | Approval::Requested(_))
+            call.is_open()
+                && match call.approval {
+                    Approval::Approved | Approval::Denied => true,
+                    // The question has lapsed.
+                    Approval::NotAsked => call.repeats.is_some(),
+                    Approval::Requested(_) => false,
+                }
         };
         self.get(id).is_some_and(Call::is_suspended)
             && self.waiting(Some(id)).next().is_some()
@@ -73,7 +85,40 @@ impl Ledger {
 
     /// Returns the dispatched calls with this signature, oldest first.
     pub(crate) fn dispatched(&self, signature: &str) -> impl DoubleEndedIterator<Item = &Call> {
+        self.identical(signature).filter(|call| call.started.is_some())
+    }
+
+    /// Returns the calls with this signature that were dispatched or closed, oldest first.
+    pub(crate) fn identical(&self, signature: &str) -> impl DoubleEndedIterator<Item = &Call> {
         self.by_signature.get(signature).into_iter().flatten().map(|index| &self.calls[*index])
+    }
+
+    /// Returns the call `id`, and then each call that it is part of.
+    pub(crate) fn lineage<'a>(&'a self, id: &str) -> impl Iterator<Item = &'a Call> + use<'a> {
+        let parent = |call: &&'a Call| self.get(self.earlier(call.parent()?, &call.call.id)?);
+        std::iter::successors(self.get(id), parent)
+    }
+
+    /// Returns the calls that can have an effect and were first started after position `seq`.
+    pub(crate) fn effects_after(&self, seq: u64) -> impl Iterator<Item = &Call> {
+        let first = self.effects.partition_point(|index| self.calls[*index].started_at <= seq);
+        self.effects[first..].iter().map(|index| &self.calls[*index])
+    }
+
+    /// Returns the position of the first effect inside the response at position `response`.
+    pub(crate) fn first_effect(&self, response: u64) -> Option<u64> {
+        self.first_effects.get(&response).copied()
+    }
+
+    /// Returns the position of the latest interruption before position `seq`.
+    pub(crate) fn interruption_before(&self, seq: u64) -> Option<u64> {
+        self.interruptions.iter().rfind(|at| **at < seq).copied()
+    }
+
+    /// Notes something after which a model may ask again for work that has been done: the run was
+    /// stopped, a call's outcome was unknown or has become known, or a script or a Task was cut short.
+    pub(super) fn note_interruption(&mut self, seq: u64) {
+        self.interruptions.push(seq);
     }
 
     /// Returns the call whose observation of `target` has not been used yet.
@@ -81,52 +126,65 @@ impl Ledger {
         self.calls.get(*self.witnesses.get(target)?)
     }
 
-    /// Returns the call's index, adding the call if it is new.
-    pub(super) fn enter(&mut self, call: &ToolCall, branch: Option<&str>, step: u32) -> usize {
-        *self.by_id.entry(call.id.clone()).or_insert_with(|| {
-            self.calls.push(Call {
-                id: CallId::stored(&call.id),
-                call: call.clone(),
-                branch: branch.map(Into::into),
-                step,
-                state: CallState::Proposed,
-                approval: Approval::NotAsked,
-                repeats: None,
-                started: None,
-                was_cut: false,
-            });
-            self.calls.len() - 1
-        })
+    /// Returns the index of a call that `event` names, adding the call if it is new.
+    pub(super) fn enter(&mut self, call: &ToolCall, event: &Event, step: u32) -> usize {
+        if let Some(index) = self.by_id.get(&call.id) {
+            return *index;
+        }
+        let id = CallId::stored(&call.id);
+        let caller = id.caller().and_then(|caller| self.get(caller));
+        self.calls.push(Call {
+            response: caller.map_or(event.seq, |caller| caller.response),
+            id,
+            call: call.clone(),
+            branch: event.branch.clone(),
+            step,
+            state: CallState::Proposed,
+            approval: Approval::NotAsked,
+            repeats: None,
+            repeats_confirmed: None,
+            started: None,
+            started_at: 0,
+            was_cut: false,
+        });
+        self.by_id.insert(call.id.clone(), self.calls.len() - 1);
+        self.calls.len() - 1
     }
 
     /// Returns whether this is the call's first start.
     pub(super) fn start(&mut self, event: &Event, step: u32, started: &Started) -> bool {
-        let index = self.enter(&started.call, event.branch.as_deref(), step);
+        let index = self.enter(&started.call, event, step);
         if let Some(target) = &started.witnessed {
             self.witnesses.remove(target);
         }
         let call = &mut self.calls[index];
-        let first = call.started.replace(started.clone()).is_none();
         call.was_cut |= call.is_running();
         if call.is_open() {
             call.state = CallState::Running;
         }
-        if first {
-            self.by_signature.entry(started.signature.clone()).or_default().push(index);
+        if call.started.replace(started.clone()).is_some() {
+            return false;
         }
-        first
+        call.started_at = event.seq;
+        self.by_signature.entry(started.signature.clone()).or_default().push(index);
+        if call.can_have_acted() {
+            self.effects.push(index);
+            let responses: Vec<u64> = self.lineage(&started.call.id).map(|c| c.response).collect();
+            for response in responses {
+                self.first_effects.entry(response).or_insert(event.seq);
+            }
+        }
+        true
     }
 
-    pub(super) fn request(&mut self, branch: Option<&str>, step: u32, request: &ApprovalRequest) {
-        let index = self.enter(&request.call, branch, step);
+    pub(super) fn request(&mut self, event: &Event, step: u32, request: &ApprovalRequest) {
+        let index = self.enter(&request.call, event, step);
         self.calls[index].approval = Approval::Requested(request.clone());
         self.calls[index].repeats.clone_from(&request.repeats);
     }
 
     pub(super) fn decide(&mut self, decision: &Decision) {
-        if let Some(call) = self.get_mut(&decision.call)
-            && !(decision.approved && call.approval == Approval::Needless)
-        {
+        if let Some(call) = self.get_mut(&decision.call) {
             call.approval = if decision.approved { Approval::Approved } else { Approval::Denied };
         }
     }
@@ -139,33 +197,46 @@ impl Ledger {
 
     pub(super) fn close(&mut self, event: &Event, step: u32, receipt: Arc<Receipt>) {
         let call = ToolCall::new(&*receipt.result.call, &*receipt.result.name, "");
-        let index = self.enter(&call, event.branch.as_deref(), step);
+        let index = self.enter(&call, event, step);
+        if let (None, Some(signature)) = (&self.calls[index].started, &receipt.signature) {
+            self.by_signature.entry(signature.clone()).or_default().push(index);
+        }
+        let cut_short = receipt.status == CallStatus::Interrupted
+            && self.under(Some(&call.id)).any(Call::can_have_acted);
+        if cut_short || receipt.in_doubt() || receipt.partial || receipt.fatal {
+            self.note_interruption(event.seq);
+        }
         if let Some(witness) = &receipt.witness {
             self.witnesses.insert(witness.target.clone(), index);
         }
         self.fatal |= receipt.fatal;
-        let closing = Closing { receipt, seq: event.seq, time_ms: event.time_ms, settlement: None };
+        let closing = Closing { receipt, time_ms: event.time_ms, settlement: None };
         self.calls[index].state = CallState::Closed(closing);
     }
 
-    pub(super) fn settle(&mut self, settlement: &Settlement) {
+    /// Applies what has become known of the call whose receipt is `doubt`.
+    pub(super) fn settle(&mut self, seq: u64, settlement: &Settlement, doubt: &Arc<Receipt>) {
         if let Some(Call { state: CallState::Closed(closing), .. }) = self.get_mut(&settlement.call)
         {
             closing.settlement = Some(settlement.clone());
+            if settlement.by != Settler::Retry {
+                self.note_interruption(seq);
+            }
         }
         for repeat in &mut self.calls {
             if repeat.started.is_some() || repeat.repeats.as_ref() != Some(&settlement.call) {
                 continue;
             }
-            repeat.approval = match (&repeat.approval, settlement.happened) {
-                (Approval::Requested(_), true) => Approval::Needless,
-                (Approval::Requested(_), false) => Approval::NotAsked,
+            repeat.repeats_confirmed = settlement.happened.then(|| doubt.clone());
+            let lapses = match repeat.approval {
+                Approval::Requested(_) => true,
                 // A person who approves the repeat and says that the first happened wants both.
-                (Approval::Approved, true) if settlement.by != Settler::Person => {
-                    Approval::Needless
-                }
-                _ => continue,
+                Approval::Approved => settlement.happened && settlement.by != Settler::Person,
+                Approval::NotAsked | Approval::Denied => false,
             };
+            if lapses {
+                repeat.approval = Approval::NotAsked;
+            }
         }
     }
 }

@@ -38,8 +38,10 @@ impl View {
             let doubts = store.read(key, Query::topic(Topic::doubts())).await?;
             for event in doubts.iter().take_while(|event| event.seq < window.anchor) {
                 match &event.kind {
-                    EventKind::Receipt(receipt) => view.doubts.push(Arc::new(receipt.clone())),
-                    EventKind::Settled(settlement) => drop(view.resolve_doubt(&settlement.call)),
+                    EventKind::Receipt(receipt) => {
+                        view.keep_if_unsettled(&Arc::new(receipt.clone()))
+                    }
+                    EventKind::Settled(settlement) => drop(view.resolve(&settlement.call)),
                     _ => {}
                 }
             }

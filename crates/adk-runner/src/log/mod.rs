@@ -17,6 +17,7 @@ pub(crate) use self::{
     branch::Branch,
     call::{Approval, Call, CallState},
     call_id::{CallId, MAX_CALLS},
+    ledger::Ledger,
     load::ViewCache,
     outbox::Outbox,
     progress::Progress,

@@ -18,6 +18,8 @@ pub(crate) struct Progress {
     pub(crate) rejections: u32,
     pub(crate) empty_replies: u32,
     pub(crate) clarifications: u32,
+    /// The position of the latest clarification, or 0.
+    pub(crate) steered_at: u64,
     /// The calls that count against the budget, those of Tasks included.
     pub(crate) dispatched: u32,
     /// The tokens that count against the budget. They are estimated where none were reported.

@@ -25,6 +25,12 @@ pub enum RunEvent {
         #[serde(skip_serializing_if = "Option::is_none")]
         branch: Option<String>,
     },
+    /// A clarification was dropped, because a plugin refused it or the run ended before it could.
+    #[non_exhaustive]
+    SteerRefused {
+        /// Why.
+        reason: String,
+    },
     /// An event that is now stored.
     #[serde(untagged)]
     Event(Arc<Event>),

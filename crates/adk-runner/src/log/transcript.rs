@@ -19,6 +19,9 @@ const EARLIER_RESULT_CHARS: usize = 1_500;
 /// messages in a row.
 const NO_REPLY: &str = "[No reply was given.]";
 
+/// Stands in for an input that a plugin did not let through.
+const WITHHELD: &str = "[A message is withheld here.]";
+
 #[derive(Default)]
 pub(crate) struct Transcript {
     messages: Arc<Vec<Message>>,
@@ -31,6 +34,8 @@ pub(crate) struct Transcript {
     /// The current turn's messages, uncut.
     current: Vec<Message>,
     recalled: Vec<String>,
+    /// Whether later turns must not show the current one.
+    withheld: bool,
     /// Notes that wait until the open calls have their results.
     notes: Vec<String>,
     anchor: u64,
@@ -114,8 +119,13 @@ impl Transcript {
         }
         (self.seq, self.result_chars) = (seq, None);
         self.recalled.clone_from(&input.recalled);
+        self.withheld = input.withheld;
         self.notes.clear();
         self.push(input.message.clone());
+    }
+
+    pub(super) fn set_withheld(&mut self, withheld: bool) {
+        self.withheld = withheld;
     }
 
     pub(super) fn respond(&mut self, message: &Message) {
@@ -162,6 +172,9 @@ impl Transcript {
     }
 
     fn finish_turn(&mut self) {
+        if self.withheld {
+            self.current = vec![Message::user(WITHHELD)];
+        }
         if self.current.last().is_some_and(|last| last.role() != Role::Assistant) {
             self.current.push(Message::assistant(NO_REPLY));
         }

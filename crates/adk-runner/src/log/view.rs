@@ -7,7 +7,7 @@ use std::{
 };
 
 use adk_core::{
-    Event, EventKind, Status, ToolResult,
+    Event, EventKind, Outcome, Reason, Status, ToolResult,
     event::{CallStatus, Input, Receipt, Reply, Settlement, Settler},
     model::Finish,
 };
@@ -22,10 +22,10 @@ pub(crate) struct View {
     pub(crate) seq: u64,
     /// The receipts, of any turn, whose effect is still in doubt.
     pub(crate) doubts: Vec<Arc<Receipt>>,
+    /// The receipts, of any turn, of the calls that failed but may have acted first.
+    pub(crate) partials: Vec<Arc<Receipt>>,
     /// The calls of the latest turn, in all its branches.
     pub(crate) ledger: Ledger,
-    /// The position at which the latest turn was last resumed after an interruption, or 0.
-    pub(crate) resumed_at: u64,
     /// Whether the stored moves of the window apply.
     pub(super) windowed: bool,
     pub(super) main: Thread,
@@ -78,9 +78,10 @@ impl View {
                 let Thread { transcript, turn } = self.thread_mut(branch);
                 transcript.note(clarification.text.clone());
                 turn.clarifications += 1;
+                turn.steered_at = event.seq;
                 turn.completion = None;
             }
-            EventKind::Reply(reply) => self.reply(branch, reply),
+            EventKind::Reply(reply) => self.reply(event, reply),
             EventKind::Started(started) => {
                 let step = self.thread_mut(branch).turn.steps;
                 if self.ledger.start(event, step, started) && started.call.name != COMPLETE {
@@ -89,24 +90,18 @@ impl View {
             }
             EventKind::ApprovalRequested(request) => {
                 let step = self.thread_mut(branch).turn.steps;
-                self.ledger.request(branch, step, request);
+                self.ledger.request(event, step, request);
             }
             EventKind::Decided(decision) => self.ledger.decide(decision),
             EventKind::Suspended(suspension) => self.ledger.suspend(&suspension.call),
             EventKind::Receipt(receipt) => self.close(event, Arc::new(receipt.clone())),
-            EventKind::Settled(settlement) => self.settle(settlement),
+            EventKind::Settled(settlement) => self.settle(event.seq, settlement),
             EventKind::Window(window) => {
                 let windowed = self.windowed;
                 self.thread_mut(branch).transcript.narrow(window, windowed);
             }
-            EventKind::Resumed => {
-                // To wait for a person is part of an ordinary run, and no interruption.
-                let ended = self.main.turn.ended.take();
-                if ended.is_none_or(|ended| ended.status != Status::Waiting) {
-                    self.resumed_at = event.seq;
-                }
-            }
-            EventKind::Ended(outcome) => self.thread_mut(branch).turn.ended = Some(outcome.clone()),
+            EventKind::Resumed => self.resume(event.seq),
+            EventKind::Ended(outcome) => self.end(event, outcome),
             _ => {}
         }
     }
@@ -125,14 +120,14 @@ impl View {
         if event.branch.is_none() {
             self.ledger = Ledger::default();
             self.branches.clear();
-            self.resumed_at = 0;
         }
         let thread = self.thread_mut(event.branch.as_deref());
         thread.transcript.begin(event.seq, input);
         thread.turn = Progress { input: Some((event.seq, input.clone())), ..Progress::default() };
     }
 
-    fn reply(&mut self, branch: Option<&str>, reply: &Reply) {
+    fn reply(&mut self, event: &Event, reply: &Reply) {
+        let branch = event.branch.as_deref();
         let estimate = || {
             let input = reply.admitted.map(|count| count.tokens);
             input.map_or(0, |input| input + reply.message.estimated_tokens())
@@ -145,6 +140,7 @@ impl View {
 
         let Thread { transcript, turn } = self.thread_mut(branch);
         turn.steps += 1;
+        transcript.set_withheld(false);
         turn.offered.clone_from(&reply.offered);
         if let Some(feedback) = &reply.rejected {
             let empty = reply.finish == Finish::Stop && reply.message.text().trim().is_empty();
@@ -155,7 +151,7 @@ impl View {
         turn.open = reply.message.calls().cloned().collect();
         let step = turn.steps;
         for call in reply.message.calls() {
-            self.ledger.enter(call, branch, step);
+            self.ledger.enter(call, event, step);
         }
     }
 
@@ -163,9 +159,7 @@ impl View {
         let branch = event.branch.as_deref();
         let step = self.thread_mut(branch).turn.steps;
         self.ledger.close(event, step, receipt.clone());
-        if receipt.in_doubt() {
-            self.doubts.push(receipt.clone());
-        }
+        self.keep_if_unsettled(&receipt);
         self.charge(branch, |turn| Arc::make_mut(&mut turn.receipts).push(receipt.clone()));
 
         let Self { ledger, main, branches, .. } = self;
@@ -193,9 +187,31 @@ impl View {
         }
     }
 
-    fn settle(&mut self, settlement: &Settlement) {
-        let Some(doubt) = self.resolve_doubt(&settlement.call) else { return };
-        self.ledger.settle(settlement);
+    fn resume(&mut self, seq: u64) {
+        let ended = self.main.turn.ended.take();
+        if ended.as_ref().is_some_and(|ended| !ended.is_resumable()) {
+            self.main.turn.completion = None;
+        }
+        // To wait for a person is part of an ordinary run, and no interruption.
+        if ended.is_none_or(|ended| ended.status != Status::Waiting) {
+            self.ledger.note_interruption(seq);
+        }
+    }
+
+    fn end(&mut self, event: &Event, outcome: &Outcome) {
+        let Thread { transcript, turn } = self.thread_mut(event.branch.as_deref());
+        turn.ended = Some(outcome.clone());
+        if outcome.reason == Some(Reason::Plugin) && turn.steps == 0 {
+            transcript.set_withheld(true);
+        }
+        if event.branch.is_some() && outcome.status != Status::Completed {
+            self.ledger.note_interruption(event.seq);
+        }
+    }
+
+    fn settle(&mut self, seq: u64, settlement: &Settlement) {
+        let Some(doubt) = self.resolve(&settlement.call) else { return };
+        self.ledger.settle(seq, settlement, &doubt);
         let who = match settlement.by {
             Settler::Person => "A person",
             Settler::ReadBack => "The tool",
@@ -204,16 +220,33 @@ impl View {
         };
         let verdict = if settlement.happened { "did take effect" } else { "did not take effect" };
         let ToolResult { name, call, .. } = &doubt.result;
-        let note = format!("[{who} has confirmed that the {name} call {call} {verdict}.]");
-        let branch = self.ledger.get(call).and_then(|call| call.branch.clone());
-        if branch.is_some() {
-            self.thread_mut(branch.as_deref()).transcript.note(note.clone());
+        // The model has not seen the id of a call that a script or a Task made.
+        let arguments = doubt.arguments.as_deref().unwrap_or_default();
+        let note =
+            format!("[{who} has confirmed that the {name} call {call} {verdict}: {arguments}]");
+        let known = self.ledger.get(call).map(|call| call.branch.clone());
+        let task = known.clone().flatten();
+        for branch in task.as_deref().map(Some).into_iter().chain([None]) {
+            let Thread { transcript, turn } = self.thread_mut(branch);
+            transcript.note(note.clone());
+            if known.is_some() && !settlement.happened {
+                turn.completion = None;
+            }
         }
-        self.main.transcript.note(note);
     }
 
-    pub(super) fn resolve_doubt(&mut self, call: &str) -> Option<Arc<Receipt>> {
-        let index = self.doubts.iter().position(|doubt| doubt.result.call == call)?;
-        Some(self.doubts.remove(index))
+    pub(super) fn keep_if_unsettled(&mut self, receipt: &Arc<Receipt>) {
+        if receipt.in_doubt() {
+            self.doubts.push(receipt.clone());
+        } else if receipt.partial {
+            self.partials.push(receipt.clone());
+        }
+    }
+
+    pub(super) fn resolve(&mut self, call: &str) -> Option<Arc<Receipt>> {
+        [&mut self.doubts, &mut self.partials].into_iter().find_map(|receipts| {
+            let index = receipts.iter().position(|receipt| receipt.result.call == call)?;
+            Some(receipts.remove(index))
+        })
     }
 }

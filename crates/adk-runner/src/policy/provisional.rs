@@ -35,11 +35,11 @@ pub struct Provisional(Mutex<Option<(ModelRequest, ModelStream)>>);
 impl Session {
     /// Begins the first step for a provisional input, such as a transcript of unfinished speech.
     ///
-    /// Plugins' `before_run`, `recall` and `before_model` are asked now, and again by the run.
+    /// Plugins are asked about the input and the step now, and again by the run.
     /// Nothing is begun if one of them objects, or if the session's latest turn has not ended.
     pub async fn provisional(&self, input: impl Into<Input>) -> Result<Provisional, RunError> {
-        let message = input.into().message()?;
         let (agent, plugins) = (&*self.agent, self.all_plugins());
+        let message = input.into().accept(self.key(), &plugins).await?;
         let catalog = agent.tools.catalog().await.map_err(RunError::Tools)?;
         let (mut view, run) = self.snapshot(message).await?;
         // The history is about to change if a turn is running, or has calls to be closed.

@@ -41,6 +41,9 @@ impl Resume {
     }
 
     /// Says whether the effect of an uncertain or unverified call, of any turn, happened.
+    ///
+    /// If one of the latest turn's did not, the model is told and the turn goes on. To settle only
+    /// calls of earlier turns does not resume a turn that was interrupted.
     pub fn settle(mut self, call: impl Into<String>, happened: bool) -> Self {
         self.settlements.push(Settlement::new(call, happened, Settler::Person));
         self

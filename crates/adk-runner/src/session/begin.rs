@@ -8,20 +8,20 @@ use adk_core::{
 
 use super::{
     Input, Resume,
-    resume::{report_ending, resume},
+    resume::{Next, report_ending, resume},
 };
 use crate::{
     call::Receipts,
     error::RunError,
-    turn::{Turn, by_the_evidence, recover},
+    turn::{Opening, Turn, by_the_evidence, recover},
 };
 
-/// Starts a turn, unless its key has been seen. Returns whether the loop is to run.
+/// Starts a turn, unless its key has been seen.
 pub(super) async fn begin(
     turn: &Turn<'_>,
     input: Input,
     message: Message,
-) -> Result<bool, RunError> {
+) -> Result<Next, RunError> {
     let log = turn.branch.log;
     if let Some(key) = &input.key
         && let Some(first) =
@@ -31,17 +31,16 @@ pub(super) async fn begin(
     }
 
     recover(turn).await;
+    Receipts(turn.branch).close_under(None, "a new turn began first");
     if turn.branch.progress(|turn| {
         turn.input.is_some() && turn.ended.as_ref().is_none_or(|e| e.status == Status::Waiting)
     }) {
-        Receipts(turn.branch).close_under(None, "a new turn began first");
         let ending = Outcome::failed(Reason::Abandoned, "a new turn began before it ended");
         log.push(None, EventKind::Ended(by_the_evidence(turn.branch, ending)));
     }
     let mut start = event::Input::new(message);
     (start.key, start.target) = (input.key, input.target);
-    turn.open(start, input.state).await;
-    Ok(true)
+    Ok(Next::Begin(Box::new(Opening { input: start, state: input.state })))
 }
 
 /// Answers an input whose idempotency key began the turn at `first`.
@@ -50,7 +49,7 @@ async fn repeat(
     first: &Event,
     input: &Input,
     sent: &Message,
-) -> Result<bool, RunError> {
+) -> Result<Next, RunError> {
     if !matches!(&first.kind, EventKind::Input(i) if i.message == *sent && i.target == input.target)
     {
         let why = "this idempotency key was used for a different input; use a new key";

@@ -1,13 +1,18 @@
 //! One run from end to end: open the session, settle it, start or resume a turn, run the loop.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use adk_core::{MemoryStore, store::Query};
+use adk_core::{MemoryStore, Status, store::Query};
 
-use super::{Input, Resume, Session, begin::begin, resume::resume};
+use super::{
+    Input, Resume, Session,
+    begin::begin,
+    resume::{Next, resume},
+};
 use crate::{
     control::{Phase, RunHandle},
     error::RunError,
+    hooks::Steering,
     log::{Log, Outbox, ViewCache},
     turn::{Shared, Turn},
 };
@@ -19,7 +24,7 @@ pub(crate) enum Start {
 
 pub(crate) async fn drive(
     session: Session,
-    start: Start,
+    mut start: Start,
     handle: RunHandle,
     outbox: Arc<Outbox>,
 ) -> Result<(), RunError> {
@@ -28,34 +33,49 @@ pub(crate) async fn drive(
         Some(store) => (store.clone(), agent.views.clone()),
         None => (Arc::new(MemoryStore::new()) as _, Arc::new(ViewCache::default())),
     };
-    let message = match &start {
-        Start::Input(input) => Some(input.message()?),
-        // Resuming a session that does not exist must not make it.
-        Start::Resume(_) => store.read(key, Query::public().limit(0)).await.map(|_| None)?,
-    };
+    let plugins = session.all_plugins();
     let prepare = async {
+        let message = match &mut start {
+            Start::Input(input) => Some(input.accept(key, &plugins).await?),
+            // Resuming a session that does not exist must not make it.
+            Start::Resume(_) => store.read(key, Query::public().limit(0)).await.map(|_| None)?,
+        };
         for run in agent.dropped.holding(key).iter().filter(|run| !run.is(&handle)) {
             run.finished().await;
         }
-        agent.tools.catalog().await
+        Ok::<_, RunError>((message, agent.tools.catalog().await.map_err(RunError::Tools)?))
     };
-    let catalog = tokio::select! {
+    let (message, catalog) = tokio::select! {
         biased;
-        catalog = prepare => catalog.map_err(RunError::Tools)?,
+        prepared = prepare => prepared?,
         () = handle.reached(Phase::Cancelled) => return Err(RunError::Cancelled),
     };
     let log = Log::open(store, key, &views, agent.prompt.window.is_some(), outbox).await?;
 
-    let (priority, stand_in) = (session.priority, session.stand_in.as_deref());
-    let shared = Shared { log: &log, handle: &handle, priority, stand_in };
-    let turn = Turn::root(&shared, agent, catalog, session.all_plugins());
+    let shared = Shared {
+        log: &log,
+        handle: &handle,
+        steering: Steering::new(&log, &plugins),
+        model_failure: OnceLock::new(),
+        priority: session.priority,
+        stand_in: session.stand_in.as_deref(),
+    };
+    let turn = Turn::root(&shared, agent, catalog, plugins.clone());
     let work = async {
-        let runs = match (start, message) {
+        let next = match (start, message) {
             (Start::Input(input), Some(message)) => begin(&turn, input, message).await?,
             (Start::Resume(answers), _) => resume(&turn, &answers).await?,
-            (Start::Input(_), None) => false,
+            (Start::Input(_), None) => Next::Nothing,
         };
-        if runs { turn.run().await?.1.map_or(Ok(()), |error| Err(error.into())) } else { Ok(()) }
+        let outcome = match next {
+            Next::Begin(opening) => turn.run(Some(*opening)).await?,
+            Next::GoOn => turn.run(None).await?,
+            Next::Nothing => return Ok(()),
+        };
+        match shared.model_failure.get() {
+            Some(error) if outcome.status == Status::Failed => Err(error.clone().into()),
+            _ => Ok(()),
+        }
     };
     let inbox = async {
         loop {
@@ -68,6 +88,7 @@ pub(crate) async fn drive(
         result = work => result,
     };
     drop(turn);
+    drop(shared);
     log.close(&views).await;
     result
 }

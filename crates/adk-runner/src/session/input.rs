@@ -1,9 +1,13 @@
 //! What starts a turn.
 
-use adk_core::{Image, Message, Part, Role, State, internal::too_deep};
+use std::sync::Arc;
+
+use adk_core::{
+    Image, Message, Part, Plugin, Role, SessionKey, State, internal::too_deep, plugin::Incoming,
+};
 use serde_json::Value;
 
-use crate::{error::RunError, text::json_size};
+use crate::{error::RunError, hooks::check_input, text::json_size};
 
 const MAX_INPUT_BYTES: usize = 32 << 20;
 const MAX_KEY_BYTES: usize = 256;
@@ -54,8 +58,23 @@ impl Input {
         self
     }
 
-    /// Checks the input and returns its message.
-    pub(crate) fn message(&self) -> Result<Message, RunError> {
+    /// Checks the input, and returns its message as the plugins leave it.
+    pub(crate) async fn accept(
+        &mut self,
+        session: &SessionKey,
+        plugins: &[Arc<dyn Plugin>],
+    ) -> Result<Message, RunError> {
+        let sent = self.message()?;
+        let checked = check_input(plugins, Incoming::new(session, &sent)).await;
+        let checked = checked.map_err(RunError::Input)?;
+        if checked == sent {
+            return Ok(sent);
+        }
+        self.parts = checked.parts().to_vec();
+        self.message()
+    }
+
+    fn message(&self) -> Result<Message, RunError> {
         let refuse = |why: &str| Err(RunError::Input(why.into()));
         let mut parts = self.parts.clone();
         parts.retain(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()));

@@ -1,21 +1,30 @@
 //! Takes up the latest turn, with what a person has said to it.
 
 use adk_core::{
-    EventKind, Status,
-    event::Decision,
+    EventKind, Outcome, Status,
+    event::{CallStatus, Decision, Settlement, Topic},
     store::{Commit, Query},
 };
 
 use super::Resume;
 use crate::{
-    call::CONFIRM,
+    call::{CONFIRM, Receipts},
+    control::cancelled,
     error::RunError,
-    log::{Log, RunEvent, View},
-    turn::{Turn, by_the_evidence, recover},
+    log::{Call, Log, RunEvent, View},
+    turn::{Opening, Turn, by_the_evidence, recover},
 };
 
-/// Applies a person's decisions to the latest turn. Returns whether the loop is to run.
-pub(super) async fn resume(turn: &Turn<'_>, resume: &Resume) -> Result<bool, RunError> {
+/// What is left for the loop to do.
+pub(super) enum Next {
+    Begin(Box<Opening>),
+    GoOn,
+    /// The caller has been sent an ending.
+    Nothing,
+}
+
+/// Applies a person's decisions to the latest turn.
+pub(super) async fn resume(turn: &Turn<'_>, answers: &Resume) -> Result<Next, RunError> {
     let log = turn.branch.log;
     let (start, ended) =
         turn.branch.progress(|turn| (turn.input.as_ref().map(|(seq, _)| *seq), turn.ended.clone()));
@@ -24,30 +33,109 @@ pub(super) async fn resume(turn: &Turn<'_>, resume: &Resume) -> Result<bool, Run
     let before = log.view(|view| view.seq);
     check_tools_of_open_calls(turn)?;
     recover(turn).await;
-    let decisions = log.view(|view| decisions(view, resume)).map_err(RunError::Input)?;
+    let settlements = new_settlements(turn, answers).await?;
+    let decisions = log.view(|view| decisions(view, answers)).map_err(RunError::Input)?;
     for decision in decisions {
         log.push(None, EventKind::Decided(decision));
     }
-    for settlement in &resume.settlements {
+    for settlement in &settlements {
         log.push(None, EventKind::Settled(settlement.clone()));
     }
 
     let changed = log.view(|view| view.seq) > before;
-    match ended {
-        Some(ended) if !changed && (!ended.is_resumable() || ended.status == Status::Waiting) => {
-            report_ending(log, start).await
+    let goes_on = log.view(|view| match &ended {
+        Some(Outcome { status: Status::Waiting, .. }) => changed,
+        Some(Outcome { status: Status::Uncertain, .. }) => {
+            changed && has_work_left(view, &settlements)
         }
-        Some(ended) if !ended.is_resumable() => {
-            let ending = EventKind::Ended(by_the_evidence(turn.branch, ended));
-            log.commit_with(Commit::Synced, || log.push(None, ending)).await?;
-            Ok(false)
+        Some(ended) if !ended.is_resumable() => false,
+        _ => !is_only_about_earlier_turns(view, answers),
+    });
+    if goes_on {
+        log.commit_with(Commit::Synced, || log.push(None, EventKind::Resumed)).await?;
+        turn.interrupts.handle.count_earlier(turn.branch.progress(|turn| turn.clarifications));
+        return Ok(Next::GoOn);
+    }
+    if !changed && ended.is_some() {
+        return report_ending(log, start).await;
+    }
+    let ended = ended.unwrap_or_else(|| cancelled("the turn was interrupted; resume it to go on"));
+    let ending = EventKind::Ended(by_the_evidence(turn.branch, ended));
+    log.commit_with(Commit::Synced, || log.push(None, ending)).await?;
+    Ok(Next::Nothing)
+}
+
+/// Tells whether a turn that ended in doubt lacks an effect that the model asked for: one that did
+/// not happen, or one that the gate held back because of doubts that are now settled.
+fn has_work_left(view: &View, settlements: &[Settlement]) -> bool {
+    let was_held_back = |call: &Call| call.receipt().is_some_and(|receipt| receipt.narrowed);
+    settlements.iter().any(|known| !known.happened && view.ledger.get(&known.call).is_some())
+        || (!view.is_narrowed() && view.ledger.under(None).any(was_held_back))
+}
+
+/// To say what became of an old call is not to ask for a later turn to go on.
+fn is_only_about_earlier_turns(view: &View, answers: &Resume) -> bool {
+    let concerns_this_turn = |settlement: &Settlement| {
+        let mut calls = view.ledger.under(None);
+        calls.any(|call| {
+            call.call.id == settlement.call
+                || (call.is_open() && call.repeats.as_ref() == Some(&settlement.call))
+        })
+    };
+    let Resume { decisions, rest, settlements } = answers;
+    decisions.is_empty()
+        && rest.is_none()
+        && !settlements.is_empty()
+        && !settlements.iter().any(concerns_this_turn)
+}
+
+/// Checks a person's settlements, and leaves out those that say what is known already.
+async fn new_settlements(turn: &Turn<'_>, answers: &Resume) -> Result<Vec<Settlement>, RunError> {
+    let (log, mut new) = (turn.branch.log, Vec::new());
+    for settlement in &answers.settlements {
+        let call = log.call(&settlement.call);
+        // An idempotent call that was cut off would otherwise be tried again.
+        if let Some(call) = call.filter(|call| call.is_running() && call.can_have_acted()) {
+            Receipts(turn.branch).give_up(&call.call, "it was cut off");
         }
-        _ => {
-            log.commit_with(Commit::Synced, || log.push(None, EventKind::Resumed)).await?;
-            turn.interrupts.handle.count_earlier(turn.branch.progress(|turn| turn.clarifications));
-            Ok(true)
+        match known_verdict(log, &settlement.call).await? {
+            None => new.push(settlement.clone()),
+            Some(happened) if happened == settlement.happened => {}
+            Some(happened) => {
+                let verdict = if happened { "did" } else { "did not" };
+                return Err(RunError::Input(format!(
+                    "call {:?} is not uncertain: it is known that it {verdict} take effect; resume \
+                     without settling it",
+                    settlement.call
+                )));
+            }
         }
     }
+    let checked = log.view(|view| {
+        let named = new.iter().map(|settlement| &*settlement.call);
+        let unsettled = view.doubts.iter().chain(&view.partials);
+        unnamed(unsettled.map(|doubt| &*doubt.result.call).collect(), named, "uncertain").map(drop)
+    });
+    checked.map_err(RunError::Input)?;
+    Ok(new)
+}
+
+/// Returns whether a call that was once in doubt took effect, if that has been found out.
+async fn known_verdict(log: &Log, id: &str) -> Result<Option<bool>, RunError> {
+    if let Some(call) = log.call(id) {
+        let checked = call.receipt().filter(|receipt| {
+            receipt.status == CallStatus::Interrupted
+                && call.can_have_acted()
+                && !receipt.in_doubt()
+        });
+        let by_read_back = checked.map(|receipt| !receipt.result.is_error);
+        return Ok(call.settlement().map(|known| known.happened).or(by_read_back));
+    }
+    let events = log.store.read(log.key(), Query::topic(Topic::doubts())).await?;
+    Ok(events.iter().find_map(|event| match &event.kind {
+        EventKind::Settled(known) if known.call == id => Some(known.happened),
+        _ => None,
+    }))
 }
 
 /// A resume with the wrong configuration would otherwise use up approvals on unknown tools.
@@ -68,7 +156,7 @@ fn check_tools_of_open_calls(turn: &Turn<'_>) -> Result<(), RunError> {
 }
 
 /// Sends the caller the stored ending of the turn that began at `start`.
-pub(super) async fn report_ending(log: &Log, start: u64) -> Result<bool, RunError> {
+pub(super) async fn report_ending(log: &Log, start: u64) -> Result<Next, RunError> {
     let (mut after, mut ending) = (start, None);
     'turn: loop {
         let page = log.store.read(log.key(), Query::public().after(after).limit(64)).await?;
@@ -83,13 +171,11 @@ pub(super) async fn report_ending(log: &Log, start: u64) -> Result<bool, RunErro
         }
     }
     log.emit(RunEvent::Event(ending.ok_or(RunError::Aborted)?));
-    Ok(false)
+    Ok(Next::Nothing)
 }
 
 /// Checks what a person said against the view, and returns a decision for each call it covers.
 fn decisions(view: &View, resume: &Resume) -> Result<Vec<Decision>, String> {
-    let doubts = view.doubts.iter().map(|doubt| &*doubt.result.call).collect();
-    unnamed(doubts, resume.settlements.iter().map(|s| &*s.call), "uncertain")?;
     let waiting = view.ledger.waiting(None).map(|request| &*request.call.id).collect();
     let rest = unnamed(waiting, resume.decisions.iter().map(|d| &*d.call), "waiting")?;
     let rest = rest.into_iter().filter_map(|call| Some(Decision::new(call, resume.rest?)));

@@ -4,17 +4,19 @@ use std::{sync::Arc, time::Duration};
 
 use adk_core::{
     Effect, Message, Outcome, State, Status, StoreError, ToolError, ToolOutput, ToolSpec, event,
+    plugin::Incoming,
 };
 use futures_util::future::BoxFuture;
 use serde_json::json;
 use tokio::time::Instant;
 
-use super::{Definition, Turn};
+use super::{Definition, Opening, Turn};
 use crate::{
     call,
     catalog::{Action, Catalog},
     control::Interrupts,
     gate::{Limits, Valid},
+    hooks::check_input,
     log::{Branch, Call},
 };
 
@@ -48,21 +50,29 @@ pub(super) async fn delegate(
 ) -> Result<Result<ToolOutput, ToolError>, StoreError> {
     let catalog = match parent.interrupts.unless_interrupted(specialist.tools.catalog()).await {
         Ok(Ok(catalog)) => catalog,
-        Ok(Err(why)) | Err(Outcome { detail: why, .. }) => return Ok(Err(ToolError::failed(why))),
+        Ok(Err(why)) => return Ok(Err(ToolError::failed(why))),
+        Err(ending) => return Ok(Err(ToolError::suspend(ending.detail))),
     };
     let turn = branch_off(parent, specialist, catalog, call.id.as_str());
     turn.branch.log.watch(turn.branch.id, &specialist.plugins);
 
-    let (begun, ended) = turn.branch.progress(|turn| (turn.input.is_some(), turn.ended.clone()));
-    if !begun {
+    let mut opening = None;
+    if turn.branch.progress(|turn| turn.input.is_none()) {
         let request = Message::user(call.arguments["request"].as_str().unwrap_or_default());
-        turn.open(event::Input::new(request), State::new()).await;
+        let check = check_input(&turn.plugins, Incoming::new(turn.branch.log.key(), &request));
+        let input = match parent.interrupts.unless_interrupted(check).await {
+            Ok(Ok(request)) => event::Input::new(Message::user(request.text())),
+            Ok(Err(why)) => return Ok(Err(ToolError::failed(why))),
+            Err(ending) => return Ok(Err(ToolError::suspend(ending.detail))),
+        };
+        opening = Some(Opening { input, state: State::new() });
     }
-    let outcome = match ended {
-        Some(outcome) => outcome,
-        None => turn.run().await?.0,
-    };
-    Ok(report(outcome))
+    let ended = || turn.branch.progress(|turn| turn.ended.clone());
+    if let Some(outcome) = ended() {
+        return Ok(report(outcome));
+    }
+    let paused = turn.run(opening).await?;
+    Ok(ended().map_or_else(|| Err(ToolError::suspend(paused.detail)), report))
 }
 
 /// Makes the turn of the agent that the call `id` delegates to.
@@ -136,7 +146,6 @@ fn report(outcome: Outcome) -> Result<ToolOutput, ToolError> {
             }
             Ok(ToolOutput::new(report))
         }
-        Status::Waiting => Err(ToolError::suspend(detail)),
         _ => Err(ToolError::failed(format!("The work was not done: {detail}. {text}").trim_end())),
     }
 }

@@ -1,21 +1,25 @@
 //! The completion authority. Every ending passes here, and its status comes from the receipts.
 
 use adk_core::{
-    EventKind, Outcome, Reason, Status, StoreError, ToolError, ToolOutput,
+    EventKind, Outcome, Reason, Status, ToolError, ToolOutput,
     event::Reply,
     model::Finish,
     plugin::{Completion, Verdict},
-    store::Commit,
 };
 use serde_json::{Value, json};
 
 use super::task;
-use crate::{control::Interrupts, hooks::Hooks, log::Branch};
+use crate::{
+    control::Interrupts,
+    hooks::{Hooks, Steering},
+    log::{Branch, Call},
+};
 
 /// Judges the endings that one agent proposes.
 #[derive(Clone, Copy)]
 pub(super) struct Judge<'a> {
     pub(super) branch: Branch<'a>,
+    pub(super) steering: &'a Steering<'a>,
     pub(super) is_task: bool,
     pub(super) hooks: Hooks<'a>,
     pub(super) interrupts: Interrupts<'a>,
@@ -40,75 +44,72 @@ impl Judge<'_> {
                 _ if self.is_task => Some(
                     "[Plain text does nothing. Call a tool, or task_complete to finish.]".into(),
                 ),
-                _ => self.objection(&Completion::new(&text, None)).await,
+                _ => match self.objection(&Completion::new(&text, None)).await {
+                    Ok(objection) => objection,
+                    // Nothing unchecked is logged. Resuming takes the step again.
+                    Err(interruption) => return Some(interruption),
+                },
             };
         }
         let rejected = reply.rejected.is_some();
-        let ends = !rejected && (ending.status != Status::Completed || self.may_end());
+        let ends = !rejected && (ending.status != Status::Completed || self.may_end().await);
         self.branch.push(EventKind::Reply(reply));
         ending.text = text;
         ends.then_some(ending)
     }
 
-    /// Returns the feedback of the first check that rejects a completion.
-    async fn objection(&self, completion: &Completion<'_>) -> Option<String> {
+    /// Returns the feedback of the first check that rejects a completion. The error is the ending
+    /// of a run that was interrupted before the checks had spoken.
+    async fn objection(&self, completion: &Completion<'_>) -> Result<Option<String>, Outcome> {
         if self.hooks.is_empty() {
-            return None;
+            return Ok(None);
         }
         let run = self.hooks.context();
-        match self.interrupts.unless_interrupted(completion.check(&run, self.hooks.plugins)).await {
-            Ok(Verdict::Reject(why)) | Err(Outcome { detail: why, .. }) => {
-                Some(format!("[Your answer was not accepted: {why}]"))
-            }
-            Ok(_) => None,
-        }
+        let check = completion.check(&run, self.hooks.plugins);
+        Ok(match self.interrupts.unless_interrupted(check).await? {
+            Verdict::Reject(why) => Some(format!("[Your answer was not accepted: {why}]")),
+            _ => None,
+        })
     }
 
     /// Returns the ending of a Task whose `task.complete` was accepted.
-    pub(super) fn task_ending(&self) -> Option<Outcome> {
+    pub(super) async fn task_ending(&self) -> Option<Outcome> {
         let call = self.branch.progress(|turn| turn.completion.clone())?;
-        Some(task::ending(&call.parsed_arguments().ok()?)).filter(|_| self.may_end())
+        let ending = task::ending(&call.parsed_arguments().ok()?);
+        self.may_end().await.then_some(ending)
     }
 
     /// Puts a Task's report to the completion checks. A Task may always admit that it failed.
     pub(super) async fn complete(&self, arguments: &Value) -> Result<ToolOutput, ToolError> {
         let ending = task::ending(arguments);
-        let completion = Completion::new(&ending.text, ending.result.as_ref());
-        if ending.status == Status::Completed
-            && let Some(feedback) = self.objection(&completion).await
-        {
-            return Err(ToolError::failed(feedback));
+        if ending.status == Status::Completed {
+            let objection =
+                self.objection(&Completion::new(&ending.text, ending.result.as_ref())).await;
+            if let Some(feedback) = objection.map_err(|ending| ToolError::suspend(ending.detail))? {
+                return Err(ToolError::failed(feedback));
+            }
         }
         Ok(ToolOutput::new(json!({"accepted": true})))
     }
 
     /// Tells whether no clarification is waiting. If so, none is accepted from now on.
-    pub(super) fn may_end(&self) -> bool {
-        self.branch.id.is_some() || self.interrupts.handle.try_seal()
-    }
-
-    /// Puts an ending on disk.
-    pub(super) async fn record(&self, ending: Outcome) -> Result<Outcome, StoreError> {
-        let outcome = by_the_evidence(self.branch, ending);
-        let commit = match self.branch.id {
-            None => Commit::Synced,
-            // A Task that waits has not ended: its delegation is suspended instead.
-            Some(_) if outcome.status == Status::Waiting => return Ok(outcome),
-            Some(_) => Commit::Written,
-        };
-        let ended = EventKind::Ended(outcome.clone());
-        self.branch.log.commit_with(commit, || self.branch.push(ended)).await?;
-        Ok(outcome)
+    pub(super) async fn may_end(&self) -> bool {
+        self.branch.id.is_some() || self.steering.try_close(self.interrupts).await
     }
 }
 
 /// Corrects a proposed ending by what the ledger shows.
 pub(crate) fn by_the_evidence(branch: Branch<'_>, mut ending: Outcome) -> Outcome {
     branch.log.view(|view| {
-        let calls = view.ledger.under(branch.id).map(|call| &call.call.id);
-        let in_doubt = |id: &&String| view.doubts.iter().any(|doubt| doubt.result.call == **id);
-        ending.uncertain = calls.filter(in_doubt).cloned().collect();
-        ending.waiting = view.ledger.waiting(branch.id).cloned().collect();
+        let in_doubt = |call: &&Call| {
+            (call.is_running() && call.can_have_acted())
+                || view.doubts.iter().any(|doubt| doubt.result.call == call.call.id)
+        };
+        let uncertain = view.ledger.under(branch.id).filter(in_doubt);
+        ending.uncertain = uncertain.map(|call| call.call.id.clone()).collect();
+        if ending.status == Status::Waiting {
+            ending.waiting = view.ledger.waiting(branch.id).cloned().collect();
+        }
         ending.usage = view.thread(branch.id).turn.usage;
     });
     match ending.status {

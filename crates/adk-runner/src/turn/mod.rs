@@ -4,15 +4,14 @@ mod budget;
 mod definition;
 mod delegation;
 mod ending;
+mod opening;
 mod task;
 
-use std::sync::{Arc, atomic::Ordering};
+use std::sync::{Arc, OnceLock, atomic::Ordering};
 
 use adk_core::{
-    EventKind, ModelError, Outcome, Plugin, Reason, State, Status, StoreError, ToolError,
-    ToolOutput,
-    event::{self, Clarification},
-    plugin::{RunContext, RunDecision},
+    EventKind, ModelError, Outcome, Plugin, Reason, Status, StoreError, ToolError, ToolOutput,
+    event::Clarification, store::Commit,
 };
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
@@ -24,14 +23,15 @@ pub(crate) use self::{
     definition::Definition,
     delegation::{recover, spec as delegation_spec},
     ending::by_the_evidence,
+    opening::Opening,
     task::TaskPolicy,
 };
 use crate::{
     call::{Dispatcher, Loop, Receipts, StandIn},
     catalog::{Action, Catalog},
-    control::{Interrupts, RunHandle, cancelled},
+    control::{Interrupts, RunHandle, cancelled, failed},
     gate::{Gate, Limits, Valid},
-    hooks::{Hooks, recall},
+    hooks::{Hooks, Steering},
     log::{Approval, Branch, Log},
     spans,
     step::{Halt, Stepper},
@@ -41,6 +41,9 @@ use crate::{
 pub(crate) struct Shared<'a> {
     pub(crate) log: &'a Log,
     pub(crate) handle: &'a RunHandle,
+    pub(crate) steering: Steering<'a>,
+    /// The first failure of any model of the run.
+    pub(crate) model_failure: OnceLock<ModelError>,
     pub(crate) priority: adk_core::model::Priority,
     pub(crate) stand_in: Option<&'a StandIn>,
 }
@@ -77,6 +80,7 @@ impl<'a> Turn<'a> {
             branch: Branch { log: shared.log, id: None },
             interrupts: Interrupts {
                 handle: shared.handle,
+                model_failure: &shared.model_failure,
                 deadline: agent.budget.time.and_then(|time| Instant::now().checked_add(time)),
                 tool_timeout: agent.tool_timeout,
             },
@@ -91,21 +95,19 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Runs until something ends the turn. A resumed turn enters here like a new one.
+    /// Runs until something ends the turn. A resumed turn goes through this like a new one.
     async fn cycle(&self) -> Result<Outcome, Halt> {
         let (calls, steps, judge) = (self.dispatcher(), self.stepper(), self.judge());
-        self.interrupts.unless_interrupted(self.before_run()).await??;
         loop {
             while !calls.answer_open_calls().await? {
-                let steered = self.shared.handle.is_steered();
-                if !self.apply_decisions() && !steered && self.interrupts.ending().is_none() {
-                    return Ok(Outcome::new(Status::Waiting));
+                if let Some(ending) = self.pause().await {
+                    return Ok(ending);
                 }
             }
-            if let Some(ending) = judge.task_ending() {
+            if let Some(ending) = judge.task_ending().await {
                 return Ok(ending);
             }
-            self.apply_clarifications();
+            self.apply_clarifications().await;
             if let Some(ending) = self.limit_reached() {
                 return Ok(ending);
             }
@@ -119,22 +121,20 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Runs the loop and logs its ending. A failure of the model is returned beside the outcome.
-    pub(crate) async fn run(&self) -> Result<(Outcome, Option<ModelError>), StoreError> {
+    /// Begins a turn with `opening`, or else goes on with the latest, and logs how that ends.
+    pub(crate) async fn run(&self, opening: Option<Opening>) -> Result<Outcome, StoreError> {
         let span = spans::agent(&self.agent.name, self.shared.log.key());
-        let (ending, error) = match self.cycle().instrument(span.clone()).await {
-            Ok(ending) => (Ok(ending), None),
-            Err(Halt::Ended(ending)) => (Ok(*ending), None),
-            Err(Halt::Store(error)) => (Err(error), None),
-            Err(Halt::Model(error)) => {
-                let overflow = matches!(error, ModelError::ContextOverflow { .. });
-                let reason = if overflow { Reason::InputLimit } else { Reason::ModelError };
-                (Ok(Outcome::failed(reason, error.to_string())), Some(error))
-            }
+        let work = async {
+            opening::start(self.hooks(&self.plugins), self.interrupts, opening).await?;
+            self.cycle().await
         };
-        let ended = match ending {
+        let ended = match work.instrument(span.clone()).await {
             Ok(ending) => self.end(ending).await,
-            Err(error) => Err(error),
+            Err(Halt::Ended(ending)) => self.end(*ending).await,
+            Err(Halt::Model(error)) => {
+                self.end(failed(self.shared.model_failure.get_or_init(|| error))).await
+            }
+            Err(Halt::Store(error)) => Err(error),
         };
         spans::agent_ended(&span, ended.as_ref().ok());
         if !self.plugins.is_empty() {
@@ -145,43 +145,37 @@ impl<'a> Turn<'a> {
                 self.interrupts.unless_stuck(plugin.after_run(&run, &outcome)).await;
             }
         }
-        Ok((ended?, error))
+        ended
     }
 
-    /// Logs the start of a turn, with whatever plugins recall for it.
-    pub(crate) async fn open(&self, mut input: event::Input, state: State) {
-        let log = self.shared.log;
-        if !self.plugins.is_empty() {
-            let mut run = RunContext::new(log.key().clone(), input.message.clone());
-            run.invocation.clone_from(&input.invocation);
-            run.steps_left = self.agent.budget.steps;
-            run.state = log.state();
-            Arc::make_mut(&mut run.state).extend(state.clone());
-            let recalled = self.interrupts.unless_interrupted(recall(&self.plugins, &run)).await;
-            input.recalled = recalled.unwrap_or_default();
+    /// Returns the ending of a run whose open calls can get no further for now.
+    async fn pause(&self) -> Option<Outcome> {
+        if self.apply_decisions() || self.shared.steering.is_pending(self.interrupts).await {
+            return None;
         }
-        log.push_with(self.branch.id, EventKind::Input(input), state);
+        Some(self.interrupts.ending().unwrap_or_else(|| Outcome::new(Status::Waiting)))
     }
 
-    async fn before_run(&self) -> Result<(), Halt> {
-        for plugin in &self.plugins {
-            let run = self.hooks(&self.plugins).context();
-            if let RunDecision::Stop(why) = plugin.before_run(&run).await {
-                return Err(Outcome::failed(Reason::Plugin, why).into());
-            }
-        }
-        Ok(())
-    }
-
-    /// Closes what the ending leaves open, and puts the ending on disk.
+    /// Puts the ending on disk. Open calls stay open if the turn can be resumed, as after a kill.
     async fn end(&self, ending: Outcome) -> Result<Outcome, StoreError> {
-        if ending.status != Status::Waiting {
+        let interrupted = ending.is_resumable() && self.interrupts.ending().is_some();
+        let goes_on = interrupted || ending.status == Status::Waiting;
+        if !goes_on {
             Receipts(self.branch).close_under(self.branch.id, &ending.detail);
         }
-        while !self.judge().may_end() {
-            self.apply_clarifications();
+        while !self.judge().may_end().await {
+            self.apply_clarifications().await;
         }
-        self.judge().record(ending).await
+        let outcome = by_the_evidence(self.branch, ending);
+        let commit = match self.branch.id {
+            None => Commit::Synced,
+            // Such a Task has not ended: its delegation is suspended instead.
+            Some(_) if goes_on => return Ok(outcome),
+            Some(_) => Commit::Written,
+        };
+        let ended = EventKind::Ended(outcome.clone());
+        self.branch.log.commit_with(commit, || self.branch.push(ended)).await?;
+        Ok(outcome)
     }
 
     fn limit_reached(&self) -> Option<Outcome> {
@@ -202,8 +196,8 @@ impl<'a> Turn<'a> {
         exhausted.or_else(|| payers.find_map(out_of_tokens))
     }
 
-    fn apply_clarifications(&self) {
-        if self.branch.id.is_none() {
+    async fn apply_clarifications(&self) {
+        if self.shared.steering.is_pending(self.interrupts).await && self.branch.id.is_none() {
             for text in self.shared.handle.take_clarifications() {
                 self.branch.push(EventKind::Steered(Clarification::new(text)));
             }
@@ -232,6 +226,7 @@ impl<'a> Turn<'a> {
             catalog: &self.catalog,
             guards: self.hooks(&self.guards),
             interrupts: self.interrupts,
+            steering: &self.shared.steering,
             limits: &self.limits,
         };
         Dispatcher { gate, turn: self, stand_in: self.shared.stand_in }
@@ -251,6 +246,7 @@ impl<'a> Turn<'a> {
     fn judge(&self) -> Judge<'_> {
         Judge {
             branch: self.branch,
+            steering: &self.shared.steering,
             is_task: self.catalog.completes(),
             hooks: self.hooks(&self.plugins),
             interrupts: self.interrupts,

@@ -33,7 +33,7 @@ async fn cancelling_lets_a_tool_finish_and_stopping_leaves_it_uncertain() {
         let outcome = run.await.unwrap().unwrap();
         assert_eq!(outcome.status, Status::Cancelled);
         assert_eq!(outcome.uncertain.len(), usize::from(signal == Signal::Stop));
-        assert_eq!(world.statuses().await, [status, CallStatus::Undispatched]);
+        assert_eq!((world.statuses().await, world.effects.all().len()), (vec![status], 1));
         assert_eq!(world.store.post(&key(), signal).await, Err(StoreError::Idle(key())));
     }
 }

@@ -77,7 +77,7 @@ async fn cancellation_and_the_parents_guards_reach_through_a_delegation() {
     assert_eq!(run.await.unwrap().unwrap().status, Status::Cancelled);
     assert_eq!(
         (world.statuses().await, world.effects.all().len()),
-        (vec![CallStatus::Rejected, CallStatus::Error], 0)
+        (vec![CallStatus::Rejected], 0)
     );
 }
 

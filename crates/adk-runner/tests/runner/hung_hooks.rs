@@ -81,3 +81,14 @@ async fn a_hook_that_follows_an_effect_gets_the_time_of_a_tool_and_the_result_is
         assert_has(&results(&model)[0], told);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_input_that_before_run_never_judged_is_kept_from_later_turns() {
+    let (world, model) = (World::new(), ScriptedModel::new().say("."));
+    let budget = Budget::default().time(Duration::from_secs(5));
+    turn(world.agent(&model).plugin(Hangs("before_run")).budget(budget), "Unchecked").await;
+
+    turn(world.agent(&model), "Hi").await;
+
+    assert!(!texts(&model).concat().contains("Unchecked"));
+}

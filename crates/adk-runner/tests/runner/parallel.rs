@@ -51,3 +51,31 @@ async fn hundreds_of_calls_run_in_the_order_given() {
     turn(world.agent(&ScriptedModel::new().then(response).say(".")).tool(world.send()), "Go").await;
     assert_eq!(world.effects.all(), names);
 }
+
+#[tokio::test(start_paused = true)]
+async fn parallel_safe_callers_do_not_overlap_the_calls_of_a_tool_that_is_not() {
+    let (starts, began) = (Notes::default(), tokio::time::Instant::now());
+    let sleeper = |name: &str| {
+        let starts = starts.clone();
+        FnTool::new(name, "", move |_: To, _| {
+            starts.add(began.elapsed().as_secs().to_string());
+            async {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+                Ok(())
+            }
+        })
+    };
+    let response = calls(&[("script", "a"), ("script", "b"), ("script", "$c"), ("script", "$d")]);
+    let agent = World::new().agent(&ScriptedModel::new().then(response).say("."));
+
+    turn(
+        agent
+            .tool(script().parallel_safe())
+            .tool(sleeper("send"))
+            .tool(sleeper("pay").parallel_safe()),
+        "Go",
+    )
+    .await;
+
+    assert_eq!(starts.all(), ["0", "1", "2", "2"]);
+}

@@ -96,3 +96,17 @@ async fn the_strictest_decision_stands() {
 
     assert_eq!(world.statuses().await, [CallStatus::Rejected]);
 }
+
+#[tokio::test]
+async fn a_stopped_input_never_reaches_the_model() {
+    for fresh_process in [false, true] {
+        let (world, model) = (World::new(), ScriptedModel::new().say("Hello."));
+        let agent = || world.agent(&model).plugin(Spy(Notes::default())).build().unwrap();
+        let first = agent();
+        first.session("s").run("stop").await.unwrap();
+
+        if fresh_process { agent() } else { first }.session("s").run("Hi").await.unwrap();
+
+        assert_eq!(texts(&model), ["[A message is withheld here.]", "[No reply was given.]", "Hi"]);
+    }
+}

@@ -110,14 +110,14 @@ async fn settling_a_call_corrects_the_outcome_tells_the_model_and_frees_the_sign
     let agent = || world.agent(&model).tool(world.send());
     let call = turn(agent(), "Send").await.uncertain.remove(0);
 
-    let settled = resume(agent(), Resume::new().settle(&call, false)).await;
-    turn(agent(), "Try again").await;
+    let settled = resume(agent(), Resume::new().settle(&call, true)).await;
+    turn(agent(), "Once more").await;
 
     assert_eq!((settled.status, &*settled.text), (Status::Completed, "Hm."));
-    assert_has(&texts(&model).concat(), &format!("call {call} did not take effect"));
+    assert_has(&texts(&model).concat(), &format!("call {call} did take effect"));
     assert_eq!(world.effects.all(), ["lost", "lost"]);
     let twice =
-        agent().build().unwrap().session("s").resume(Resume::new().settle(&call, true)).await;
+        agent().build().unwrap().session("s").resume(Resume::new().settle(&call, false)).await;
     assert_has(&twice.unwrap_err().to_string(), "is not uncertain");
 }
 

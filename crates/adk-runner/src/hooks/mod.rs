@@ -1,9 +1,12 @@
 //! The plugins of one stage, and the snapshot of the run that they are shown.
 
+mod input;
+
 use std::sync::Arc;
 
 use adk_core::{Message, Plugin, plugin::RunContext};
 
+pub(crate) use self::input::{Steering, check_input};
 use crate::log::Branch;
 
 #[derive(Clone, Copy)]
