@@ -19,7 +19,8 @@ pub(crate) fn convert(result: CallToolResult, secrets: &Secrets) -> Result<ToolO
     let content = merge(texts.join("\n"), result.structured_content, &blocks);
 
     if result.is_error == Some(true) {
-        return Err(ToolError::failed(match content.as_str() {
+        // The official SDKs also report this when the handler has run and its result is invalid.
+        return Err(ToolError::partial(match content.as_str() {
             Some("") => "the tool failed and gave no reason".into(),
             Some(text) => secrets.hide(text),
             None => secrets.hide(&content.to_string()),

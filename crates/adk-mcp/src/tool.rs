@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use adk_core::{Tool, ToolContext, ToolError, ToolOutput, ToolSpec};
+use adk_core::{Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec};
 use async_trait::async_trait;
 use rmcp::{
     ServiceError,
@@ -14,12 +14,8 @@ use crate::{output, server::Server};
 
 /// The errors with which a server turns a request away before it runs anything. Any other, such as
 /// an internal error or a proxy's timeout, can follow the effect.
-const REJECTIONS: [ErrorCode; 4] = [
-    ErrorCode::PARSE_ERROR,
-    ErrorCode::INVALID_REQUEST,
-    ErrorCode::METHOD_NOT_FOUND,
-    ErrorCode::INVALID_PARAMS,
-];
+const REJECTIONS: [ErrorCode; 3] =
+    [ErrorCode::PARSE_ERROR, ErrorCode::INVALID_REQUEST, ErrorCode::METHOD_NOT_FOUND];
 
 pub(crate) struct McpTool {
     server: Arc<Server>,
@@ -33,6 +29,12 @@ impl McpTool {
         // The tool's own deadlines pass first, since it knows whether the call was sent.
         spec.timeout = Some(server.connect_timeout + server.timeout + Duration::from_secs(2));
         Self { server, name, spec }
+    }
+
+    /// The official SDKs answer "invalid parameters" for a bad result too, after the handler has run.
+    fn is_rejection(&self, code: ErrorCode) -> bool {
+        REJECTIONS.contains(&code)
+            || (code == ErrorCode::INVALID_PARAMS && self.spec.effect != Effect::Mutating)
     }
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {
@@ -60,7 +62,7 @@ impl Tool for McpTool {
             Ok(Ok(CallToolResponse::Complete(result))) => {
                 return output::convert(result, &server.secrets);
             }
-            Ok(Err(ServiceError::McpError(error))) if REJECTIONS.contains(&error.code) => {
+            Ok(Err(ServiceError::McpError(error))) if self.is_rejection(error.code) => {
                 return Err(ToolError::failed(server.secrets.line(&error.message)));
             }
             Ok(Ok(_)) => "it asked for more input or made a task, which is not supported".into(),

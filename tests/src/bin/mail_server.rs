@@ -4,6 +4,8 @@
 //!
 //! `send {to}` appends the address to `OUTBOX` as one line, waits `DELAY_MS`, and then answers. So
 //! a test that sees the line knows that the effect has happened and that its result is on the way.
+//! For the addresses `is-error` and `bad-result` it then fails, as the official SDKs do when a
+//! handler's result is invalid.
 //! `search {query?}` lists the addresses that contain `query`, and changes nothing.
 //!
 //! While the server lives it shares a lock on `OUTBOX.lock`, so a test can wait until it is gone.
@@ -29,6 +31,10 @@ fn main() -> Result<(), Box<dyn Error>> {
         let request: Value = serde_json::from_str(&line?)?;
         let Some(id) = request.get("id") else { continue };
         let reply = match answer(&request, &outbox, delay)? {
+            Some(_) if request["params"]["arguments"]["to"] == "bad-result" => {
+                let error = json!({"code": -32602, "message": "the result is invalid"});
+                json!({"jsonrpc": "2.0", "id": id, "error": error})
+            }
             Some(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
             None => {
                 let error = json!({"code": -32601, "message": "no such method or tool"});
@@ -57,7 +63,9 @@ fn answer(request: &Value, outbox: &str, delay: Duration) -> io::Result<Option<V
             let mut file = OpenOptions::new().create(true).append(true).open(outbox)?;
             file.write_all(format!("{}\n", argument("to").escape_debug()).as_bytes())?;
             thread::sleep(delay);
-            text(format!("sent to {}", argument("to")))
+            let mut result = text(format!("sent to {}", argument("to")));
+            result["isError"] = (argument("to") == "is-error").into();
+            result
         }
         (Some("tools/call"), Some("search")) => {
             let sent = fs::read_to_string(outbox).unwrap_or_default();

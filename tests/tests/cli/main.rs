@@ -6,6 +6,7 @@ mod configuration;
 mod effects;
 mod errors;
 mod eval;
+mod retries;
 mod run;
 mod sessions;
 mod settings;

@@ -57,9 +57,11 @@ async fn only_a_reported_failure_or_a_rejection_is_a_known_outcome() {
     let result = json!({"content": [text("canary-key has expired")], "isError": true});
     let error = call(&tool, json!({"do": "return", "result": result})).await.unwrap_err();
     assert_eq!(error, ToolError::failed("[hidden] has expired"));
+    assert!(error.is_partial());
 
     use ToolErrorKind::{Failed, Uncertain};
-    for (code, kind) in [(-32602, Failed), (-32601, Failed), (-32603, Uncertain), (1, Uncertain)] {
+    for (code, kind) in [(-32602, Uncertain), (-32601, Failed), (-32603, Uncertain), (1, Uncertain)]
+    {
         let error = json!({"code": code, "message": "no luck"});
         let error = call(&tool, json!({"do": "fail", "error": error})).await.unwrap_err();
         assert_eq!(error.kind(), kind, "{code}");
