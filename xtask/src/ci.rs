@@ -59,6 +59,15 @@ pub(crate) fn crash(rounds: u32) -> Result<()> {
     execute(Command::new(cargo::programs()?.join("crash")).arg(rounds.to_string()))
 }
 
+pub(crate) fn soak(first: u64, plays: u64) -> Result<()> {
+    let mut test = cargo(
+        "test --locked --profile soak -p adk-runner --test runner random_faults -- --nocapture",
+    );
+    execute(
+        test.env("ADK_TEST_FIRST_PLAY", first.to_string()).env("ADK_TEST_PLAYS", plays.to_string()),
+    )
+}
+
 fn step<T>(name: &str, work: impl FnOnce() -> Result<T>) -> Result<T> {
     eprintln!("== {name}");
     let began = Instant::now();

@@ -36,9 +36,9 @@ enum Task {
         /// The folder of outside data, absolute or from the workspace's root
         data: std::path::PathBuf,
     },
-    /// Kill `adk` at random instants, and check that nothing is repeated or lost
+    /// Kill or terminate `adk` at random instants, and check that nothing is repeated or lost
     Crash {
-        /// How many times to kill it
+        /// How many times to do that
         #[arg(long, default_value_t = 1_000)]
         rounds: u32,
     },
@@ -53,6 +53,15 @@ enum Task {
     },
     /// Run 200 sessions on two replicas, while one is killed and PostgreSQL is restarted
     Replicas,
+    /// Play the runner's simulation many times, with random faults
+    Soak {
+        /// How many plays
+        #[arg(long, default_value_t = 100_000)]
+        plays: u64,
+        /// The number of the first play. A failure names its own.
+        #[arg(long, default_value_t = 0)]
+        first: u64,
+    },
     /// Hold 1,000 streaming runs on one server, and check its memory
     Streams,
     /// Lint and type-check the inspector's JavaScript and the benchmark's programs
@@ -87,6 +96,7 @@ fn main() -> Result<()> {
         Task::Crash { rounds } => ci::crash(rounds),
         Task::Exchanges { data } => cargo::run(server::check("exchanges")?.arg(data)),
         Task::Replicas => server::replicas(),
+        Task::Soak { plays, first } => ci::soak(first, plays),
         Task::Streams => cargo::run(&mut server::check("streams")?),
         Task::Lint => inspector::lint().and_then(|()| bench::lint()),
         Task::Dist => dist::build().map(|archive| println!("{}", archive.display())),

@@ -1,14 +1,17 @@
-//! Kills the real `adk` at random instants while a model keeps asking for the same effects.
+//! Interrupts the real `adk` at random instants, while a model keeps asking for the same effects.
 //!
 //! `crash ROUNDS [SEED]`
 //!
-//! Each turn is to mail four addresses, through an MCP server. After each kill the same command is
-//! given again, and the model first asks once more for every mail that has already gone. This
-//! program also plays the person, who looks in the outbox and settles what is uncertain.
+//! Each round is a SIGKILL, a SIGTERM, or two SIGTERMs. After it the same command is given again.
+//! This program also plays the person, who looks in the outbox and answers truthfully. No mail may
+//! go twice, and none may be missing when `adk` exits with 0.
+
+mod model;
 
 use std::{
     collections::{BTreeMap, HashSet},
     fs::File,
+    process::Child,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
@@ -16,124 +19,142 @@ use std::{
 use adk_core::internal::{lock, now_ms};
 use adk_tests::{
     home::{Finished, Home},
-    server::{Reply, Server},
+    server::Server,
 };
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-const MAILS: usize = 4;
-const TURNS_PER_SESSION: usize = 25;
+use self::model::{MAILS, Model, addresses};
+
+const TURNS_PER_SESSION: usize = 10;
 const DATABASE: &str = ".local/share/adk/sessions.sqlite3";
 
 struct Harness {
-    home: Arc<Home>,
+    home: Home,
     server: Server,
-    /// The turn, and the addresses that the model asks for again.
-    script: Arc<Mutex<(usize, Vec<String>)>>,
+    model: Arc<Mutex<Model>>,
+    random: fastrand::Rng,
     /// The events that `adk` printed, by session. Each must still be stored at the end.
     acknowledged: BTreeMap<String, Vec<Value>>,
-}
-
-fn addresses(turn: usize) -> impl Iterator<Item = String> {
-    (0..MAILS).map(move |mail| format!("{turn}-{mail}"))
+    /// The processes that SIGKILL ended, and those that SIGTERM did.
+    struck: [usize; 2],
 }
 
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
     let rounds: usize = arguments.next().context("usage: crash ROUNDS [SEED]")?.parse()?;
     let seed = arguments.next().map_or(Ok(now_ms()), |seed| seed.parse())?;
-    let (mut random, mut harness) = (fastrand::Rng::with_seed(seed), Harness::new());
+    let mut harness = Harness::new(seed);
 
-    // The first turn is left alone, and shows how long one takes. Kills are spread over that time.
+    // The first turn is left alone, and shows how long one takes. Signals are spread over that time.
     let began = Instant::now();
-    while !harness.attempt(0, None)?.1 {}
-    let mut span = began.elapsed();
-    let (mut turn, mut kills) = (1, 0);
-    while kills < rounds {
-        let (killed, completed) = harness.attempt(turn, Some(span.mul_f64(random.f64())))?;
-        kills += usize::from(killed);
-        turn += usize::from(completed);
-        // About one process in seven should outlive its kill, however busy the machine is.
-        span = span.mul_f64(if killed { 1.01 } else { 0.94 });
+    while !harness.attempt(0, None)? {}
+    let (mut span, mut turn) = (began.elapsed(), 1);
+    while harness.struck.iter().sum::<usize>() < rounds {
+        let (before, delay) = (harness.struck, span.mul_f64(harness.random.f64()));
+        turn += usize::from(harness.attempt(turn, Some(delay))?);
+        // About one process in seven should outlive its signal, however busy the machine is.
+        span = span.mul_f64(if harness.struck == before { 0.94 } else { 1.01 });
         harness.check_database()?;
     }
-    while !harness.attempt(turn, None)?.1 {}
-    println!("seed {seed}: {kills} kills in {} turns; {}", turn + 1, harness.audit(turn)?);
+    while !harness.attempt(turn, None)? {}
+    let ([kills, terms], audit) = (harness.struck, harness.audit(turn)?);
+    println!("seed {seed}: {kills} SIGKILL and {terms} SIGTERM in {} turns; {audit}", turn + 1);
     Ok(())
 }
 
+fn terminate(adk: &Child) {
+    // SAFETY: `kill` takes no pointers, and the id is that of a child that has not been waited for.
+    unsafe { libc::kill(adk.id() as i32, libc::SIGTERM) };
+}
+
 impl Harness {
-    fn new() -> Self {
-        let (home, script) =
-            (Arc::new(Home::default()), Arc::<Mutex<(usize, Vec<String>)>>::default());
+    fn new(seed: u64) -> Self {
+        let (home, model) = (Home::default(), Arc::new(Mutex::new(Model::new(seed))));
         let server = Server::answering({
-            let (home, script) = (home.clone(), script.clone());
-            move |_| {
-                let (turn, again) = &mut *lock(&script);
-                let unsent = addresses(*turn).filter(|to| !home.outbox().contains(to)).take(2);
-                let wanted: Vec<_> =
-                    if again.is_empty() { unsent.collect() } else { std::mem::take(again) };
-                if wanted.is_empty() {
-                    return Reply::text("All sent.");
-                }
-                Reply::calls(wanted.into_iter().map(|to| ("mail_send", json!({ "to": to }))))
-            }
+            let model = model.clone();
+            move |request| lock(&model).answer(request)
         });
         let config = format!(
-            "[agent]\nmax_steps = 1000\n[code]\nexecutor = 'none'\n\
+            "[agent]\nmax_steps = 1000\n[code]\ntools = ['mail_send']\n\
+             [tasks.clerk]\ntools = ['mail_send']\nmax_steps = 1000\n\
              [model]\nbase_url = {:?}\nadmission = 'estimated'\ninput_token_limit = 1000000\n{}",
             server.url(),
-            Home::mail(5)
+            Home::mail(10)
         );
         home.write(".config/adk/config.toml", config);
-        Self { home, server, script, acknowledged: BTreeMap::new() }
+        let random = fastrand::Rng::with_seed(!seed);
+        Self { home, server, model, random, acknowledged: BTreeMap::new(), struck: [0; 2] }
     }
 
-    /// Runs a turn once more. Returns whether the process was killed, and whether the turn is over.
-    fn attempt(&mut self, turn: usize, kill_after: Option<Duration>) -> Result<(bool, bool)> {
-        let (session, key) = (format!("s{}", turn / TURNS_PER_SESSION), turn.to_string());
-        let mut words = vec!["run".into(), "--key".into(), key, "Send them.".into()];
-        let last = self.acknowledged.get(&session).and_then(|events| events.last());
-        if let Some(ending) =
-            last.filter(|e| e["status"] == "waiting" || e["status"] == "uncertain")
-        {
-            words = self.as_a_person(&session, ending)?;
-        }
-        let (sent, after_a_kill) = (self.home.outbox(), words[0] == "run");
-        let again = addresses(turn).filter(|to| after_a_kill && sent.contains(to));
-        *lock(&self.script) = (turn, again.collect());
+    /// Runs a turn once more, and returns whether it is over.
+    fn attempt(&mut self, turn: usize, signal_after: Option<Duration>) -> Result<bool> {
+        let session = format!("s{}", turn / TURNS_PER_SESSION);
+        let shown = self.home.adk(&["sessions", "show", &session, "--json"]).lines();
+        let ending =
+            shown.last().filter(|event| event["type"] == "ended" && event["branch"].is_null());
+        let status = ending.and_then(|ending| ending["status"].as_str()).unwrap_or_default();
+        let words = match ending {
+            Some(ending) if matches!(status, "waiting" | "uncertain") => {
+                self.as_a_person(&shown, ending)?
+            }
+            _ => vec!["run".into(), format!("--key={turn}"), format!("Turn {turn}")],
+        };
+        let interrupted = !matches!(status, "waiting" | "uncertain" | "completed");
+        let sent = self.home.outbox().into_iter().filter(|to| addresses(turn).contains(to));
+        lock(&self.model).prepare(turn, sent.filter(|_| interrupted).collect());
+
         let words: Vec<&str> = words.iter().map(String::as_str).collect();
         let mut adk = self.home.start(&[&words[..], &["--json", "--session", &session]].concat());
-        // A person's command is left alone, so that it is known to have been taken.
-        if let Some(delay) = kill_after.filter(|_| after_a_kill) {
+        let kills = self.random.bool();
+        if let Some(delay) = signal_after {
             std::thread::sleep(delay);
-            // One that has already ended needs no kill.
-            let _ = adk.kill();
+            self.strike(&mut adk, kills);
         }
         let finished = Finished::of(adk);
         // A request that was already in its pipe may reach the mail server after the kill.
         File::create(self.home.path("outbox.lock"))?.lock()?;
 
         let stored = finished.lines().into_iter().filter(|line| line["seq"].is_u64());
-        self.acknowledged.entry(session).or_default().extend(stored);
+        self.acknowledged.entry(session.clone()).or_default().extend(stored);
+        let story = || self.home.adk(&["sessions", "show", &session]).stdout;
         let sent = self.home.outbox();
+        let distinct: HashSet<_> = sent.iter().collect();
         ensure!(
-            sent.iter().collect::<HashSet<_>>().len() == sent.len(),
-            "an effect was repeated in turn {turn}: {:?}",
-            &sent[sent.len().saturating_sub(8)..]
+            distinct.len() == sent.len(),
+            "an effect was repeated in turn {turn}:\n{}",
+            story()
         );
         match finished.code {
-            None => Ok((true, false)),
-            Some(0) if addresses(turn).all(|to| sent.contains(&to)) => Ok((false, true)),
-            Some(3) => Ok((false, false)),
-            Some(1) if finished.stderr.contains("uncertain: ") => Ok((false, false)),
+            Some(0) => {
+                let all = addresses(turn).iter().all(|to| sent.contains(to));
+                ensure!(all, "turn {turn} completed, and lost an effect:\n{}", story());
+                return Ok(true);
+            }
+            None | Some(130 | 143) => self.struck[usize::from(!kills)] += 1,
+            Some(3) => {}
+            Some(1) if ["uncertain: ", "429"].iter().any(|why| finished.stderr.contains(why)) => {}
             _ => bail!("adk {words:?} ended as {finished:?}"),
+        }
+        Ok(false)
+    }
+
+    /// A process that has ended already takes no notice.
+    fn strike(&mut self, adk: &mut Child, kills: bool) {
+        if kills {
+            let _ = adk.kill();
+            return;
+        }
+        terminate(adk);
+        if self.random.usize(..3) == 0 {
+            std::thread::sleep(Duration::from_millis(2));
+            terminate(adk);
         }
     }
 
     /// Settles each uncertain call by the outbox, and allows only the mails that have not gone.
-    fn as_a_person(&self, session: &str, ending: &Value) -> Result<Vec<String>> {
-        let (sent, events) = (self.home.outbox(), self.home.events(session));
+    fn as_a_person(&mut self, events: &[Value], ending: &Value) -> Result<Vec<String>> {
+        let sent = self.home.outbox();
         let has_gone = |call: &Value| {
             sent.iter()
                 .any(|to| call["arguments"].as_str() == Some(&json!({ "to": to }).to_string()))
@@ -145,9 +166,15 @@ impl Harness {
             let verdict = if has_gone(&started.context("no start")?["call"]) { "" } else { "not-" };
             words.push(format!("--settle={}={verdict}happened", id.as_str().unwrap_or_default()));
         }
-        for call in list("waiting").iter().map(|request| &request["call"]) {
-            let flag = if has_gone(call) { "deny" } else { "approve" };
-            words.push(format!("--{flag}={}", call["id"].as_str().unwrap_or_default()));
+        for request in list("waiting") {
+            // To settle a doubt answers the question about it, but a person may answer both.
+            if !list("uncertain").contains(&request["repeats"]) || self.random.bool() {
+                let flag = if has_gone(&request["call"]) { "deny" } else { "approve" };
+                words.push(format!(
+                    "--{flag}={}",
+                    request["call"]["id"].as_str().unwrap_or_default()
+                ));
+            }
         }
         Ok(words)
     }
@@ -181,13 +208,15 @@ impl Harness {
             stored.extend(events);
         }
         let count = |test: fn(&Value) -> bool| stored.iter().filter(|event| test(event)).count();
-        ensure!(count(|event| event["type"] == "input") == last_turn + 1, "a turn was begun twice");
+        let turns = count(|event| event["type"] == "input" && event["branch"].is_null());
+        ensure!(turns == last_turn + 1, "a turn was begun twice");
         Ok(format!(
             "{effects} effects, each once; {} calls left uncertain, {} repeats answered from the \
-             log, {} held for approval; {} requests, all valid; no event lost; database sound",
+             log, {} held for approval; {} scripts and Tasks suspended; {} requests, all valid; no event lost; database sound",
             count(|event| event["uncertain"] == true),
             count(|event| event["replay_of"].is_string()),
             count(|event| event["type"] == "approval_requested"),
+            count(|event| event["type"] == "suspended"),
             self.server.requests().len(),
         ))
     }

@@ -1,44 +1,61 @@
-//! Strikes generated runs with every fault at every write and dispatch, and checks the promises.
+//! Plays generated turns with a model that retries and a person who answers truthfully, strikes
+//! them with faults, and checks the promises.
 
 mod agent;
+mod checks;
+mod disk;
 mod machine;
+mod model;
+mod person;
+mod plan;
 
-use std::{collections::HashSet, sync::Arc};
+use std::{panic::AssertUnwindSafe, sync::Arc};
 
 use self::{
-    agent::Plan,
-    machine::{Fault, Machine},
+    machine::{FAULTS, Fault, Machine},
+    plan::Wish,
 };
 use crate::fixture::*;
 
-const SEEDS: std::ops::Range<u64> = 0..8;
+/// The plays with random faults that an ordinary run of the tests makes. `cargo xtask soak` sets
+/// `ADK_TEST_PLAYS` to make more.
+const QUICK_PLAYS: u64 = 300;
+
+/// The plans that are struck at every one of their points.
+const SEEDS: std::ops::Range<u64> = 0..3;
 
 #[derive(Default)]
 struct Simulation {
     machine: Machine,
-    plan: Plan,
     requests: Vec<ModelRequest>,
     /// The events that a caller was shown, and that must therefore stay.
     acknowledged: Vec<Arc<Event>>,
 }
 
 impl Simulation {
+    fn new(seed: u64) -> Self {
+        let (simulation, mut random) = (Self::default(), fastrand::Rng::with_seed(seed));
+        simulation.machine.state().plan = plan::generate(&mut random);
+        simulation.machine.state().random = random;
+        simulation
+    }
+
     /// Runs one process until its run ends or it dies.
     fn process(
         &mut self,
         start: impl FnOnce(&adk_runner::Session) -> adk_runner::Run,
     ) -> Option<Outcome> {
-        let (agent, models) = agent::build(&self.machine, &self.plan);
+        let (agent, models) = agent::build(&self.machine);
         let (mut seen, mut outcome) = (Vec::new(), None);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
         runtime.block_on(async {
-            let agent = agent.store(self.machine.boot().await).build().unwrap();
+            let agent = agent.store(disk::boot(&self.machine).await).build().unwrap();
             let mut run = start(&agent.session("s")).take_until(Box::pin(self.machine.died()));
             self.machine.state().run = Some(run.get_ref().handle());
             while let Some(event) = run.next().await {
                 match event {
                     Ok(RunEvent::Event(event)) => seen.push(event),
-                    Ok(_) | Err(RunError::Store(_)) => {}
+                    Ok(_) | Err(RunError::Store(_) | RunError::Model(_)) => {}
                     Err(error) => panic!("{error}"),
                 }
             }
@@ -48,7 +65,7 @@ impl Simulation {
         self.requests.extend(models.iter().flat_map(ScriptedModel::requests));
 
         let mut state = self.machine.state();
-        if state.struck == Some(Fault::PowerLoss) {
+        if state.struck.take() == Some(Fault::PowerLoss) {
             let synced = state.synced;
             state.disk.truncate(synced);
             seen.retain(|event| {
@@ -56,187 +73,84 @@ impl Simulation {
             });
         }
         self.acknowledged.extend(seen);
+        checks::no_effect_is_repeated(&state);
         outcome
     }
 
-    /// Plays a turn to its end. After a fault the turn is resumed, or else given up.
-    fn turn(&mut self, number: usize, resumes: bool) {
+    /// Plays a turn until it completes, or only until its first interruption. Returns whether it
+    /// has completed.
+    fn turn(&mut self, number: usize, resumes: bool) -> bool {
         let input = || Input::new(format!("Turn {number}")).key(number.to_string());
         let mut outcome = self.process(|session| session.run(input()));
-        for _ in 0..40 {
-            let struck = self.machine.state().struck.take().is_some();
-            outcome = match outcome {
-                _ if struck && !resumes => return,
-                _ if struck => {
-                    let interrupted = !self.waits();
-                    self.ask_again(|name| {
-                        interrupted
-                            && name.trim_start_matches('$').starts_with(&format!("{number}-"))
-                    });
-                    self.process(|session| session.run(input()))
+        for _ in 0..60 {
+            let mut world = self.machine.state();
+            let answer = match &outcome {
+                Some(ended) if ended.status == Status::Completed => {
+                    checks::no_effect_is_lost(&world);
+                    return true;
                 }
-                Some(waiting) if waiting.status == Status::Waiting => {
-                    let repeats =
-                        waiting.waiting.iter().filter(|request| request.repeats.is_some());
-                    let decisions =
-                        repeats.fold(Resume::new().approve_all(), |all, r| all.deny(&r.call.id));
-                    self.process(|session| session.resume(decisions))
+                Some(ended) if ended.status == Status::Uncertain => Some(person::settle(&world)),
+                Some(ended) if ended.status == Status::Waiting => {
+                    Some(person::decide(&mut world, ended))
                 }
-                Some(ended) if matches!(ended.status, Status::Completed | Status::Uncertain) => {
-                    return;
+                Some(ended) if !ended.is_resumable() => panic!("the turn ended as {ended:?}"),
+                _ if !resumes => return false,
+                _ => {
+                    world.note_interruption();
+                    None
                 }
-                other => panic!("the turn ended as {other:?}"),
             };
+            drop(world);
+            outcome = self.process(|session| match answer {
+                Some(answer) => session.resume(answer),
+                None => session.run(input()),
+            });
         }
         panic!("the turn never ends");
     }
 
-    /// Tells whether the run had ended to wait for a person, so that the fault interrupted nothing.
-    fn waits(&self) -> bool {
-        let last = self.machine.state().disk.last().cloned();
-        last.is_some_and(
-            |last| matches!(&last.kind, EventKind::Ended(e) if e.status == Status::Waiting),
-        )
+    /// Plays the plan. If its turn is given up, the next one asks for whatever is uncertain.
+    fn play(&mut self, resumes: bool) {
+        if !self.turn(0, resumes) {
+            let mut world = self.machine.state();
+            let again = world.unsettled().into_iter().map(|call| {
+                let to = call.parsed_arguments().unwrap()["to"].as_str().unwrap().to_owned();
+                // The mark says that the model knows this to be a retry.
+                Wish::new(world.wish_of(&call.id) + "?", &call.name, to)
+            });
+            let mut again: Vec<Wish> = again.collect();
+            again.sort_by(|a, b| a.label.cmp(&b.label));
+            again.dedup_by(|a, b| a.label == b.label);
+            world.plan = vec![again];
+            world.effects_before_interruption = 0;
+            drop(world);
+            self.turn(1, true);
+        }
+        checks::all(self);
     }
 
-    /// Makes the model ask next for mutations that have already happened.
-    fn ask_again(&self, wanted: impl Fn(&str) -> bool) {
-        let state = self.machine.state();
-        let done = state.effects.iter().filter(|(tool, name)| tool != "put" && wanted(name));
-        let again: Vec<_> = done.map(|(tool, name)| (&**tool, &**name)).collect();
-        if !again.is_empty() {
-            self.plan.lock().unwrap().push_front(calls(&again));
+    /// Plays, and prints the story of a play that fails.
+    fn play_or_explain(mut self, name: &str, resumes: bool) -> Self {
+        let faults = self.machine.state().faults.clone();
+        if std::panic::catch_unwind(AssertUnwindSafe(|| self.play(resumes))).is_err() {
+            panic!("{name} failed, with {faults:?}:\n{}", self.machine.state().story());
         }
-    }
-
-    /// Returns the names of the effects that were started, and have no receipt that settles them.
-    fn unsettled(&self) -> Vec<String> {
-        let disk = self.machine.state().disk.clone();
-        let known = |id: &str| receipts(&disk).iter().any(|r| r.result.call == id && !r.uncertain);
-        let started = disk.iter().filter_map(|event| match &event.kind {
-            EventKind::Started(s) if !known(&s.call.id) && s.call.name != "file" => {
-                Some(s.call.arguments.clone())
-            }
-            _ => None,
-        });
-        started.collect()
-    }
-
-    /// Returns how many points there were.
-    fn play(seed: u64, fault: Option<(Fault, usize)>) -> usize {
-        let (mut random, mut simulation) = (fastrand::Rng::with_seed(seed), Self::default());
-        simulation.machine.state().fault = fault;
-        let resumes = fault.is_none_or(|(_, point)| !(point + seed as usize).is_multiple_of(3));
-        *simulation.plan.lock().unwrap() = agent::generate(&mut random, 0);
-        simulation.turn(0, resumes);
-        let points = simulation.machine.state().points;
-
-        // A later turn may repeat a finished call, but never an uncertain one.
-        simulation.plan.lock().unwrap().clear();
-        let unsettled = simulation.unsettled();
-        simulation.ask_again(|name| unsettled.contains(&to(name).to_string()));
-        simulation.turn(1, true);
-        simulation.check(fault.is_none());
-        points
-    }
-
-    fn check(&self, faultless: bool) {
-        let state = self.machine.state();
-        let (log, receipts) = (&state.disk, receipts(&state.disk));
-        let distinct: HashSet<_> = state.effects.iter().collect();
-        assert_eq!(
-            distinct.len(),
-            state.effects.len(),
-            "an effect was repeated: {:?}",
-            state.effects
-        );
-        for event in &self.acknowledged {
-            assert_eq!(
-                log.get(event.seq as usize - 1),
-                Some(event),
-                "an acknowledged event was lost"
-            );
-        }
-        for request in &self.requests {
-            assert_eq!(request.check(), Ok(()));
-        }
-
-        let mut calls = HashSet::new();
-        let (mut started, mut approved, mut doubts) = (Vec::new(), HashSet::new(), HashSet::new());
-        for event in log {
-            match &event.kind {
-                EventKind::Input(_) if event.branch.is_none() => doubts.clear(),
-                EventKind::Reply(reply) => calls.extend(reply.message.calls().map(|call| &call.id)),
-                EventKind::Decided(decision) if decision.approved => {
-                    approved.insert(&decision.call);
-                }
-                EventKind::Started(note) => {
-                    assert!(
-                        note.call.name != "pay" || approved.contains(&note.call.id),
-                        "no approval"
-                    );
-                    calls.insert(&note.call.id);
-                    started.push(&note.call);
-                }
-                EventKind::Receipt(receipt) if receipt.in_doubt() => {
-                    doubts.insert(&receipt.result.call);
-                }
-                EventKind::Settled(settlement) => {
-                    doubts.remove(&settlement.call);
-                }
-                EventKind::Ended(ended)
-                    if event.branch.is_none() && ended.status == Status::Completed =>
-                {
-                    assert!(doubts.is_empty(), "completed with {doubts:?} in doubt");
-                }
-                _ => {}
-            }
-        }
-        for id in calls {
-            assert_eq!(
-                receipts.iter().filter(|r| r.result.call == *id).count(),
-                1,
-                "receipts of {id}"
-            );
-        }
-        let last = self
-            .requests
-            .iter()
-            .rfind(|request| request.messages[0].text().starts_with("Turn"))
-            .unwrap();
-        let told: String =
-            last.messages.iter().flat_map(|m| m.results()).map(|r| r.text()).collect();
-        for call in &started {
-            let receipt = receipts.iter().find(|receipt| receipt.result.call == call.id).unwrap();
-            let name =
-                call.parsed_arguments().unwrap()["to"].as_str().unwrap_or_default().to_owned();
-            let happened = state.effects.contains(&(call.name.clone(), name));
-            assert!(
-                !happened || !receipt.result.is_error || receipt.uncertain,
-                "{call:?} is denied"
-            );
-            assert!(
-                !receipt.uncertain || told.contains("uncertain"),
-                "the model was not told of {call:?}"
-            );
-            assert!(!faultless || !receipt.result.is_error, "{call:?} failed without a fault");
-        }
-        for (tool, name) in &state.effects {
-            let arguments = to(name).to_string();
-            let noted =
-                started.iter().any(|call| call.name == *tool && call.arguments == arguments);
-            assert!(noted, "{tool} {name} happened, and the log does not know");
-        }
+        self
     }
 }
 
 fn strike_everywhere(fault: Fault) {
     for seed in SEEDS {
-        let points = Simulation::play(seed, None);
+        let calm = Simulation::new(seed).play_or_explain("a play without faults", true);
+        let failed = receipts(&calm.machine.state().disk).into_iter().find(|r| r.result.is_error);
+        assert_eq!(failed, None, "a call failed without a fault");
+        let points = calm.machine.state().points;
         assert!(points > 10, "seed {seed} has only {points} points");
         for point in 1..=points {
-            let played = std::panic::catch_unwind(|| Simulation::play(seed, Some((fault, point))));
-            assert!(played.is_ok(), "{fault:?} at point {point} of seed {seed}");
+            let simulation = Simulation::new(seed);
+            simulation.machine.state().faults = vec![(fault, point)];
+            let resumes = !(point + seed as usize).is_multiple_of(3);
+            simulation.play_or_explain(&format!("seed {seed}"), resumes);
         }
     }
 }
@@ -266,11 +180,36 @@ fn the_promises_survive_a_failing_store_at_every_point() {
     strike_everywhere(Fault::StoreError);
 }
 
+/// Strikes one play with up to four faults. Half of them come while it recovers from the last.
+fn play_with_random_faults(seed: u64) -> usize {
+    let simulation = Simulation::new(seed);
+    let mut world = simulation.machine.state();
+    let mut point = world.random.usize(1..30);
+    for _ in 0..world.random.usize(1..=4) {
+        let fault = FAULTS[world.random.usize(..FAULTS.len())];
+        world.faults.push((fault, point));
+        let gap = if world.random.bool() { 6 } else { 30 };
+        point += world.random.usize(1..=gap);
+    }
+    let (planned, resumes) = (world.faults.len(), world.random.usize(..6) > 0);
+    drop(world);
+    let played = simulation.play_or_explain(&format!("play {seed}"), resumes);
+    planned - played.machine.state().faults.len()
+}
+
+#[test]
+fn the_promises_survive_random_faults_in_a_row() {
+    let number = |name, default| std::env::var(name).map_or(default, |n| n.parse().unwrap());
+    let (first, plays) = (number("ADK_TEST_FIRST_PLAY", 0), number("ADK_TEST_PLAYS", QUICK_PLAYS));
+    let faults: usize = (first..first + plays).map(play_with_random_faults).sum();
+    println!("{plays} plays from {first} on kept every promise under {faults} faults");
+}
+
 #[test]
 fn only_the_start_of_an_effect_and_the_ending_are_synced() {
     for (tool, syncs) in [("look", 1), ("send", 2)] {
         let mut simulation = Simulation::default();
-        simulation.plan.lock().unwrap().push_back(calls(&[(tool, "a")]));
+        simulation.machine.state().plan = vec![vec![Wish::new("w", tool, "a")]];
         simulation.turn(0, true);
         assert_eq!(simulation.machine.state().syncs, syncs);
     }
