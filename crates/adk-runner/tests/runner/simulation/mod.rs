@@ -65,14 +65,15 @@ impl Simulation {
         self.requests.extend(models.iter().flat_map(ScriptedModel::requests));
 
         let mut state = self.machine.state();
+        self.acknowledged.extend(seen);
         if state.struck.take() == Some(Fault::PowerLoss) {
+            // Only an ending is promised to outlast this, whichever process showed it.
             let synced = state.synced;
             state.disk.truncate(synced);
-            seen.retain(|event| {
-                matches!(event.kind, EventKind::Ended(_)) && event.branch.is_none()
+            self.acknowledged.retain(|event| {
+                event.seq <= synced as u64 || RunEvent::Event(event.clone()).outcome().is_some()
             });
         }
-        self.acknowledged.extend(seen);
         checks::no_effect_is_repeated(&state);
         outcome
     }
