@@ -2,7 +2,10 @@
 
 pub use crate::{
     json::{digest, exact_value, parse_json, schema_of, too_deep},
-    model::estimate::fewest_tokens,
+    model::{
+        admit::{Ticket, admit},
+        estimate::fewest_tokens,
+    },
 };
 
 /// The kinds of picture that providers accept. Any other would fail each later request.

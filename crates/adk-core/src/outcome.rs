@@ -118,6 +118,8 @@ pub enum Reason {
     TaskFailed,
     /// A new turn began before this one had finished.
     Abandoned,
+    /// The budget of money ran out, or the cost of a response was not known.
+    CostBudget,
 }
 
 impl fmt::Display for Status {

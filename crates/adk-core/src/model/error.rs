@@ -25,6 +25,8 @@ pub enum ModelError {
         message: String,
         /// How long the server asked the client to wait.
         retry_after: Option<Duration>,
+        /// What the server may have objected to, if it would refuse the same request again.
+        refused: Option<Refused>,
     },
     /// The request is larger than the model accepts.
     #[error("{}", overflow(*tokens, *limit))]
@@ -52,12 +54,34 @@ pub enum ModelError {
     /// A foreground request took this background request's slot. The runner tries again.
     #[error("a foreground request took the model")]
     Preempted,
+    /// The model wrote a tool call that its server could not read. The runner tells the model,
+    /// and counts a response without a valid call.
+    #[error("the model wrote a tool call that its server could not read: {0}")]
+    MalformedCall(String),
+}
+
+/// What in a request a server seems to object to. The runner tries the step without it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Refused {
+    /// A picture.
+    Pictures,
+    /// Signed or encrypted reasoning.
+    Reasoning,
+    /// The server does not say. It may be a setting, and no part of the conversation.
+    Unknown,
 }
 
 impl ModelError {
-    /// Makes a [`Status`](Self::Status) error.
+    /// Makes a [`Status`](Self::Status) error. The statuses of a bad request count as refusals.
     pub fn status(status: u16, message: impl Into<String>, retry_after: Option<Duration>) -> Self {
-        Self::Status { status, message: message.into(), retry_after }
+        let refused = matches!(status, 400 | 413 | 415 | 422).then_some(Refused::Unknown);
+        Self::Status { status, message: message.into(), retry_after, refused }
+    }
+
+    /// Makes a [`Status`](Self::Status) error that says what was refused.
+    pub fn refusal(status: u16, message: impl Into<String>, what: Refused) -> Self {
+        Self::Status { status, message: message.into(), retry_after: None, refused: Some(what) }
     }
 }
 

@@ -1,10 +1,12 @@
 //! The seam between the loop and a language model.
 
+pub(crate) mod admit;
 mod error;
 pub(crate) mod estimate;
 mod request;
 mod response;
 mod scripted;
+mod usage;
 
 use std::sync::Arc;
 
@@ -12,10 +14,11 @@ use async_trait::async_trait;
 use futures_util::{StreamExt, stream::BoxStream};
 
 pub use self::{
-    error::ModelError,
+    error::{ModelError, Refused},
     request::{ModelRequest, Priority, Settings, ToolChoice},
-    response::{Admission, Counting, Delta, Finish, ModelEvent, ModelResponse, TokenCount, Usage},
+    response::{Admission, Counting, Delta, Finish, ModelEvent, ModelResponse, TokenCount},
     scripted::ScriptedModel,
+    usage::{Cost, Usage},
 };
 
 /// Deltas, and then exactly one [`ModelEvent::Done`] or one error.

@@ -13,6 +13,9 @@ pub struct ModelRequest {
     pub instruction: Arc<str>,
     /// The conversation so far.
     pub messages: Arc<Vec<Message>>,
+    /// How many of the first messages were written before the conversation was last shortened.
+    /// A route leaves out their reasoning where the provider binds it to the exact words before it.
+    pub stale_messages: usize,
     /// The tools that the model is told about.
     pub tools: Arc<Vec<Arc<ToolSpec>>>,
     /// Whether it must call one.

@@ -1,10 +1,11 @@
 //! What a model answers.
 
-use std::{fmt, ops::AddAssign};
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Usage;
 use crate::{Message, Part, Role, ToolCall};
 
 /// An item of a [`ModelStream`](super::ModelStream).
@@ -15,6 +16,8 @@ pub enum ModelEvent {
     Delta(Delta),
     /// The whole response.
     Done(ModelResponse),
+    /// The deltas so far are void, and the response starts again.
+    Retracted,
 }
 
 /// A provisional piece of a response. Deltas are shown, and never stored or acted on.
@@ -42,12 +45,23 @@ pub struct ModelResponse {
     pub usage: Option<Usage>,
     /// The input tokens that the server acknowledged against the request's limit.
     pub acknowledged_tokens: Option<u64>,
+    /// The name of the model that answered, if a wrapper chose among several.
+    pub model: Option<String>,
+    /// The size at which such a wrapper admitted the request to that model.
+    pub admitted: Option<TokenCount>,
 }
 
 impl ModelResponse {
     /// Makes a response without usage.
     pub fn new(message: Message, finish: Finish) -> Self {
-        Self { message, finish, usage: None, acknowledged_tokens: None }
+        Self {
+            message,
+            finish,
+            usage: None,
+            acknowledged_tokens: None,
+            model: None,
+            admitted: None,
+        }
     }
 
     /// Makes a response of plain text.
@@ -75,39 +89,6 @@ pub enum Finish {
     Refusal,
     /// The provider's content filter stopped it.
     ContentFilter,
-}
-
-/// The tokens that a server reported.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Usage {
-    /// All tokens of the request, cached ones included.
-    pub input_tokens: u64,
-    /// All tokens of the response, reasoning included.
-    pub output_tokens: u64,
-    /// The input tokens that were read from the provider's cache.
-    pub cached_tokens: u64,
-}
-
-impl Usage {
-    /// Makes a usage with no cached tokens.
-    pub fn new(input_tokens: u64, output_tokens: u64) -> Self {
-        Self { input_tokens, output_tokens, cached_tokens: 0 }
-    }
-
-    /// Returns the input and output tokens together.
-    pub fn total(&self) -> u64 {
-        self.input_tokens.saturating_add(self.output_tokens)
-    }
-}
-
-impl AddAssign for Usage {
-    fn add_assign(&mut self, other: Self) {
-        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
-        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
-        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
-    }
 }
 
 /// How the size of a request is known, from the strongest way to the weakest.

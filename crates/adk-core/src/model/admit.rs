@@ -1,0 +1,48 @@
+//! Holds a request to a model's input limit.
+
+use super::{Counting, Model, ModelError, ModelRequest, ModelResponse, TokenCount};
+
+/// The proof that a request may be sent.
+#[derive(Clone, Copy, Debug)]
+pub enum Ticket {
+    /// The request has this size, which is within the limit.
+    Measured(TokenCount),
+    /// The request carries this limit, for the server to enforce.
+    Limited(u64),
+}
+
+/// Refuses a request that is over the model's limit, or gives it the limit to carry.
+pub async fn admit(model: &dyn Model, request: &mut ModelRequest) -> Result<Ticket, ModelError> {
+    let admission = model.admission().await?;
+    let tokens = match admission.counting {
+        Counting::Acknowledged => {
+            let missing = || ModelError::Admission("acknowledged admission needs a limit".into());
+            let limit = admission.limit.ok_or_else(missing)?;
+            request.input_token_limit = Some(limit);
+            return Ok(Ticket::Limited(limit));
+        }
+        Counting::Counted => model.count_tokens(request).await?,
+        Counting::Estimated => request.estimated_tokens(),
+    };
+    match admission.limit {
+        Some(limit) if tokens > limit => {
+            Err(ModelError::ContextOverflow { tokens: Some(tokens), limit: Some(limit) })
+        }
+        _ => Ok(Ticket::Measured(TokenCount::new(tokens, admission.counting))),
+    }
+}
+
+impl Ticket {
+    /// Returns the size at which the request for `response` was admitted.
+    pub fn size(self, response: &ModelResponse) -> Result<TokenCount, ModelError> {
+        match (self, response.acknowledged_tokens) {
+            (Self::Measured(count), _) => Ok(response.admitted.unwrap_or(count)),
+            (Self::Limited(limit), Some(tokens)) if tokens <= limit => {
+                Ok(TokenCount::new(tokens, Counting::Acknowledged))
+            }
+            (Self::Limited(_), _) => Err(ModelError::Admission(
+                "the server did not acknowledge the input token limit".into(),
+            )),
+        }
+    }
+}
