@@ -13,11 +13,14 @@ pub enum Kind {
     Anthropic,
     /// [`Route::gemini`].
     Gemini,
+    /// [`Route::responses`].
+    Responses,
 }
 
 impl Kind {
     /// Every route.
-    pub const ALL: [Self; 4] = [Self::Local, Self::LiteLlm, Self::Anthropic, Self::Gemini];
+    pub const ALL: [Self; 5] =
+        [Self::Local, Self::LiteLlm, Self::Anthropic, Self::Gemini, Self::Responses];
     /// The routes that speak chat completions.
     pub const CHAT: [Self; 2] = [Self::Local, Self::LiteLlm];
 
@@ -26,6 +29,7 @@ impl Kind {
         match self {
             Self::Local => Route::local(url, model),
             Self::LiteLlm => Route::litellm(url, model),
+            Self::Responses => Route::responses(url, model),
             Self::Anthropic => Route::anthropic(model).base_url(url),
             Self::Gemini => Route::gemini(model).base_url(url),
         }

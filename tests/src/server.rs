@@ -1,9 +1,10 @@
 //! The scripted model server that every test shares.
 //!
 //! It listens on loopback and runs on its own threads, so it serves blocking tests of the `adk`
-//! binary as well as async ones. It speaks chat completions, Anthropic Messages or Gemini,
-//! whichever it is asked in. It also judges what it is sent: a history with an unpaired or
-//! repeated call gets a 400, and fails the test when the server is dropped.
+//! binary as well as async ones. It speaks chat completions, Responses, Anthropic Messages or
+//! Gemini, whichever it is asked in. It also judges what it is sent: a history with an unpaired or
+//! repeated call gets a 400, and fails the test when the server is dropped. So does whatever the
+//! [`Provider`] that it plays would refuse.
 //!
 //! ```
 //! use adk_tests::server::{Reply, Server};
@@ -16,6 +17,7 @@
 
 mod connection;
 mod judge;
+mod provider;
 mod render;
 mod reply;
 mod request;
@@ -29,6 +31,7 @@ use std::{
 };
 
 pub use self::{
+    provider::Provider,
     reply::{Latch, Reply},
     request::{Protocol, Request},
 };
@@ -52,6 +55,7 @@ struct Shared(Arc<Mutex<State>>);
 struct State {
     queue: VecDeque<Reply>,
     script: Option<Script>,
+    provider: Option<Provider>,
     paths: HashMap<String, Script>,
     requests: Vec<Request>,
     probes: Vec<Request>,
@@ -84,6 +88,13 @@ impl Server {
         let server = Self::start([]);
         server.shared.lock().script = Some(Arc::new(script));
         server
+    }
+
+    /// Also refuses what `provider` refuses, in its words, and signs reasoning as it does.
+    #[must_use]
+    pub fn playing(self, provider: Provider) -> Self {
+        self.shared.lock().provider = Some(provider);
+        self
     }
 
     /// Queues one more reply. The queue is used before the script.
@@ -177,6 +188,10 @@ impl Shared {
             if let Err(reason) = judge::judge(protocol, &request.body) {
                 state.rejections.push(reason.clone());
                 return Reply::error(400, &reason);
+            }
+            if let Some((status, reason)) = state.provider.and_then(|p| p.refusal(request)) {
+                state.rejections.push(reason.clone());
+                return Reply::error(status, &reason);
             }
             if let Some(reply) = state.queue.pop_front() {
                 return reply;

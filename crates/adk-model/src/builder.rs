@@ -6,10 +6,10 @@ use adk_core::{ModelError, model::Counting};
 use serde_json::{Map, Value};
 
 use crate::{
-    Route,
+    Preset, Prices, Route,
     admission::Policy,
-    http::{Endpoint, Timeouts, Transport},
-    wire::{Api, Wire},
+    http::{Endpoint, Headers, Timeouts, Transport},
+    wire::{Host, Protocol, Wire},
 };
 
 /// The conversation and its admission belong to the route.
@@ -28,28 +28,41 @@ const RESERVED: [&str; 8] = [
 #[derive(Clone)]
 #[must_use]
 pub struct RouteBuilder {
-    api: Api,
+    protocol: &'static dyn Protocol,
+    preset: Option<Preset>,
+    /// The rules that apply whatever the address.
+    host: Option<Host>,
     base_url: String,
     model: String,
     api_key: String,
+    reads_environment: bool,
     headers: Vec<(String, String)>,
     extra: Map<String, Value>,
     timeouts: Timeouts,
     policy: Policy,
+    prices: Option<Prices>,
 }
 
 impl RouteBuilder {
-    pub(crate) fn new(api: Api, base_url: String, model: String) -> Self {
+    pub(crate) fn new(protocol: &'static dyn Protocol, base_url: String, model: String) -> Self {
         Self {
-            api,
+            protocol,
+            preset: None,
+            host: None,
             base_url,
             model,
             api_key: String::new(),
+            reads_environment: false,
             headers: Vec::new(),
             extra: Map::new(),
             timeouts: Timeouts { connect: Duration::from_secs(10), idle: Duration::from_secs(300) },
             policy: Policy::default(),
+            prices: None,
         }
+    }
+
+    pub(crate) fn preset(self, preset: Preset, host: Option<Host>) -> Self {
+        Self { preset: Some(preset), host, ..self }
     }
 
     /// Sets the server's address. Its query and any credentials in it go with every request, and
@@ -61,6 +74,17 @@ impl RouteBuilder {
     /// Sets the key, which is sent as the provider expects it. An empty key is no key.
     pub fn api_key(self, key: impl Into<String>) -> Self {
         Self { api_key: key.into(), ..self }
+    }
+
+    /// Takes the key from the [provider's usual variable](Preset), unless one is set. That key goes
+    /// only to the provider's own address, where building fails without it.
+    pub fn key_from_environment(self) -> Self {
+        Self { reads_environment: true, ..self }
+    }
+
+    /// Sets the prices that give a response its cost, where the server reports none.
+    pub fn prices(self, prices: Prices) -> Self {
+        Self { prices: Some(prices), ..self }
     }
 
     /// Adds a header to every request. Its value is treated as a secret.
@@ -103,7 +127,8 @@ impl RouteBuilder {
         self
     }
 
-    /// Sets how long the server may send nothing. The default is 300 seconds.
+    /// Sets how long the server may send nothing. The default is 300 seconds. It may send
+    /// only keep-alives for three times as long.
     pub fn idle_timeout(mut self, timeout: Duration) -> Self {
         self.timeouts.idle = timeout;
         self
@@ -115,27 +140,54 @@ impl RouteBuilder {
     ///
     /// [`ModelError::Config`] names the setting that cannot work.
     pub fn build(self) -> Result<Route, ModelError> {
-        self.check().map_err(ModelError::Config)?;
-        let endpoint = Endpoint::parse(&self.base_url, self.api).map_err(ModelError::Config)?;
-        let wire = Wire::new(self.api, self.model.trim(), &endpoint, self.extra);
-        let key = self.api_key.trim();
-        let transport = Transport::new(endpoint, self.api, key, &self.headers, self.timeouts);
-        Ok(Route::new(wire, transport.map_err(ModelError::Config)?, self.policy))
+        self.assemble().map_err(ModelError::Config)
+    }
+
+    fn assemble(mut self) -> Result<Route, String> {
+        if let Some(preset) = self.preset {
+            self.protocol = preset.protocol_at(&self.base_url)?.unwrap_or(self.protocol);
+        }
+        let endpoint = Endpoint::parse(&self.base_url, |path| {
+            let path = self.protocol.base_path(path);
+            match self.preset {
+                Some(preset) => preset.base_path(path),
+                None => path,
+            }
+        })?;
+        let needs_key = self.reads_environment && self.api_key.trim().is_empty();
+        if let Some(preset) = self.preset.filter(|_| needs_key) {
+            self.api_key = preset.key_for(&endpoint)?.unwrap_or_default();
+        }
+        self.check()?;
+        let wire = Wire::new(self.protocol, self.host, self.model.trim(), &endpoint, self.extra);
+        let is_azure = self.preset == Some(Preset::Azure);
+        let headers = Headers {
+            key: self.api_key.trim(),
+            key_header: if is_azure { Some("api-key") } else { self.protocol.key_header() },
+            custom: &self.headers,
+            fixed: self.protocol.headers(),
+        };
+        let transport = Transport::new(endpoint, headers, self.timeouts)?;
+        Ok(Route::new(wire, transport, self.policy, self.prices))
     }
 
     fn check(&self) -> Result<(), String> {
-        if let Some(field) = RESERVED.iter().find(|field| self.extra.contains_key(**field)) {
+        let mut reserved = RESERVED.iter().chain(self.protocol.reserved());
+        if let Some(field) = reserved.find(|field| self.extra.contains_key(**field)) {
             return Err(format!("the route sets the body field {field:?} itself; remove it"));
         }
+        let needs_model = self.protocol.needs_model() || self.preset.is_some();
         let acknowledged = self.policy.counting == Some(Counting::Acknowledged);
-        let fault = if self.model.trim().is_empty() && self.api != Api::Local {
+        let fault = if self.model.trim().is_empty() && needs_model {
             "this route needs the name of a model; set one"
-        } else if acknowledged && !self.api.is_chat() {
+        } else if acknowledged && !self.protocol.has_extensions() {
             "only the local and litellm routes admit by acknowledgement; choose another admission"
         } else if self.policy.limit == Some(0) {
             "an input token limit of 0 admits nothing; raise it"
         } else if self.timeouts.connect.is_zero() || self.timeouts.idle.is_zero() {
             "a timeout of 0 fails every request; raise it"
+        } else if self.prices.is_some_and(|prices| !prices.are_valid()) {
+            "a price must be a number of dollars from 0 up; correct it"
         } else {
             return Ok(());
         };
@@ -146,6 +198,9 @@ impl RouteBuilder {
 impl fmt::Debug for RouteBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut builder = f.debug_struct("RouteBuilder");
-        builder.field("api", &self.api).field("model", &self.model).finish_non_exhaustive()
+        builder
+            .field("protocol", &self.protocol.name())
+            .field("model", &self.model)
+            .finish_non_exhaustive()
     }
 }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Route,
-    admission::{acknowledged, warn_if_cut},
+    admission::{acknowledged, has_images, warn_if_cut},
     http::{Complaint, Reader},
     wire::{Fault, Parser},
 };
@@ -87,18 +87,28 @@ async fn open(
     fields: Map<String, Value>,
 ) -> Result<Result<Box<Exchange>, ModelResponse>, ModelError> {
     let (wire, transport) = (&route.0.wire, &route.0.transport);
-    let reader = transport.send(wire.url.clone(), Some(wire.body(&request, fields))).await?;
-    if !reader.is_success() {
-        let rejection = reader.rejection().await;
-        if rejection.complaint.is_content_filter() {
+    let write = |conceded| wire.protocol.body(wire, &request, conceded, &fields);
+    let reader = match route.post(&wire.url, write).await? {
+        Ok(reader) => reader,
+        Err(rejection) if rejection.complaint.is_content_filter() => {
             let nothing = Message::new(Role::Assistant, []);
             return Ok(Err(ModelResponse::new(nothing, Finish::ContentFilter)));
         }
-        return Err(transport.explain(&rejection, request.input_token_limit));
-    }
+        Err(rejection) => {
+            let error = match transport.explain(&rejection, request.input_token_limit) {
+                // A body of too many bytes, which only less text can help.
+                ModelError::Status { status: 413, .. } if !has_images(&request) => {
+                    ModelError::ContextOverflow { tokens: None, limit: None }
+                }
+                error => error,
+            };
+            route.learn_context(&request, &error);
+            return Err(error);
+        }
+    };
     let limit = request.input_token_limit;
     let acknowledged = limit.map(|limit| acknowledged(reader.headers(), limit)).transpose()?;
-    let parser = Parser::new(wire.api);
+    let parser = Parser::new(wire.protocol);
     Ok(Ok(Box::new(Exchange { route, request, reader, parser, acknowledged, end: None })))
 }
 
@@ -106,10 +116,15 @@ impl Exchange {
     /// Reads once, and says how the body ended if it has.
     async fn read(&mut self) -> Option<Result<(), ModelError>> {
         let transport = &self.route.0.transport;
+        let before = self.parser.progress();
         let parsed = match self.reader.next().await {
             Ok(Some(bytes)) => match self.parser.feed(bytes.as_ref()) {
                 Ok(()) if self.parser.is_closed() => Ok(()),
-                Ok(()) => return None,
+                Ok(()) => match self.reader.check_progress(self.parser.progress() > before) {
+                    Ok(()) => return None,
+                    Err(_) if self.parser.is_finished() => return Some(Ok(())),
+                    Err(stalled) => return Some(Err(transport.interrupted(stalled))),
+                },
                 Err(fault) => Err(fault),
             },
             Ok(None) => self.parser.end(),
@@ -124,9 +139,18 @@ impl Exchange {
     }
 
     fn finish(&mut self) -> Result<ModelEvent, ModelError> {
-        let response = self.parser.response(&self.route.0.wire.provider);
+        let wire = &self.route.0.wire;
+        if let Some(limit) = self.request.settings.max_output_tokens
+            && wire.protocol.hides_cuts(wire.host)
+        {
+            self.parser.take_as_cut_at(limit);
+        }
+        let response = self.parser.response(&wire.provider);
         let mut response = response.map_err(|fault| self.explain(fault))?;
         response.acknowledged_tokens = self.acknowledged;
+        if let (Some(usage), Some(prices)) = (&mut response.usage, &self.route.0.prices) {
+            usage.cost = usage.cost.or(Some(prices.cost(usage)));
+        }
         warn_if_cut(&self.route, &self.request, response.usage);
         Ok(ModelEvent::Done(response))
     }
@@ -137,8 +161,12 @@ impl Exchange {
         match fault {
             Fault::Unfinished => ModelError::Unfinished,
             Fault::Reported(text) => {
-                transport.explain_event(&Complaint::parse(&text), self.request.input_token_limit)
+                let limit = self.request.input_token_limit;
+                let error = transport.explain_event(&Complaint::parse(&text), limit);
+                self.route.learn_context(&self.request, &error);
+                error
             }
+            Fault::BadCall(why) => ModelError::MalformedCall(transport.quote(&why)),
             Fault::NotAStream(body) => transport.explain_page(self.reader.url(), &body),
             Fault::Malformed(what) => ModelError::Protocol(format!(
                 "the model server at {} sent {}",

@@ -1,8 +1,9 @@
 //! Model routes over HTTP.
 //!
 //! A [`Route`] is a [`Model`](adk_core::Model) that speaks to one server, in chat completions,
-//! Anthropic Messages or Gemini. It streams, fails closed without a finish reason, never retries,
-//! and closes its connection when its stream is dropped. [`Retry`] adds retries to any model.
+//! Responses, Anthropic Messages or Gemini. It streams, fails closed without a finish reason, never
+//! sends the same request twice, and closes its connection when its stream is dropped. A [`Preset`]
+//! knows a provider's address and rules. [`Retry`] and [`Fallback`] wrap any model.
 //!
 //! ```no_run
 //! use adk_core::{Message, Model, ModelRequest};
@@ -23,9 +24,16 @@
 mod admission;
 mod builder;
 mod exchange;
+mod fallback;
 mod http;
+mod negotiate;
+mod preset;
+mod prices;
 mod retry;
 mod route;
 mod wire;
 
-pub use crate::{builder::RouteBuilder, retry::Retry, route::Route};
+pub use crate::{
+    builder::RouteBuilder, fallback::Fallback, preset::Preset, prices::Prices, retry::Retry,
+    route::Route,
+};

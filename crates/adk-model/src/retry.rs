@@ -59,6 +59,7 @@ impl Schedule {
     fn wait(self, error: &ModelError, retried: u32) -> Option<Duration> {
         match error {
             _ if retried >= self.retries => None,
+            ModelError::Status { refused: Some(_), .. } => None,
             ModelError::Status { status: 429 | 500..=599, retry_after: Some(asked), .. } => {
                 (*asked <= LONGEST_WAIT).then_some(*asked)
             }

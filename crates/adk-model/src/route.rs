@@ -1,6 +1,9 @@
 //! One model on one server.
 
-use std::{fmt, sync::Arc};
+use std::{
+    fmt,
+    sync::{Arc, Mutex},
+};
 
 use adk_core::{
     Model, ModelError, ModelRequest, async_trait,
@@ -10,11 +13,17 @@ use serde_json::Map;
 use tokio::sync::OnceCell;
 
 use crate::{
-    RouteBuilder,
+    Preset, Prices, RouteBuilder,
     admission::{Policy, Resolved},
     exchange,
     http::Transport,
-    wire::{Api, Wire, chat},
+    wire::{
+        Concessions, Wire,
+        anthropic::Anthropic,
+        chat::{self, Chat},
+        gemini::Gemini,
+        responses::Responses,
+    },
 };
 
 /// One model on one server. A clone shares its connections and what it learned of the server.
@@ -25,35 +34,62 @@ pub(crate) struct Parts {
     pub(crate) wire: Wire,
     pub(crate) transport: Transport,
     pub(crate) policy: Policy,
+    pub(crate) prices: Option<Prices>,
     pub(crate) resolved: OnceCell<Resolved>,
+    /// The context that the server has revealed since it was surveyed.
+    pub(crate) revealed_context: Mutex<Option<u64>>,
+    pub(crate) conceded: Mutex<Concessions>,
 }
 
 impl Route {
-    /// Speaks chat completions, as llama-server, vLLM, Ollama, OpenAI and OpenRouter do.
+    /// Speaks chat completions, as llama-server, vLLM and most providers do.
     ///
     /// The URL usually ends in `/v1`. The name may be empty if the server has only one model.
     pub fn local(base_url: impl Into<String>, model: impl Into<String>) -> RouteBuilder {
-        RouteBuilder::new(Api::Local, base_url.into(), model.into())
+        RouteBuilder::new(&Chat::Direct, base_url.into(), model.into())
     }
 
     /// Sends the requests of [`local`](Self::local) through a LiteLLM proxy.
     pub fn litellm(base_url: impl Into<String>, model: impl Into<String>) -> RouteBuilder {
-        RouteBuilder::new(Api::LiteLlm, base_url.into(), model.into())
+        RouteBuilder::new(&Chat::LiteLlm, base_url.into(), model.into())
+    }
+
+    /// Speaks OpenAI's Responses. Nothing is stored on the server: encrypted reasoning is kept in
+    /// the message, and goes back with it.
+    pub fn responses(base_url: impl Into<String>, model: impl Into<String>) -> RouteBuilder {
+        RouteBuilder::new(&Responses, base_url.into(), model.into())
     }
 
     /// Speaks Anthropic Messages, to Anthropic unless given a [URL](RouteBuilder::base_url).
     pub fn anthropic(model: impl Into<String>) -> RouteBuilder {
-        RouteBuilder::new(Api::Anthropic, "https://api.anthropic.com/v1".into(), model.into())
+        RouteBuilder::new(&Anthropic, Preset::Anthropic.url(), model.into())
+            .preset(Preset::Anthropic, None)
     }
 
     /// Speaks the Gemini API, to Google unless given a [URL](RouteBuilder::base_url).
     pub fn gemini(model: impl Into<String>) -> RouteBuilder {
-        let base_url = "https://generativelanguage.googleapis.com/v1beta";
-        RouteBuilder::new(Api::Gemini, base_url.into(), model.into())
+        let model = model.into();
+        let name = model.trim().strip_prefix("models/").unwrap_or(&model);
+        RouteBuilder::new(&Gemini, Preset::Gemini.url(), name.into()).preset(Preset::Gemini, None)
     }
 
-    pub(crate) fn new(wire: Wire, transport: Transport, policy: Policy) -> Self {
-        Self(Arc::new(Parts { wire, transport, policy, resolved: OnceCell::new() }))
+    pub(crate) fn new(
+        wire: Wire,
+        transport: Transport,
+        policy: Policy,
+        prices: Option<Prices>,
+    ) -> Self {
+        let conceded = Mutex::new(wire.known_concessions());
+        let (resolved, revealed_context) = Default::default();
+        Self(Arc::new(Parts {
+            wire,
+            transport,
+            policy,
+            prices,
+            resolved,
+            revealed_context,
+            conceded,
+        }))
     }
 }
 
@@ -68,7 +104,7 @@ impl Model for Route {
     }
 
     async fn admission(&self) -> Result<Admission, ModelError> {
-        Ok(self.resolved().await?.admission)
+        self.current_admission().await
     }
 
     async fn count_tokens(&self, request: &ModelRequest) -> Result<u64, ModelError> {
@@ -94,7 +130,7 @@ impl Model for Route {
 impl fmt::Debug for Route {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Route")
-            .field("api", &self.0.wire.api)
+            .field("protocol", &self.0.wire.protocol.name())
             .field("base_url", &self.0.transport.endpoint.to_string())
             .field("model", &self.name())
             .finish_non_exhaustive()

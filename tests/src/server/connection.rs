@@ -79,7 +79,8 @@ impl Connection<'_> {
             Body::Reads(reads) => Some(reads),
             Body::Said(mut said) => {
                 said.finish = said.finish.filter(|_| reply.end == End::Complete);
-                Some(render(&said, request))
+                let provider = self.shared.lock().provider;
+                Some(render(&said, request, provider))
             }
         };
         if let Some(reads) = reads {

@@ -4,7 +4,10 @@ use std::collections::{HashSet, VecDeque};
 
 use serde_json::Value;
 
-use super::{Protocol, request::items};
+use super::{
+    Protocol,
+    request::{items, messages, text},
+};
 
 /// A history, with everything but its structure removed.
 enum Item<'a> {
@@ -16,7 +19,7 @@ enum Item<'a> {
 
 /// Checks that each call is followed by its one result, in order, and that ids are unique.
 pub(super) fn judge(protocol: Protocol, body: &Value) -> Result<(), String> {
-    let messages = items(body.get("contents").unwrap_or(&body["messages"]));
+    let messages = messages(body);
     if messages.is_empty() {
         return Err("the request has no messages".into());
     }
@@ -25,6 +28,7 @@ pub(super) fn judge(protocol: Protocol, body: &Value) -> Result<(), String> {
     for (index, message) in messages.iter().enumerate() {
         let found = match protocol {
             Protocol::Chat => chat(message),
+            Protocol::Responses => responses(messages, index),
             Protocol::Anthropic => anthropic(message),
             Protocol::Gemini => gemini(message),
         };
@@ -50,10 +54,6 @@ pub(super) fn judge(protocol: Protocol, body: &Value) -> Result<(), String> {
     if open.is_empty() { Ok(()) } else { Err(format!("the calls {open:?} have no result")) }
 }
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
-}
-
 fn chat(message: &Value) -> Result<Vec<Item<'_>>, &'static str> {
     let calls = items(&message["tool_calls"]);
     let well_formed = |call: &Value| {
@@ -64,6 +64,25 @@ fn chat(message: &Value) -> Result<Vec<Item<'_>>, &'static str> {
         _ if !calls.iter().all(well_formed) => return Err("has arguments that are not an object"),
         "assistant" => Item::Calls(calls.iter().map(|call| text(&call["id"])).collect()),
         "tool" => Item::Result(text(&message["tool_call_id"])),
+        _ => Item::Other,
+    }])
+}
+
+/// Each call is an item of its own, so a run of them is judged at its first.
+fn responses(input: &[Value], index: usize) -> Result<Vec<Item<'_>>, &'static str> {
+    let is_call = |item: &&Value| item["type"] == "function_call";
+    let item = &input[index];
+    let is_led_to = |item: &Value| item["type"] != "function_call_output" && item["role"] != "user";
+    Ok(vec![match text(&item["type"]) {
+        "reasoning" if !input.get(index + 1).is_some_and(is_led_to) => {
+            return Err("is reasoning without its required following item");
+        }
+        "function_call" if input[..index].last().filter(is_call).is_some() => return Ok(vec![]),
+        "function_call" => {
+            let calls = input[index..].iter().take_while(is_call);
+            Item::Calls(calls.map(|call| text(&call["call_id"])).collect())
+        }
+        "function_call_output" => Item::Result(text(&item["call_id"])),
         _ => Item::Other,
     }])
 }

@@ -7,6 +7,8 @@ use serde_json::Value;
 pub enum Protocol {
     /// Chat completions.
     Chat,
+    /// Responses.
+    Responses,
     /// Anthropic Messages.
     Anthropic,
     /// Gemini.
@@ -35,6 +37,7 @@ impl Request {
     pub fn protocol(&self) -> Option<Protocol> {
         match self.path.as_str() {
             "/v1/chat/completions" => Some(Protocol::Chat),
+            "/v1/responses" | "/openai/v1/responses" => Some(Protocol::Responses),
             "/v1/messages" => Some(Protocol::Anthropic),
             path => path.ends_with(":streamGenerateContent").then_some(Protocol::Gemini),
         }
@@ -47,7 +50,7 @@ impl Request {
 
     /// Returns the messages, as they are on the wire.
     pub fn messages(&self) -> &[Value] {
-        items(self.body.get("contents").unwrap_or(&self.body["messages"]))
+        messages(&self.body)
     }
 
     /// Returns the role of the last message, such as `user` or `tool`.
@@ -69,4 +72,12 @@ impl Request {
 
 pub(super) fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub(super) fn messages(body: &Value) -> &[Value] {
+    items(body.get("contents").or(body.get("input")).unwrap_or(&body["messages"]))
+}
+
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
 }

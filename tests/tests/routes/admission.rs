@@ -212,3 +212,18 @@ async fn a_silently_cut_prompt_is_warned_of_and_a_dense_one_is_not() {
         assert_eq!(log.contains("cut the prompt"), cut, "{reported}: {log}");
     }
 }
+
+#[tokio::test]
+async fn the_context_that_an_overflow_reveals_is_remembered() {
+    for (own_limit, then) in [(None, 3072), (Some(9000), 3072), (Some(2000), 2000)] {
+        let server = Server::start([Reply::error(400, "prompt is too long: 5000 tokens > 4096")]);
+        let mut builder = builder(Kind::Local, &server);
+        if let Some(limit) = own_limit {
+            builder = builder.input_token_limit(limit);
+        }
+        let route = builder.build().unwrap();
+        assert_eq!(route.admission().await.unwrap().limit, own_limit);
+        route.respond(hello()).await.unwrap_err();
+        assert_eq!(route.admission().await.unwrap().limit, Some(then));
+    }
+}

@@ -81,6 +81,8 @@ async fn only_a_plain_stop_has_calls() {
     let cases = [
         (Kind::Local, Finish::Refusal),
         (Kind::Local, Finish::ContentFilter),
+        (Kind::Responses, Finish::Refusal),
+        (Kind::Responses, Finish::ContentFilter),
         (Kind::Anthropic, Finish::Refusal),
         (Kind::Gemini, Finish::ContentFilter),
     ];
@@ -139,6 +141,17 @@ async fn a_silent_server_times_out() {
 }
 
 #[tokio::test]
+async fn keep_alives_stretch_the_idle_timeout_but_not_for_ever() {
+    for ping in [": wait\n\n", "event: ping\ndata: {}\n\n", "data: {\"choices\":[]}\n\n"] {
+        let server =
+            Server::start([Reply::reads(vec![ping; 60_000]).paced(Duration::from_millis(1))]);
+        let route = builder(Kind::Local, &server).idle_timeout(Duration::from_millis(300));
+        let result = route.build().unwrap().respond(hello()).await;
+        assert!(matches!(result, Err(ModelError::Timeout(_))), "{result:?}");
+    }
+}
+
+#[tokio::test]
 async fn the_idle_timeout_is_five_minutes_since_the_last_read() {
     let server = Server::start([Reply::text("Half").then_hang()]);
     let mut stream = route(Kind::Local, &server).stream(hello());
@@ -164,7 +177,11 @@ async fn a_session_moves_between_any_two_routes() {
                 continue_after(&mut history, route(kind, &server).respond(request).await.unwrap());
             }
         }
-        let signed = [(Kind::Anthropic, "anthropic-signature"), (Kind::Gemini, "gemini-signature")];
+        let signed = [
+            (Kind::Anthropic, "anthropic-signature"),
+            (Kind::Gemini, "gemini-signature"),
+            (Kind::Responses, "responses-signature"),
+        ];
         for (owner, signature) in signed {
             let requests = server.requests();
             assert_eq!(

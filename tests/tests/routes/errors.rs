@@ -112,6 +112,11 @@ async fn an_overflow_has_its_counts_whoever_words_it() {
         "Prompt contains 5000 tokens, too large for model with 4096 maximum context length",
         "This model's maximum prompt length is 4096 but the request contains 5000 tokens.",
         "The input (5000 tokens) is longer than the model's context length (4096 tokens).",
+        "Trying to keep the first 5000 tokens when context the overflows. However, the model is loaded with context length of only 4096 tokens, which is not enough.",
+        "The number of tokens to keep from the initial prompt is greater than the context length (n_keep: 5000>= n_ctx: 4096).",
+        "Request too large for model `llama-3.1-8b` in organization `org_01` on tokens per minute (TPM): Limit 4096, Requested 5000, please reduce your message size",
+        "prompt token count of 5000 exceeds the limit of 4096",
+        "Your request exceeded model token limit: 4096 (requested: 5000)",
     ];
     let llama =
         json!({"type": "exceed_context_size_error", "n_prompt_tokens": 5000, "n_ctx": 4096});
@@ -124,7 +129,18 @@ async fn an_overflow_has_its_counts_whoever_words_it() {
     }
     let bare = Reply::json(400, json!({"error": {"code": "context_length_exceeded"}}));
     let unknown = ModelError::ContextOverflow { tokens: None, limit: None };
-    assert_eq!(read(Kind::Local, bare).await, Err(unknown));
+    assert_eq!(read(Kind::Local, bare).await, Err(unknown.clone()));
+    let overflows = [
+        Reply::error(500, "Context size has been exceeded."),
+        Reply::error(400, "Your input exceeds the context window of this model."),
+        Reply::error(400, "Input is too long for requested model."),
+        Reply::page(413, "text/html", "<title>413 Request Entity Too Large</title>"),
+    ];
+    for reply in overflows {
+        assert_eq!(read(Kind::Local, reply).await, Err(unknown.clone()));
+    }
+    let late = read(Kind::Local, Reply::error(500, "the context deadline exceeded")).await;
+    assert!(matches!(late, Err(ModelError::Status { status: 500, .. })), "{late:?}");
     let quota = read(Kind::Local, Reply::error(429, "input token count per minute is 9")).await;
     assert!(matches!(quota, Err(ModelError::Status { status: 429, .. })), "{quota:?}");
 }

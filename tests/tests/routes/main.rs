@@ -4,17 +4,22 @@
 mod admission;
 mod chat_streams;
 mod contract;
+mod cost;
 mod errors;
+mod fallback;
 mod limits;
 mod logs;
 mod native_streams;
 mod opaque;
+mod providers;
 mod read_boundaries;
 mod requests;
+mod responses;
 mod retry;
 mod schemas;
 mod secrets;
 mod server;
+mod slips;
 
 use std::sync::Arc;
 

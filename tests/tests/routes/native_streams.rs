@@ -22,15 +22,19 @@ async fn anthropic_usage_includes_the_cache() {
     let response = read(Kind::Anthropic, Reply::events(events)).await.unwrap();
     let usage = response.usage.unwrap();
     assert_eq!((usage.input_tokens, usage.output_tokens, usage.cached_tokens), (125, 7, 100));
+    assert_eq!(usage.cache_write_tokens, 20);
     assert_eq!(calls(&response), json!([["f", {"k": 1}]]));
 }
 
 #[tokio::test]
 async fn an_overloaded_provider_is_an_error_that_can_be_retried() {
-    let error = json!({"type": "error", "error": {"type": "overloaded_error", "message": "Busy"}});
-    let body = format!("event: error\ndata: {error}\n\n");
-    let result = read(Kind::Anthropic, Reply::reads([body])).await;
-    assert!(matches!(result, Err(ModelError::Status { status: 529, .. })), "{result:?}");
+    for (kind, expected) in [("overloaded_error", 529), ("api_error", 500)] {
+        let error = json!({"type": "error", "error": {"type": kind, "message": "Busy"}});
+        let body = format!("event: error\ndata: {error}\n\n");
+        let result = read(Kind::Anthropic, Reply::reads([body])).await;
+        let is_passing = matches!(result, Err(ModelError::Status { status, refused: None, .. }) if status == expected);
+        assert!(is_passing, "{result:?}");
+    }
 }
 
 fn candidate(text: &str, reason: Option<&str>) -> Value {
@@ -56,11 +60,4 @@ async fn a_blocked_prompt_is_a_content_filter() {
     for (kind, reply) in [(Kind::Gemini, gemini), (Kind::Local, azure)] {
         assert_eq!(read(kind, reply).await.unwrap().finish, Finish::ContentFilter);
     }
-}
-
-#[tokio::test]
-async fn a_malformed_gemini_call_is_an_error() {
-    let reply = Reply::events([candidate("", Some("MALFORMED_FUNCTION_CALL"))]);
-    let error = read(Kind::Gemini, reply).await.unwrap_err();
-    assert!(error.to_string().contains("MALFORMED_FUNCTION_CALL"), "{error}");
 }

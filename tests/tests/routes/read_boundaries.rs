@@ -33,6 +33,13 @@ fn body(kind: Kind, words: &[String], line_end: &str) -> Vec<u8> {
             let first = [start(0, json!({"type": "text"}))].into_iter();
             first.chain(words.iter().map(text)).chain([call, stop]).collect()
         }
+        Kind::Responses => {
+            let text = |word| json!({"type": "response.output_text.delta", "delta": word});
+            let call =
+                json!({"type": "function_call", "name": "f", "arguments": arguments.to_string()});
+            let end = json!({"type": "response.completed", "response": {"output": [call]}});
+            words.iter().map(text).chain([end]).collect()
+        }
         Kind::Gemini => {
             let call = json!({"functionCall": {"name": "f", "args": arguments}});
             let parts = words.iter().map(|word| json!({"text": word})).chain([call]);

@@ -49,7 +49,7 @@ async fn a_chat_request_has_everything() {
         "messages": [
             {"role": "system", "content": "Be \"brief\"."},
             {"role": "user", "content": [{"type": "text", "text": "See"}, picture]},
-            {"role": "assistant", "reasoning_content": "Hm.",
+            {"role": "assistant", "content": "", "reasoning_content": "Hm.",
              "tool_calls": [call("a", r#"{"k":1}"#), call("b", "{}")]},
             {"role": "tool", "tool_call_id": "a", "content": "found"},
             {"role": "tool", "tool_call_id": "b", "content": r#"{"error":"no"}"#},
@@ -109,9 +109,9 @@ async fn a_gemini_request_has_everything_and_vouches_for_foreign_calls() {
                 {"functionCall": {"name": "look_up", "args": {}}},
             ]},
             {"role": "user", "parts": [
-                {"functionResponse": {"name": "look_up", "response": {"output": "found"}}},
+                {"functionResponse": {"name": "look_up", "response": {"output": "found"},
+                                      "parts": [picture]}},
                 {"functionResponse": {"name": "look_up", "response": {"error": "no"}}},
-                picture,
             ]},
             {"role": "user", "parts": [{"text": "Stop"}]},
         ],
@@ -123,6 +123,44 @@ async fn a_gemini_request_has_everything_and_vouches_for_foreign_calls() {
         "generationConfig": {"temperature": 0.5, "maxOutputTokens": 64, "stopSequences": ["END"]},
     });
     assert_eq!(sent(Kind::Gemini, everything()).await, expected);
+}
+
+#[tokio::test]
+async fn older_gemini_gets_a_results_pictures_beside_it() {
+    let server = Server::start([Reply::text("Hi")]);
+    let route = Kind::Gemini.builder(&server.url(), "gemini-2.5-pro").build().unwrap();
+    route.respond(everything()).await.unwrap();
+    let parts = &server.requests()[0].body["contents"][2]["parts"];
+    assert_eq!(
+        (parts[0]["functionResponse"].get("parts"), &parts[2]["inlineData"]["data"]),
+        (None, &json!("AAAA"))
+    );
+}
+
+#[tokio::test]
+async fn a_responses_request_has_everything_and_stores_nothing() {
+    let url = "data:image/png;base64,AAAA";
+    let picture = json!({"type": "input_image", "image_url": url, "detail": "auto"});
+    let text = |text| json!({"type": "input_text", "text": text});
+    let expected = json!({
+        "model": "m",
+        "instructions": "Be \"brief\".",
+        "input": [
+            {"type": "message", "role": "user", "content": [text("See"), picture]},
+            {"type": "function_call", "call_id": "a", "name": "look_up", "arguments": r#"{"k":1}"#},
+            {"type": "function_call", "call_id": "b", "name": "look_up", "arguments": "{}"},
+            {"type": "function_call_output", "call_id": "a", "output": [text("found"), picture]},
+            {"type": "function_call_output", "call_id": "b", "output": r#"{"error":"no"}"#},
+            {"type": "message", "role": "user", "content": [text("Stop")]},
+        ],
+        "tools": [{
+            "type": "function", "name": "look_up", "description": "Finds a word.",
+            "parameters": {"type": "object"}, "strict": false,
+        }],
+        "tool_choice": "required", "temperature": 0.5, "max_output_tokens": 64,
+        "include": ["reasoning.encrypted_content"], "store": false, "stream": true,
+    });
+    assert_eq!(sent(Kind::Responses, everything()).await, expected);
 }
 
 #[tokio::test]
@@ -142,6 +180,8 @@ async fn reasoning_effort_is_said_in_each_models_words() {
     let gemini = "/generationConfig/thinkingConfig";
     let cases = [
         (Kind::Local, "m", "/reasoning_effort", json!("low")),
+        (Kind::Local, "m", "/chat_template_kwargs", json!({"reasoning_effort": "low"})),
+        (Kind::Responses, "m", "/reasoning", json!({"effort": "low"})),
         (Kind::Anthropic, "claude-opus-4-6", "/thinking", json!({"type": "adaptive"})),
         (Kind::Anthropic, "claude-opus-4-6", "/output_config", json!({"effort": "low"})),
         (Kind::Anthropic, "claude-haiku-4-5", "/thinking/budget_tokens", json!(1024)),

@@ -21,6 +21,7 @@ pub(crate) async fn check(input: &[u8]) -> Result<()> {
     let listener = TcpListener::bind("127.0.0.1:0").await?;
     let url = format!("http://{}/v1", listener.local_addr()?);
     let route = match protocol % 3 {
+        _ if *protocol >= 192 => Route::responses(url, "m"),
         0 => Route::local(url, "m"),
         1 => Route::anthropic("m").base_url(url),
         _ => Route::gemini("m").base_url(url),

@@ -5,20 +5,8 @@ use serde_json::{Map, json};
 
 use crate::{
     Route, exchange,
-    wire::{Host, anthropic, chat, gemini},
+    wire::{Concessions, Counter, Host, Wire, anthropic, chat, gemini, responses},
 };
-
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Counter {
-    /// Newer llama-server counts a chat request.
-    InputTokens,
-    /// Older llama-server renders the prompt, and then tokenizes it.
-    Template,
-    /// vLLM tokenizes messages.
-    Tokenize,
-    Anthropic,
-    Gemini,
-}
 
 impl Counter {
     pub(crate) async fn count(
@@ -40,38 +28,44 @@ impl Counter {
     ) -> Result<u64, ModelError> {
         let (wire, transport) = (&route.0.wire, &route.0.transport);
         let endpoint = &transport.endpoint;
-        let post = |url, body| transport.json(url, Some(body));
+        let post = async |url, prompt: fn(&Wire, &ModelRequest, Concessions) -> Vec<u8>| match route
+            .post(&url, |conceded| prompt(wire, request, conceded))
+            .await?
+        {
+            Ok(reader) => transport.read_json(reader).await,
+            Err(rejection) => Err(transport.explain(&rejection, None)),
+        };
         let count = match self {
             Self::InputTokens => {
                 let url = endpoint.api("chat/completions/input_tokens");
-                post(url, chat::prompt(wire, request, json!({}))).await?["input_tokens"].as_u64()
+                post(url, chat::prompt).await?["input_tokens"].as_u64()
             }
             Self::Template => {
-                let url = endpoint.root("apply-template");
-                let rendered = post(url, chat::prompt(wire, request, json!({}))).await?;
+                let rendered = post(endpoint.root("apply-template"), chat::prompt).await?;
                 let prompt = rendered.get("prompt").ok_or_else(|| no_count(route))?;
                 // A completion tokenizes its prompt with both of these on.
                 let body = json!({
                     "model": wire.model, "content": prompt,
                     "add_special": true, "parse_special": true,
                 });
-                let answer = post(endpoint.root("tokenize"), body.to_string().into()).await?;
+                let body = Some(body.to_string().into());
+                let answer = transport.json(endpoint.root("tokenize"), body).await?;
                 answer["tokens"].as_array().map(|tokens| tokens.len() as u64)
             }
             Self::Tokenize => {
-                // A completion hands its effort to the template, and this endpoint does not.
-                let effort = request.settings.reasoning_effort.as_ref();
-                let arguments = effort.map(|effort| json!({"reasoning_effort": effort}));
-                let body = chat::prompt(wire, request, json!({"chat_template_kwargs": arguments}));
-                post(endpoint.root("tokenize"), body).await?["count"].as_u64()
+                post(endpoint.root("tokenize"), chat::prompt).await?["count"].as_u64()
+            }
+            Self::Responses => {
+                let url = endpoint.api("responses/input_tokens");
+                post(url, responses::prompt).await?["input_tokens"].as_u64()
             }
             Self::Anthropic => {
                 let url = endpoint.api("messages/count_tokens");
-                post(url, anthropic::prompt(wire, request)).await?["input_tokens"].as_u64()
+                post(url, anthropic::prompt).await?["input_tokens"].as_u64()
             }
             Self::Gemini => {
-                let url = wire.model_url(endpoint, ":countTokens");
-                post(url, gemini::prompt(wire, request)).await?["totalTokens"].as_u64()
+                let url = endpoint.model(&wire.model, ":countTokens");
+                post(url, gemini::prompt).await?["totalTokens"].as_u64()
             }
         };
         count.filter(|count| *count > 0).ok_or_else(|| no_count(route))
@@ -86,7 +80,7 @@ fn no_count(route: &Route) -> ModelError {
     ))
 }
 
-fn has_images(request: &ModelRequest) -> bool {
+pub(crate) fn has_images(request: &ModelRequest) -> bool {
     request.messages.iter().flat_map(|message| message.parts()).any(|part| match part {
         Part::Result(result) => !result.images.is_empty(),
         part => matches!(part, Part::Image(_)),

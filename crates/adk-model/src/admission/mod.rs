@@ -5,16 +5,22 @@ mod cut;
 mod survey;
 
 use adk_core::{
-    Model, ModelError,
+    Model, ModelError, ModelRequest,
+    internal::lock,
     model::{Admission, Counting},
 };
 use reqwest::header::HeaderMap;
 
-pub(crate) use self::cut::warn_if_cut;
-use self::{counter::Counter, survey::Survey};
-use crate::Route;
+use self::survey::Survey;
+pub(crate) use self::{counter::has_images, cut::warn_if_cut};
+use crate::{
+    Route,
+    wire::{Counter, Host},
+};
 
 const LARGEST_DEFAULT_RESERVE: u64 = 8192;
+/// A smaller number in an error's words is something else.
+const SMALLEST_CONTEXT: u64 = 256;
 
 /// What the user asked for. Whatever is unset is the server's to say.
 #[derive(Clone, Copy, Default)]
@@ -34,6 +40,38 @@ impl Route {
     /// Asks the server once. A failure is not an answer, so the next step asks again.
     pub(crate) async fn resolved(&self) -> Result<Resolved, ModelError> {
         self.0.resolved.get_or_try_init(|| Box::pin(self.resolve())).await.copied()
+    }
+
+    /// Returns what the survey found, corrected by what the server has revealed since.
+    pub(crate) async fn current_admission(&self) -> Result<Admission, ModelError> {
+        let was_surveyed = self.0.resolved.initialized();
+        let mut admission = self.resolved().await?.admission;
+        let mut revealed = *lock(&self.0.revealed_context);
+        // Ollama tells the context only of a model that is loaded.
+        if was_surveyed
+            && self.0.wire.host == Host::Ollama
+            && admission.limit.or(revealed).is_none()
+        {
+            revealed = Survey::new(self).read_loaded_models().await?;
+            *lock(&self.0.revealed_context) = revealed;
+        }
+        if let Some(context) = revealed
+            && admission.limit.is_none_or(|limit| limit > context)
+        {
+            let reserve = self.0.policy.reserve.filter(|reserve| *reserve < context);
+            admission.limit = Some(context - reserve.unwrap_or(default_reserve(context)));
+        }
+        Ok(admission)
+    }
+
+    /// Remembers the context that an overflow reveals, so that later requests are held to it.
+    pub(crate) fn learn_context(&self, request: &ModelRequest, error: &ModelError) {
+        if let ModelError::ContextOverflow { limit: Some(limit), .. } = *error
+            && limit >= SMALLEST_CONTEXT
+            && request.input_token_limit != Some(limit)
+        {
+            *lock(&self.0.revealed_context) = Some(limit);
+        }
     }
 
     async fn resolve(&self) -> Result<Resolved, ModelError> {
@@ -71,7 +109,7 @@ impl Route {
 
     fn default_limit(&self, survey: &Survey<'_>) -> Result<Option<u64>, ModelError> {
         let Some(context) = survey.context else { return Ok(survey.input_limit) };
-        let reserve = self.0.policy.reserve.unwrap_or((context / 4).min(LARGEST_DEFAULT_RESERVE));
+        let reserve = self.0.policy.reserve.unwrap_or(default_reserve(context));
         if reserve >= context {
             return Err(ModelError::Config(format!(
                 "reserving {reserve} tokens for output leaves none of the model's context of \
@@ -80,6 +118,10 @@ impl Route {
         }
         Ok(Some(context - reserve))
     }
+}
+
+fn default_reserve(context: u64) -> u64 {
+    (context / 4).min(LARGEST_DEFAULT_RESERVE)
 }
 
 /// Returns the count that the server acknowledged against `limit`.

@@ -4,12 +4,11 @@ use std::time::Duration;
 
 use adk_core::{Message, ModelError, ModelRequest};
 use reqwest::Url;
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Counter;
 use crate::{
     Route,
-    wire::{Api, Host},
+    wire::{Counter, Host, Listing},
 };
 
 /// None of the questions makes a server compute anything.
@@ -41,32 +40,57 @@ impl<'a> Survey<'a> {
 
     pub(super) async fn describe(&mut self) -> Result<(), ModelError> {
         let (wire, endpoint) = (&self.route.0.wire, &self.route.0.transport.endpoint);
-        match (wire.api, wire.host) {
-            (Api::Gemini, _) => {
-                let model = self.get(wire.model_url(endpoint, "")).await?;
-                self.input_limit = positive(&model["inputTokenLimit"]);
+        match wire.protocol.listing(wire.host) {
+            Some(Listing::InputLimit(field)) => {
+                self.input_limit =
+                    positive(&self.get(endpoint.model(&wire.model, "")).await?[field]);
             }
-            (Api::Anthropic, Host::Unknown) => self.read_props().await?,
-            (Api::Anthropic, _) => {
-                let model = self.get(wire.model_url(endpoint, "")).await?;
-                self.context = positive(&model["max_input_tokens"]);
+            Some(Listing::Context(field)) => {
+                self.context = positive(&self.get(endpoint.model(&wire.model, "")).await?[field]);
             }
-            (Api::LiteLlm, _) => {
+            Some(Listing::Props) => self.read_props().await?,
+            Some(Listing::LiteLlm) => {
                 let info = self.get(endpoint.api("model/info")).await?;
                 // A name can stand for several deployments, and a request may reach any of them.
                 let named = items(&info["data"]).filter(|entry| entry["model_name"] == *wire.model);
                 let limits = named.filter_map(|e| positive(&e["model_info"]["max_input_tokens"]));
                 self.context = limits.min();
             }
-            (Api::Local, Host::Unknown) => {
+            Some(Listing::SelfHosted) => {
                 self.read_props().await?;
                 if self.context.is_none() {
                     self.read_models().await?;
                 }
             }
-            (Api::Local, _) => {}
+            Some(Listing::Ollama) => {
+                self.context = self.read_loaded_models().await?;
+                if self.context.is_none() {
+                    // A request without a prompt loads the model, as the first step would anyway.
+                    // If it fails, that step says why.
+                    let load = json!({"model": wire.model, "stream": false}).to_string().into();
+                    let _ = self
+                        .route
+                        .0
+                        .transport
+                        .json(endpoint.root("api/generate"), Some(load))
+                        .await;
+                    self.context = self.read_loaded_models().await?;
+                }
+            }
+            None => {}
         }
         Ok(())
+    }
+
+    /// Returns the context with which Ollama has loaded the model, if it has.
+    pub(super) async fn read_loaded_models(&mut self) -> Result<Option<u64>, ModelError> {
+        let list = self.get(self.route.0.transport.endpoint.root("api/ps")).await?;
+        let untagged = |name: &str| name.strip_suffix(":latest").unwrap_or(name).to_lowercase();
+        let wanted = untagged(&self.route.0.wire.model);
+        let is_wanted = |name: &Value| name.as_str().is_some_and(|name| untagged(name) == wanted);
+        let model =
+            items(&list["models"]).find(|m| is_wanted(&m["name"]) || is_wanted(&m["model"]));
+        Ok(model.and_then(|model| positive(&model["context_length"])))
     }
 
     async fn read_props(&mut self) -> Result<(), ModelError> {
@@ -80,8 +104,8 @@ impl<'a> Survey<'a> {
         let context = positive(&props["default_generation_settings"]["n_ctx"]);
         self.context = context.or(positive(&props["n_ctx"]));
         self.engine = self.context.map(|_| Engine::Llama);
-        self.acknowledges =
-            props["supports_input_token_limit"] == true && self.route.0.wire.api.is_chat();
+        self.acknowledges = props["supports_input_token_limit"] == true
+            && self.route.0.wire.protocol.has_extensions();
         Ok(())
     }
 
@@ -107,21 +131,20 @@ impl<'a> Survey<'a> {
         insists: bool,
     ) -> Result<Option<Counter>, ModelError> {
         let (wire, endpoint) = (&self.route.0.wire, &self.route.0.transport.endpoint);
-        let all = [Counter::InputTokens, Counter::Template, Counter::Tokenize];
-        let candidates: &[Counter] = match (wire.api, self.engine) {
-            (Api::Gemini, _) => &[Counter::Gemini],
+        // Nothing is known of what stands behind a proxy, or behind a distant address.
+        let may_be_llama =
+            wire.protocol.listing(wire.host) == Some(Listing::SelfHosted) && !endpoint.is_https();
+        let (engine, is_unknown) = (self.engine, wire.host == Host::Unknown);
+        let is_likely = |counter: &&Counter| match counter {
+            Counter::Gemini => true,
             // Anthropic documents its own count as an estimate.
-            (Api::Anthropic, _) if insists || wire.host == Host::Unknown => &[Counter::Anthropic],
-            (Api::Anthropic, _) => &[],
-            _ if wire.host != Host::Unknown => &[],
-            (_, Some(Engine::Vllm)) => &[Counter::Tokenize],
-            (_, Some(Engine::Llama)) => &all,
-            (Api::Local, None) if !endpoint.is_https() => &all,
-            _ if insists => &all,
-            _ => &[],
+            Counter::Anthropic => insists || is_unknown,
+            Counter::Responses => insists || engine == Some(Engine::Llama),
+            _ if engine == Some(Engine::Vllm) => **counter == Counter::Tokenize,
+            _ => is_unknown && (insists || engine.is_some() || may_be_llama),
         };
         let trial = ModelRequest::new([Message::user("Hello")]);
-        for &counter in candidates {
+        for &counter in wire.protocol.counters().iter().filter(is_likely) {
             if self.attempt(counter.ask(self.route, &trial)).await?.is_some() {
                 return Ok(Some(counter));
             }

@@ -2,7 +2,14 @@
 
 use std::time::Duration;
 
+use adk_core::model::Refused;
 use serde_json::Value;
+
+const ABOUT_PICTURES: [&str; 6] =
+    ["image", "picture", "multimodal", "multi-modal", " vision", "mime"];
+const ABOUT_REASONING: [&str; 4] = ["signature", "thinking` block", "encrypted content", "'rs_"];
+const ABOUT_A_TEMPLATE: [&str; 4] =
+    ["jinja", "template", "must alternate", "failed to parse messages"];
 
 /// It may hold secrets that the server echoed, until the transport has quoted it.
 pub(crate) struct Complaint {
@@ -39,6 +46,31 @@ impl Complaint {
 
     pub(crate) fn is_content_filter(&self) -> bool {
         self.is(&["content_filter", "content_policy_violation"])
+    }
+
+    /// Tells whether the server could not read a call that its model wrote, as Groq reports.
+    pub(crate) fn is_bad_call(&self) -> bool {
+        self.is(&["tool_use_failed", "output_parse_failed"])
+            || self.message.contains("error parsing tool call")
+    }
+
+    /// Returns the message and the name of the field at fault, in lower case.
+    pub(crate) fn words(&self) -> String {
+        let field = self.fields["param"].as_str().unwrap_or_default();
+        format!("{} {field}", self.message).to_lowercase()
+    }
+
+    /// Returns what in the conversation the words blame, if anything.
+    pub(super) fn blames(&self) -> Option<Refused> {
+        let words = self.words();
+        let mentions = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
+        if mentions(&ABOUT_REASONING) {
+            Some(Refused::Reasoning)
+        } else if mentions(&ABOUT_PICTURES) {
+            Some(Refused::Pictures)
+        } else {
+            mentions(&ABOUT_A_TEMPLATE).then_some(Refused::Unknown)
+        }
     }
 
     /// Returns the wait that Gemini asks for in its body instead of a header.

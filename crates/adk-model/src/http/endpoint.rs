@@ -5,8 +5,6 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use reqwest::Url;
 
-use crate::wire::Api;
-
 /// It displays without its credentials and query.
 pub(crate) struct Endpoint {
     /// It has no credentials and no trailing slash.
@@ -17,7 +15,7 @@ pub(crate) struct Endpoint {
 
 impl Endpoint {
     /// An error never repeats `text`, since a URL that cannot be parsed cannot be redacted.
-    pub(crate) fn parse(text: &str, api: Api) -> Result<Self, String> {
+    pub(crate) fn parse(text: &str, base_path: impl Fn(&str) -> String) -> Result<Self, String> {
         const EXAMPLE: &str = "write it like http://127.0.0.1:8080/v1";
         let text = text.trim();
         let scheme = text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase());
@@ -42,7 +40,7 @@ impl Endpoint {
         // These fail only for a URL without a host, which an HTTP URL always has.
         let _ = (url.set_username(""), url.set_password(None));
         url.set_fragment(None);
-        url.set_path(&base_path(url.path(), api));
+        url.set_path(&base_path(url.path().trim_end_matches('/')));
         Ok(Self { url, login })
     }
 
@@ -54,6 +52,15 @@ impl Endpoint {
     /// Returns the URL of `path` beside `/v1`, where servers keep their own endpoints.
     pub(crate) fn root(&self, path: &str) -> Url {
         self.at(self.path().strip_suffix("/v1").unwrap_or(self.path()), path)
+    }
+
+    /// Returns the URL of a model's own entry, with `method` appended.
+    pub(crate) fn model(&self, model: &str, method: &str) -> Url {
+        let mut url = self.api("models");
+        if let Ok(mut path) = url.path_segments_mut() {
+            path.push(&format!("{model}{method}"));
+        }
+        url
     }
 
     fn at(&self, prefix: &str, path: &str) -> Url {
@@ -68,6 +75,14 @@ impl Endpoint {
 
     pub(crate) fn host(&self) -> &str {
         self.url.host_str().unwrap_or_default().trim_end_matches('.')
+    }
+
+    pub(crate) fn port(&self) -> Option<u16> {
+        self.url.port()
+    }
+
+    pub(crate) fn has_origin_of(&self, url: &str) -> bool {
+        Url::parse(url.trim()).is_ok_and(|url| url.origin() == self.url.origin())
     }
 
     pub(crate) fn is_https(&self) -> bool {
@@ -97,18 +112,4 @@ impl fmt::Display for Endpoint {
 /// Returns the part of a URL that holds no secret.
 pub(super) fn shown(url: &Url) -> String {
     url.origin().ascii_serialization() + url.path()
-}
-
-/// People paste whole endpoints, and the native providers' own clients leave the version out.
-fn base_path(path: &str, api: Api) -> String {
-    let path = path.trim_end_matches('/');
-    let (endpoint, version) = match api {
-        Api::Local | Api::LiteLlm => ("/chat/completions", ""),
-        Api::Anthropic => ("/messages", "/v1"),
-        Api::Gemini => ("/models", "/v1beta"),
-    };
-    let path = path.strip_suffix(endpoint).unwrap_or(path);
-    let versioned = path.split('/').any(|segment| segment.starts_with("v1"));
-    let versioned = if api == Api::Anthropic { path.ends_with("/v1") } else { versioned };
-    if versioned { path.into() } else { format!("{path}{version}") }
 }

@@ -1,12 +1,12 @@
 //! Errors in one line that names the cause and the fix, and holds no secret.
 
-use adk_core::ModelError;
+use adk_core::{ModelError, model::Refused};
 use reqwest::Url;
 
 use super::{
     Complaint, Transport,
     endpoint::shown,
-    overflow::overflow,
+    overflow::{never_fits, overflow},
     reader::{Interruption, Rejection},
 };
 
@@ -23,8 +23,12 @@ impl Transport {
     pub(crate) fn explain(&self, rejection: &Rejection, limit: Option<u64>) -> ModelError {
         let Rejection { complaint, url, location, retry_after, .. } = rejection;
         let status = rejection.status.as_u16();
+        if complaint.is_bad_call() {
+            return ModelError::MalformedCall(self.quote(&complaint.message));
+        }
         // Rate limits are counted in tokens too.
-        if let Some(overflow) = overflow(complaint, limit).filter(|_| status != 429) {
+        let overflow = overflow(complaint, limit).filter(|_| status != 429);
+        if let Some(overflow) = never_fits(complaint).or(overflow) {
             return overflow;
         }
         let said = self.quote(&complaint.message);
@@ -36,6 +40,9 @@ impl Transport {
             (401 | 403, ..) if !self.has_credentials => "no API key was sent, so set one".into(),
             (401, ..) => "check the API key".into(),
             (403, ..) => "check that the API key may use this model".into(),
+            (400 | 404, ..) if said.contains("v1/responses") => {
+                "use the openai or responses route".into()
+            }
             (404, ..) if said.to_lowercase().contains("model") => "check the model's name".into(),
             (404 | 405, ..) => self.url_fix(),
             (429 | 500.., _, Some(wait)) => format!("try again in {} s", wait.as_secs_f64().ceil()),
@@ -47,17 +54,37 @@ impl Transport {
         let said = if said.is_empty() { said } else { format!(": {}", said.trim_end_matches('.')) };
         let (url, reason) = (self.quote_url(url), reason.unwrap_or_default());
         let message = format!("the model server at {url} answered {status}{reason}{said}; {fix}");
-        ModelError::status(status, message, *retry_after)
+        // llama-server answers 500 to a picture, and OpenRouter 404.
+        match complaint
+            .blames()
+            .filter(|_| matches!(status, 400 | 404 | 413 | 415 | 422 | 500 | 501))
+        {
+            Some(what) => ModelError::refusal(status, message, what),
+            None => ModelError::status(status, message, *retry_after),
+        }
     }
 
     /// Explains an error inside a stream. One that says "not now" keeps its status, for retries.
     pub(crate) fn explain_event(&self, complaint: &Complaint, limit: Option<u64>) -> ModelError {
         let said = ModelError::Provider(self.quote(&complaint.message));
+        if complaint.is_bad_call() {
+            return ModelError::MalformedCall(self.quote(&complaint.message));
+        }
         let status = match complaint.fields["code"].as_u64() {
+            _ if let Some(overflow) = never_fits(complaint) => return overflow,
             Some(code @ (429 | 502 | 503 | 529)) => code as u16,
-            _ if complaint.is(&["overloaded_error"]) => 529,
+            _ if complaint.is(&["overloaded_error", "server_is_overloaded"]) => 529,
             _ if complaint.is(&["rate_limit_error", "rate_limit_exceeded"]) => 429,
-            _ => return overflow(complaint, limit).unwrap_or(said),
+            _ if let Some(overflow) = overflow(complaint, limit) => return overflow,
+            _ if let Some(what) = complaint.blames() => {
+                return ModelError::refusal(400, said.to_string(), what);
+            }
+            _ if complaint.is(&["invalid_request_error", "invalid_prompt"]) => {
+                return ModelError::refusal(400, said.to_string(), Refused::Unknown);
+            }
+            // llama-server gives a code to its own `server_error`, which would only come again.
+            None if complaint.is(&["api_error", "server_error"]) => 500,
+            _ => return said,
         };
         let message = format!("{said}; try again later, or allow retries");
         ModelError::status(status, message, complaint.retry_delay())
@@ -68,7 +95,9 @@ impl Transport {
         let complaint = Complaint::parse(body);
         let whole = ["choices", "candidates", "content"].map(|key| complaint.fields.get(key));
         let (what, fix) = match whole.iter().any(Option::is_some) {
-            true => ("a whole reply".into(), "use a server that can stream".into()),
+            true => {
+                ("a whole reply that has no ending".into(), "use a server that can stream".into())
+            }
             false => (self.quote(&complaint.message), self.url_fix()),
         };
         let url = self.quote_url(url);
@@ -84,6 +113,10 @@ impl Transport {
                 "the model server at {server} timed out, having sent nothing for {:?}; \
                  check that it is not stuck, or raise the idle timeout",
                 self.timeouts.idle
+            )),
+            Interruption::Stalled(time) => ModelError::Timeout(format!(
+                "the model server at {server} timed out, having sent only keep-alives for \
+                 {time:?}; check that it is not stuck, or raise the idle timeout"
             )),
             Interruption::Broken(error) => ModelError::Connection(format!(
                 "unfinished stream: the connection to the model server at {server} broke ({}); \
@@ -126,7 +159,7 @@ impl Transport {
     }
 
     fn url_fix(&self) -> String {
-        if self.api.is_chat() && !self.endpoint.path().ends_with("/v1") {
+        if !self.endpoint.path().split('/').any(|segment| segment.starts_with("v1")) {
             format!("a base URL usually ends in /v1, so try {}", shown(&self.endpoint.root("v1")))
         } else {
             "check the base URL, and that the server speaks this route's protocol".into()

@@ -10,6 +10,6 @@ mod transport;
 pub(crate) use self::{
     complaint::Complaint,
     endpoint::Endpoint,
-    reader::Reader,
-    transport::{Timeouts, Transport},
+    reader::{Reader, Rejection},
+    transport::{Headers, Timeouts, Transport},
 };

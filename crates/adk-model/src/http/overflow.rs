@@ -4,26 +4,48 @@ use adk_core::ModelError;
 
 use super::Complaint;
 
-const KINDS: [&str; 2] = ["exceed_context_size_error", "context_length_exceeded"];
+const KINDS: [&str; 3] =
+    ["exceed_context_size_error", "context_length_exceeded", "model_max_prompt_tokens_exceeded"];
 
-const PHRASES: [&str; 13] = [
+/// Words that mean an overflow by themselves.
+const PHRASES: [&str; 12] = [
     "maximum context length",
     "maximum model length",
     "maximum prompt length",
     "model's context length",
-    "exceeds the context",
-    "exceeds the available context",
-    "exceed context limit",
     "contextwindowexceeded",
-    "prompt is too long",
-    "input is too long",
     "input tokens exceed",
     "input token count",
     "reduce the length of the messages",
+    "trying to keep the first",
+    "tokens to keep from the initial prompt",
+    "exceeded model token limit",
+    "`inputs` tokens + `max_new_tokens`",
 ];
 
+/// Any other wording names what is measured, and says that there is too much of it.
+const MEASURES: [&str; 12] = [
+    "context length",
+    "context size",
+    "context window",
+    "context limit",
+    "the context",
+    "available context",
+    "prompt is",
+    "prompt too",
+    "prompt length",
+    "prompt token",
+    "input is",
+    "input length",
+];
+const EXCESSES: [&str; 7] =
+    ["exceed", "too long", "too large", "longer than", "greater than", "overflow", "not enough"];
+
 /// The words that come just before the request's size.
-const BEFORE_SIZE: [&str; 13] = [
+const BEFORE_SIZE: [&str; 16] = [
+    "keep the first",
+    "n_keep:",
+    "(requested:",
     "resulted in",
     "you requested",
     "you passed",
@@ -40,7 +62,11 @@ const BEFORE_SIZE: [&str; 13] = [
 ];
 
 /// The words that come just before the limit.
-const BEFORE_LIMIT: [&str; 9] = [
+const BEFORE_LIMIT: [&str; 13] = [
+    "n_ctx:",
+    "context window",
+    "token limit",
+    "the limit of",
     "context length",
     "context size",
     "model length",
@@ -60,7 +86,10 @@ pub(super) fn overflow(complaint: &Complaint, requested: Option<u64>) -> Option<
         return Some(ModelError::ContextOverflow { tokens: Some(tokens), limit });
     }
     let text = complaint.message.to_lowercase();
-    if !complaint.is(&KINDS) && !PHRASES.iter().any(|phrase| text.contains(phrase)) {
+    let mentions = |phrases: &[&str]| phrases.iter().any(|phrase| text.contains(phrase));
+    // A timeout in Go is "context deadline exceeded".
+    let says_so = mentions(&MEASURES) && mentions(&EXCESSES) && !text.contains("deadline");
+    if !complaint.is(&KINDS) && !mentions(&PHRASES) && !says_so {
         return None;
     }
     // vLLM also says "you requested" of the output alone.
@@ -70,6 +99,15 @@ pub(super) fn overflow(complaint: &Complaint, requested: Option<u64>) -> Option<
         tokens: field("n_prompt_tokens").or(sizes.max()),
         limit: field("n_ctx").or_else(limit),
     })
+}
+
+/// Recognises a request that is larger than a whole minute's allowance, as Groq and OpenAI word it.
+/// No wait would help.
+pub(super) fn never_fits(complaint: &Complaint) -> Option<ModelError> {
+    let text = complaint.message.to_lowercase();
+    let (_, counts) = text.split_once("request too large")?.1.split_once("tokens per min")?;
+    let (limit, tokens) = (number_after(counts, "limit"), number_after(counts, "requested"));
+    Some(ModelError::ContextOverflow { tokens, limit })
 }
 
 /// Returns a number that starts within a word or two of `words`, and does not count output.

@@ -14,24 +14,31 @@ use super::Complaint;
 /// The most bytes of an error's body that are read, and how long they are waited for.
 const MAX_ERROR: usize = 64 << 10;
 const ERROR_WAIT: Duration = Duration::from_secs(10);
+/// Keep-alives show that a server is there, but not that it works. They stretch the idle timeout to
+/// this many times its length.
+const KEEP_ALIVE_FACTOR: u32 = 3;
 
 pub(crate) struct Reader {
     response: Response,
     idle: Duration,
     /// Moving one timer later is far cheaper than making one for every read.
     timer: Pin<Box<Sleep>>,
+    /// Since when the reads have brought nothing of the reply.
+    stalled: Option<Instant>,
 }
 
 /// Why a body stopped short.
 pub(crate) enum Interruption {
     Idle,
+    /// Only keep-alives came, for this long.
+    Stalled(Duration),
     Broken(reqwest::Error),
 }
 
 /// An HTTP error, as the server worded it.
 pub(crate) struct Rejection {
     pub(crate) complaint: Complaint,
-    pub(super) status: StatusCode,
+    pub(crate) status: StatusCode,
     pub(super) url: Url,
     pub(super) location: Option<Url>,
     pub(super) retry_after: Option<Duration>,
@@ -39,7 +46,7 @@ pub(crate) struct Rejection {
 
 impl Reader {
     pub(super) fn new(response: Response, idle: Duration) -> Self {
-        Self { response, idle, timer: Box::pin(sleep(idle)) }
+        Self { response, idle, timer: Box::pin(sleep(idle)), stalled: None }
     }
 
     pub(crate) fn is_success(&self) -> bool {
@@ -64,6 +71,17 @@ impl Reader {
             Either::Left((read, _)) => read.map_err(Interruption::Broken),
             Either::Right(_) => Err(Interruption::Idle),
         }
+    }
+
+    /// Takes note of whether the last read brought any of the reply.
+    pub(crate) fn check_progress(&mut self, progressed: bool) -> Result<(), Interruption> {
+        let patience = self.idle * KEEP_ALIVE_FACTOR;
+        if progressed {
+            self.stalled = None;
+        } else if self.stalled.get_or_insert_with(Instant::now).elapsed() > patience {
+            return Err(Interruption::Stalled(patience));
+        }
+        Ok(())
     }
 
     /// Reads until the body ends or `body` has `most` bytes.

@@ -13,7 +13,6 @@ use reqwest::{
 use serde_json::Value;
 
 use super::{Endpoint, Reader, reader::Interruption};
-use crate::wire::Api;
 
 /// The most bytes of an answer that is not a stream, such as a list of tokens.
 const MAX_ANSWER: usize = 32 << 20;
@@ -25,9 +24,19 @@ pub(crate) struct Timeouts {
     pub(crate) idle: Duration,
 }
 
+/// What goes with every request.
+pub(crate) struct Headers<'a> {
+    pub(crate) key: &'a str,
+    /// The header that carries the key, unless it is a bearer token.
+    pub(crate) key_header: Option<&'static str>,
+    /// The user's own, which are secrets.
+    pub(crate) custom: &'a [(String, String)],
+    /// The protocol's own.
+    pub(crate) fixed: &'static [(&'static str, &'static str)],
+}
+
 pub(crate) struct Transport {
     pub(crate) endpoint: Endpoint,
-    pub(super) api: Api,
     pub(super) timeouts: Timeouts,
     pub(super) secrets: Secrets,
     pub(super) has_credentials: bool,
@@ -40,9 +49,7 @@ pub(crate) struct Transport {
 impl Transport {
     pub(crate) fn new(
         endpoint: Endpoint,
-        api: Api,
-        key: &str,
-        custom: &[(String, String)],
+        Headers { key, key_header, custom, fixed }: Headers<'_>,
         timeouts: Timeouts,
     ) -> Result<Self, String> {
         // A year is for ever, and adding it to the clock cannot overflow.
@@ -56,10 +63,9 @@ impl Transport {
             headers.extend(request.map(|request| request.headers().clone()).unwrap_or_default());
         }
         if !key.is_empty() {
-            let (name, value) = match api {
-                Api::Local | Api::LiteLlm => (AUTHORIZATION, format!("Bearer {key}")),
-                Api::Anthropic => (HeaderName::from_static("x-api-key"), key.into()),
-                Api::Gemini => (HeaderName::from_static("x-goog-api-key"), key.into()),
+            let (name, value) = match key_header {
+                Some(name) => (HeaderName::from_static(name), key.into()),
+                None => (AUTHORIZATION, format!("Bearer {key}")),
             };
             let fault = "the API key has a character that a header cannot carry; copy it again";
             headers.insert(name, secret_header(&value).filter(|_| key.is_ascii()).ok_or(fault)?);
@@ -82,12 +88,11 @@ impl Transport {
         headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/json"));
         // A compressor holds deltas back until it has enough of them.
         headers.entry(ACCEPT_ENCODING).or_insert(HeaderValue::from_static("identity"));
-        if api == Api::Anthropic {
-            headers.entry("anthropic-version").or_insert(HeaderValue::from_static("2023-06-01"));
+        for (name, value) in fixed {
+            headers.entry(*name).or_insert(HeaderValue::from_static(value));
         }
         Ok(Self {
             endpoint,
-            api,
             timeouts,
             secrets,
             has_credentials,
@@ -129,10 +134,14 @@ impl Transport {
 
     /// Returns the JSON of a successful answer, or null if it is something else.
     pub(crate) async fn json(&self, url: Url, body: Option<Vec<u8>>) -> Result<Value, ModelError> {
-        let mut reader = self.send(url, body).await?;
+        let reader = self.send(url, body).await?;
         if !reader.is_success() {
             return Err(self.explain(&reader.rejection().await, None));
         }
+        self.read_json(reader).await
+    }
+
+    pub(crate) async fn read_json(&self, mut reader: Reader) -> Result<Value, ModelError> {
         let mut body = Vec::new();
         reader.collect(&mut body, MAX_ANSWER).await.map_err(|error| self.interrupted(error))?;
         Ok(serde_json::from_slice(&body).unwrap_or_default())

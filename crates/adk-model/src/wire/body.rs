@@ -1,5 +1,6 @@
 //! A request's body, joined from pieces that were each encoded once.
 
+use adk_core::Image;
 use serde_json::{Map, Value};
 
 /// A JSON object under construction. The history is borrowed until its one copy into the body.
@@ -77,4 +78,8 @@ pub(super) fn merge(fields: &mut Map<String, Value>, over: &Map<String, Value>) 
             _ => drop(fields.insert(key.clone(), value.clone())),
         }
     }
+}
+
+pub(super) fn data_url(image: &Image) -> String {
+    format!("data:{};base64,{}", image.media_type, image.base64)
 }

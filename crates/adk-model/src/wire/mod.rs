@@ -1,76 +1,40 @@
-//! The three protocols. Nothing here does IO, and no wire type leaves its module.
+//! The protocols. Nothing here does IO, and no wire type leaves its module.
 
 pub(crate) mod anthropic;
 mod body;
 pub(crate) mod chat;
+mod claude;
+mod concession;
 mod frame;
 pub(crate) mod gemini;
+mod host;
 mod opaque;
 mod parser;
+mod protocol;
 mod repair;
 mod reply;
+pub(crate) mod responses;
 mod schema;
 mod sse;
+mod usage;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use adk_core::ModelRequest;
 use reqwest::Url;
 use serde_json::{Map, Value};
 
-pub(crate) use self::{parser::Parser, reply::Fault};
+pub(crate) use self::{
+    concession::{Concession, Concessions},
+    host::{AZURE_DOMAINS, Host, is_within},
+    parser::Parser,
+    protocol::{Counter, Listing, Protocol},
+    reply::Fault,
+};
 use crate::http::Endpoint;
 
-#[derive(Clone, Copy, Debug, PartialEq, Hash)]
-pub(crate) enum Api {
-    Local,
-    LiteLlm,
-    Anthropic,
-    Gemini,
-}
-
-impl Api {
-    pub(crate) fn is_chat(self) -> bool {
-        matches!(self, Self::Local | Self::LiteLlm)
-    }
-}
-
-/// What is known of a server from its address alone.
-#[derive(Clone, Copy, PartialEq, Hash)]
-pub(crate) enum Host {
-    /// It may be llama-server or vLLM, so it is worth asking, and may build grammars of schemas.
-    Unknown,
-    /// It wants `max_completion_tokens`, and has no field for past reasoning.
-    OpenAi,
-    /// It refuses a message with past reasoning.
-    Strict,
-    /// Any other hosted provider.
-    Hosted,
-}
-
-impl Host {
-    fn of(name: &str) -> Self {
-        let within = |domains: &[&str]| {
-            let mut rests = domains.iter().filter_map(|domain| name.strip_suffix(domain));
-            rests.any(|rest| rest.is_empty() || rest.ends_with('.'))
-        };
-        if within(&["openai.com", "openai.azure.com", "cognitiveservices.azure.com"]) {
-            Self::OpenAi
-        } else if within(&["groq.com", "mistral.ai", "cerebras.ai"]) {
-            Self::Strict
-        } else if within(&["openrouter.ai", "anthropic.com", "googleapis.com", "deepseek.com"])
-            || within(&["x.ai", "together.xyz", "fireworks.ai", "perplexity.ai", "venice.ai"])
-        {
-            Self::Hosted
-        } else {
-            Self::Unknown
-        }
-    }
-}
-
-/// All that decides how a route writes its requests.
+/// All that decides how a route writes its requests, but for what it learns from its server.
 pub(crate) struct Wire {
-    pub(crate) api: Api,
+    pub(crate) protocol: &'static dyn Protocol,
     pub(crate) host: Host,
     pub(crate) model: String,
     /// Where a request for a response goes.
@@ -83,48 +47,25 @@ pub(crate) struct Wire {
 }
 
 impl Wire {
+    /// `host` is given by a preset, whose rules then apply at any address.
     pub(crate) fn new(
-        api: Api,
+        protocol: &'static dyn Protocol,
+        host: Option<Host>,
         model: &str,
         endpoint: &Endpoint,
         extra: Map<String, Value>,
     ) -> Self {
-        let (protocol, model) = match api {
-            Api::Local => ("chat", model),
-            Api::LiteLlm => ("litellm", model),
-            Api::Anthropic => ("anthropic", model),
-            Api::Gemini => ("gemini", model.strip_prefix("models/").unwrap_or(model)),
-        };
         // A local server is still itself after a restart on another port.
-        let host = if endpoint.is_loopback() { "localhost" } else { endpoint.host() };
-        let provider = format!("{protocol}:{host}");
-        let format = hash((&provider, api == Api::Gemini && gemini::checks_signatures(model)));
-        let url = endpoint.api(if api.is_chat() { "chat/completions" } else { "messages" });
-        let mut wire =
-            Self { api, host: Host::of(host), model: model.into(), url, provider, format, extra };
-        if api == Api::Gemini {
-            wire.url = wire.model_url(endpoint, ":streamGenerateContent");
-            wire.url.query_pairs_mut().append_pair("alt", "sse");
-        }
-        wire
+        let name = if endpoint.is_loopback() { "localhost" } else { endpoint.host() };
+        let provider = format!("{}:{name}", protocol.name());
+        let host = host.unwrap_or_else(|| Host::of(name, endpoint.port()));
+        let (url, format) = (protocol.url(endpoint, model), hash((&provider, host, model)));
+        Self { protocol, host, model: model.into(), url, provider, format, extra }
     }
 
-    /// Returns the URL of the model itself, with `method` appended.
-    pub(crate) fn model_url(&self, endpoint: &Endpoint, method: &str) -> Url {
-        let mut url = endpoint.api("models");
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.push(&format!("{}{method}", self.model));
-        }
-        url
-    }
-
-    /// Returns the body of a request for a response, with `fields` among its settings.
-    pub(crate) fn body(&self, request: &ModelRequest, fields: Map<String, Value>) -> Vec<u8> {
-        match self.api {
-            Api::Local | Api::LiteLlm => chat::body(self, request, fields),
-            Api::Anthropic => anthropic::body(self, request),
-            Api::Gemini => gemini::body(self, request),
-        }
+    /// Returns what this host and model are known to insist on.
+    pub(crate) fn known_concessions(&self) -> Concessions {
+        Concessions::known(self.host, &self.model)
     }
 }
 
@@ -137,7 +78,7 @@ fn hash(value: impl Hash) -> u64 {
 /// A hosted provider's address cannot be reached from a test, so these look only at the body.
 #[cfg(test)]
 mod tests {
-    use adk_core::{Message, Part, Role};
+    use adk_core::{Message, ModelRequest, Part, Role};
 
     use super::*;
 
@@ -153,8 +94,9 @@ mod tests {
             ("notopenai.com", "max_tokens", true),
         ];
         for (host, limit, has_reasoning) in cases {
-            let endpoint = Endpoint::parse(&format!("http://{host}/v1"), Api::Local).unwrap();
-            let body = Wire::new(Api::Local, "m", &endpoint, Map::new()).body(&request, Map::new());
+            let endpoint = Endpoint::parse(&format!("http://{host}/v1"), str::to_owned).unwrap();
+            let wire = Wire::new(&chat::Chat::Direct, None, "m", &endpoint, Map::new());
+            let body = wire.protocol.body(&wire, &request, wire.known_concessions(), &Map::new());
             let body: Value = serde_json::from_slice(&body).unwrap();
             assert_eq!(body[limit], 9, "{host}");
             assert_eq!(body["messages"][0]["reasoning_content"] == "Hm.", has_reasoning, "{host}");

@@ -7,10 +7,12 @@
 //! | `{"text": {…}}` | Fields of the text that comes next. |
 //! | `{"call": {…}, "id": …}` | Fields of the call that comes next, and its id if that matters. |
 
-use adk_core::{Message, Opaque, Part, ToolCall};
+use std::collections::HashSet;
+
+use adk_core::{Message, ModelRequest, Opaque, Part, Role, ToolCall};
 use serde_json::{Map, Value, json};
 
-use super::{Wire, hash};
+use super::{Concessions, Wire, claude, hash};
 
 pub(super) fn keep(provider: &str, kind: &str, value: impl Into<Value>) -> Part {
     Part::Opaque(Opaque::new(provider, json!({kind: value.into()})))
@@ -54,35 +56,55 @@ impl Wire {
         message.parts().iter().zip([&Value::Null].into_iter().chain(notes))
     }
 
-    /// Returns each message's encoding. `encode` also gets the pinned ids of the message before.
+    /// Returns the encoding of each of the request's messages.
     pub(super) fn history<'a>(
         &'a self,
-        messages: &'a [Message],
-        encode: fn(&Self, &Message, &Pinned<'_>) -> Vec<u8>,
+        request: &'a ModelRequest,
+        conceded: Concessions,
+        encode: fn(&Self, &Message, &Place<'_>) -> Vec<u8>,
     ) -> impl Iterator<Item = &'a [u8]> {
-        messages.iter().scan(Pinned::default(), move |pinned, message| {
-            let format =
-                if pinned.0.is_empty() { self.format } else { hash((self.format, &pinned.0)) };
-            let bytes = message.encoded(format, |message| encode(self, message, pinned));
-            pinned.0.clear();
-            if message.parts().len() > 1 {
-                pinned.0.extend(self.annotated(message).filter_map(|(part, note)| match part {
-                    Part::Call(call) => Some((call.id.as_str(), note["id"].as_str()?)),
-                    _ => None,
-                }));
+        let plain = hash((self.format, conceded));
+        let stale = if claude::needs_budget(&self.model) { 0 } else { request.stale_messages };
+        let mut place = Place { conceded, pinned: Vec::new(), is_stale: false };
+        let mut used = HashSet::new();
+        request.messages.iter().enumerate().map(move |(index, message)| {
+            let has_data = message.parts().iter().any(|part| self.own(part).is_some());
+            place.is_stale = has_data && index < stale;
+            if message.role() != Role::Tool {
+                place.pinned.clear();
             }
-            Some(bytes)
+            if has_data {
+                for (part, note) in self.annotated(message) {
+                    // Some servers give the same ids in every response, and then refuse them.
+                    if let (Part::Call(call), Some(theirs)) = (part, note["id"].as_str())
+                        && used.insert(theirs)
+                    {
+                        place.pinned.push((&call.id, theirs));
+                    }
+                }
+            }
+            let is_plain = place.pinned.is_empty() && !place.is_stale;
+            let format =
+                if is_plain { plain } else { hash((plain, &place.pinned, place.is_stale)) };
+            message.encoded(format, |message| encode(self, message, &place))
         })
     }
 }
 
-/// The provider's own ids of calls, by their ids in the session.
-#[derive(Default)]
-pub(super) struct Pinned<'a>(Vec<(&'a str, &'a str)>);
+/// What a message's encoding depends on, besides the message and the route.
+pub(super) struct Place<'a> {
+    pub(super) conceded: Concessions,
+    /// Whether the conversation before the message has changed since it was written. Recent Claude
+    /// models then refuse its thinking.
+    pub(super) is_stale: bool,
+    /// The ids in the session and the provider's own, of the calls that it makes or answers.
+    pinned: Vec<(&'a str, &'a str)>,
+}
 
-impl Pinned<'_> {
-    pub(super) fn get(&self, id: &str) -> Option<&str> {
-        self.0.iter().find(|(ours, _)| *ours == id).map(|(_, theirs)| *theirs)
+impl Place<'_> {
+    /// Returns the provider's own id of a call, if that has to go back.
+    pub(super) fn pinned(&self, id: &str) -> Option<&str> {
+        self.pinned.iter().find(|(ours, _)| *ours == id).map(|(_, theirs)| *theirs)
     }
 }
 

@@ -9,11 +9,11 @@ use adk_core::{
 use serde_json::Value;
 
 use super::{
-    Api, Fault, anthropic, chat, gemini,
+    Fault, Protocol,
     opaque::belongs_to_call,
     repair::Surrogates,
     reply::{Decoder, Reply, Untaken},
-    sse::{Lines, check_size},
+    sse::{Lines, MAX_EVENT, check_size},
 };
 
 /// The most bytes outside events that are kept, to say what the server sent instead.
@@ -44,14 +44,9 @@ enum Kind {
 }
 
 impl Parser {
-    pub(crate) fn new(api: Api) -> Self {
-        let decoder: Box<dyn Decoder> = match api {
-            Api::Local | Api::LiteLlm => Box::<chat::Events>::default(),
-            Api::Anthropic => Box::<anthropic::Events>::default(),
-            Api::Gemini => Box::<gemini::Events>::default(),
-        };
+    pub(crate) fn new(protocol: &dyn Protocol) -> Self {
         let events = Events {
-            decoder,
+            decoder: protocol.decoder(),
             reply: Reply::default(),
             surrogates: Surrogates::default(),
             kind: Kind::Data,
@@ -82,12 +77,25 @@ impl Parser {
         self.events.reply.deltas.pop_front()
     }
 
+    /// Returns a number that grows with the reply, and not with what only keeps a connection alive.
+    pub(crate) fn progress(&self) -> usize {
+        self.events.reply.bytes
+    }
+
     pub(crate) fn is_closed(&self) -> bool {
         self.events.reply.closed
     }
 
     pub(crate) fn is_finished(&self) -> bool {
         self.events.reply.finish.is_some()
+    }
+
+    /// Takes a finished reply for a cut one if it has used all of `limit` output tokens.
+    pub(crate) fn take_as_cut_at(&mut self, limit: u64) {
+        let reply = &mut self.events.reply;
+        if reply.finish.is_some() && reply.usage.is_some_and(|usage| usage.output_tokens >= limit) {
+            reply.finished(Finish::Length);
+        }
     }
 
     pub(crate) fn response(&mut self, provider: &str) -> Result<ModelResponse, Fault> {
@@ -133,11 +141,20 @@ impl Events {
             // Older llama-server reports errors in a field of its own.
             ("error", error) => return Err(Fault::Reported(error.into())),
             ("" | "id" | "retry", _) => {}
-            _ if self.stray.len() < MAX_STRAY => {
-                self.stray.extend([&line[..line.floor_char_boundary(MAX_STRAY)], "\n"]);
-            }
-            _ => return self.check_stray(),
+            _ => return self.keep_stray(line),
         }
+        Ok(())
+    }
+
+    /// A body that starts as JSON may be a whole reply, so it has the room of an event.
+    fn keep_stray(&mut self, line: &str) -> Result<(), Fault> {
+        let start = if self.stray.is_empty() { line } else { &self.stray };
+        let is_json = !self.seen && start.trim_start().starts_with(['{', '[']);
+        let most = if is_json { MAX_EVENT } else { MAX_STRAY };
+        if self.stray.len() >= most {
+            return self.check_stray();
+        }
+        self.stray.extend([&line[..line.floor_char_boundary(most)], "\n"]);
         Ok(())
     }
 
@@ -181,18 +198,24 @@ impl Events {
         }
     }
 
-    /// Gemini, among others, breaks off a stream with a bare JSON error.
+    /// Gemini, among others, breaks off a stream with a bare JSON error, and some gateways answer
+    /// with a whole reply.
     fn check_stray(&mut self) -> Result<(), Fault> {
         if self.stray.trim().is_empty() {
             return Ok(());
         }
         let stray = take(&mut self.stray);
-        let json: Value = serde_json::from_str(&stray).unwrap_or_default();
+        let json: Value = serde_json::from_str(&self.surrogates.mend(&stray)).unwrap_or_default();
         match &json.get(0).unwrap_or(&json)["error"] {
             Value::Object(_) => Err(Fault::Reported(stray)),
             Value::String(_) if self.seen => Err(Fault::Reported(stray)),
             _ if self.seen => Ok(()),
-            _ => Err(Fault::NotAStream(stray)),
+            _ => {
+                for event in self.decoder.as_events(json) {
+                    self.decode(&event.to_string(), true)?;
+                }
+                self.reply.finish.map(drop).ok_or(Fault::NotAStream(stray))
+            }
         }
     }
 }

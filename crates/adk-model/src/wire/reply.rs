@@ -20,6 +20,8 @@ pub(crate) enum Fault {
     Reported(String),
     /// The server sent this body instead of events.
     NotAStream(String),
+    /// The model wrote a call that the server could not read, for this reason.
+    BadCall(String),
     /// The words complete "the server sent …".
     Malformed(String),
 }
@@ -31,7 +33,7 @@ impl Fault {
 }
 
 /// Why an event was not taken.
-pub(super) enum Untaken {
+pub(crate) enum Untaken {
     /// It could not be parsed, and has changed nothing.
     Json(serde_json::Error),
     Fault(Fault),
@@ -50,21 +52,25 @@ impl From<Fault> for Untaken {
 }
 
 /// One protocol's reading of a stream.
-pub(super) trait Decoder: Send {
+pub(crate) trait Decoder: Send {
     fn event(&mut self, json: &str, reply: &mut Reply) -> Result<(), Untaken>;
+
+    /// Returns the events that say the same as an answer that was not streamed, if it is one.
+    fn as_events(&self, whole: Value) -> Vec<Value>;
 
     /// Takes the parts of the message, naming `provider` on the opaque ones.
     fn parts(&mut self, provider: &str) -> Vec<Part>;
 }
 
 #[derive(Default)]
-pub(super) struct Reply {
+pub(crate) struct Reply {
     pub(super) deltas: VecDeque<Delta>,
     pub(super) finish: Option<Finish>,
     pub(super) usage: Option<Usage>,
     /// Whether the server has said that no more events follow.
     pub(super) closed: bool,
-    bytes: usize,
+    /// The bytes that the decoder keeps.
+    pub(super) bytes: usize,
     parts: usize,
 }
 
@@ -118,11 +124,20 @@ impl Reply {
     }
 
     /// Counts only grow, and a server may leave any of them out of a later report.
-    pub(super) fn used(&mut self, input: u64, output: u64, cached: u64) {
+    pub(super) fn used(&mut self, report: Usage) {
         let usage = self.usage.get_or_insert_default();
-        usage.input_tokens = if input > 0 { input } else { usage.input_tokens };
-        usage.output_tokens = if output > 0 { output } else { usage.output_tokens };
-        usage.cached_tokens = if cached > 0 { cached } else { usage.cached_tokens };
+        for (known, reported) in [
+            (&mut usage.input_tokens, report.input_tokens),
+            (&mut usage.output_tokens, report.output_tokens),
+            (&mut usage.cached_tokens, report.cached_tokens),
+            (&mut usage.cache_write_tokens, report.cache_write_tokens),
+            (&mut usage.reasoning_tokens, report.reasoning_tokens),
+        ] {
+            if reported > 0 {
+                *known = reported;
+            }
+        }
+        usage.cost = report.cost.or(usage.cost);
     }
 }
 

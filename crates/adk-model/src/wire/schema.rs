@@ -1,5 +1,6 @@
 //! Schemas as servers can take them. The gate still validates against the original.
 
+use adk_core::tool::wire_name;
 use serde_json::{Map, Value, json};
 
 use super::Host;
@@ -8,10 +9,15 @@ use super::Host;
 const LARGEST_BOUND: u64 = 256;
 /// It takes the ends of a 64-bit integer's range for missing bounds.
 const LARGEST_NUMBER: f64 = 1e18;
+/// The most references of one schema that are replaced by their targets.
+const MOST_INLINED: usize = 256;
 
 /// Returns a tool's schema as it is advertised. Changes only ever loosen it.
 pub(super) fn advertised(schema: &Value, host: Host) -> Value {
     let mut schema = if schema.is_object() { schema.clone() } else { json!({}) };
+    if host == Host::Ollama {
+        inline_references(&mut schema);
+    }
     if let Some(root) = schema.as_object_mut() {
         if host != Host::Unknown {
             flatten(root);
@@ -22,6 +28,13 @@ pub(super) fn advertised(schema: &Value, host: Host) -> Value {
         }
     }
     for_grammar(schema, host)
+}
+
+/// Returns the schema of a reply with its name, as OpenAI's two protocols take it.
+pub(super) fn named(original: &Value, host: Host) -> Value {
+    let name = wire_name(original["title"].as_str().unwrap_or("response"));
+    let (schema, strict) = strict(original, host);
+    json!({"name": name, "strict": strict, "schema": schema})
 }
 
 /// Returns the schema of a reply, closed as strict modes demand, and whether that was possible.
@@ -43,6 +56,35 @@ pub(super) fn strict(schema: &Value, host: Host) -> (Value, bool) {
         }
     });
     (for_grammar(if possible { closed } else { schema.clone() }, host), possible)
+}
+
+/// Ollama drops a reference, and its model then sees a field without a type. A schema that refers
+/// to itself has no end, so there is a limit, beyond which a reference allows anything.
+fn inline_references(schema: &mut Value) {
+    let whole = schema.clone();
+    if let Some(root) = schema.as_object_mut() {
+        root.retain(|keyword, _| keyword != "$defs" && keyword != "definitions");
+    }
+    let mut room = MOST_INLINED;
+    inline(schema, &whole, &[], &mut room);
+}
+
+/// `within` has the references that are being replaced around `schema`.
+fn inline(schema: &mut Value, whole: &Value, within: &[&str], room: &mut usize) {
+    walk(schema, &mut |node| {
+        let Some(node) = node.as_object_mut() else { return };
+        let Some(Value::String(reference)) = node.shift_remove("$ref") else { return };
+        let target = reference.strip_prefix('#').and_then(|pointer| whole.pointer(pointer));
+        let Some(mut target) = target.filter(|_| *room > 0).cloned() else { return };
+        if within.contains(&&*reference) {
+            target = json!({"type": target.get("type").unwrap_or(&"object".into())});
+        }
+        *room -= 1;
+        inline(&mut target, whole, &[within, &[&reference]].concat(), room);
+        for (keyword, value) in target.as_object().into_iter().flatten() {
+            node.entry(keyword).or_insert_with(|| value.clone());
+        }
+    });
 }
 
 /// OpenAI and Anthropic refuse a combination at the top, so its branches' fields become optional.

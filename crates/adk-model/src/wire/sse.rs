@@ -7,7 +7,7 @@
 use super::Fault;
 
 /// The most bytes of one event.
-const MAX_EVENT: usize = 16 << 20;
+pub(super) const MAX_EVENT: usize = 16 << 20;
 
 #[derive(Default)]
 pub(super) struct Lines {

@@ -103,9 +103,7 @@ impl Stepper<'_> {
         let (mut response, admitted) = match answer {
             Ok(answer) => answer,
             Err(error) => {
-                self.branch
-                    .log
-                    .emit(RunEvent::Retracted { branch: self.branch.id.map(Into::into) });
+                self.retract();
                 if error == ModelError::Preempted || self.shrink(&request, &error) {
                     return Ok(None);
                 }
@@ -119,7 +117,8 @@ impl Stepper<'_> {
         }
         let mut reply =
             Reply::new(well_formed(response.message, response.finish)?, response.finish);
-        reply.model = admitted.map(|_| self.prompt.model.name().into());
+        reply.model =
+            admitted.map(|_| response.model.unwrap_or_else(|| self.prompt.model.name().into()));
         (reply.usage, reply.admitted, reply.offered) = (response.usage, admitted, offered);
         Ok(Some(reply))
     }
@@ -142,7 +141,7 @@ impl Stepper<'_> {
             let tokens = response.acknowledged_tokens.filter(|tokens| Some(*tokens) <= limit)?;
             Some(TokenCount::new(tokens, Counting::Acknowledged))
         };
-        let admitted = counted.or_else(acknowledged).ok_or_else(|| {
+        let admitted = response.admitted.or(counted).or_else(acknowledged).ok_or_else(|| {
             ModelError::Admission("the server did not acknowledge the input token limit".into())
         })?;
         Ok((response, Some(admitted)))
@@ -158,6 +157,11 @@ impl Stepper<'_> {
             let delta = match event? {
                 ModelEvent::Delta(delta) => delta,
                 ModelEvent::Done(response) => return Ok(response),
+                ModelEvent::Retracted => {
+                    text.clear();
+                    self.retract();
+                    continue;
+                }
                 _ => continue,
             };
             if let Some(run) = run {
@@ -172,6 +176,10 @@ impl Stepper<'_> {
             self.branch.log.emit(RunEvent::Delta { branch: self.branch.id.map(Into::into), delta });
         }
         Err(ModelError::Unfinished)
+    }
+
+    fn retract(&self) {
+        self.branch.log.emit(RunEvent::Retracted { branch: self.branch.id.map(Into::into) });
     }
 
     /// Narrows the window after an overflow, and tells whether that was possible.

@@ -25,6 +25,7 @@ pub(crate) async fn run(llama: &str, litellm: Option<&str>) -> Checked {
     let model = std::env::var("ADK_MODEL").unwrap_or("smollm2".into());
     let mut routes = vec![
         (Kind::Local, Route::local(llama, "")),
+        (Kind::Responses, Route::responses(llama, &model)),
         (Kind::Anthropic, Kind::Anthropic.builder(llama, &model)),
     ];
     if let Some(url) = litellm {
@@ -37,12 +38,15 @@ pub(crate) async fn run(llama: &str, litellm: Option<&str>) -> Checked {
         let admission = route.admission().await?;
         println!("{kind:?}: admission is {}, limit {:?}", admission.counting, admission.limit);
         let exact = admission.counting == Counting::Counted;
-        ensure(exact || kind == Kind::LiteLlm, "a stock llama-server should be counted")?;
-        // A proxy cannot count, but it must bring the server the very same prompt.
+        ensure(
+            exact || matches!(kind, Kind::LiteLlm | Kind::Responses),
+            "a stock llama-server should be counted",
+        )?;
+        // A route that cannot count must still bring the server the very same prompt.
         counts(&route, if exact { &route } else { &direct }).await?;
         overflows(&route).await?;
         takes_awkward_schemas(&route).await?;
-        if kind != Kind::Anthropic {
+        if Kind::CHAT.contains(&kind) {
             chooses(&route).await?;
         }
         frees_its_slot(builder, llama).await?;

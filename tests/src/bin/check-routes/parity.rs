@@ -37,13 +37,17 @@ async fn compare(input: &Value, expected: &Value) -> Checked {
     Ok(())
 }
 
-/// Parses arguments and results, and gives the limit on output one of its two names.
+/// Parses arguments and results, and gives the limit on output one of its two names. LiteLLM
+/// leaves out the content of a message that has only calls, which some templates need.
 fn normalised(mut body: Value) -> Value {
     let parse =
         |value: &mut Value| *value = serde_json::from_str(text(value)).unwrap_or(value.take());
     for message in body["messages"].as_array_mut().into_iter().flatten() {
         if message["role"] == "tool" {
             parse(&mut message["content"]);
+        }
+        if message["content"].is_null() {
+            message["content"] = "".into();
         }
         let calls = message.get_mut("tool_calls").and_then(Value::as_array_mut);
         calls.into_iter().flatten().for_each(|call| parse(&mut call["function"]["arguments"]));

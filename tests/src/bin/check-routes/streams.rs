@@ -21,8 +21,12 @@ pub(crate) async fn run(data: &Path) -> Checked<Vec<Tally>> {
         odd.record(text(&case["name"]), replay(&Kind::CHAT, reads, &case["expect"]).await);
     }
     let mut tallies = vec![odd];
-    let folders: [(_, &[Kind]); 3] =
-        [("chat", &Kind::CHAT), ("anthropic", &[Kind::Anthropic]), ("gemini", &[Kind::Gemini])];
+    let folders: [(_, &[Kind]); 4] = [
+        ("chat", &Kind::CHAT),
+        ("responses", &[Kind::Responses]),
+        ("anthropic", &[Kind::Anthropic]),
+        ("gemini", &[Kind::Gemini]),
+    ];
     for (folder, kinds) in folders {
         let mut tally = Tally::new(format!("recorded {folder} streams"));
         let folder = data.join("recorded-streams").join(folder);

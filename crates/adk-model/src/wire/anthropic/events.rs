@@ -4,15 +4,16 @@ use std::{borrow::Cow, mem::take};
 
 use adk_core::{
     Part, ToolCall,
-    model::{Delta, Finish},
+    model::{Delta, Finish, Usage},
 };
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use crate::wire::{
     Fault,
     opaque::{keep, keep_call},
     reply::{Decoder, Reply, Untaken, count, string},
+    usage::cost,
 };
 
 #[derive(Deserialize)]
@@ -47,7 +48,7 @@ struct Block {
 }
 
 #[derive(Default)]
-pub(in crate::wire) struct Events {
+pub(super) struct Events {
     blocks: Vec<Block>,
     /// The input tokens that were fresh, written to the cache, and read from it.
     input: [u64; 3],
@@ -81,6 +82,16 @@ impl Decoder for Events {
         Ok(())
     }
 
+    fn as_events(&self, whole: Value) -> Vec<Value> {
+        let blocks = whole["content"].as_array().into_iter().flatten().enumerate();
+        let starts = blocks.map(|(index, block)| {
+            json!({"type": "content_block_start", "index": index, "content_block": block})
+        });
+        let delta = json!({"stop_reason": whole["stop_reason"]});
+        let end = json!({"type": "message_delta", "delta": delta, "usage": whole["usage"]});
+        starts.chain([end]).collect()
+    }
+
     fn parts(&mut self, provider: &str) -> Vec<Part> {
         let mut parts = Vec::new();
         for Block { mut fields, content, signature, .. } in take(&mut self.blocks) {
@@ -99,7 +110,8 @@ impl Decoder for Events {
                     let arguments = whole.map_or(content, Value::to_string);
                     let (id, name) = (string(fields.get_mut("id")), string(fields.get_mut("name")));
                     let call = ToolCall::new(id, name, arguments);
-                    parts.extend(keep_call(provider, call, Map::new(), false));
+                    let pinned = !call.id.is_empty();
+                    parts.extend(keep_call(provider, call, Map::new(), pinned));
                 }
                 "" => {}
                 // Redacted thinking, and the tools that the provider runs itself.
@@ -166,7 +178,11 @@ impl Events {
             }
         }
         let input = self.input.into_iter().fold(0, u64::saturating_add);
-        reply.used(input, count(&usage["output_tokens"]), self.input[2]);
+        let mut report = Usage::new(input, count(&usage["output_tokens"]));
+        (report.cache_write_tokens, report.cached_tokens) = (self.input[1], self.input[2]);
+        report.reasoning_tokens = count(&usage["output_tokens_details"]["thinking_tokens"]);
+        report.cost = cost(usage);
+        reply.used(report);
     }
 }
 

@@ -1,99 +1,84 @@
 //! Writes a Messages request.
 
-use adk_core::{
-    Image, Message, ModelRequest, Part, Role, ToolResult, ToolSpec, model::ToolChoice,
-    tool::wire_name,
-};
+use adk_core::{Image, Message, ModelRequest, Part, Role, ToolResult, ToolSpec, tool::wire_name};
 use serde_json::{Map, Value, json};
 
+use super::thinking::Thinking;
 use crate::wire::{
-    Wire,
+    Concession, Concessions, Wire,
     body::{Body, encode, encode_all, fields, merge},
-    opaque::Pinned,
+    opaque::Place,
     schema,
 };
 
 /// The protocol requires a limit on output, and every current model allows this one.
 const DEFAULT_MAX_TOKENS: u64 = 8192;
-const SMALLEST_BUDGET: u64 = 1024;
 const CACHE: &str = r#""cache_control":{"type":"ephemeral"}"#;
 
-pub(in crate::wire) fn body(wire: &Wire, request: &ModelRequest) -> Vec<u8> {
+pub(super) fn body(wire: &Wire, request: &ModelRequest, conceded: Concessions) -> Vec<u8> {
     let settings = &request.settings;
-    let mut all = shape(wire, request);
-    let thinking = all.get("thinking").filter(|thinking| thinking["type"] != "disabled");
-    let budget = thinking.map(|thinking| thinking["budget_tokens"].as_u64().unwrap_or(8192));
-    let room = DEFAULT_MAX_TOKENS.saturating_add(budget.unwrap_or(0));
+    let (mut all, thinking) = shape(wire, request, conceded);
+    let room = DEFAULT_MAX_TOKENS.saturating_add(thinking.room(&wire.model));
     // A model that is thinking refuses sampling settings.
+    let samples = !thinking.is_on() && !conceded.has(Concession::NoSampling);
     all.extend(fields(json!({
         "max_tokens": settings.max_output_tokens.unwrap_or(room),
-        "temperature": settings.temperature.filter(|_| budget.is_none()),
-        "top_p": settings.top_p.filter(|_| budget.is_none()),
+        "temperature": settings.temperature.filter(|_| samples),
+        "top_p": settings.top_p.filter(|_| samples),
         "stop_sequences": (!settings.stop.is_empty()).then_some(&settings.stop),
         "stream": true,
     })));
     merge(&mut all, &wire.extra);
-    write(wire, request, all)
+    write(wire, request, conceded, all)
 }
 
 /// Returns the body that asks for the request's size. That endpoint refuses other settings.
-pub(crate) fn prompt(wire: &Wire, request: &ModelRequest) -> Vec<u8> {
-    let mut all = shape(wire, request);
+pub(crate) fn prompt(wire: &Wire, request: &ModelRequest, conceded: Concessions) -> Vec<u8> {
+    let (mut all, _) = shape(wire, request, conceded);
     merge(&mut all, &wire.extra);
     let counted = ["model", "tool_choice", "thinking", "output_config", "chat_template_kwargs"];
     all.retain(|key, _| counted.contains(&key.as_str()));
-    write(wire, request, all)
+    write(wire, request, conceded, all)
 }
 
-fn shape(wire: &Wire, request: &ModelRequest) -> Map<String, Value> {
-    let choice = match request.tool_choice {
-        _ if request.tools.is_empty() => None,
-        ToolChoice::Required => Some("any"),
-        ToolChoice::None => Some("none"),
-        _ => None,
-    };
-    let effort = request.settings.reasoning_effort.as_deref().filter(|effort| *effort != "none");
-    let budget = effort.and_then(|effort| budget(wire, request, effort));
-    let thinking = wire.extra.get("thinking").cloned().or(match budget {
-        // A call cannot be forced on a model that is thinking.
-        _ if choice == Some("any") => None,
-        Some(tokens) => Some(json!({"type": "enabled", "budget_tokens": tokens})),
-        None => effort.map(|_| json!({"type": "adaptive"})),
-    });
+fn shape<'a>(
+    wire: &Wire,
+    request: &'a ModelRequest,
+    conceded: Concessions,
+) -> (Map<String, Value>, Thinking<'a>) {
+    let choice = conceded.tool_choice(request, "any", "none");
+    let mut thinking = Thinking::of(wire, request, conceded);
+    match wire.extra.get("thinking") {
+        Some(own) => thinking.field = own.clone(),
+        // A call cannot be forced on a model that is asked to think.
+        None if choice == Some("any") && thinking.is_on() => thinking.field = Value::Null,
+        None => {}
+    }
     let format = request.settings.response_schema.as_deref().map(
         |original| json!({"type": "json_schema", "schema": schema::strict(original, wire.host).0}),
     );
-    let output = fields(json!({"effort": effort.filter(|_| budget.is_none()), "format": format}));
-    fields(json!({
+    let output = fields(json!({"effort": thinking.effort, "format": format}));
+    let shape = fields(json!({
         "model": wire.model,
         "tool_choice": choice.map(|choice| json!({"type": choice})),
-        "thinking": thinking,
+        "thinking": thinking.field,
         "output_config": (!output.is_empty()).then_some(output),
-    }))
-}
-
-/// Returns a budget of thinking tokens, if `effort` is one or the model is older than efforts.
-fn budget(wire: &Wire, request: &ModelRequest, effort: &str) -> Option<u64> {
-    if let Ok(tokens) = effort.parse() {
-        return Some(tokens);
-    }
-    let older = ["-3-7", "-4-0", "-4-1", "-4-5", "-4-2025"].iter().any(|v| wire.model.contains(v));
-    let tokens = match effort {
-        "minimal" | "low" => SMALLEST_BUDGET,
-        "medium" => 4096,
-        _ => 16_384,
-    };
-    let most = request.settings.max_output_tokens.map_or(tokens, |max| max / 2);
-    older.then_some(tokens.min(most).max(SMALLEST_BUDGET))
+    }));
+    (shape, thinking)
 }
 
 /// The cache has two marks: after the tools and instruction, which outlive a move of the window,
 /// and after the last message, which the next step extends.
-fn write(wire: &Wire, request: &ModelRequest, fields: Map<String, Value>) -> Vec<u8> {
+fn write(
+    wire: &Wire,
+    request: &ModelRequest,
+    conceded: Concessions,
+    fields: Map<String, Value>,
+) -> Vec<u8> {
     let system = encode_all(text(&request.instruction));
     let mut body = Body::new(r#"{"messages":["#, 2 * request.messages.len() + request.tools.len());
     let mut speaker = None;
-    for (message, blocks) in request.messages.iter().zip(wire.history(&request.messages, blocks)) {
+    for (message, blocks) in request.messages.iter().zip(wire.history(request, conceded, blocks)) {
         let is_model = message.role() == Role::Assistant;
         // Roles alternate, so results and the user's next words share a message.
         if !blocks.is_empty() && speaker != Some(is_model) {
@@ -133,25 +118,26 @@ fn tool(wire: &Wire, spec: &ToolSpec) -> Vec<u8> {
 }
 
 /// Reasoning goes back only inside the block that its signature covers.
-fn blocks(wire: &Wire, message: &Message, _: &Pinned<'_>) -> Vec<u8> {
+fn blocks(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
     let blocks = message.parts().iter().filter_map(|part| match part {
         Part::Text(words) => text(words),
         Part::Image(picture) if message.role() != Role::Assistant => Some(image(picture)),
         Part::Call(call) => {
             let input: Value = serde_json::from_str(call.replayed_arguments()).ok()?;
-            let (id, name) = (call_id(&call.id), wire_name(&call.name));
+            let (id, name) = (call_id(&call.id, place), wire_name(&call.name));
             Some(json!({"type": "tool_use", "id": id, "name": name, "input": input}))
         }
-        Part::Result(answer) => Some(result(answer)),
+        Part::Result(answer) => Some(result(answer, place)),
         part => wire.own(part)?.get("part").cloned(),
     });
     let mut blocks: Vec<_> = blocks.collect();
     if message.role() != Role::Assistant && blocks.is_empty() {
         blocks.extend(text("(empty)"));
     }
-    // A reply that was cut off while thinking is not a valid message.
     let thinks =
         |block: &Value| block["type"] == "thinking" || block["type"] == "redacted_thinking";
+    blocks.retain(|block| !(place.is_stale && thinks(block)));
+    // A reply that was cut off while thinking is not a valid message.
     while blocks.pop_if(|block| thinks(block)).is_some() {}
     encode_all(blocks)
 }
@@ -166,7 +152,7 @@ fn image(image: &Image) -> Value {
     json!({"type": "image", "source": source})
 }
 
-fn result(result: &ToolResult) -> Value {
+fn result(result: &ToolResult, place: &Place<'_>) -> Value {
     let words = result.text();
     let content = match result.images.as_slice() {
         [] if words.trim().is_empty() && result.is_error => "(empty)".into(),
@@ -175,17 +161,17 @@ fn result(result: &ToolResult) -> Value {
     };
     Value::Object(fields(json!({
         "type": "tool_result",
-        "tool_use_id": call_id(&result.call),
+        "tool_use_id": call_id(&result.call, place),
         "content": content,
         "is_error": result.is_error.then_some(true),
     })))
 }
 
 /// An imported history can have ids such as `functions.add:0`, which Anthropic refuses.
-fn call_id(id: &str) -> String {
+fn call_id(id: &str, place: &Place<'_>) -> String {
     let spell = |c: char| match c {
         'a'..='z' | 'A'..='Z' | '0'..='9' | '_' | '-' => c.to_string(),
         other => format!("-{:x}-", u32::from(other)),
     };
-    id.chars().map(spell).collect()
+    place.pinned(id).unwrap_or(id).chars().map(spell).collect()
 }

@@ -11,16 +11,18 @@ use serde_json::{Map, Value, json};
 use super::{
     calls::{self, Draft, Fragment},
     chunk::{Change, Channel, Chunk},
+    think::ThinkTags,
 };
 use crate::wire::{
     Fault,
     frame::Frame,
     opaque::{keep, keep_call},
-    reply::{Decoder, Reply, Untaken, count, string},
+    reply::{Decoder, Reply, Untaken, string},
+    usage,
 };
 
 #[derive(Default)]
-pub(in crate::wire) struct Events {
+pub(super) struct Events {
     text: String,
     reasoning: String,
     calls: Vec<Draft>,
@@ -28,6 +30,7 @@ pub(in crate::wire) struct Events {
     blocks: Vec<Map<String, Value>>,
     extra_content: Option<Box<Value>>,
     refused: bool,
+    tags: ThinkTags,
     /// The last event that had only a piece of text. Others like it are not parsed again.
     frame: Frame,
     framed: Option<Channel>,
@@ -61,17 +64,30 @@ impl Decoder for Events {
                 self.apply(change, json.len(), reply)?;
             }
             if let Some(reason) = choice.finish_reason.filter(|r| !matches!(&**r, "" | "null")) {
+                let held = self.tags.end();
+                self.extend_both(held, reply)?;
                 reply.finished(if self.refused { Finish::Refusal } else { finish(&reason)? });
             }
             usage = usage.or(choice.usage);
         }
         let groq = chunk.x_groq.as_ref().and_then(|groq| groq.get("usage"));
-        if let Some(usage) = usage.as_deref().or(groq) {
-            let cached = count(&usage["prompt_tokens_details"]["cached_tokens"]);
-            let cached = cached.max(count(&usage["prompt_cache_hit_tokens"]));
-            reply.used(count(&usage["prompt_tokens"]), count(&usage["completion_tokens"]), cached);
+        if let Some(report) = usage.as_deref().or(groq) {
+            reply.used(usage::read(report, "prompt", "completion"));
         }
         Ok(())
+    }
+
+    fn as_events(&self, mut whole: Value) -> Vec<Value> {
+        let Some(Value::Object(choice)) = whole.pointer_mut("/choices/0") else { return vec![] };
+        let Some(mut message) = choice.shift_remove("message") else { return vec![] };
+        let calls = message.get_mut("tool_calls").and_then(Value::as_array_mut);
+        for (index, call) in calls.into_iter().flatten().enumerate() {
+            if let Some(call) = call.as_object_mut() {
+                call.insert("index".into(), index.into());
+            }
+        }
+        choice.insert("delta".into(), message);
+        vec![whole]
     }
 
     fn parts(&mut self, provider: &str) -> Vec<Part> {
@@ -85,6 +101,7 @@ impl Decoder for Events {
             kept.extend((!list.is_empty()).then(|| (key.into(), json!(list))));
         }
         kept.extend(extra_content.map(|content| ("extra_content".into(), *content)));
+        let from_claude = is_claudes(&kept);
         parts.extend((!kept.is_empty()).then(|| keep(provider, "message", kept)));
         parts.extend((!text.is_empty()).then_some(Part::Text(text)));
         // Indexes give the order only if each call has its own.
@@ -94,7 +111,8 @@ impl Decoder for Events {
         }
         for Draft { call, fields, .. } in calls {
             let mut ids = details.iter().filter_map(|detail| detail.get("id"));
-            let pinned = !call.id.is_empty() && ids.any(|id| *id == call.id);
+            let is_named = ids.any(|id| *id == call.id);
+            let pinned = !call.id.is_empty() && (is_named || from_claude);
             parts.extend(keep_call(provider, call, fields, pinned));
         }
         parts
@@ -104,9 +122,17 @@ impl Decoder for Events {
 impl Events {
     fn extend(&mut self, channel: Channel, piece: String, reply: &mut Reply) -> Result<(), Fault> {
         match channel {
-            Channel::Text => reply.extend(&mut self.text, piece, Delta::Text),
+            Channel::Text => {
+                let pieces = self.tags.split(piece);
+                self.extend_both(pieces, reply)
+            }
             Channel::Reasoning => reply.extend(&mut self.reasoning, piece, Delta::Reasoning),
         }
+    }
+
+    fn extend_both(&mut self, pieces: (String, String), reply: &mut Reply) -> Result<(), Fault> {
+        reply.extend(&mut self.reasoning, pieces.0, Delta::Reasoning)?;
+        reply.extend(&mut self.text, pieces.1, Delta::Text)
     }
 
     fn apply(&mut self, mut change: Change, size: usize, reply: &mut Reply) -> Result<(), Fault> {
@@ -164,6 +190,12 @@ impl Events {
     }
 }
 
+/// Tells whether a message's kept fields are Claude's thinking, through LiteLLM or OpenRouter.
+pub(super) fn is_claudes(kept: &Map<String, Value>) -> bool {
+    let format = kept.get("reasoning_details").and_then(|details| details[0]["format"].as_str());
+    kept.contains_key("thinking_blocks") || format.is_some_and(|name| name.starts_with("anthropic"))
+}
+
 fn is_error(error: &Value) -> bool {
     *error != false && *error != "" && error.as_object().is_none_or(|fields| !fields.is_empty())
 }
@@ -185,6 +217,7 @@ fn finish(reason: &str) -> Result<Finish, Fault> {
         | "prohibited_content"
         | "guardrail_intervened" => Finish::ContentFilter,
         "refusal" => Finish::Refusal,
+        "malformed_function_call" => return Err(Fault::BadCall(reason.into())),
         _ => return Err(Fault::stopped(reason)),
     })
 }

@@ -1,49 +1,58 @@
 //! Writes a chat request.
 
-use adk_core::{
-    Image, Message, ModelError, ModelRequest, Part, Role, ToolSpec, model::ToolChoice,
-    tool::wire_name,
-};
+use adk_core::{Image, Message, ModelError, ModelRequest, Part, Role, ToolSpec, tool::wire_name};
 use serde_json::{Map, Value, json};
 
+use super::events::is_claudes;
 use crate::wire::{
-    Host, Wire,
-    body::{Body, encode, encode_all, fields, merge},
-    opaque::{Pinned, restore},
+    Concession, Concessions, Host, Wire,
+    body::{Body, data_url, encode, encode_all, fields, merge},
+    opaque::{Place, restore},
     schema,
 };
 
-pub(in crate::wire) fn body(
+pub(super) fn body(
     wire: &Wire,
     request: &ModelRequest,
-    own: Map<String, Value>,
+    conceded: Concessions,
+    own: &Map<String, Value>,
 ) -> Vec<u8> {
     let settings = &request.settings;
     // OpenAI's reasoning models refuse the older name, and Ollama ignores the newer one.
-    let newer = wire.host == Host::OpenAi || wire.extra.contains_key("max_completion_tokens");
+    let newer = conceded.has(Concession::NewerLimitName)
+        || wire.extra.contains_key("max_completion_tokens");
     let max_tokens = if newer { "max_completion_tokens" } else { "max_tokens" };
-    let mut all = shape(wire, request);
+    let seed = if wire.host == Host::Mistral { "random_seed" } else { "seed" };
+    let samples = !conceded.has(Concession::NoSampling);
+    let asks_usage = !conceded.has(Concession::NoStreamOptions);
+    let mut all = shape(wire, request, conceded);
     all.extend(fields(json!({
-        "temperature": settings.temperature,
-        "top_p": settings.top_p,
+        "temperature": settings.temperature.filter(|_| samples),
+        "top_p": settings.top_p.filter(|_| samples),
         "stop": (!settings.stop.is_empty()).then_some(&settings.stop),
-        "seed": settings.seed,
+        seed: settings.seed,
         max_tokens: settings.max_output_tokens,
         "input_token_limit": request.input_token_limit,
         "stream": true,
-        "stream_options": {"include_usage": true},
+        "stream_options": asks_usage.then(|| json!({"include_usage": true})),
+        "cache_control": cache_mark(wire),
     })));
     merge(&mut all, &wire.extra);
-    merge(&mut all, &own);
-    write(wire, request, all)
+    merge(&mut all, own);
+    write(wire, request, conceded, all)
 }
 
-/// Returns the body that asks for the request's size, with `own` fields added.
-pub(crate) fn prompt(wire: &Wire, request: &ModelRequest, own: Value) -> Vec<u8> {
-    let mut all = shape(wire, request);
-    all.extend(fields(own));
+/// Returns the body that asks for the request's size.
+pub(crate) fn prompt(wire: &Wire, request: &ModelRequest, conceded: Concessions) -> Vec<u8> {
+    let mut all = shape(wire, request, conceded);
     merge(&mut all, &wire.extra);
-    write(wire, request, all)
+    write(wire, request, conceded, all)
+}
+
+/// Claude caches only what is marked. On the request itself, the mark stands for its last message.
+fn cache_mark(wire: &Wire) -> Option<Value> {
+    let is_claude = wire.host == Host::OpenRouter && wire.model.contains("claude");
+    is_claude.then(|| json!({"type": "ephemeral"}))
 }
 
 /// Returns the request for one label, and the fields that hold the server to the labels.
@@ -52,7 +61,7 @@ pub(crate) fn choice(
     mut request: ModelRequest,
     labels: &[&str],
 ) -> Result<(ModelRequest, Map<String, Value>), ModelError> {
-    if !wire.api.is_chat() || wire.host != Host::Unknown {
+    if !wire.protocol.has_extensions() || wire.host != Host::Unknown {
         return Err(ModelError::Unsupported("choosing a label".into()));
     }
     if labels.is_empty() || labels.iter().any(|label| label.trim().is_empty()) {
@@ -73,35 +82,51 @@ pub(crate) fn choice(
 }
 
 /// Returns the fields, other than messages and tools, that can change the prompt.
-fn shape(wire: &Wire, request: &ModelRequest) -> Map<String, Value> {
-    let format = request.settings.response_schema.as_deref().map(|original| {
-        let name = wire_name(original["title"].as_str().unwrap_or("response"));
-        let (schema, strict) = schema::strict(original, wire.host);
-        let format = json!({"name": name, "strict": strict, "schema": schema});
-        json!({"type": "json_schema", "json_schema": format})
-    });
-    let choice = match request.tool_choice {
-        _ if request.tools.is_empty() => None,
-        ToolChoice::Required => Some("required"),
-        ToolChoice::None => Some("none"),
-        _ => None,
+fn shape(wire: &Wire, request: &ModelRequest, conceded: Concessions) -> Map<String, Value> {
+    let schema = request.settings.response_schema.as_deref();
+    let format = schema.map(
+        |schema| json!({"type": "json_schema", "json_schema": schema::named(schema, wire.host)}),
+    );
+    let effort = request.settings.reasoning_effort.as_deref();
+    // DeepSeek has a switch for thinking, and llama-server leaves the effort to the template.
+    let is_switched_off = wire.host == Host::DeepSeek && effort == Some("none");
+    let arguments = match effort.filter(|_| !conceded.has(Concession::NoTemplateArguments)) {
+        Some("none") => json!({"enable_thinking": false}),
+        Some(effort) => json!({"reasoning_effort": effort}),
+        None => Value::Null,
     };
     fields(json!({
         "model": (!wire.model.is_empty()).then_some(&wire.model),
-        "tool_choice": choice,
+        "tool_choice": conceded.tool_choice(request, "required", "none"),
         "response_format": format,
-        "reasoning_effort": request.settings.reasoning_effort,
+        "reasoning_effort": effort.filter(|_| !is_switched_off),
+        "thinking": is_switched_off.then(|| json!({"type": "disabled"})),
+        "chat_template_kwargs": arguments,
     }))
 }
 
-fn write(wire: &Wire, request: &ModelRequest, fields: Map<String, Value>) -> Vec<u8> {
-    let system = match &*request.instruction {
-        "" => Vec::new(),
-        text => encode(&json!({"role": "system", "content": text})),
+fn write(
+    wire: &Wire,
+    request: &ModelRequest,
+    conceded: Concessions,
+    fields: Map<String, Value>,
+) -> Vec<u8> {
+    let system = match (&*request.instruction, cache_mark(wire)) {
+        ("", _) => Vec::new(),
+        (text, None) => encode(&json!({"role": "system", "content": text})),
+        // This mark outlives a move of the window.
+        (text, Some(mark)) => {
+            let block = json!({"type": "text", "text": text, "cache_control": mark});
+            encode(&json!({"role": "system", "content": [block]}))
+        }
     };
     let mut body = Body::new(r#"{"messages":["#, request.messages.len() + request.tools.len());
     body.item(&system);
-    wire.history(&request.messages, message).for_each(|message| body.item(message));
+    let mut previous = None;
+    for (message, bytes) in request.messages.iter().zip(wire.history(request, conceded, message)) {
+        body.item(bridge(conceded, previous.replace(message.role()), message.role()));
+        body.item(bytes);
+    }
     if !request.tools.is_empty() {
         body.raw(r#"],"tools":["#);
         for spec in request.tools.iter() {
@@ -110,6 +135,14 @@ fn write(wire: &Wire, request: &ModelRequest, fields: Map<String, Value>) -> Vec
     }
     body.raw("]");
     body.finish(fields)
+}
+
+fn bridge(conceded: Concessions, previous: Option<Role>, next: Role) -> &'static [u8] {
+    match conceded.missing_role(previous, next) {
+        Some(Role::Assistant) => br#"{"role":"assistant","content":"[No reply was given.]"}"#,
+        Some(_) => br#"{"role":"user","content":"[Go on.]"}"#,
+        None => b"",
+    }
 }
 
 fn tool(wire: &Wire, spec: &ToolSpec) -> Vec<u8> {
@@ -121,11 +154,11 @@ fn tool(wire: &Wire, spec: &ToolSpec) -> Vec<u8> {
     encode(&json!({"type": "function", "function": function}))
 }
 
-fn message(wire: &Wire, message: &Message, pinned: &Pinned<'_>) -> Vec<u8> {
+fn message(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
     match message.role() {
         Role::User => encode(&user(message)),
-        Role::Assistant => encode(&assistant(wire, message)),
-        Role::Tool => encode_all(results(message, pinned)),
+        Role::Assistant => encode(&assistant(wire, message, place)),
+        Role::Tool => results(message, place),
     }
 }
 
@@ -145,19 +178,16 @@ fn user(message: &Message) -> Value {
 }
 
 fn image(image: &Image) -> Value {
-    let url = format!("data:{};base64,{}", image.media_type, image.base64);
-    json!({"type": "image_url", "image_url": {"url": url}})
+    json!({"type": "image_url", "image_url": {"url": data_url(image)}})
 }
 
-fn assistant(wire: &Wire, message: &Message) -> Value {
+fn assistant(wire: &Wire, message: &Message, place: &Place<'_>) -> Value {
     let (mut calls, mut reasoning, mut kept) = (Vec::new(), String::new(), &Value::Null);
     for (part, note) in wire.annotated(message) {
         match part {
-            Part::Reasoning(text) if !matches!(wire.host, Host::OpenAi | Host::Strict) => {
-                reasoning.push_str(text);
-            }
+            Part::Reasoning(text) => reasoning.push_str(text),
             Part::Call(call) => {
-                let id = note["id"].as_str().unwrap_or(&call.id);
+                let id = place.pinned(&call.id).unwrap_or(&call.id);
                 let (name, arguments) = (wire_name(&call.name), call.replayed_arguments());
                 let function = json!({"name": name, "arguments": arguments});
                 let call = json!({"type": "function", "id": id, "function": function});
@@ -166,21 +196,29 @@ fn assistant(wire: &Wire, message: &Message) -> Value {
             part => kept = wire.own(part).and_then(|data| data.get("message")).unwrap_or(kept),
         }
     }
-    let text = message.text();
+    let mut has_reasoning =
+        !reasoning.is_empty() || place.conceded.has(Concession::AlwaysPastReasoning);
+    has_reasoning &= !place.conceded.has(Concession::NoPastReasoning);
+    if place.is_stale && (wire.model.contains("claude") || kept.as_object().is_some_and(is_claudes))
+    {
+        (kept, has_reasoning) = (&Value::Null, false);
+    }
+    let reasoning_field = if wire.host == Host::Ollama { "reasoning" } else { "reasoning_content" };
+    // Many templates and some servers fail on a message without content, even one that has calls.
     let own = fields(json!({
         "role": "assistant",
-        "content": (!text.is_empty() || calls.is_empty()).then_some(text),
+        "content": message.text(),
         "tool_calls": (!calls.is_empty()).then_some(calls),
-        "reasoning_content": (!reasoning.is_empty()).then_some(reasoning),
+        reasoning_field: has_reasoning.then_some(reasoning),
     }));
     restore(own.into(), kept)
 }
 
 /// A tool's message can hold only text, so pictures follow all the results, as the user's.
-fn results(message: &Message, pinned: &Pinned<'_>) -> Vec<Value> {
+fn results(message: &Message, place: &Place<'_>) -> Vec<u8> {
     let (mut messages, mut pictures) = (Vec::new(), Vec::new());
     for result in message.results() {
-        let id = pinned.get(&result.call).unwrap_or(&result.call);
+        let id = place.pinned(&result.call).unwrap_or(&result.call);
         messages.push(json!({"role": "tool", "tool_call_id": id, "content": result.text()}));
         if !result.images.is_empty() {
             let label = format!("Images returned by {} (call {id}):", wire_name(&result.name));
@@ -188,6 +226,13 @@ fn results(message: &Message, pinned: &Pinned<'_>) -> Vec<Value> {
             pictures.extend(result.images.iter().map(image));
         }
     }
-    messages.extend((!pictures.is_empty()).then(|| json!({"role": "user", "content": pictures})));
-    messages
+    let results = encode_all(messages);
+    if pictures.is_empty() {
+        return results;
+    }
+    let bridge = bridge(place.conceded, Some(Role::Tool), Role::User);
+    let pictures = encode(&json!({"role": "user", "content": pictures}));
+    let pieces: Vec<&[u8]> =
+        [&results, bridge, &pictures].into_iter().filter(|piece| !piece.is_empty()).collect();
+    pieces.join(&b',')
 }

@@ -4,7 +4,7 @@ use std::mem::take;
 
 use adk_core::{
     Part, ToolCall,
-    model::{Delta, Finish},
+    model::{Delta, Finish, Usage},
 };
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -58,7 +58,7 @@ enum Piece {
 
 /// The stream has no last event, and may go on after a finish reason, so it is read to its end.
 #[derive(Default)]
-pub(in crate::wire) struct Events(Vec<Piece>);
+pub(super) struct Events(Vec<Piece>);
 
 impl Decoder for Events {
     fn event(&mut self, json: &str, reply: &mut Reply) -> Result<(), Untaken> {
@@ -85,11 +85,20 @@ impl Decoder for Events {
         }
         if let Some(counts) = chunk.usage_metadata {
             let answer = counts.candidates_token_count.unwrap_or(0);
-            let output = answer.saturating_add(counts.thoughts_token_count.unwrap_or(0));
-            let cached = counts.cached_content_token_count.unwrap_or(0);
-            reply.used(counts.prompt_token_count.unwrap_or(0), output, cached);
+            let thoughts = counts.thoughts_token_count.unwrap_or(0);
+            let input = counts.prompt_token_count.unwrap_or(0);
+            let mut usage = Usage::new(input, answer.saturating_add(thoughts));
+            usage.cached_tokens = counts.cached_content_token_count.unwrap_or(0);
+            usage.reasoning_tokens = thoughts;
+            reply.used(usage);
         }
         Ok(())
+    }
+
+    /// A gateway that drops `alt=sse` gets the events as one list.
+    fn as_events(&self, whole: Value) -> Vec<Value> {
+        let events = if let Value::Array(events) = whole { events } else { vec![whole] };
+        events.into_iter().filter(Value::is_object).collect()
     }
 
     fn parts(&mut self, provider: &str) -> Vec<Part> {
@@ -179,7 +188,9 @@ fn finish(reason: &str, message: Option<String>) -> Result<Finish, Fault> {
         | "IMAGE_RECITATION" => Finish::ContentFilter,
         _ => {
             let detail = message.map(|message| format!(" ({message})")).unwrap_or_default();
-            return Err(Fault::stopped(&format!("{reason}{detail}")));
+            let why = format!("{reason}{detail}");
+            let is_slip = matches!(reason, "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL");
+            return Err(if is_slip { Fault::BadCall(why) } else { Fault::stopped(&why) });
         }
     })
 }

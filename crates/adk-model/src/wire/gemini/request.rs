@@ -1,38 +1,36 @@
 //! Writes a Gemini request.
 
-use adk_core::{
-    Image, Message, ModelRequest, Part, Role, ToolResult, ToolSpec, model::ToolChoice,
-    tool::wire_name,
-};
+use adk_core::{Image, Message, ModelRequest, Part, Role, ToolResult, ToolSpec, tool::wire_name};
 use serde_json::{Map, Value, json};
 
 use crate::wire::{
-    Host, Wire,
+    Concessions, Host, Wire,
     body::{Body, encode, fields, merge},
-    opaque::{Pinned, restore},
+    opaque::{Place, restore},
     schema,
 };
 
 /// What Google says to put on a call that Gemini did not make.
 const FOREIGN_SIGNATURE: &str = "skip_thought_signature_validator";
 
-/// Tells whether the model is Gemini 3 or later, which refuses a call without a signature.
-pub(in crate::wire) fn checks_signatures(model: &str) -> bool {
+/// Tells whether the model is Gemini 3 or later, which refuses a call without a signature, and
+/// takes a result's pictures inside it.
+fn is_recent(model: &str) -> bool {
     !["gemini-1.", "gemini-2.", "gemma"].iter().any(|older| model.starts_with(older))
 }
 
-pub(in crate::wire) fn body(wire: &Wire, request: &ModelRequest) -> Vec<u8> {
-    write(wire, request, settings(wire, request))
+pub(super) fn body(wire: &Wire, request: &ModelRequest, conceded: Concessions) -> Vec<u8> {
+    write(wire, request, conceded, settings(wire, request, conceded))
 }
 
 /// Returns the body that asks for the request's size.
-pub(crate) fn prompt(wire: &Wire, request: &ModelRequest) -> Vec<u8> {
-    let mut all = settings(wire, request);
+pub(crate) fn prompt(wire: &Wire, request: &ModelRequest, conceded: Concessions) -> Vec<u8> {
+    let mut all = settings(wire, request, conceded);
     all.insert("model".into(), format!("models/{}", wire.model).into());
-    [br#"{"generateContentRequest":"#, &*write(wire, request, all), b"}"].concat()
+    [br#"{"generateContentRequest":"#, &*write(wire, request, conceded, all), b"}"].concat()
 }
 
-fn settings(wire: &Wire, request: &ModelRequest) -> Map<String, Value> {
+fn settings(wire: &Wire, request: &ModelRequest, conceded: Concessions) -> Map<String, Value> {
     let settings = &request.settings;
     let generation = fields(json!({
         "temperature": settings.temperature,
@@ -44,12 +42,7 @@ fn settings(wire: &Wire, request: &ModelRequest) -> Map<String, Value> {
         "responseJsonSchema": settings.response_schema,
         "thinkingConfig": settings.reasoning_effort.as_deref().map(|effort| thinking(wire, effort)),
     }));
-    let mode = match request.tool_choice {
-        _ if request.tools.is_empty() => None,
-        ToolChoice::Required => Some("ANY"),
-        ToolChoice::None => Some("NONE"),
-        _ => None,
-    };
+    let mode = conceded.tool_choice(request, "ANY", "NONE");
     let instruction = Some(&*request.instruction).filter(|text| !text.is_empty());
     let mut all = fields(json!({
         "systemInstruction": instruction.map(|text| json!({"parts": [{"text": text}]})),
@@ -65,7 +58,7 @@ fn thinking(wire: &Wire, effort: &str) -> Value {
     let budget = match (effort, effort.parse::<i64>()) {
         (_, Ok(tokens)) => tokens,
         ("none", _) => 0,
-        _ if checks_signatures(&wire.model) => {
+        _ if is_recent(&wire.model) => {
             return json!({"thinkingLevel": effort, "includeThoughts": true});
         }
         ("minimal" | "low", _) => 1024,
@@ -75,9 +68,14 @@ fn thinking(wire: &Wire, effort: &str) -> Value {
     json!({"thinkingBudget": budget, "includeThoughts": budget != 0})
 }
 
-fn write(wire: &Wire, request: &ModelRequest, fields: Map<String, Value>) -> Vec<u8> {
+fn write(
+    wire: &Wire,
+    request: &ModelRequest,
+    conceded: Concessions,
+    fields: Map<String, Value>,
+) -> Vec<u8> {
     let mut body = Body::new(r#"{"contents":["#, request.messages.len() + request.tools.len());
-    wire.history(&request.messages, content).for_each(|content| body.item(content));
+    wire.history(request, conceded, content).for_each(|content| body.item(content));
     if !request.tools.is_empty() {
         body.raw(r#"],"tools":[{"functionDeclarations":["#);
         request.tools.iter().for_each(|spec| body.item(spec.encoded(wire.format, tool)));
@@ -96,23 +94,26 @@ fn tool(spec: &ToolSpec) -> Vec<u8> {
     }))
 }
 
-fn content(wire: &Wire, message: &Message, pinned: &Pinned<'_>) -> Vec<u8> {
-    let mut needs_signature = checks_signatures(&wire.model);
+fn content(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
+    let is_recent = is_recent(&wire.model);
+    let mut needs_signature = is_recent;
     let parts = wire.annotated(message).filter_map(|(part, note)| match part {
         Part::Text(text) if !text.is_empty() => Some(restore(json!({"text": text}), &note["text"])),
         Part::Image(picture) => Some(image(picture)),
         Part::Call(call) => {
             let args: Value = serde_json::from_str(call.replayed_arguments()).ok()?;
-            let call = json!({"id": note["id"], "name": wire_name(&call.name), "args": args});
+            let id = place.pinned(&call.id);
+            let call = json!({"id": id, "name": wire_name(&call.name), "args": args});
             // Of parallel calls, only the first is signed.
             let stand_in = std::mem::take(&mut needs_signature).then_some(FOREIGN_SIGNATURE);
             let part = fields(json!({"functionCall": fields(call), "thoughtSignature": stand_in}));
             Some(restore(part.into(), &note["call"]))
         }
-        Part::Result(answer) => Some(result(answer, pinned)),
+        Part::Result(answer) => Some(result(answer, place, is_recent)),
         part => wire.own(part)?.get("part").cloned(),
     });
-    let pictures = message.results().flat_map(|result| &result.images).map(image);
+    let pictures =
+        message.results().filter(|_| !is_recent).flat_map(|result| &result.images).map(image);
     let mut parts: Vec<_> = parts.chain(pictures).collect();
     let role = match message.role() {
         Role::Assistant if parts.is_empty() => return Vec::new(),
@@ -131,7 +132,7 @@ fn image(image: &Image) -> Value {
 
 /// Gemini reads a `$ref` in a response as the name of an attached file, so a result that has one,
 /// as any schema may, goes as text.
-fn result(result: &ToolResult, pinned: &Pinned<'_>) -> Value {
+fn result(result: &ToolResult, place: &Place<'_>, holds_pictures: bool) -> Value {
     let key = if result.is_error { "error" } else { "output" };
     let text = result.text();
     let response = match &result.content {
@@ -139,6 +140,9 @@ fn result(result: &ToolResult, pinned: &Pinned<'_>) -> Value {
         Value::Object(_) => result.content.clone(),
         other => json!({key: other}),
     };
-    let (id, name) = (pinned.get(&result.call), wire_name(&result.name));
-    json!({"functionResponse": fields(json!({"id": id, "name": name, "response": response}))})
+    let (id, name) = (place.pinned(&result.call), wire_name(&result.name));
+    let pictures = (holds_pictures && !result.images.is_empty())
+        .then(|| result.images.iter().map(image).collect::<Value>());
+    let answer = json!({"id": id, "name": name, "response": response, "parts": pictures});
+    json!({"functionResponse": fields(answer)})
 }
