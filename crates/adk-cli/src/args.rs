@@ -9,6 +9,7 @@ use crate::{config::Client, serve::Serve};
 const EXAMPLES: &str = "\
 Examples:
   adk run \"What is the 30th Fibonacci number?\"
+  adk chat --model openai:gpt-5.6-sol
   adk chat --base-url http://127.0.0.1:8080/v1
   adk run --session notes - < question.txt
   adk resume --session notes --approve all
@@ -37,7 +38,7 @@ pub(crate) struct Shared {
     /// The model server, which for chat completions ends in /v1
     #[arg(long, global = true, env = "ADK_BASE_URL", hide_env_values = true, value_name = "URL")]
     pub(crate) base_url: Option<String>,
-    /// The model's name on that server
+    /// The model's name on that server. With no client and no URL, CLIENT:NAME gives both
     #[arg(long, global = true, env = "ADK_MODEL", value_name = "NAME")]
     pub(crate) model: Option<String>,
     /// How to reach the model [default: local with a URL, and otherwise embedded]

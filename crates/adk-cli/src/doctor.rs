@@ -9,7 +9,7 @@ use crate::{
     args::Shared,
     failure::{Exit, Failure},
     show::terminal::{self, Tone},
-    wiring::Setup,
+    wiring::{Choice, Models, Setup},
 };
 
 pub(crate) async fn examine(flags: &Shared) -> Exit {
@@ -23,7 +23,12 @@ pub(crate) async fn examine(flags: &Shared) -> Exit {
     };
     let file = setup.file.as_ref().map(|file| file.display().to_string());
     report.add("configuration", Ok(file.unwrap_or("no file; `adk init` writes one".into())));
-    report.add("model", model(&setup).await);
+    report.add("model", model(&setup, setup.main_choice()).await);
+    for name in setup.config.models.keys() {
+        if setup.config.agent.model.as_ref() != Some(name) {
+            report.add(&format!("models.{name}"), model(&setup, setup.choice("", name)).await);
+        }
+    }
     report.add("store", store(&setup).await);
     let mut tools = Vec::new();
     for (name, config) in &setup.config.mcp {
@@ -66,14 +71,16 @@ impl Report {
     }
 }
 
-async fn model(setup: &Setup) -> Result<String, Failure> {
+async fn model(setup: &Setup, choice: Result<Choice, Failure>) -> Result<String, Failure> {
+    let choice = choice?;
     let mut request = ModelRequest::new([Message::user("Say OK.")]);
-    request.settings = setup.settings()?;
+    request.settings = choice.settings()?;
     #[cfg(feature = "embedded")]
-    if setup.client() == crate::config::Client::Embedded && !setup.embedded()?.is_downloaded() {
+    if choice.client == crate::config::Client::Embedded && !setup.embedded(&choice)?.is_downloaded()
+    {
         return Ok("embedded, and not downloaded yet; the first run does that".into());
     }
-    let model = setup.model()?;
+    let model = Models::new(setup).alone(&choice)?;
     let admission = model.admission().await?;
     request.settings.max_output_tokens = Some(16);
     request.settings.reasoning_effort = None;

@@ -81,7 +81,7 @@ impl From<ModelError> for Failure {
         match error {
             ModelError::Config(_) => Self::usage(error),
             ModelError::Status { status: 401 | 403, .. } => Self::failed(format!(
-                "{error} (adk reads it from ADK_API_KEY, or the variable that model.api_key_env names)"
+                "{error} (adk reads it from the variable that model.api_key_env names, ADK_API_KEY, or at a provider's own address its usual variable)"
             )),
             _ => Self::failed(error),
         }

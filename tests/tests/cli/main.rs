@@ -7,6 +7,7 @@ mod effects;
 mod errors;
 mod eval;
 mod retries;
+mod models;
 mod run;
 mod sessions;
 mod settings;

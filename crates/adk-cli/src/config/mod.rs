@@ -26,6 +26,7 @@ use crate::{
 pub(crate) struct Config {
     pub(crate) agent: Agent,
     pub(crate) model: Model,
+    pub(crate) models: BTreeMap<String, Model>,
     pub(crate) session: Session,
     pub(crate) code: Code,
     pub(crate) mcp: BTreeMap<String, Mcp>,
@@ -38,6 +39,7 @@ pub(crate) struct Config {
 pub(crate) struct Agent {
     pub(crate) name: Option<String>,
     pub(crate) instruction: Option<String>,
+    pub(crate) model: Option<String>,
     pub(crate) mode: Mode,
     pub(crate) result_schema: Option<Value>,
     pub(crate) tools: Option<Vec<String>>,
@@ -59,7 +61,7 @@ pub(crate) enum Mode {
     Task,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Model {
     pub(crate) client: Option<Client>,
@@ -73,7 +75,9 @@ pub(crate) struct Model {
     pub(crate) api_key_env: Option<String>,
     pub(crate) input_token_limit: Option<NonZeroU64>,
     pub(crate) admission: Admission,
-    pub(crate) retries: u32,
+    pub(crate) retries: Option<u32>,
+    pub(crate) fallback: Vec<String>,
+    pub(crate) prices: Option<Prices>,
     pub(crate) slots: Option<NonZeroUsize>,
     pub(crate) idle_timeout_ms: Option<NonZeroU64>,
     pub(crate) headers: BTreeMap<String, String>,
@@ -81,13 +85,31 @@ pub(crate) struct Model {
     pub(crate) quantisation: Option<String>,
 }
 
+/// US dollars for a million tokens.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Prices {
+    pub(crate) input: f64,
+    pub(crate) output: f64,
+    pub(crate) cached: Option<f64>,
+    pub(crate) cache_write: Option<f64>,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Client {
     Local,
     Litellm,
+    Responses,
+    Openai,
+    Azure,
     Anthropic,
     Gemini,
+    Openrouter,
+    Groq,
+    Deepseek,
+    Mistral,
+    Ollama,
     Embedded,
 }
 
@@ -158,6 +180,7 @@ pub(crate) struct Mcp {
 pub(crate) struct Task {
     pub(crate) description: String,
     pub(crate) instruction: String,
+    pub(crate) model: Option<String>,
     pub(crate) tools: Vec<String>,
     pub(crate) result_schema: Option<Value>,
     pub(crate) max_steps: Option<NonZeroU32>,

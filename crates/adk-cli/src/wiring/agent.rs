@@ -2,14 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use adk_core::{Model, Tool, ToolError, Toolset, async_trait};
+use adk_core::{Tool, ToolError, Toolset, async_trait};
 use adk_runner::{
     Agent, AgentBuilder, Budget, Task, Window,
     policy::{Command, Commands, RepeatLimit, Slot},
 };
 use futures_util::future::try_join_all;
 
-use super::{Setup, Store, tools::find};
+use super::{Choice, Models, Setup, Store, tools::find};
 use crate::{
     config::{self, Executor, Mode},
     failure::Failure,
@@ -27,8 +27,9 @@ struct Supply {
 impl Setup {
     /// Builds the agent. Without a store, its sessions are in memory.
     pub(crate) async fn agent(&self, store: Option<&Store>) -> Result<Agent, Failure> {
-        let (config, model) = (&self.config.agent, self.model()?);
-        let mut agent = self.base(&model, config.max_steps.map(Into::into))?;
+        let (config, main) = (&self.config.agent, self.main_choice()?);
+        let mut models = Models::new(self);
+        let mut agent = self.base(&mut models, &main, config.max_steps.map(Into::into))?;
         let supply = self.supply().await?;
         let usual = if self.config.code.executor == Executor::None { "" } else { INSTRUCTION };
         agent = agent
@@ -43,8 +44,15 @@ impl Setup {
             }
         };
         for (name, specialist) in &self.config.tasks {
+            let own = specialist.model.as_ref();
+            let own =
+                own.map(|own| self.choice(&format!("tasks.{name}.model"), own)).transpose()?;
             let built = self
-                .base(&model, specialist.max_steps.map(Into::into))?
+                .base(
+                    &mut models,
+                    own.as_ref().unwrap_or(&main),
+                    specialist.max_steps.map(Into::into),
+                )?
                 .name(name)
                 .description(&specialist.description)
                 .instruction(&specialist.instruction)
@@ -66,7 +74,12 @@ impl Setup {
     }
 
     /// Starts an agent with what the main one and its Tasks have in common.
-    fn base(&self, model: &Arc<dyn Model>, steps: Option<u32>) -> Result<AgentBuilder, Failure> {
+    fn base(
+        &self,
+        models: &mut Models<'_>,
+        model: &Choice,
+        steps: Option<u32>,
+    ) -> Result<AgentBuilder, Failure> {
         let config = &self.config.agent;
         let mut budget = steps.into_iter().fold(Budget::default(), Budget::steps);
         budget = config.max_tool_calls.into_iter().fold(budget, Budget::tool_calls);
@@ -77,7 +90,8 @@ impl Setup {
         window = config.window_exchanges.map_or(window, |n| window.exchanges(n.get(), n.get() / 2));
         window = config.window_tokens.map_or(window, |n| window.tokens(n.get(), n.get() / 2));
         let window = config.window.unwrap_or(true).then_some(window);
-        Ok(Agent::builder(model.clone()).settings(self.settings()?).budget(budget).window(window))
+        let agent = Agent::builder(models.with_fallback(model)?).settings(model.settings()?);
+        Ok(agent.budget(budget).window(window))
     }
 
     async fn supply(&self) -> Result<Supply, Failure> {

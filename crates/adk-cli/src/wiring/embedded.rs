@@ -10,7 +10,7 @@ use adk_core::internal::lock;
 use adk_infer::{EmbeddedModel, Progress};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
-use super::Setup;
+use super::{Choice, Setup};
 use crate::{
     config::{self, Admission},
     failure::Failure,
@@ -18,24 +18,26 @@ use crate::{
 };
 
 impl Setup {
-    pub(crate) fn embedded(&self) -> Result<EmbeddedModel, Failure> {
-        let config = &self.config.model;
+    pub(crate) fn embedded(&self, choice: &Choice) -> Result<EmbeddedModel, Failure> {
+        let config = &choice.config;
         if !matches!(config.admission, Admission::Auto | Admission::Counted) {
             return Err(Failure::usage("the embedded model counts tokens; remove model.admission"));
         }
         let meter = Mutex::new(Meter::default());
         let mut model = EmbeddedModel::builder().on_progress(move |step| lock(&meter).show(&step));
-        if let Some(name) = self.model_name() {
-            let base = if self.flags.model.is_some() { Path::new("") } else { &self.folder };
+        if let Some(name) = config.name.as_deref() {
+            let is_flag = choice.is_main && self.flags.model.is_some();
+            let base = if is_flag { Path::new("") } else { &self.folder };
             let folder = config::resolve(base, name);
             model = match name.split_once('/') {
                 _ if folder.is_dir() || name.starts_with(['/', '.', '~']) => model.folder(folder),
-                Some(_) if self.flags.client.or(config.client).is_some() => model.repository(name),
+                Some(_) if config.client.is_some() => model.repository(name),
                 // A name for some server must not start a download of several gigabytes.
                 _ => {
                     return Err(Failure::usage(format!(
-                        "the model {name:?} needs a server: give --base-url, or for a Hugging Face \
-                         repository such as owner/name, --client embedded"
+                        "the model {name:?} needs a server: give --base-url, a provider as in \
+                         --model openai:NAME, or for a Hugging Face repository such as \
+                         owner/name, --client embedded"
                     )));
                 }
             };

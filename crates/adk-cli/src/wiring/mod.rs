@@ -1,6 +1,7 @@
 //! Builds the store and the agent that the flags and the configuration describe.
 
 mod agent;
+mod choice;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod model;
@@ -12,7 +13,7 @@ use std::path::{Path, PathBuf};
 use adk_core::SessionKey;
 use adk_runner::{Agent, Session};
 
-pub(crate) use self::store::Store;
+pub(crate) use self::{choice::Choice, model::Models, store::Store};
 use crate::{
     args::Shared,
     config::{self, Config},

@@ -1,128 +1,143 @@
-//! Builds the model.
+//! Builds the models.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use adk_core::{
-    Model,
-    model::{Counting, Settings},
-};
-use adk_model::{Retry, Route};
+use adk_core::{Model, model::Counting};
+use adk_model::{Fallback, Preset, Prices, Retry, Route, RouteBuilder};
 use adk_runner::policy::Leased;
 
-use super::{Setup, secret};
+use super::{Choice, Setup, secret};
 use crate::{
     config::{Admission, Client},
     failure::Failure,
 };
 
-/// The temperature of the chat routes, whose servers' own defaults are too high for tool calls.
-const CHAT_TEMPERATURE: f64 = 0.4;
+/// Builds each table's model once, so that all who name it share its slots and its connections.
+pub(crate) struct Models<'a> {
+    setup: &'a Setup,
+    built: HashMap<String, Arc<dyn Model>>,
+}
 
-impl Setup {
-    fn base_url(&self) -> Option<&String> {
-        self.flags.base_url.as_ref().or(self.config.model.base_url.as_ref())
+impl<'a> Models<'a> {
+    pub(crate) fn new(setup: &'a Setup) -> Self {
+        Self { setup, built: HashMap::new() }
     }
 
-    pub(super) fn model_name(&self) -> Option<&str> {
-        self.flags.model.as_deref().or(self.config.model.name.as_deref())
+    /// Returns a model with those that it falls back on. Their own lists are not followed.
+    pub(super) fn with_fallback(&mut self, choice: &Choice) -> Result<Arc<dyn Model>, Failure> {
+        let first = self.alone(choice)?;
+        if choice.config.fallback.is_empty() {
+            return Ok(first);
+        }
+        let mut chain = Fallback::new(first);
+        for name in &choice.config.fallback {
+            let next = self.setup.choice(&format!("{}.fallback", choice.table), name)?;
+            chain = chain.or_with(self.alone(&next)?, next.settings()?);
+        }
+        Ok(Arc::new(chain))
     }
 
-    pub(crate) fn client(&self) -> Client {
-        let overridden =
-            |client: &Client| *client == Client::Embedded && self.flags.base_url.is_some();
-        let chosen = self.flags.client.or(self.config.model.client.filter(|c| !overridden(c)));
-        chosen.unwrap_or(if self.base_url().is_some() { Client::Local } else { Client::Embedded })
-    }
-
-    pub(crate) fn model(&self) -> Result<Arc<dyn Model>, Failure> {
-        let model: Arc<dyn Model> = match self.client() {
-            #[cfg(feature = "embedded")]
-            Client::Embedded => Arc::new(self.embedded()?),
-            #[cfg(not(feature = "embedded"))]
-            Client::Embedded => {
-                let why = "this build has no embedded model; name a server with --base-url";
-                return Err(Failure::usage(why));
+    pub(crate) fn alone(&mut self, choice: &Choice) -> Result<Arc<dyn Model>, Failure> {
+        if let Some(model) = self.built.get(&choice.table) {
+            return Ok(model.clone());
+        }
+        let mut model = self.build(choice).map_err(|mut failure| {
+            if !choice.is_main {
+                failure.message = format!("in [{}]: {}", choice.table, failure.message);
             }
-            client => match (self.route(client)?, self.config.model.retries) {
-                (route, 0) => Arc::new(route),
-                (route, retries) => Arc::new(Retry::new(route, retries)),
-            },
-        };
-        Ok(match self.config.model.slots {
-            Some(slots) => Arc::new(Leased::new(model, slots)),
-            None => model,
+            failure
+        })?;
+        if let Some(slots) = choice.config.slots {
+            model = Arc::new(Leased::new(model, slots));
+        }
+        self.built.insert(choice.table.clone(), model.clone());
+        Ok(model)
+    }
+
+    fn build(&self, choice: &Choice) -> Result<Arc<dyn Model>, Failure> {
+        if choice.client == Client::Embedded {
+            #[cfg(feature = "embedded")]
+            return Ok(Arc::new(self.setup.embedded(choice)?));
+            #[cfg(not(feature = "embedded"))]
+            return Err(Failure::usage(
+                "this build has no embedded model; name a server with --base-url",
+            ));
+        }
+        let route = tune(connect(choice)?, choice).build()?;
+        Ok(match choice.config.retries.or(preset(choice.client).map(Preset::retries)) {
+            None | Some(0) => Arc::new(route),
+            Some(retries) => Arc::new(Retry::new(route, retries)),
         })
     }
+}
 
-    fn route(&self, client: Client) -> Result<Route, Failure> {
-        let (config, url) = (&self.config.model, self.base_url());
-        let name = self.model_name().unwrap_or_default();
-        let no_url =
-            || Failure::usage("this client needs a server; give --base-url or model.base_url");
-        let (mut route, own_key) = match client {
-            Client::Anthropic => (Route::anthropic(name), Some("ANTHROPIC_API_KEY")),
-            Client::Gemini => (Route::gemini(name), Some("GEMINI_API_KEY")),
-            Client::Litellm => (Route::litellm(url.ok_or_else(no_url)?, name), None),
-            _ => (Route::local(url.ok_or_else(no_url)?, name), None),
-        };
-        // A provider's usual variable is sent to that provider only.
-        let own_key = own_key.filter(|_| url.is_none());
-        let set =
-            |variable: &str| std::env::var(variable).ok().filter(|key| !key.trim().is_empty());
-        let key = match &config.api_key_env {
-            Some(variable) => Some(secret("model.api_key_env", variable)?),
-            None => set("ADK_API_KEY").or_else(|| set(own_key?)),
-        };
-        match (key, own_key) {
-            (Some(key), _) => route = route.api_key(key),
-            (None, Some(variable)) => {
-                return Err(Failure::usage(format!("this client needs a key; set {variable}")));
-            }
-            (None, None) => {}
-        }
-        if let Some(url) = url {
-            route = route.base_url(url);
-        }
-        route = match config.admission {
-            Admission::Auto => route,
-            Admission::Acknowledged => route.admission(Counting::Acknowledged),
-            Admission::Counted => route.admission(Counting::Counted),
-            Admission::Estimated => route.admission(Counting::Estimated),
-        };
-        if let Some(limit) = config.input_token_limit {
-            route = route.input_token_limit(limit.get());
-        }
-        if let Some(tokens) = config.max_output_tokens {
-            route = route.output_reserve(tokens.get());
-        }
-        if let Some(ms) = config.idle_timeout_ms {
-            route = route.idle_timeout(Duration::from_millis(ms.get()));
-        }
-        route = config.headers.iter().fold(route, |route, (name, value)| route.header(name, value));
-        let extra = config.extra_body.clone().into_iter();
-        Ok(extra.fold(route, |route, (field, value)| route.extra_body(field, value)).build()?)
-    }
+fn preset(client: Client) -> Option<Preset> {
+    Some(match client {
+        Client::Local | Client::Litellm | Client::Responses | Client::Embedded => return None,
+        Client::Openai => Preset::OpenAi,
+        Client::Azure => Preset::Azure,
+        Client::Anthropic => Preset::Anthropic,
+        Client::Gemini => Preset::Gemini,
+        Client::Openrouter => Preset::OpenRouter,
+        Client::Groq => Preset::Groq,
+        Client::Deepseek => Preset::DeepSeek,
+        Client::Mistral => Preset::Mistral,
+        Client::Ollama => Preset::Ollama,
+    })
+}
 
-    pub(crate) fn settings(&self) -> Result<Settings, Failure> {
-        let config = &self.config.model;
-        // Reasoning models refuse any temperature but their own.
-        let chat = matches!(self.client(), Client::Local | Client::Litellm);
-        let usual = (chat && config.reasoning_effort.is_none()).then_some(CHAT_TEMPERATURE);
-        let mut settings = Settings::default();
-        settings.temperature = self.flags.temperature.or(config.temperature).or(usual);
-        settings.top_p = config.top_p;
-        settings.seed = config.seed;
-        settings.max_output_tokens = config.max_output_tokens.map(Into::into);
-        settings.reasoning_effort.clone_from(&config.reasoning_effort);
-        for (name, value, most) in
-            [("the temperature", settings.temperature, 2.0), ("top_p", settings.top_p, 1.0)]
-        {
-            if let Some(value) = value.filter(|value| !(0.0..=most).contains(value)) {
-                return Err(Failure::usage(format!(
-                    "{name} must be from 0 to {most}, not {value}"
-                )));
-            }
+/// Starts a route with its address and its key.
+fn connect(choice: &Choice) -> Result<RouteBuilder, Failure> {
+    let Choice { table, config, client, is_main } = choice;
+    let name = config.name.as_deref().unwrap_or_default();
+    let route = match (preset(*client), &config.base_url) {
+        (Some(preset), None) => preset.route(name),
+        (Some(preset), Some(url)) => preset.route(name).base_url(url),
+        (None, None) => {
+            let flag = if *is_main { "--base-url or " } else { "" };
+            let why = format!("this client needs a server; give {flag}{table}.base_url");
+            return Err(Failure::usage(why));
         }
-        Ok(settings)
+        (None, Some(url)) if *client == Client::Litellm => Route::litellm(url, name),
+        (None, Some(url)) if *client == Client::Responses => Route::responses(url, name),
+        (None, Some(url)) => Route::local(url, name),
+    };
+    let key = match &config.api_key_env {
+        Some(variable) => secret(&format!("{table}.api_key_env"), variable)?,
+        // That key was meant for one server.
+        None if *is_main => std::env::var("ADK_API_KEY").unwrap_or_default(),
+        None => String::new(),
+    };
+    Ok(route.api_key(key).key_from_environment())
+}
+
+fn tune(mut route: RouteBuilder, Choice { config, .. }: &Choice) -> RouteBuilder {
+    route = match config.admission {
+        Admission::Auto => route,
+        Admission::Acknowledged => route.admission(Counting::Acknowledged),
+        Admission::Counted => route.admission(Counting::Counted),
+        Admission::Estimated => route.admission(Counting::Estimated),
+    };
+    if let Some(limit) = config.input_token_limit {
+        route = route.input_token_limit(limit.get());
     }
+    if let Some(tokens) = config.max_output_tokens {
+        route = route.output_reserve(tokens.get());
+    }
+    if let Some(ms) = config.idle_timeout_ms {
+        route = route.idle_timeout(Duration::from_millis(ms.get()));
+    }
+    if let Some(given) = config.prices {
+        let prices = Prices::new(given.input, given.output)
+            .cached(given.cached.unwrap_or(given.input))
+            .cache_write(given.cache_write.unwrap_or(given.input));
+        route = route.prices(prices);
+    }
+    for (name, value) in &config.headers {
+        route = route.header(name, value);
+    }
+    for (field, value) in &config.extra_body {
+        route = route.extra_body(field, value.clone());
+    }
+    route
 }
