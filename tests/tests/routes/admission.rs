@@ -40,6 +40,7 @@ async fn auto_picks_the_strongest_that_is_offered_once_and_says_so() {
     let vllm =
         json!({"data": [{"id": "other"}, {"id": "m", "owned_by": "vllm", "max_model_len": 4096}]});
     let proxy = json!({"data": [{"model_name": "m", "model_info": {"max_input_tokens": 4096}}]});
+    let ollama = json!({"models": [{"name": "m:latest", "context_length": 4096}]});
     let gemini = ("/v1/models/m", json!({"inputTokenLimit": 3072}));
     let cases = [
         (Kind::Local, server(&[props(true), counts.clone()]), Acknowledged),
@@ -47,6 +48,12 @@ async fn auto_picks_the_strongest_that_is_offered_once_and_says_so() {
         (Kind::Local, stock_llama(), Counted),
         (Kind::Local, server(&[("/v1/models", vllm), ("/tokenize", json!({"count": 3}))]), Counted),
         (Kind::Local, server(&[props(false)]), Estimated),
+        (Kind::Local, server(&[("/api/ps", ollama)]), Estimated),
+        (
+            Kind::Responses,
+            server(&[props(true), ("/v1/responses/input_tokens", three.clone())]),
+            Counted,
+        ),
         (Kind::LiteLlm, server(&[("/v1/model/info", proxy)]), Estimated),
         (Kind::Anthropic, server(&[props(true), ("/v1/messages/count_tokens", three)]), Counted),
         (

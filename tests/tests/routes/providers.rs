@@ -1,6 +1,9 @@
 //! Each provider gets requests that it accepts, from its preset or by learning from its refusals.
 
-use adk_core::{Message, Model, ModelRequest, model::ToolChoice};
+use adk_core::{
+    Message, Model, ModelError, ModelRequest,
+    model::{Refused, ToolChoice},
+};
 use adk_model::{Preset, Route};
 use adk_tests::{
     routes::Kind,
@@ -179,9 +182,17 @@ async fn stale_thinking_is_left_out_where_it_is_bound() {
         continue_after(&mut history, route.respond(hello()).await.unwrap());
         history[0] = Message::user("Hello, cut short");
         let mut request = ModelRequest::new(history);
+        if !is_kept {
+            let refusal = route.respond(request.clone()).await.unwrap_err();
+            assert!(matches!(
+                refusal,
+                ModelError::Status { refused: Some(Refused::Reasoning), .. }
+            ));
+            server.take_rejections();
+        }
         request.stale_messages = 3;
         route.respond(request).await.unwrap();
-        assert_eq!(server.requests()[1].raw.contains("Hm."), is_kept, "{model}");
+        assert_eq!(server.requests().pop().unwrap().raw.contains("Hm."), is_kept, "{model}");
     }
 }
 

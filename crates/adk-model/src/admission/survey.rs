@@ -61,6 +61,9 @@ impl<'a> Survey<'a> {
                 if self.context.is_none() {
                     self.read_models().await?;
                 }
+                if self.context.is_none() && !endpoint.is_https() {
+                    self.context = self.read_loaded_models().await?;
+                }
             }
             Some(Listing::Ollama) => {
                 self.context = self.read_loaded_models().await?;

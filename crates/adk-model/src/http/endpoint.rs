@@ -77,10 +77,6 @@ impl Endpoint {
         self.url.host_str().unwrap_or_default().trim_end_matches('.')
     }
 
-    pub(crate) fn port(&self) -> Option<u16> {
-        self.url.port()
-    }
-
     pub(crate) fn has_origin_of(&self, url: &str) -> bool {
         Url::parse(url.trim()).is_ok_and(|url| url.origin() == self.url.origin())
     }

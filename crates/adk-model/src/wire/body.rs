@@ -1,7 +1,11 @@
 //! A request's body, joined from pieces that were each encoded once.
 
-use adk_core::Image;
+use std::sync::Arc;
+
+use adk_core::{Image, ToolSpec};
 use serde_json::{Map, Value};
+
+use super::Wire;
 
 /// A JSON object under construction. The history is borrowed until its one copy into the body.
 pub(super) struct Body<'a>(Vec<&'a [u8]>);
@@ -28,6 +32,21 @@ impl<'a> Body<'a> {
             self.raw(",");
         }
         self.raw(json);
+    }
+
+    /// Closes the open list and opens that of the tools, if there are any.
+    pub(super) fn tools(
+        &mut self,
+        wire: &Wire,
+        tools: &'a [Arc<ToolSpec>],
+        encode: fn(&Wire, &ToolSpec) -> Vec<u8>,
+    ) {
+        if !tools.is_empty() {
+            self.raw(r#"],"tools":["#);
+        }
+        for spec in tools {
+            self.item(spec.encoded(wire.format, |spec| encode(wire, spec)));
+        }
     }
 
     /// Adds `fields` to the object that ends the last item.

@@ -19,10 +19,9 @@ pub(crate) enum Host {
 
 pub(crate) const AZURE_DOMAINS: [&str; 3] =
     ["openai.azure.com", "cognitiveservices.azure.com", "services.ai.azure.com"];
-const OLLAMA_PORT: u16 = 11434;
 
 impl Host {
-    pub(crate) fn of(name: &str, port: Option<u16>) -> Self {
+    pub(crate) fn of(name: &str) -> Self {
         let within = |domains: &[&str]| is_within(name, domains);
         if within(&["openai.com"]) || within(&AZURE_DOMAINS) {
             Self::OpenAi
@@ -38,8 +37,6 @@ impl Host {
             || within(&["fireworks.ai", "perplexity.ai", "venice.ai"])
         {
             Self::Hosted
-        } else if port == Some(OLLAMA_PORT) {
-            Self::Ollama
         } else {
             Self::Unknown
         }

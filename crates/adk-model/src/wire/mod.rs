@@ -58,7 +58,7 @@ impl Wire {
         // A local server is still itself after a restart on another port.
         let name = if endpoint.is_loopback() { "localhost" } else { endpoint.host() };
         let provider = format!("{}:{name}", protocol.name());
-        let host = host.unwrap_or_else(|| Host::of(name, endpoint.port()));
+        let host = host.unwrap_or_else(|| Host::of(name));
         let (url, format) = (protocol.url(endpoint, model), hash((&provider, host, model)));
         Self { protocol, host, model: model.into(), url, provider, format, extra }
     }

@@ -54,7 +54,6 @@ impl Protocol for Anthropic {
     fn listing(&self, host: Host) -> Option<Listing> {
         Some(match host {
             Host::Unknown => Listing::Props,
-            Host::Ollama => Listing::Ollama,
             _ => Listing::Context("max_input_tokens"),
         })
     }

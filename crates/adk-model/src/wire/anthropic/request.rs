@@ -92,12 +92,7 @@ fn write(
         body.extend_item(CACHE);
     }
     body.raw(if speaker.is_some() { "]}" } else { "" });
-    if !request.tools.is_empty() {
-        body.raw(r#"],"tools":["#);
-        for spec in request.tools.iter() {
-            body.item(spec.encoded(wire.format, |spec| tool(wire, spec)));
-        }
-    }
+    body.tools(wire, &request.tools, tool);
     if !system.is_empty() {
         body.raw(r#"],"system":["#);
         body.item(&system);

@@ -50,11 +50,7 @@ impl Protocol for Responses {
     }
 
     fn listing(&self, host: Host) -> Option<Listing> {
-        match host {
-            Host::Unknown => Some(Listing::SelfHosted),
-            Host::Ollama => Some(Listing::Ollama),
-            _ => None,
-        }
+        (host == Host::Unknown).then_some(Listing::SelfHosted)
     }
 
     fn counters(&self) -> &'static [Counter] {

@@ -74,12 +74,7 @@ fn write(
         });
         body.item(bytes);
     }
-    if !request.tools.is_empty() {
-        body.raw(r#"],"tools":["#);
-        for spec in request.tools.iter() {
-            body.item(spec.encoded(wire.format, |spec| tool(wire, spec)));
-        }
-    }
+    body.tools(wire, &request.tools, tool);
     body.raw("]");
     body.finish(fields)
 }
