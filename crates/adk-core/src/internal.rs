@@ -14,6 +14,17 @@ pub const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "ima
 /// Differs between any two builds that may differ in the events that they can read.
 pub const EVENT_READER: &str = env!("ADK_CORE_DIGEST");
 
+/// Gives a picture the media type that its first bytes show, since providers refuse one that is
+/// mislabelled. Returns false if it is no picture.
+pub fn check_picture(image: &mut crate::Image) -> bool {
+    let starts = [("iVBORw0KGg", "image/png"), ("/9j/", "image/jpeg"), ("R0lGOD", "image/gif")];
+    if let Some((_, kind)) = starts.iter().find(|(start, _)| image.base64.starts_with(start)) {
+        image.media_type = (*kind).into();
+    }
+    let is_pdf = image.base64.starts_with("JVBERi");
+    image.media_type.to_ascii_lowercase().starts_with("image/") && !is_pdf
+}
+
 /// Returns a random identifier of 32 hexadecimal digits.
 pub fn random_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()

@@ -61,6 +61,7 @@ pub(crate) fn chat(model: &str, key: &SessionKey, request: &ModelRequest) -> Spa
         gen_ai.request.top_p = settings.top_p,
         gen_ai.request.seed = settings.seed,
         gen_ai.request.max_tokens = settings.max_output_tokens.map(signed),
+        gen_ai.response.model = Empty,
         gen_ai.response.finish_reasons = Empty,
         gen_ai.usage.input_tokens = Empty,
         gen_ai.usage.output_tokens = Empty,
@@ -95,6 +96,7 @@ pub(crate) fn chat_ended(span: &Span, answer: Result<&ModelResponse, &ModelError
         Finish::Length => "length",
         _ => "content_filter",
     };
+    span.record("gen_ai.response.model", response.model.as_deref());
     span.record("gen_ai.response.finish_reasons", finish);
     if let Some(Usage { input_tokens, output_tokens, cached_tokens, .. }) = response.usage {
         span.record("gen_ai.usage.input_tokens", signed(input_tokens));

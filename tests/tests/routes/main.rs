@@ -7,6 +7,7 @@ mod contract;
 mod cost;
 mod errors;
 mod fallback;
+mod histories;
 mod limits;
 mod logs;
 mod native_streams;

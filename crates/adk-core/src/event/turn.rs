@@ -1,5 +1,7 @@
 //! What the log says of a conversation: its inputs, its replies and its window.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -60,7 +62,7 @@ pub struct Reply {
     pub message: Message,
     /// Why it stopped.
     pub finish: Finish,
-    /// The model's name, or nothing if a plugin responded.
+    /// The model's name, or nothing if a plugin responded or no response could be read.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
     /// The tokens that the server reported.
@@ -78,6 +80,15 @@ pub struct Reply {
     /// The feedback with which this draft was rejected. Later requests show only the feedback.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rejected: Option<String>,
+    /// Whether it was rejected as a tool call that could not be read.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub malformed: bool,
+    /// The calls whose arguments were repaired. The message has the repaired ones.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repairs: Vec<Repair>,
+    /// What had to be left out for the server to answer. It stays out of later requests.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub left_out: Option<LeftOut>,
 }
 
 impl Reply {
@@ -92,8 +103,76 @@ impl Reply {
             duration_ms: 0,
             offered: None,
             rejected: None,
+            malformed: false,
+            repairs: Vec::new(),
+            left_out: None,
         }
     }
+}
+
+/// A call's arguments as the model wrote them, before their repair.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Repair {
+    /// The call's id.
+    pub call: String,
+    /// What the model wrote.
+    pub written: String,
+}
+
+impl Repair {
+    /// Makes the record of a repair.
+    pub fn new(call: impl Into<String>, written: impl Into<String>) -> Self {
+        Self { call: call.into(), written: written.into() }
+    }
+}
+
+/// What a server refused to be sent. It displays as a sentence for a person.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct LeftOut {
+    /// The parts of the conversation so far that are no longer sent.
+    pub what: Vec<Omission>,
+    /// The refusal.
+    pub reason: String,
+}
+
+impl LeftOut {
+    /// Makes the record of a refusal that was got past.
+    pub fn new(what: impl Into<Vec<Omission>>, reason: impl Into<String>) -> Self {
+        Self { what: what.into(), reason: reason.into() }
+    }
+}
+
+impl fmt::Display for LeftOut {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names = self.what.iter().map(|omission| match omission {
+            Omission::SignedReasoning => "its earlier reasoning",
+            Omission::NewPictures => "the latest pictures",
+            Omission::Pictures => "the pictures so far",
+            Omission::UnansweredTurns => "the turns that got no answer",
+            Omission::EarlierTurns => "the earlier turns",
+        });
+        let names = names.collect::<Vec<_>>().join(" and ");
+        write!(f, "the model goes on without {names}, because {}", self.reason)
+    }
+}
+
+/// A part of a conversation that can be left out of requests. The log keeps it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Omission {
+    /// Every provider's own fields, such as signed or encrypted reasoning.
+    SignedReasoning,
+    /// The pictures since the model last spoke.
+    NewPictures,
+    /// All pictures.
+    Pictures,
+    /// The turns just before this one that ended without an answer.
+    UnansweredTurns,
+    /// All turns before this one.
+    EarlierTurns,
 }
 
 /// The part of the log that the model sees from now on.

@@ -36,6 +36,7 @@ impl AgentBuilder {
                 model,
                 request: ModelRequest::default(),
                 window: Some(Window::default()),
+                repairs_arguments: false,
             },
             tools: Arc::default(),
             specialists: Vec::new(),
@@ -119,6 +120,14 @@ impl AgentBuilder {
     /// Sets how much of the conversation the model sees. With `None` it sees all of it.
     pub fn window(mut self, window: impl Into<Option<Window>>) -> Self {
         self.definition.prompt.window = window.into();
+        self
+    }
+
+    /// Repairs a model's invalid arguments where the tool's schema leaves one reading, such as `"5"`
+    /// for an integer. The gate and any approval see the repaired ones, and the log has both. This
+    /// is off by default.
+    pub fn repair_arguments(mut self, repair: bool) -> Self {
+        self.definition.prompt.repairs_arguments = repair;
         self
     }
 

@@ -3,7 +3,7 @@
 use adk_core::{
     Effect, EventKind, State, ToolCall, ToolError, ToolOutput, ToolResult,
     event::{CallStatus, Receipt, Settlement, Settler, Witness},
-    internal::too_deep,
+    internal::{check_picture, too_deep},
     tool::{ReadBack, ToolErrorKind},
 };
 
@@ -173,6 +173,11 @@ fn make_storable(result: &mut ToolResult, state: &mut State) {
     if result.images.iter().map(|image| image.base64.len()).sum::<usize>() > MAX_RESULT_BYTES {
         result.images.clear();
         notices.push("Its pictures were over 32 MiB, and were left out.");
+    }
+    let images = result.images.len();
+    result.images.retain_mut(check_picture);
+    if result.images.len() < images {
+        notices.push("One of its images was not a picture, and was left out.");
     }
     let keys = state.len();
     state.retain(|_, value| !too_deep(value) && json_size(value) <= MAX_RESULT_BYTES);

@@ -1,5 +1,6 @@
 //! The tools that an agent is granted, each with its compiled schema.
 
+mod repair;
 mod schema;
 mod sources;
 

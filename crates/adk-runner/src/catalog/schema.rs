@@ -23,6 +23,11 @@ impl Schema {
             .map_err(|error| format!("has an invalid schema: {}", excerpt(&error.to_string(), 300)))
     }
 
+    /// Returns valid arguments in place of invalid ones, if they can be read in only one way.
+    pub(crate) fn repair(&self, written: &str) -> Option<String> {
+        super::repair::repair(&self.0, written)
+    }
+
     /// Returns the call's arguments, or feedback for the model. `source` is the compiled schema.
     pub(crate) fn check(&self, source: &Value, call: &ToolCall) -> Result<Value, String> {
         let arguments = call.parsed_arguments().map_err(|error| {

@@ -25,6 +25,8 @@ pub(crate) struct Progress {
     /// The tokens that count against the budget. They are estimated where none were reported.
     pub(crate) tokens: u64,
     pub(crate) usage: Usage,
+    /// A model that answered without a cost, which the usage therefore lacks.
+    pub(crate) unpriced_model: Option<String>,
     /// The calls of the latest response, until all of them are closed.
     pub(crate) open: Vec<ToolCall>,
     /// The tools that the latest step offered, if not all.

@@ -1,7 +1,9 @@
 //! The projection: the messages that the model sees of one thread.
 //!
 //! Within a turn, messages are only added. When the next turn begins, the finished one is
-//! rewritten once into its short form and never touched again.
+//! rewritten once into its short form and never touched again, unless a server refuses it.
+
+mod omissions;
 
 use std::{collections::VecDeque, sync::Arc};
 
@@ -22,7 +24,7 @@ const NO_REPLY: &str = "[No reply was given.]";
 /// Stands in for an input that a plugin did not let through.
 const WITHHELD: &str = "[A message is withheld here.]";
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Transcript {
     messages: Arc<Vec<Message>>,
     /// The finished turns at the start of `messages`.
@@ -42,8 +44,11 @@ pub(crate) struct Transcript {
     /// The calls in doubt that the notice of missing history names.
     doubts: Vec<String>,
     result_chars: Option<usize>,
+    /// The messages that were written before any of them, or the tools, last changed.
+    stale_messages: usize,
 }
 
+#[derive(Clone)]
 struct Exchange {
     seq: u64,
     messages: usize,
@@ -53,6 +58,15 @@ struct Exchange {
 impl Transcript {
     pub(crate) fn messages(&self) -> Arc<Vec<Message>> {
         self.messages.clone()
+    }
+
+    pub(crate) fn stale_messages(&self) -> usize {
+        self.stale_messages
+    }
+
+    /// Notes that the model will not be shown quite what it saw when it wrote the messages so far.
+    pub(super) fn mark_stale(&mut self) {
+        self.stale_messages = self.messages.len();
     }
 
     pub(crate) fn anchor(&self) -> u64 {
@@ -169,6 +183,7 @@ impl Transcript {
             self.earlier_tokens = self.earlier.iter().map(|turn| turn.tokens).sum();
         }
         self.show_current();
+        self.mark_stale();
     }
 
     fn finish_turn(&mut self) {
@@ -187,6 +202,7 @@ impl Transcript {
         self.earlier_messages += turn.messages;
         self.earlier_tokens += turn.tokens;
         self.earlier.push_back(turn);
+        self.mark_stale();
         self.current.clear();
     }
 

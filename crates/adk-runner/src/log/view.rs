@@ -136,15 +136,29 @@ impl View {
         self.charge(branch, |turn| {
             turn.tokens = turn.tokens.saturating_add(tokens);
             turn.usage += reply.usage.unwrap_or_default();
+            if reply.usage.is_none_or(|usage| usage.cost.is_none()) && reply.model.is_some() {
+                turn.unpriced_model.clone_from(&reply.model);
+            }
         });
 
         let Thread { transcript, turn } = self.thread_mut(branch);
+        for omission in reply.left_out.iter().flat_map(|left_out| &left_out.what) {
+            transcript.leave_out(*omission);
+        }
+        if turn.steps > 0 && turn.offered != reply.offered {
+            transcript.mark_stale();
+        }
         turn.steps += 1;
         transcript.set_withheld(false);
         turn.offered.clone_from(&reply.offered);
         if let Some(feedback) = &reply.rejected {
-            let empty = reply.finish == Finish::Stop && reply.message.text().trim().is_empty();
-            *if empty { &mut turn.empty_replies } else { &mut turn.rejections } += 1;
+            if reply.malformed {
+                turn.strikes += 1;
+            } else if reply.finish == Finish::Stop && reply.message.text().trim().is_empty() {
+                turn.empty_replies += 1;
+            } else {
+                turn.rejections += 1;
+            }
             return transcript.note(feedback.clone());
         }
         transcript.respond(&reply.message);

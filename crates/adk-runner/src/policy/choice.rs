@@ -4,12 +4,13 @@ use std::{fmt, fmt::Write, sync::Arc};
 
 use adk_core::{
     ModelError, ModelRequest, ModelResponse, Plugin, async_trait,
+    internal::{Ticket, admit},
     model::{ToolChoice, Usage},
     plugin::{RunContext, Step, StepDecision},
 };
 use serde_json::Value;
 
-use crate::{log::surround, step::admit};
+use crate::log::surround;
 
 /// Ten choices, and "none of these".
 const LABELS: [&str; 11] = ["A", "B", "C", "D", "E", "F", "G", "H", "I", "J", "K"];
@@ -73,8 +74,10 @@ impl Plugin for ChoiceLane {
 /// Returns the pick, and its cost by the size at which its request was admitted.
 async fn pick(step: &Step, choices: &[Choice]) -> Result<(usize, Usage), ModelError> {
     let mut request = ballot(step.request().clone(), choices);
-    let admitted = admit(&**step.model(), &mut request).await?;
-    let tokens = admitted.map_or_else(|| request.estimated_tokens(), |count| count.tokens);
+    let tokens = match admit(&**step.model(), &mut request).await? {
+        Ticket::Measured(count) => count.tokens,
+        Ticket::Limited(_) => request.estimated_tokens(),
+    };
     Ok((step.model().choose(request, &LABELS[..=choices.len()]).await?, Usage::new(tokens, 1)))
 }
 

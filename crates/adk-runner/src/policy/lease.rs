@@ -122,7 +122,7 @@ impl Model for Leased {
             stream::unfold(Some((model.stream(request), lease)), |held| async {
                 let mut held = held?;
                 let event = held.1.hold(held.0.next()).await.unwrap_or_else(|e| Some(Err(e)))?;
-                let more = matches!(event, Ok(ModelEvent::Delta(_)));
+                let more = matches!(event, Ok(ModelEvent::Delta(_) | ModelEvent::Retracted));
                 Some((event, more.then_some(held)))
             })
         };

@@ -8,7 +8,7 @@ use std::{
 use adk_core::{
     Event, EventKind, Message, ModelError, ModelRequest, ModelResponse, Plugin, StoreError,
     async_trait, event,
-    internal::lock,
+    internal::{admit, lock},
     model::ModelStream,
     plugin::{RunContext, RunDecision, Step, StepDecision},
 };
@@ -21,7 +21,7 @@ use crate::{
     hooks::recall,
     log::View,
     session::{Input, Session},
-    step::{admit, consult, project},
+    step::{consult, project},
 };
 
 /// A first step that was begun on a provisional input, with nothing logged or dispatched.

@@ -75,6 +75,10 @@ impl Plugin for EarlySpeech {
         if matches!(draft.delta, Delta::Call(_)) {
             return self.mute(&run.session);
         }
+        // After a failure, another model may start the reply again.
+        if lock(&self.drafts).get(&run.session).is_some_and(|s| !draft.text.starts_with(&s.text)) {
+            self.retract(&run.session);
+        }
         let spoken = lock(&self.drafts).get(&run.session).map(|s| (s.text.len(), s.muted));
         let (mut start, false) = spoken.unwrap_or_default() else { return };
         while let Some(end) = draft.text.get(start..).and_then(sentence_end).map(|end| start + end)

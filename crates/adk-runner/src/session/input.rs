@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use adk_core::{
-    Image, Message, Part, Plugin, Role, SessionKey, State, internal::too_deep, plugin::Incoming,
+    Image, Message, Part, Plugin, Role, SessionKey, State,
+    internal::{check_picture, too_deep},
+    plugin::Incoming,
 };
 use serde_json::Value;
 
@@ -79,10 +81,17 @@ impl Input {
         let mut parts = self.parts.clone();
         parts.retain(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()));
         let mut bytes: usize = self.state.iter().map(|(key, v)| key.len() + json_size(v)).sum();
-        for part in &parts {
+        for part in &mut parts {
             bytes += match part {
                 Part::Text(text) => text.len(),
-                Part::Image(image) => image.base64.len(),
+                Part::Image(image) => {
+                    if !check_picture(image) {
+                        return refuse(
+                            "an image of the input is not a picture; send PNG, JPEG, GIF or WebP",
+                        );
+                    }
+                    image.base64.len()
+                }
                 _ => return refuse("an input may have only text and images"),
             };
         }

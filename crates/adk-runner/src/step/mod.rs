@@ -1,25 +1,24 @@
 //! One model step: project the window, ask the plugins, admit the tokens, read the stream.
 
-mod admission;
+mod refusal;
 mod request;
+mod slip;
 mod window;
 
 use adk_core::{
     EventKind, Message, ModelError, ModelRequest, ModelResponse, Outcome, Part, Reason, Role,
     StoreError,
-    event::Reply,
-    model::{Counting, Delta, Finish, ModelEvent, ModelStream, Priority, TokenCount},
+    event::{Repair, Reply},
+    internal::admit,
+    model::{Delta, Finish, ModelEvent, ModelStream, Priority},
     plugin::{Draft, ErrorDecision, RunContext, StepDecision},
 };
 use futures_util::StreamExt;
 use tokio::time::Instant;
 use tracing::Instrument;
 
+pub(crate) use self::request::{Prompt, consult, project};
 pub use self::window::Window;
-pub(crate) use self::{
-    admission::admit,
-    request::{Prompt, consult, project},
-};
 use crate::{
     catalog::Catalog,
     control::Interrupts,
@@ -93,23 +92,37 @@ impl Stepper<'_> {
         }
         let offered = (request.tools.len() < self.catalog.specs.len())
             .then(|| request.tools.iter().map(|spec| spec.name.clone()).collect());
+        if self.branch.progress(|turn| turn.steps > 0 && turn.offered != offered) {
+            request.stale_messages = request.messages.len();
+        }
 
-        let answer = match decision {
+        let mut answer = match decision {
             StepDecision::Stop(why) => return Err(Outcome::failed(Reason::Plugin, why).into()),
-            StepDecision::Respond(response) => Ok((response, None)),
+            StepDecision::Respond(response) => Ok(response),
             StepDecision::Adopt(stream) => self.infer(request.clone(), Some(stream), run).await,
             _ => self.infer(request.clone(), None, run).await,
         };
-        let (mut response, admitted) = match answer {
-            Ok(answer) => answer,
-            Err(error) => {
-                self.retract();
-                if error == ModelError::Preempted || self.shrink(&request, &error) {
-                    return Ok(None);
-                }
-                (self.rescue(run, error).await?, None)
+        let left_out = refusal::get_past(self, &request, run, &mut answer).await;
+        let mut reply = match answer {
+            Ok(response) => self.reply(response, run).await?,
+            Err(ModelError::MalformedCall(why)) => slip::unreadable_call(&request, &why),
+            Err(error) if error == ModelError::Preempted || self.shrink(&request, &error) => {
+                return Ok(None);
             }
+            Err(error) => self.reply(self.rescue(run, error).await?, run).await?,
         };
+        slip::reject_call_in_text(&request, &mut reply);
+        (reply.offered, reply.left_out) = (offered, left_out);
+        Ok(Some(reply))
+    }
+
+    /// Lets the plugins change a response, and makes it a reply.
+    async fn reply(
+        &self,
+        mut response: ModelResponse,
+        run: Option<&RunContext>,
+    ) -> Result<Reply, Halt> {
+        let (model, admitted) = (response.model.clone(), response.admitted);
         if let Some(run) = run {
             for plugin in self.hooks.plugins {
                 plugin.after_model(run, &mut response).await;
@@ -117,34 +130,30 @@ impl Stepper<'_> {
         }
         let mut reply =
             Reply::new(well_formed(response.message, response.finish)?, response.finish);
-        reply.model =
-            admitted.map(|_| response.model.unwrap_or_else(|| self.prompt.model.name().into()));
-        (reply.usage, reply.admitted, reply.offered) = (response.usage, admitted, offered);
-        Ok(Some(reply))
+        (reply.model, reply.usage, reply.admitted) = (model, response.usage, admitted);
+        Ok(reply)
     }
 
+    /// Asks the model. Every request of a step takes this path.
     async fn infer(
         &self,
         mut request: ModelRequest,
         begun: Option<ModelStream>,
         run: Option<&RunContext>,
-    ) -> Result<(ModelResponse, Option<TokenCount>), ModelError> {
+    ) -> Result<ModelResponse, ModelError> {
         let model = &*self.prompt.model;
-        let counted = admit(model, &mut request).await?;
-        let limit = request.input_token_limit;
-        let span = spans::chat(model.name(), self.branch.log.key(), &request);
-        let stream = begun.unwrap_or_else(|| span.in_scope(|| model.stream(request)));
-        let response = self.read(stream, run).instrument(span.clone()).await;
-        spans::chat_ended(&span, response.as_ref());
-        let response = response?;
-        let acknowledged = || {
-            let tokens = response.acknowledged_tokens.filter(|tokens| Some(*tokens) <= limit)?;
-            Some(TokenCount::new(tokens, Counting::Acknowledged))
+        let asking = async {
+            let ticket = admit(model, &mut request).await?;
+            let span = spans::chat(model.name(), self.branch.log.key(), &request);
+            let stream = begun.unwrap_or_else(|| span.in_scope(|| model.stream(request)));
+            let response = self.read(stream, run).instrument(span.clone()).await;
+            spans::chat_ended(&span, response.as_ref());
+            let mut response = response?;
+            response.admitted = Some(ticket.size(&response)?);
+            response.model.get_or_insert_with(|| model.name().into());
+            Ok(response)
         };
-        let admitted = response.admitted.or(counted).or_else(acknowledged).ok_or_else(|| {
-            ModelError::Admission("the server did not acknowledge the input token limit".into())
-        })?;
-        Ok((response, Some(admitted)))
+        asking.await.inspect_err(|_| self.retract())
     }
 
     async fn read(
@@ -210,7 +219,8 @@ impl Stepper<'_> {
         Err(Halt::Model(error))
     }
 
-    /// Logs a response that has calls, under our own ids and the tools' own names.
+    /// Logs a response that has calls, under our own ids and the tools' own names, and with
+    /// its arguments repaired.
     pub(crate) fn propose(&self, mut reply: Reply) {
         let log = self.branch.log;
         let (uid, seq) = (&log.writer.info().uid, log.view(|view| view.seq) + 1);
@@ -221,6 +231,12 @@ impl Stepper<'_> {
                 index += 1;
                 if let Some(entry) = self.catalog.get(&call.name) {
                     call.name.clone_from(&entry.spec.name);
+                    if self.prompt.repairs_arguments
+                        && let Some(repaired) = entry.schema.repair(&call.arguments)
+                    {
+                        let written = std::mem::replace(&mut call.arguments, repaired);
+                        reply.repairs.push(Repair::new(&call.id, written));
+                    }
                 }
             }
             part

@@ -18,6 +18,7 @@ pub(crate) struct Prompt {
     /// What every request has: the instruction and the settings.
     pub(crate) request: ModelRequest,
     pub(crate) window: Option<Window>,
+    pub(crate) repairs_arguments: bool,
 }
 
 pub(crate) fn project(
@@ -28,6 +29,7 @@ pub(crate) fn project(
 ) -> ModelRequest {
     let mut request = prompt.request.clone();
     request.messages = transcript.messages();
+    request.stale_messages = transcript.stale_messages();
     request.tools = catalog.specs.clone();
     request.priority = priority;
     request

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use adk_core::{Outcome, Reason};
+use adk_core::{Outcome, Reason, model::Cost};
 
 use crate::log::Progress;
 
@@ -17,12 +17,13 @@ pub struct Budget {
     pub(crate) steps: u32,
     pub(crate) tool_calls: Option<u32>,
     pub(crate) tokens: Option<u64>,
+    cost: Option<Cost>,
     pub(crate) time: Option<Duration>,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { steps: 24, tool_calls: None, tokens: None, time: None }
+        Self { steps: 24, tool_calls: None, tokens: None, cost: None, time: None }
     }
 }
 
@@ -40,6 +41,12 @@ impl Budget {
     /// Starts no model step once the turn has used this many tokens, in and out, Tasks included.
     pub fn tokens(self, tokens: u64) -> Self {
         Self { tokens: Some(tokens), ..self }
+    }
+
+    /// Starts no model step once the turn has cost this much, Tasks included, or once a response's
+    /// cost is not known.
+    pub fn cost(self, cost: Cost) -> Self {
+        Self { cost: Some(cost), ..self }
     }
 
     /// Limits the time of one run. It ends inference, and lets a running tool finish.
@@ -63,10 +70,22 @@ impl Budget {
         Some(Outcome::failed(reason, detail))
     }
 
-    /// Returns the ending of a turn that has used its tokens, and of any Task that works for it.
-    pub(crate) fn out_of_tokens(&self, turn: &Progress) -> Option<Outcome> {
-        let limit = self.tokens.filter(|limit| turn.tokens >= *limit)?;
-        let detail = format!("the turn used {} of its {limit} tokens", turn.tokens);
-        Some(Outcome::failed(Reason::TokenBudget, detail))
+    /// Returns the ending of a turn that has used its tokens or its money, and of any Task that
+    /// works for it.
+    pub(crate) fn spent(&self, turn: &Progress) -> Option<Outcome> {
+        if let Some(limit) = self.tokens.filter(|limit| turn.tokens >= *limit) {
+            let detail = format!("the turn used {} of its {limit} tokens", turn.tokens);
+            return Some(Outcome::failed(Reason::TokenBudget, detail));
+        }
+        let (limit, cost) = (self.cost?, turn.usage.cost.unwrap_or_default());
+        let detail = match &turn.unpriced_model {
+            Some(model) => format!(
+                "the turn cannot be held to {limit}, because the model {model:?} reports no cost; \
+                 set its prices"
+            ),
+            None if cost >= limit => format!("the turn cost {cost} of its {limit}"),
+            None => return None,
+        };
+        Some(Outcome::failed(Reason::CostBudget, detail))
     }
 }

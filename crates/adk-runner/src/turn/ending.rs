@@ -37,7 +37,7 @@ impl Judge<'_> {
             Finish::Refusal => Outcome::failed(Reason::Refused, "the model refused to answer"),
             _ => Outcome::failed(Reason::Filtered, "the provider's content filter cut the reply"),
         };
-        if ending.status == Status::Completed {
+        if ending.status == Status::Completed && reply.rejected.is_none() {
             reply.rejected = match text.trim() {
                 "" => Some("[Your reply was empty. Answer, or call a tool.]".into()),
                 // Servers do not always honour a request that requires a call.

@@ -190,10 +190,9 @@ impl<'a> Turn<'a> {
             return Some(cancelled("it was superseded by a new message from the user"));
         }
         let mut payers = std::iter::successors(Some(self), |turn| turn.parent);
-        let out_of_tokens =
-            |payer: &Turn| payer.branch.progress(|turn| payer.agent.budget.out_of_tokens(turn));
+        let spent = |payer: &Turn| payer.branch.progress(|turn| payer.agent.budget.spent(turn));
         let exhausted = self.branch.progress(|turn| self.agent.budget.exhausted(turn));
-        exhausted.or_else(|| payers.find_map(out_of_tokens))
+        exhausted.or_else(|| payers.find_map(spent))
     }
 
     async fn apply_clarifications(&self) {

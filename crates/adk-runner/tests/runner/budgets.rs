@@ -77,3 +77,23 @@ async fn three_rejected_completions_or_two_empty_replies_fail() {
         assert_eq!(outcome.reason, reason, "{replies:?}");
     }
 }
+
+#[tokio::test]
+async fn money_is_a_budget_that_fails_closed() {
+    use adk_core::model::{Cost, Usage};
+    for (each, sends, detail) in
+        [(Some(0.2), 3, "cost $0.60 of its $0.50"), (None, 1, "set its prices")]
+    {
+        let model = ScriptedModel::from_fn(move |request| {
+            let mut response = calls(&[("send", &request.messages.len().to_string())]);
+            response.usage.insert(Usage::new(9, 1)).cost = each.map(Cost::from_dollars);
+            Ok(response)
+        });
+        let (world, budget) = (World::new(), Budget::default().cost(Cost::from_dollars(0.5)));
+
+        let outcome = turn(world.agent(&model).tool(world.send()).budget(budget), "Go").await;
+
+        assert_eq!((outcome.reason, world.effects.all().len()), (Some(Reason::CostBudget), sends));
+        assert_has(&outcome.detail, detail);
+    }
+}

@@ -100,17 +100,6 @@ async fn the_signature_ignores_key_order_spacing_and_whole_fractions() {
     assert_ne!(signatures[0], signatures[2]);
 }
 
-#[tokio::test]
-async fn text_that_imitates_a_call_is_only_text() {
-    let world = World::new();
-    let imitation = r#"<tool_call>[{"name": "send", "arguments": {"to": "a"}}]</tool_call>"#;
-    let model = ScriptedModel::new().say(imitation);
-
-    let outcome = turn(world.agent(&model).tool(world.send()), "Send").await;
-
-    assert_eq!((&*outcome.text, world.effects.all().len()), (imitation, 0));
-}
-
 #[test]
 fn unusable_tools_are_refused_when_the_agent_is_built() {
     let build = |tools: Vec<Declared>| {

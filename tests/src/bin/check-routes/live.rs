@@ -11,10 +11,12 @@ use std::{
 };
 
 use adk_core::{
-    Message, Model, ModelError, ModelRequest, Part, Role, ToolCall, ToolResult, ToolSpec,
+    EventKind, Image, Message, Model, ModelError, ModelRequest, Part, Role, ToolCall, ToolResult,
+    ToolSpec,
     model::{Counting, Finish},
 };
 use adk_model::{Route, RouteBuilder};
+use adk_runner::{Agent, Input, RunEvent};
 use adk_tests::routes::Kind;
 use futures_util::StreamExt;
 use serde_json::{Value, json};
@@ -49,6 +51,7 @@ pub(crate) async fn run(llama: &str, litellm: Option<&str>) -> Checked {
         if Kind::CHAT.contains(&kind) {
             chooses(&route).await?;
         }
+        goes_on_without_a_picture(&route).await?;
         frees_its_slot(builder, llama).await?;
     }
     let strict = Route::local(llama, &model).admission(Counting::Acknowledged).build()?;
@@ -134,6 +137,32 @@ async fn chooses(route: &Route) -> Checked {
     let labels = ["Q", "Z"];
     let index = route.choose(short([Message::user("Say hello.")]), &labels).await?;
     println!("  of the labels {labels:?} it chose {:?}", labels[index]);
+    Ok(())
+}
+
+async fn goes_on_without_a_picture(route: &Route) -> Checked {
+    const DOT: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
+    let agent = Agent::builder(route.clone()).settings(short([]).settings).build()?;
+    let mut notices = Vec::new();
+    for input in [Input::new("What is this?").image(Image::new("image/png", DOT)), "Hello".into()] {
+        let mut run = agent.session("pictures").run(input);
+        let mut replies = 0;
+        while let Some(event) = run.next().await {
+            if let RunEvent::Event(event) = event?
+                && let EventKind::Reply(reply) = &event.kind
+            {
+                replies += 1;
+                notices.extend(reply.left_out.clone());
+            }
+        }
+        ensure(replies > 0, "a turn got no reply")?;
+    }
+    let [notice] = &notices[..] else {
+        return Err(
+            format!("a model without vision refuses a picture once, not {notices:?}").into()
+        );
+    };
+    println!("  {notice}");
     Ok(())
 }
 

@@ -1,0 +1,134 @@
+//! Takes out of a transcript what a server refused, and tells the model so in its place.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use adk_core::{Message, Part, Role, event::Omission, tool::wire_name};
+
+use super::{Exchange, NO_REPLY, Transcript, surround, tokens};
+use crate::text::{annotate, excerpt};
+
+const NO_PICTURE: &str = "[A picture is not shown here, because the model's server refused it.]";
+const NO_TURNS: &str =
+    "[Some messages are not shown here, because the model's server refused them.]";
+
+/// The most tools that are named in place of the turns that called them.
+const NAMED_TOOLS: usize = 10;
+
+impl Transcript {
+    /// Tells whether the turn before the current one ended without an answer.
+    pub(crate) fn follows_unanswered_turn(&self) -> bool {
+        self.unanswered_turns() > 0
+    }
+
+    /// Leaves a part out from now on, and tells whether there was any of it.
+    pub(crate) fn leave_out(&mut self, what: Omission) -> bool {
+        let changed = match what {
+            Omission::SignedReasoning => self.rewrite_from(0, without_opaque),
+            Omission::NewPictures => {
+                let is_reply = |m: &Message| m.role() == Role::Assistant && !is_stand_in(m);
+                let start = self.messages.iter().rposition(is_reply).unwrap_or(0);
+                self.rewrite_from(start, without_pictures)
+            }
+            Omission::Pictures => self.rewrite_from(0, without_pictures),
+            Omission::UnansweredTurns => self.replace_latest_turns(self.unanswered_turns()),
+            Omission::EarlierTurns => self.replace_latest_turns(self.earlier.len()),
+            _ => false,
+        };
+        let mut rest = &self.messages[..];
+        for turn in &mut self.earlier {
+            turn.tokens = tokens(rest.split_off(..turn.messages).unwrap_or_default());
+        }
+        self.earlier_tokens = self.earlier.iter().map(|turn| turn.tokens).sum();
+        self.show_current();
+        if changed {
+            self.mark_stale();
+        }
+        changed
+    }
+
+    fn unanswered_turns(&self) -> usize {
+        let mut end = self.earlier_messages;
+        let is_unanswered = |turn: &&Exchange| {
+            let last = &self.messages[end - 1];
+            end -= turn.messages;
+            is_stand_in(last)
+        };
+        self.earlier.iter().rev().take_while(is_unanswered).count()
+    }
+
+    fn rewrite_from(&mut self, start: usize, change: fn(&Message) -> Option<Message>) -> bool {
+        let earlier = &mut Arc::make_mut(&mut self.messages)[..self.earlier_messages];
+        let mut changed = false;
+        for message in earlier.iter_mut().chain(&mut self.current).skip(start) {
+            if let Some(new) = change(message) {
+                (*message, changed) = (new, true);
+            }
+        }
+        changed
+    }
+
+    /// Puts one short exchange in place of the last `count` finished turns.
+    fn replace_latest_turns(&mut self, count: usize) -> bool {
+        let gone = self.earlier.split_off(self.earlier.len() - count);
+        let Some(first) = gone.front() else { return false };
+        let start = self.earlier_messages - gone.iter().map(|turn| turn.messages).sum::<usize>();
+        let mut notice = Message::user(NO_TURNS);
+        if start == 0 && self.anchor > 0 {
+            notice = surround(&[&self.history_missing()], &notice, None);
+        }
+        let reply = Message::assistant(calls_of(&self.messages[start..self.earlier_messages]));
+        Arc::make_mut(&mut self.messages).splice(start..self.earlier_messages, [notice, reply]);
+        self.earlier.push_back(Exchange { seq: first.seq, messages: 2, tokens: 0 });
+        self.earlier_messages = start + 2;
+        true
+    }
+}
+
+fn is_stand_in(message: &Message) -> bool {
+    matches!(message.parts(), [Part::Text(text)] if text == NO_REPLY)
+}
+
+/// The model has to know that the turns which it no longer sees may have had effects.
+fn calls_of(messages: &[Message]) -> String {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for call in messages.iter().flat_map(Message::calls) {
+        *counts.entry(wire_name(&call.name)).or_default() += 1;
+    }
+    if counts.is_empty() {
+        return "[They had no tool calls.]".into();
+    }
+    let named =
+        counts.iter().take(NAMED_TOOLS).map(|(name, n)| format!("{n} of {}", excerpt(name, 64)));
+    let more = if counts.len() > NAMED_TOOLS { ", and others" } else { "" };
+    let named = named.collect::<Vec<_>>().join(", ");
+    format!("[They had these tool calls, which may have taken effect: {named}{more}.]")
+}
+
+fn without_opaque(message: &Message) -> Option<Message> {
+    let is_opaque = |part: &Part| matches!(part, Part::Opaque(_));
+    let rest = message.parts().iter().filter(|part| !is_opaque(part)).cloned();
+    message.parts().iter().any(is_opaque).then(|| Message::new(message.role(), rest))
+}
+
+fn without_pictures(message: &Message) -> Option<Message> {
+    let has_picture = |part: &Part| match part {
+        Part::Result(result) => !result.images.is_empty(),
+        part => matches!(part, Part::Image(_)),
+    };
+    if !message.parts().iter().any(has_picture) {
+        return None;
+    }
+    let parts = message.parts().iter().map(|part| match part {
+        Part::Image(_) => Part::Text(format!("\n{NO_PICTURE}\n")),
+        Part::Result(result) if has_picture(part) => {
+            let mut result = result.clone();
+            result.images.clear();
+            annotate(&mut result.content, "left_out", NO_PICTURE);
+            Part::Result(result)
+        }
+        other => other.clone(),
+    });
+    let message = Message::new(message.role(), parts);
+    // A server for text alone may not take a list of parts either, and this joins them.
+    Some(if message.role() == Role::User { surround(&[], &message, None) } else { message })
+}
