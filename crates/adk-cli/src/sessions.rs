@@ -4,6 +4,7 @@ use std::path::Path;
 
 use adk_core::{
     Event, EventKind, Message, Part, SessionKey, SessionStore, Status, StoreError,
+    model::Usage,
     store::{Query, SessionFilter},
     summary::{Standing, Summary},
 };
@@ -151,7 +152,10 @@ async fn show(setup: &Setup, store: &dyn SessionStore, key: &SessionKey) -> Resu
             if setup.flags.json { terminal::json(event) } else { reader.print(event) }
         }
     }
-    let Reader { summary, .. } = reader;
+    let Reader { summary, usage, .. } = reader;
+    if let Some(total) = describe::usage(usage) {
+        terminal::line(Tone::Quiet, &format!("\nIn all: {total}"));
+    }
     if summary.standing() == Some(Standing::Unfinished) {
         let advice = "This turn is running or was interrupted. `adk resume` continues it.";
         terminal::line(Tone::Warning, advice);
@@ -170,12 +174,16 @@ async fn show(setup: &Setup, store: &dyn SessionStore, key: &SessionKey) -> Resu
 #[derive(Default)]
 struct Reader {
     turns: usize,
+    usage: Usage,
     summary: Summary,
 }
 
 impl Reader {
     fn print(&mut self, event: &Event) {
         self.summary.apply(event);
+        if let EventKind::Reply(reply) = &event.kind {
+            self.usage += reply.usage.unwrap_or_default();
+        }
         let branch = event.branch.as_deref();
         let print = |tone, text: &str| terminal::line(tone, &describe::in_branch(branch, text));
         match &event.kind {
@@ -210,6 +218,9 @@ impl Reader {
                     if outcome.status == Status::Completed { Tone::Good } else { Tone::Warning };
                 let line = format!("{}: {}", outcome.status, terminal::one_line(&outcome.detail));
                 print(tone, line.trim_end_matches([':', ' ']));
+                if let Some(spent) = describe::usage(outcome.usage) {
+                    print(Tone::Quiet, &spent);
+                }
             }
             _ => {}
         }

@@ -43,6 +43,12 @@ export function count(number, noun) {
   return `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 }
 
+/** Shows cents, or three digits of a smaller amount. @param {number | undefined} amount */
+export function dollars(amount) {
+  if (amount === undefined) return "";
+  return `$${amount === 0 || amount >= 1 ? amount.toFixed(2) : amount.toPrecision(3)}`;
+}
+
 /** @param {number} time */
 export function ago(time) {
   const minutes = Math.floor((Date.now() - time) / 60_000);

@@ -2,7 +2,7 @@
 
 import { Refusal, explain, pathOf, request, token } from "./api.js";
 import { Conversation } from "./conversation.js";
-import { byId, count, dotted } from "./dom.js";
+import { byId, count, dollars, dotted } from "./dom.js";
 import { hashOf, keyInAddress, refresh } from "./sessions.js";
 
 const node = (/** @type {string} */ id) => byId(id, HTMLElement);
@@ -41,6 +41,8 @@ function draw() {
 
   const tokens = turns.all.reduce((n, { usage }) => n + usage.input_tokens + usage.output_tokens, 0);
   const totals = exists ? [count(turns.all.length, "turn"), count(tokens, "token")] : [];
+  const costs = turns.all.flatMap(({ usage }) => usage.cost ?? []);
+  if (costs.length > 0) totals.push(dollars(costs.reduce((sum, cost) => sum + cost)));
   node("title").textContent = exists ? key.id : "New session";
   node("totals").textContent = dotted(key.app, key.user, ...totals);
   node("delete").hidden = !exists;

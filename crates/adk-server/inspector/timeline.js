@@ -2,7 +2,7 @@
 
 import { answer } from "./answers.js";
 import { gist, hasCode, question, request, response, standing } from "./call.js";
-import { count, dotted, duration, el } from "./dom.js";
+import { count, dollars, dotted, duration, el } from "./dom.js";
 import { block, image, prose, section } from "./text.js";
 import { elapsed, isInDoubt, isWaiting } from "./turns.js";
 
@@ -56,20 +56,27 @@ function modelRow(reply, turn, controls) {
   const [text, reasoning] = [joined(parts, "text"), joined(parts, "reasoning")];
   const calls = parts.flatMap((part) => part.call?.name ?? []);
   const trouble = reply.rejected ? "rejected" : reply.finish !== "stop" && reply.finish;
+  const leftOut = reply.left_out?.what.join(", ").replaceAll("_", " ");
   const deed = calls.length ? text.slice(0, 200) || `calls ${calls.join(", ")}` : "replies";
   const head = [
     el("b", "name", reply.model === undefined ? "Step" : "Model"),
     el("span", "gist", deed),
     trouble && el("span", "badge failed", trouble.replace("_", " ")),
+    leftOut && el("span", "badge uncertain", `without ${leftOut}`),
     reply.usage && el("span", "tokens", tokens(reply.usage)),
     ...timing(turn, reply.time_ms - reply.duration_ms, reply.time_ms, "model"),
   ];
   const cached = reply.usage && count(reply.usage.cached_tokens, "cached token");
+  const used = dotted(cached, dollars(reply.usage?.cost));
   const body = () => [
     reasoning && section("Reasoning", block(reasoning, "plain")),
     text && section("Text", block(text, "plain")),
     reply.rejected && section("Why it was rejected", block(reply.rejected, "error")),
-    el("p", "receipt", dotted(reply.model, `event ${reply.seq}`, `finish: ${reply.finish}`, cached)),
+    reply.left_out && section("What the server refused", block(reply.left_out.reason, "error")),
+    ...(reply.repairs ?? []).map(({ call, written }) =>
+      section(`Call ${call}, before its repair`, block(written, "plain")),
+    ),
+    el("p", "receipt", dotted(reply.model, `event ${reply.seq}`, `finish: ${reply.finish}`, used)),
   ];
   const row = { key: `step ${reply.seq}`, classes: "row model", open: false, head, body };
   return expandable(row, controls);
@@ -127,7 +134,8 @@ function ending(turn, latest, { running, act }) {
     ["unfinished", "cancelled"].includes(status) ||
     ["model_error", "input_limit"].includes(ended?.reason ?? "");
   const spent = usage.input_tokens + usage.output_tokens;
-  const facts = dotted(ended && duration(elapsed(turn)), spent > 0 && count(spent, "token"));
+  const used = dotted(spent > 0 && count(spent, "token"), dollars(usage.cost));
+  const facts = dotted(ended && duration(elapsed(turn)), used);
   return el(
     "footer",
     "ending",

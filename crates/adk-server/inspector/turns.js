@@ -108,6 +108,7 @@ function addUsage({ usage }, reply) {
   usage.input_tokens += reply.usage?.input_tokens ?? 0;
   usage.output_tokens += reply.usage?.output_tokens ?? 0;
   usage.cached_tokens += reply.usage?.cached_tokens ?? 0;
+  if (reply.usage?.cost !== undefined) usage.cost = (usage.cost ?? 0) + reply.usage.cost;
 }
 
 /** @param {Call} call */

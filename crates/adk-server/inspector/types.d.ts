@@ -42,6 +42,7 @@ export interface Usage {
   input_tokens: number;
   output_tokens: number;
   cached_tokens: number;
+  cost?: number;
 }
 
 export interface Stored<Type> {
@@ -59,6 +60,8 @@ export interface Reply extends Stored<"reply"> {
   usage?: Usage;
   duration_ms: number;
   rejected?: string;
+  repairs?: { call: string; written: string }[];
+  left_out?: { what: string[]; reason: string };
 }
 
 export interface Receipt extends Stored<"receipt"> {

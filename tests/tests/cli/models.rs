@@ -116,3 +116,52 @@ fn a_model_that_is_not_there_is_named_with_the_nearest() {
     let (_server, home) = setup([], "fallback = ['backup']\n[models.backup]\nclient = 'local'");
     assert_one_error(home.adk(&["run", "Hi"]), 2, &["give models.backup.base_url"]);
 }
+
+#[test]
+fn cost_is_shown_for_each_turn_and_session_and_has_a_budget() {
+    let server = Server::answering(|_| python("1").usage(100_000, 1000));
+    server.push(Reply::text("Hi.").usage(1000, 100));
+    let config = "prices = { input = 3, output = 15 }\n[agent]\nmax_cost = 0.5";
+    let home = Home::with_model(&server.url(), config);
+
+    assert_has(&home.adk(&["run", "--session", "s", "Hi"]).exits(0).stderr, "100 out · $0.0045");
+    assert_has(
+        &home.adk(&["run", "--session", "s", "Go"]).exits(1).stderr,
+        "cost $0.63 of its $0.50",
+    );
+
+    let shown = home.adk(&["sessions", "show", "s"]).exits(0).stdout;
+    assert_has(&shown, "2000 out · $0.63\n");
+    assert_has(&shown, "In all: 201000 tokens in, 2100 out · $0.63");
+}
+
+#[test]
+fn arguments_are_repaired_unless_that_is_turned_off() {
+    for (config, is_repaired) in [("", true), ("[agent]\nrepair_arguments = false", false)] {
+        let call = Reply::call("execute_code", json!("{\"code\": \"x = 6\nx * 7\"}"));
+        let (server, home) = setup([call, Reply::text("42.")], config);
+        let stderr = home.adk(&["run", "Go"]).exits(0).stderr;
+        assert_eq!(
+            [stderr.contains("were repaired"), told(&server).contains(r#""result":42"#)],
+            [is_repaired; 2]
+        );
+    }
+}
+
+#[test]
+fn a_person_is_told_what_was_left_out_and_it_stays_out() {
+    let refusal = Reply::error(400, "The encrypted content for item rs_1 could not be verified.");
+    let replies =
+        [Reply::text("One.").reasoning("Hm."), refusal, Reply::text("Two."), Reply::text("Three.")];
+    let (server, home) = setup(replies, "client = 'responses'");
+    let say = || home.adk(&["run", "--session", "s", "Hi"]).exits(0).stderr;
+
+    let said = [say(), say(), say()]
+        .map(|stderr| stderr.contains("goes on without its earlier reasoning"));
+
+    assert_eq!(said, [false, true, false]);
+    let sent: Vec<_> =
+        server.requests().iter().map(|r| r.raw.contains("responses-signature")).collect();
+    assert_eq!(sent, [false, true, false, false]);
+    assert_has(&home.adk(&["sessions", "show", "s"]).stdout, "could not be verified");
+}

@@ -46,11 +46,13 @@ pub(crate) struct Agent {
     pub(crate) max_steps: Option<NonZeroU32>,
     pub(crate) max_tool_calls: Option<u32>,
     pub(crate) max_tokens: Option<NonZeroU64>,
+    pub(crate) max_cost: Option<f64>,
     pub(crate) timeout_ms: Option<NonZeroU64>,
     pub(crate) window: Option<bool>,
     pub(crate) window_exchanges: Option<NonZeroUsize>,
     pub(crate) window_tokens: Option<NonZeroU64>,
     pub(crate) refuse_repeats: bool,
+    pub(crate) repair_arguments: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -2,7 +2,8 @@
 
 use adk_core::{
     EventKind, ToolCall,
-    event::{CallStatus, Receipt},
+    event::{CallStatus, Receipt, Reply},
+    model::Usage,
 };
 use serde_json::Value;
 
@@ -31,8 +32,30 @@ pub(crate) fn activity(kind: &EventKind, detail: Detail) -> Option<(Tone, String
             let verdict = if settlement.happened { "happened" } else { "did not happen" };
             (Tone::Quiet, format!("Call {} is settled: it {verdict}.", settlement.call))
         }
-        EventKind::Reply(reply) => (Tone::Warning, reply.rejected.clone()?),
+        EventKind::Reply(reply) => (Tone::Warning, notices(reply)?),
         _ => return None,
+    })
+}
+
+/// Says what the kit did about a reply, a line for each thing.
+fn notices(reply: &Reply) -> Option<String> {
+    let mut lines = Vec::new();
+    if let Some(left_out) = &reply.left_out {
+        lines.push(format!("warning: {}", one_line(&left_out.to_string())));
+    }
+    for repair in &reply.repairs {
+        lines.push(format!("The arguments of call {} were repaired.", one_line(&repair.call)));
+    }
+    lines.extend(reply.rejected.clone());
+    (!lines.is_empty()).then(|| lines.join("\n"))
+}
+
+/// Gives the tokens, and their cost where it is known.
+pub(crate) fn usage(usage: Usage) -> Option<String> {
+    let tokens = format!("{} tokens in, {} out", usage.input_tokens, usage.output_tokens);
+    (usage.total() > 0).then(|| match usage.cost {
+        Some(cost) => format!("{tokens} · {cost}"),
+        None => tokens,
     })
 }
 

@@ -122,10 +122,7 @@ impl Live {
             terminal::line(Tone::Plain, outcome.text.trim_end_matches('\n'));
         }
         let mut facts = vec![format!("session {}", session.id)];
-        if outcome.usage.total() > 0 {
-            let usage = outcome.usage;
-            facts.push(format!("{} tokens in, {} out", usage.input_tokens, usage.output_tokens));
-        }
+        facts.extend(describe::usage(outcome.usage));
         facts.extend(self.counting.map(|counting| format!("admission {counting}")));
         facts.push(format!("{:.1} s", self.began.elapsed().as_secs_f64()));
         terminal::note(Tone::Quiet, &facts.join(" · "));

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use adk_core::{Tool, ToolError, Toolset, async_trait};
+use adk_core::{Tool, ToolError, Toolset, async_trait, model::Cost};
 use adk_runner::{
     Agent, AgentBuilder, Budget, Task, Window,
     policy::{Command, Commands, RepeatLimit, Slot},
@@ -86,12 +86,21 @@ impl Setup {
         budget = config.max_tokens.map_or(budget, |tokens| budget.tokens(tokens.get()));
         budget =
             config.timeout_ms.map_or(budget, |ms| budget.time(Duration::from_millis(ms.get())));
+        if let Some(dollars) = config.max_cost {
+            if !(dollars > 0.0 && dollars.is_finite()) {
+                return Err(Failure::usage("agent.max_cost must be a number of dollars above 0"));
+            }
+            budget = budget.cost(Cost::from_dollars(dollars));
+        }
         let mut window = Window::default();
         window = config.window_exchanges.map_or(window, |n| window.exchanges(n.get(), n.get() / 2));
         window = config.window_tokens.map_or(window, |n| window.tokens(n.get(), n.get() / 2));
         let window = config.window.unwrap_or(true).then_some(window);
         let agent = Agent::builder(models.with_fallback(model)?).settings(model.settings()?);
-        Ok(agent.budget(budget).window(window))
+        Ok(agent
+            .budget(budget)
+            .window(window)
+            .repair_arguments(config.repair_arguments.unwrap_or(true)))
     }
 
     async fn supply(&self) -> Result<Supply, Failure> {
