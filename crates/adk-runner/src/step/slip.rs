@@ -16,6 +16,7 @@ const CALL_MARKS: [(&str, &[&str]); 3] = [
 
 /// Returns the reply that stands for a call that the model's server could not read.
 pub(super) fn unreadable_call(request: &ModelRequest, why: &str) -> Reply {
+    let why = why.trim_end_matches('.');
     let mut reply = Reply::new(Message::new(Role::Assistant, []), Finish::Stop);
     reply.admitted = Some(TokenCount::new(request.estimated_tokens(), Counting::Estimated));
     reply.rejected = Some(format!(
