@@ -29,7 +29,9 @@ fn a_settled_call_returns_to_a_gather_that_is_run_again() {
     resume(&home, &["--settle", &format!("{}=happened", doubt.as_str().unwrap())]).exits(0);
 
     assert_eq!(home.outbox(), ["0", "1", "2", "3"]);
-    assert_has(&told(&server), r#""status":"success""#);
+    let results = server.requests().pop().unwrap().messages().to_vec();
+    let result = results.iter().rfind(|message| message["role"] == "tool").unwrap();
+    assert_has(result["content"].as_str().unwrap(), r#""status":"success""#);
 }
 
 #[test]

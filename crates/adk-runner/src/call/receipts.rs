@@ -164,6 +164,9 @@ fn effect_of(view: &View, call: &Call) -> Option<&'static str> {
     if call.receipt()?.replay_of.is_some() {
         return Some("had happened before, and was not run again");
     }
+    if call.receipt()?.narrowed {
+        return Some("was not run, because no new effect is allowed in this run");
+    }
     if !call.can_have_acted() {
         return None;
     }

@@ -33,10 +33,16 @@ pub(super) fn of<'a>(view: &'a View, branch: Option<&'a str>, valid: &'a Valid) 
     let ledger = &view.ledger;
     let script = valid.id.caller().and_then(|caller| ledger.get(caller));
     let call = Candidate { view, ledger, branch, valid, script };
-    call.of_doubt().unwrap_or_else(|| match call.of_finished() {
-        retry @ Repetition::Retry(_) => retry,
-        other => call.of_confirmed().or_else(|| call.of_failed(other)).unwrap_or(other),
-    })
+    if let Some(doubt) = call.of_doubt() {
+        return doubt;
+    }
+    match (call.of_finished(), call.of_confirmed()) {
+        (found @ Repetition::Retry(_), _) | (_, Some(found)) => found,
+        (Repetition::None, None) => {
+            call.of_earlier_turn().or_else(|| call.of_failed()).unwrap_or(Repetition::None)
+        }
+        (unclear, None) => unclear,
+    }
 }
 
 /// A call that can have an effect, and its place in the turn.
@@ -58,6 +64,14 @@ impl<'a> Candidate<'a> {
         let earlier = self.ledger.get(&doubt.result.call);
         let same_effect = self.is_alone_in_its_response();
         if !self.is_idempotent() {
+            // Two effects under one key could make the service drop the second.
+            let first = doubt.retry_of.as_ref().unwrap_or(&doubt.result.call);
+            let has_used_the_key = |call: &Call| {
+                call.first_attempt() == first && (call.succeeded() || self.is_sibling(call))
+            };
+            let same_effect = same_effect
+                && earlier.is_none_or(|earlier| earlier.response != self.response())
+                && !self.ledger.dispatched(&self.valid.signature).any(has_used_the_key);
             return Some(Repetition::OfDoubt { doubt, same_effect });
         }
         if earlier.is_some_and(|earlier| self.shares_its_response_with(earlier)) {
@@ -124,11 +138,20 @@ impl<'a> Candidate<'a> {
         Some(if sure { Repetition::Retry(confirmed) } else { Repetition::Unclear(confirmed) })
     }
 
+    /// Compares the call with those of earlier turns that were confirmed during this one. The model
+    /// may have been retrying such a call, unless it has since been allowed to make it anew.
+    fn of_earlier_turn(&self) -> Option<Repetition<'a>> {
+        let identical = |r: &&Arc<Receipt>| r.signature.as_ref() == Some(&self.valid.signature);
+        let confirmed = self.ledger.confirmed_from_earlier_turns().iter().rfind(identical)?;
+        let made_anew = |call: &Call| call.succeeded() && call.response < self.response();
+        (!self.ledger.dispatched(&self.valid.signature).any(made_anew))
+            .then_some(Repetition::Unclear(confirmed))
+    }
+
     /// In a narrowed run, an idempotent call that failed may be tried again under its key.
-    fn of_failed(&self, so_far: Repetition<'a>) -> Option<Repetition<'a>> {
+    fn of_failed(&self) -> Option<Repetition<'a>> {
         let latest = self.ledger.dispatched(&self.valid.signature).next_back()?;
-        let applies = so_far == Repetition::None
-            && self.is_idempotent()
+        let applies = self.is_idempotent()
             && self.view.is_narrowed()
             && !latest.may_have_effect()
             && self.is_alone_in_its_response();
@@ -146,7 +169,7 @@ impl<'a> Candidate<'a> {
             let Some(outermost) = outermost.last() else { continue };
             // What was asked for together, or by one script, was asked for twice on purpose.
             if own.iter().all(|own| own.response != outermost.response) {
-                if call.first_attempt() != &call.call.id {
+                if self.is_idempotent() && call.first_attempt() != &call.call.id {
                     finished.retain(|(other, _)| other.first_attempt() != call.first_attempt());
                 }
                 finished.push((call, outermost));
@@ -155,14 +178,12 @@ impl<'a> Candidate<'a> {
         finished
     }
 
-    /// Tells whether a call's response had begun to act by position `seq`. A script or a Task that
-    /// is run again belongs with its first run.
+    /// Tells whether the model could have been unsure of a call at position `seq`: its response had
+    /// begun to act. For a script or a Task it is enough that it, or an earlier run of it, was asked for.
     fn began_before(&self, outermost: &Call, seq: u64) -> bool {
-        let began =
-            |call: &Call| self.ledger.first_effect(call.response).is_some_and(|at| at <= seq);
         match outermost.signature().filter(|signature| *signature != self.valid.signature) {
-            Some(signature) => self.ledger.dispatched(signature).any(began),
-            None => began(outermost),
+            Some(signature) => self.ledger.dispatched(signature).any(|run| run.response < seq),
+            None => self.ledger.first_effect(outermost.response).is_some_and(|at| at <= seq),
         }
     }
 

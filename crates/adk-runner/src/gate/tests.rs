@@ -80,6 +80,7 @@ fn event(sentence: &str, effect: Effect) -> EventKind {
         }
         "suspend" => EventKind::Suspended(Suspension::new(words[1])),
         "steer" => EventKind::Steered(Clarification::new("No.")),
+        "input" => EventKind::Input(Input::new(Message::user("More"))),
         "resume" => EventKind::Resumed,
         verb => panic!("no such verb: {verb}"),
     }
@@ -324,6 +325,9 @@ fn needs_a_person() {
         ("propose a9, ask a9, approve a9", APPROVAL, "start"),
         ("do a1, lose a1, propose a9", PLAIN, "ask about a1"),
         ("do a1, break a1, propose a9", PLAIN, "ask about a1"),
+        ("do a1, lose a1, input, confirm a1, propose a9", PLAIN, "ask about a1"),
+        ("do a1, lose a1, confirm a1, input, propose a9", PLAIN, "start"),
+        ("propose a1 a9, start a1, lose a1, ask a9 a1, approve a9", PLAIN, "start"),
         (
             "do a1, return a1, resume, propose a2, replay a2, resume, propose a9",
             PLAIN,

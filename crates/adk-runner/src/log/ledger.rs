@@ -26,6 +26,8 @@ pub(crate) struct Ledger {
     first_effects: HashMap<u64, u64>,
     /// The positions at which the turn was interrupted. See [`Ledger::note_interruption`].
     interruptions: Vec<u64>,
+    /// The doubts of earlier turns that have turned out, during this one, to have happened.
+    confirmed: Vec<Arc<Receipt>>,
 }
 
 impl Ledger {
@@ -113,6 +115,10 @@ impl Ledger {
     /// Returns the position of the latest interruption before position `seq`.
     pub(crate) fn interruption_before(&self, seq: u64) -> Option<u64> {
         self.interruptions.iter().rfind(|at| **at < seq).copied()
+    }
+
+    pub(crate) fn confirmed_from_earlier_turns(&self) -> &[Arc<Receipt>] {
+        &self.confirmed
     }
 
     /// Notes something after which a model may ask again for work that has been done: the run was
@@ -222,12 +228,16 @@ impl Ledger {
             if settlement.by != Settler::Retry {
                 self.note_interruption(seq);
             }
+        } else if settlement.happened && settlement.by != Settler::Retry {
+            self.confirmed.push(doubt.clone());
         }
         for repeat in &mut self.calls {
             if repeat.started.is_some() || repeat.repeats.as_ref() != Some(&settlement.call) {
                 continue;
             }
-            repeat.repeats_confirmed = settlement.happened.then(|| doubt.clone());
+            if settlement.happened {
+                repeat.repeats_confirmed = Some(doubt.clone());
+            }
             let lapses = match repeat.approval {
                 Approval::Requested(_) => true,
                 // A person who approves the repeat and says that the first happened wants both.

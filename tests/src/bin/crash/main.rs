@@ -11,6 +11,7 @@ mod model;
 use std::{
     collections::{BTreeMap, HashSet},
     fs::File,
+    os::fd::AsRawFd,
     process::Child,
     sync::{Arc, Mutex},
     time::{Duration, Instant},
@@ -63,6 +64,12 @@ fn main() -> Result<()> {
     Ok(())
 }
 
+fn wait_for_output(adk: &Child) {
+    let fd = adk.stdout.as_ref().map_or(-1, AsRawFd::as_raw_fd);
+    // SAFETY: the pointer is to one `pollfd`, which outlives the call.
+    unsafe { libc::poll(&mut libc::pollfd { fd, events: libc::POLLIN, revents: 0 }, 1, 60_000) };
+}
+
 fn terminate(adk: &Child) {
     // SAFETY: `kill` takes no pointers, and the id is that of a child that has not been waited for.
     unsafe { libc::kill(adk.id() as i32, libc::SIGTERM) };
@@ -108,6 +115,10 @@ impl Harness {
         let mut adk = self.home.start(&[&words[..], &["--json", "--session", &session]].concat());
         let kills = self.random.bool();
         if let Some(delay) = signal_after {
+            // Starting takes longer than the work does, and would draw most of the signals.
+            if self.random.usize(..5) > 0 {
+                wait_for_output(&adk);
+            }
             std::thread::sleep(delay);
             self.strike(&mut adk, kills);
         }

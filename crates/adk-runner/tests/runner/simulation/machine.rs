@@ -139,15 +139,20 @@ impl Hardware {
         doubts
     }
 
-    /// Returns the calls that only a person can settle: started, and with no receipt or in doubt.
+    /// Returns the calls that only a person can settle: started, with no receipt or in doubt,
+    /// and not made good by a later attempt.
     pub(super) fn unsettled(&self) -> Vec<&ToolCall> {
         let (receipts, doubts) = (receipts(&self.disk), self.doubts());
         let started = self.disk.iter().filter_map(|event| match &event.kind {
             EventKind::Started(started) => Some(&started.call),
             _ => None,
         });
+        let went_well = |wish: String| {
+            receipts.iter().any(|r| !r.result.is_error && self.wish_of(&r.result.call) == wish)
+        };
         let unsettled = started.filter(|call| {
             matches!(&*call.name, "send" | "post" | "pay")
+                && !went_well(self.wish_of(&call.id))
                 && (doubts.contains(&call.id) || receipts.iter().all(|r| r.result.call != call.id))
         });
         unsettled.collect()

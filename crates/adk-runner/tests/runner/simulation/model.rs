@@ -49,14 +49,13 @@ impl<'a> History<'a> {
     fn is_done(&self, wish: &Wish) -> bool {
         let attempts = self.attempts(wish);
         // A first call that was answered from the log was not the model's to retry, so it insists.
-        let mistaken = attempts.len() == 1
-            && attempts[0].result.content.get("replayed").is_some()
+        let mistaken = attempts.first().is_some_and(|a| a.result.content.get("replayed").is_some())
             && !wish.label.ends_with('?');
         let went_well = |attempt: &&Attempt| {
             !attempt.result.is_error
                 || self.notes.contains(&format!("call {} did take effect", attempt.call.id))
         };
-        !mistaken && attempts.iter().any(went_well)
+        attempts.iter().skip(usize::from(mistaken)).any(went_well)
     }
 
     fn last_says(&self, words: &str) -> bool {
