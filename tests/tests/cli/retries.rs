@@ -34,6 +34,15 @@ fn a_settled_call_returns_to_a_gather_that_is_run_again() {
     assert_has(result["content"].as_str().unwrap(), r#""status":"success""#);
 }
 
+fn workers_of(adk: &std::process::Child) -> Vec<i32> {
+    let read = |path: std::path::PathBuf| std::fs::read_to_string(path).unwrap_or_default();
+    let threads = std::fs::read_dir(format!("/proc/{}/task", adk.id())).unwrap();
+    let children: String =
+        threads.map(|thread| read(thread.unwrap().path().join("children"))).collect();
+    let is_worker = |id: &&str| read(format!("/proc/{id}/cmdline").into()).contains("worker");
+    children.split_whitespace().filter(is_worker).map(|id| id.parse().unwrap()).collect()
+}
+
 #[test]
 fn a_script_cannot_catch_sigterm_and_goes_on_when_resumed() {
     let script = "for n in range(10):\n    while True:\n        try:\n            \
@@ -42,6 +51,13 @@ fn a_script_cannot_catch_sigterm_and_goes_on_when_resumed() {
     let adk = home.start(&["run", "--session", "s", "Mail"]);
     wait_until(|| !home.outbox().is_empty());
 
+    // A service manager signals the Python worker too.
+    let workers = workers_of(&adk);
+    assert!(!workers.is_empty());
+    for worker in workers {
+        // SAFETY: `kill` takes no pointers, and the process is a living child of our own child.
+        unsafe { libc::kill(worker, libc::SIGTERM) };
+    }
     signal(&adk, libc::SIGTERM);
 
     Finished::of(adk).exits(130);

@@ -96,7 +96,7 @@ pub struct Receipt {
     /// The call's signature, unless its arguments were not JSON.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<String>,
-    /// The first 200 characters of the arguments, if the effect is in doubt.
+    /// The first 200 characters of the arguments, if the effect is in doubt or no other event has them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub arguments: Option<String>,
     /// Whether nobody knows if the effect happened.

@@ -19,6 +19,10 @@ pub(super) fn prepare() {
         libc::syscall(libc::SYS_close_range, 3, libc::c_uint::MAX, 0);
         // A crash leaves no core file with a conversation's data in it.
         libc::prctl(libc::PR_SET_DUMPABLE, 0);
+        // A service manager signals every process of a service. The host must be left to suspend
+        // the snippet, which would otherwise end as a crash.
+        libc::signal(libc::SIGTERM, libc::SIG_IGN);
+        libc::signal(libc::SIGINT, libc::SIG_IGN);
         // A thread's own arena grows a page at a time, and never gives address space back.
         #[cfg(target_env = "gnu")]
         libc::mallopt(libc::M_ARENA_MAX, 1);

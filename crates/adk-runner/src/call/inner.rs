@@ -84,9 +84,8 @@ impl<'a> Caller<'a> {
     ) -> Result<ToolOutput, ToolError> {
         let (log, id) = (self.dispatcher.gate.branch.log, self.claim(key)?);
         let call = ToolCall::new(id.as_str(), tool, &arguments);
-        if let Some(known) = log.call(&call.id).filter(|known| !known.call.arguments.is_empty())
-            && known.call.parsed_arguments().map(|a| digest(&known.call.name, &a)).ok()
-                != Some(digest(tool, &arguments))
+        let differs = |known: &str| known != digest(tool, &arguments);
+        if log.view(|view| view.ledger.get(&call.id).and_then(Call::signature).is_some_and(differs))
         {
             return Err(ToolError::failed("this call differs from the one made here before"));
         }

@@ -93,6 +93,8 @@ impl Receipts<'_> {
             }
         };
         receipt.signature = Some(valid.signature.clone());
+        // Nothing else in the log has the arguments of an inner call that never started.
+        receipt.arguments = valid.id.caller().map(|_| excerpt(&valid.call.arguments, 200).into());
         self.close(receipt, State::new());
     }
 
@@ -154,8 +156,10 @@ fn inner_effects(view: &View, receipt: &Receipt) -> Option<Value> {
     for (_, outcome) in effects.iter().skip(LISTED_CALLS) {
         *rest.entry(*outcome).or_default() += 1;
     }
-    let listed = effects.iter().take(LISTED_CALLS).map(|(Call { call, .. }, outcome)| {
-        json!({"tool": call.name, "arguments": excerpt(&call.arguments, 200), "outcome": outcome})
+    let listed = effects.iter().take(LISTED_CALLS).map(|(inner, outcome)| {
+        let noted = inner.receipt().and_then(|receipt| receipt.arguments.as_deref());
+        let arguments = noted.map_or_else(|| excerpt(&inner.call.arguments, 200), Into::into);
+        json!({"tool": inner.call.name, "arguments": arguments, "outcome": outcome})
     });
     Some(listed.chain((!rest.is_empty()).then(|| json!({ "more": rest }))).collect())
 }

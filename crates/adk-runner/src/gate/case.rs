@@ -1,5 +1,7 @@
 //! All that the rules may know of a call. Nothing here waits or writes.
 
+use std::cell::OnceCell;
+
 use adk_core::{ToolSpec, plugin::CallDecision};
 
 use super::{
@@ -18,7 +20,7 @@ pub(super) struct Case<'a> {
     pub(super) known: Option<&'a Call>,
     pub(super) limits: &'a Limits,
     pub(super) now: Circumstances,
-    repetition: Repetition<'a>,
+    repetition: OnceCell<Repetition<'a>>,
 }
 
 /// What the rules need to know that is not in the log.
@@ -45,7 +47,7 @@ impl<'a> Case<'a> {
         now: Circumstances,
     ) -> Self {
         let known = view.ledger.get(valid.id.as_str());
-        let repetition = repetition::of(view, branch, valid);
+        let repetition = OnceCell::new();
         Self { view, branch, valid, spec: &valid.entry.spec, known, limits, now, repetition }
     }
 
@@ -59,7 +61,7 @@ impl<'a> Case<'a> {
     }
 
     pub(super) fn repetition(&self) -> Repetition<'a> {
-        self.repetition
+        *self.repetition.get_or_init(|| repetition::of(self.view, self.branch, self.valid))
     }
 
     /// Returns the earlier call that a person was told this one repeats.

@@ -4,12 +4,12 @@
 //! be nothing else, and as new only if no interruption gave its maker cause to ask again. Whatever
 //! lies between is put to a person.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
-use adk_core::{Effect, ToolCall, event::Receipt, internal::digest};
+use adk_core::{Effect, event::Receipt};
 
 use super::Valid;
-use crate::log::{Call, Ledger, View};
+use crate::log::{Call, CallId, Ledger, View};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Repetition<'a> {
@@ -91,33 +91,29 @@ impl<'a> Candidate<'a> {
         let Some(interruption) = self.ledger.interruption_before(self.response()) else {
             return Repetition::None;
         };
-        let mut finished = self.finished();
+        if let Some(receipt) = self.retried_by_its_script(interruption).and_then(Call::receipt) {
+            return Repetition::Retry(receipt);
+        }
+        let finished = self.finished();
         let Some((latest, outermost)) = finished.last().copied() else { return Repetition::None };
-        // The model has seen this call succeed since, so it knows what it asks for.
-        if !self.began_before(outermost, interruption) && outermost.succeeded() {
+        // The model has asked for this since, and seen it succeed, so it knows what it wants.
+        let is_new =
+            outermost.response > interruption && !self.began_before(outermost, interruption);
+        if is_new && outermost.succeeded() {
             return Repetition::None;
         }
-        let all: Vec<&Call> = finished.iter().map(|(call, _)| *call).collect();
-        finished.retain(|(call, outermost)| {
-            self.began_before(outermost, interruption) && !self.own_script_has_taken(call)
+        let earlier = finished.iter().find(|(call, outermost)| {
+            !self.own_script_has_taken(call) && self.began_before(outermost, interruption)
         });
-        let retried = match self.script {
-            Some(script) => self.counterpart(script, &all),
-            None => {
-                Some(latest).filter(|latest| all.len() == 1 && self.is_the_only_attempt(latest))
-            }
+        let Some(receipt) = earlier.and_then(|(call, _)| call.receipt()) else {
+            return Repetition::None;
         };
-        let sure = retried.filter(|earlier| {
-            finished.iter().any(|(call, _)| call.id == earlier.id)
-                && !self.was_answered_before(earlier, interruption)
-                && !self.has_other_effects_since(Some(earlier))
-        });
-        match (sure.and_then(Call::receipt), finished.first().and_then(|(call, _)| call.receipt()))
-        {
-            (Some(receipt), _) => Repetition::Retry(receipt),
-            (None, Some(receipt)) => Repetition::Unclear(receipt),
-            (None, None) => Repetition::None,
-        }
+        let sure = self.script.is_none()
+            && finished.len() == 1
+            && self.is_the_only_attempt(latest)
+            && !self.was_answered_before(latest, interruption)
+            && !self.has_other_effects_since(Some(latest));
+        if sure { Repetition::Retry(receipt) } else { Repetition::Unclear(receipt) }
     }
 
     /// Judges a call that waited because of a doubt, which has since turned out to have happened.
@@ -187,27 +183,52 @@ impl<'a> Candidate<'a> {
         }
     }
 
-    /// Returns the one effect that an earlier run of the same script had at this very place, having
-    /// read the same things on its way there.
-    fn counterpart(&self, script: &'a Call, finished: &[&'a Call]) -> Option<&'a Call> {
-        let at_this_place = |call: &&&Call| {
-            call.id.key() == self.valid.id.key() && self.is_from_the_same_script(call)
-        };
-        let mut found = finished.iter().filter(at_this_place);
-        let (Some(earlier), None) = (found.next(), found.next()) else { return None };
-        let earlier_run = self.ledger.get(earlier.id.caller()?)?;
-        let before = self.ledger.under(Some(script.id.as_str())).rev();
-        // What came before an answer from the log has been compared already.
-        let unchecked =
-            before.take_while(|call| call.receipt().is_none_or(|r| r.replay_of.is_none()));
-        let mut reads = unchecked.filter(|call| call.started.is_some() && !call.can_have_acted());
-        let seen = |call: &'a Call| Some((call.signature(), &call.receipt()?.result.content));
-        let same = reads.all(|read| {
-            let id = read.id.key().and_then(|key| earlier_run.id.inner(key));
-            id.and_then(|id| self.ledger.get(id.as_str()))
-                .is_some_and(|then| seen(then) == seen(read))
+    /// Returns the one effect that an earlier run of the same script had at this very place, if all
+    /// that the kit can see of the two runs is the same up to here.
+    fn retried_by_its_script(&self, interruption: u64) -> Option<&'a Call> {
+        let script = self.script?;
+        let runs = self.ledger.dispatched(script.signature()?);
+        let runs = runs.filter(|run| run.branch == script.branch && run.response < script.response);
+        let mut found = runs.filter_map(|run| {
+            let call = self.at_the_same_place(run, &self.valid.id)?;
+            (call.succeeded() && call.signature() == Some(&self.valid.signature))
+                .then_some((run, call))
         });
-        same.then_some(earlier)
+        let (Some((run, earlier)), None) = (found.next(), found.next()) else { return None };
+        if !self.began_before(run, interruption)
+            || self.was_answered_before(earlier, interruption)
+            || self.own_script_has_taken(earlier)
+        {
+            return None;
+        }
+        for call in self.ledger.under(Some(script.id.as_str())).rev().filter(|call| !call.is_open())
+        {
+            let then = self.at_the_same_place(run, &call.id)?;
+            let receipt = call.receipt()?;
+            // That answer was a sure one, so all that came before it has been compared already.
+            if call.repeats.is_none() && receipt.replay_of.as_ref() == Some(&then.call.id) {
+                return Some(earlier);
+            }
+            let is_read = call.started.is_some() && !call.can_have_acted();
+            let read_the_same =
+                then.receipt().is_some_and(|r| r.result.content == receipt.result.content);
+            if then.signature() != call.signature() || (is_read && !read_the_same) {
+                return None;
+            }
+        }
+        // Other code may have changed the variables that the script reads.
+        let is_other_code = |call: &Call| {
+            call.call.name == script.call.name
+                && call.started_at > run.started_at
+                && call.signature() != script.signature()
+        };
+        let unchanged = !self.ledger.under(None).any(is_other_code);
+        (unchanged && !self.has_other_effects_since(Some(earlier))).then_some(earlier)
+    }
+
+    /// Returns the call that `run` made with the key of the call `id`.
+    fn at_the_same_place(&self, run: &Call, id: &CallId) -> Option<&'a Call> {
+        self.ledger.get(run.id.inner(id.key()?)?.as_str())
     }
 
     /// Tells whether the model made `earlier` itself, and has asked for this effect at no other time.
@@ -217,7 +238,11 @@ impl<'a> Candidate<'a> {
             let only_asked_about = call.started.is_none() && call.repeats.is_some();
             call.first_attempt() != earlier.first_attempt() && !answered && !only_asked_about
         };
-        earlier.id.caller().is_none()
+        // An idempotent call that was sent again under its key has been answered once already.
+        let returned =
+            |call: &&Call| call.receipt().is_some_and(|receipt| !receipt.result.is_error);
+        self.ledger.dispatched(&self.valid.signature).filter(returned).count() <= 1
+            && earlier.id.caller().is_none()
             && earlier.branch.as_deref() == self.branch
             && self.is_alone_in_its_response()
             && !self.ledger.identical(&self.valid.signature).any(is_another)
@@ -226,36 +251,38 @@ impl<'a> Candidate<'a> {
     /// A model that has been given the stored result, and asks again, may want a new effect. But
     /// each interruption gives cause to run a script again, or to retry what a person was asked about.
     fn was_answered_before(&self, earlier: &Call, interruption: u64) -> bool {
-        self.answers_from(earlier).any(|answer| {
+        self.ledger.answers_from(earlier).any(|answer| {
             answer.response > interruption || (self.script.is_none() && answer.repeats.is_none())
         })
     }
 
     /// Tells whether the script that makes this call has been given the result of `earlier` already.
     fn own_script_has_taken(&self, earlier: &Call) -> bool {
-        self.script.is_some() && self.answers_from(earlier).any(|answer| self.is_sibling(answer))
-    }
-
-    fn answers_from(&self, earlier: &Call) -> impl Iterator<Item = &'a Call> {
-        let is_answer = |call: &&Call| {
-            call.receipt()
-                .is_some_and(|receipt| receipt.replay_of.as_ref() == Some(&earlier.call.id))
-        };
-        self.ledger.identical(&self.valid.signature).filter(is_answer)
+        self.script.is_some()
+            && self.ledger.answers_from(earlier).any(|answer| self.is_sibling(answer))
     }
 
     /// Tells whether an effect that could have undone `earlier` has followed it. Those that are
     /// asked for again along with this call do not count.
     fn has_other_effects_since(&self, earlier: Option<&'a Call>) -> bool {
-        let open = &self.view.thread(self.branch).turn.open;
-        let later = open.iter().skip_while(|call| call.id != self.valid.call.id).skip(1);
-        let later: Vec<String> = later.filter_map(signature).collect();
+        // A model's response must go on exactly as the earlier one did.
+        let rest = |id: &'a str| {
+            self.ledger
+                .response_of(id)
+                .skip_while(move |call| call.call.id != id)
+                .skip(1)
+                .collect::<Vec<_>>()
+        };
+        let then = earlier.map(|earlier| rest(&earlier.call.id)).unwrap_or_default();
+        let pairs = then.into_iter().zip(rest(&self.valid.call.id));
+        let repeated = pairs.take_while(|(then, now)| then.signature() == now.signature());
+        let repeated: HashSet<&str> = repeated.map(|(then, _)| then.id.as_str()).collect();
         self.effects_since(earlier).any(|other| {
             let asked_again = match self.script {
                 Some(script) => {
                     other.signature() == script.signature() || self.is_from_the_same_script(other)
                 }
-                None => later.iter().any(|later| Some(&**later) == other.signature()),
+                None => repeated.contains(other.id.as_str()),
             };
             // A narrowed run allows the retry of an idempotent call, in spite of another tool's doubt.
             let counts = !self.is_idempotent()
@@ -296,11 +323,10 @@ impl<'a> Candidate<'a> {
 
     /// A script's calls come one by one, so each is alone.
     fn is_alone_in_its_response(&self) -> bool {
-        let open = &self.view.thread(self.branch).turn.open;
-        let same_tool = open.iter().filter(|call| call.name == self.valid.call.name);
-        let mut others = same_tool.filter(|call| call.id != self.valid.call.id);
-        self.script.is_some()
-            || others.all(|c| signature(c).as_ref() != Some(&self.valid.signature))
+        let is_twin = |call: &Call| {
+            call.id != self.valid.id && call.signature() == Some(&self.valid.signature)
+        };
+        self.script.is_some() || !self.ledger.response_of(&self.valid.call.id).any(is_twin)
     }
 
     /// Returns the call if the log has it, and each call that it is part of.
@@ -316,8 +342,4 @@ impl<'a> Candidate<'a> {
     fn is_idempotent(&self) -> bool {
         self.valid.entry.spec.effect == Effect::Idempotent
     }
-}
-
-fn signature(call: &ToolCall) -> Option<String> {
-    Some(digest(&call.name, &call.parsed_arguments().ok()?))
 }

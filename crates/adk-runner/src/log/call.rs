@@ -1,10 +1,11 @@
 //! What the log says of one call.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use adk_core::{
     Effect, ToolCall,
     event::{ApprovalRequest, Receipt, Settlement, Started},
+    internal::digest,
 };
 
 use super::CallId;
@@ -30,6 +31,7 @@ pub(crate) struct Call {
     pub(crate) started_at: u64,
     /// Whether it was entered again after being cut off. Only a success then says what happened.
     pub(crate) was_cut: bool,
+    pub(super) proposed_signature: OnceLock<Option<String>>,
 }
 
 #[derive(Clone)]
@@ -115,11 +117,13 @@ impl Call {
         self.can_have_acted() && self.settlement().map_or_else(unsettled, |known| known.happened)
     }
 
-    /// Returns the call's signature, once the gate has started or closed it.
+    /// Returns the call's signature, unless its arguments were not valid.
     pub(crate) fn signature(&self) -> Option<&str> {
-        match &self.started {
-            Some(started) => Some(&started.signature),
-            None => self.receipt()?.signature.as_deref(),
+        let as_proposed = || Some(digest(&self.call.name, &self.call.parsed_arguments().ok()?));
+        match (&self.started, self.receipt()) {
+            (Some(started), _) => Some(&started.signature),
+            (None, Some(receipt)) => receipt.signature.as_deref(),
+            (None, None) => self.proposed_signature.get_or_init(as_proposed).as_deref(),
         }
     }
 

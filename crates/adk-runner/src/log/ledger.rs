@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use adk_core::{
     Event, ToolCall,
-    event::{ApprovalRequest, CallStatus, Decision, Receipt, Settlement, Settler, Started},
+    event::{ApprovalRequest, Decision, Receipt, Settlement, Settler, Started},
 };
 
 use super::{Approval, Call, CallId, CallState, call::Closing};
@@ -16,6 +16,8 @@ pub(crate) struct Ledger {
     calls: Vec<Call>,
     by_id: HashMap<String, usize>,
     by_signature: HashMap<String, Vec<usize>>,
+    /// For a call, those that were given its stored result.
+    answers: HashMap<String, Vec<usize>>,
     /// The latest observation of each target, until a call uses it up.
     witnesses: HashMap<String, usize>,
     /// Whether a tool has failed in a way that cannot be corrected.
@@ -95,6 +97,24 @@ impl Ledger {
         self.by_signature.get(signature).into_iter().flatten().map(|index| &self.calls[*index])
     }
 
+    /// Returns the calls that were given the stored result of `call`.
+    pub(crate) fn answers_from(&self, call: &Call) -> impl Iterator<Item = &Call> {
+        self.answers.get(&call.call.id).into_iter().flatten().map(|index| &self.calls[*index])
+    }
+
+    /// Returns, in order, the calls of the response in which a model made the call `id`.
+    pub(crate) fn response_of<'a>(&'a self, id: &str) -> impl Iterator<Item = &'a Call> + use<'a> {
+        let index =
+            self.by_id.get(id).copied().filter(|index| self.calls[*index].id.caller().is_none());
+        let response = index.map(|index| self.calls[index].response);
+        let is_part =
+            move |call: &Call| Some(call.response) == response && call.id.caller().is_none();
+        let before = self.calls[..index.unwrap_or(0)].iter().rposition(|call| !is_part(call));
+        self.calls[before.map_or(0, |index| index + 1)..]
+            .iter()
+            .take_while(move |call| is_part(call))
+    }
+
     /// Returns the call `id`, and then each call that it is part of.
     pub(crate) fn lineage<'a>(&'a self, id: &str) -> impl Iterator<Item = &'a Call> + use<'a> {
         let parent = |call: &&'a Call| self.get(self.earlier(call.parent()?, &call.call.id)?);
@@ -152,6 +172,7 @@ impl Ledger {
             started: None,
             started_at: 0,
             was_cut: false,
+            proposed_signature: Default::default(),
         });
         self.by_id.insert(call.id.clone(), self.calls.len() - 1);
         self.calls.len() - 1
@@ -207,9 +228,12 @@ impl Ledger {
         if let (None, Some(signature)) = (&self.calls[index].started, &receipt.signature) {
             self.by_signature.entry(signature.clone()).or_default().push(index);
         }
-        let cut_short = receipt.status == CallStatus::Interrupted
-            && self.under(Some(&call.id)).any(Call::can_have_acted);
-        if cut_short || receipt.in_doubt() || receipt.partial || receipt.fatal {
+        if let Some(earlier) = &receipt.replay_of {
+            self.answers.entry(earlier.clone()).or_default().push(index);
+        }
+        let cut_short =
+            receipt.result.is_error && self.under(Some(&call.id)).any(Call::can_have_acted);
+        if cut_short || receipt.in_doubt() || receipt.partial || receipt.fatal || receipt.narrowed {
             self.note_interruption(event.seq);
         }
         if let Some(witness) = &receipt.witness {

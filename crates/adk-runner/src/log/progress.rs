@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use adk_core::{
-    Outcome, ToolCall,
+    Outcome, Reason, ToolCall,
     event::{Input, Receipt},
     model::Usage,
 };
@@ -34,5 +34,7 @@ pub(crate) struct Progress {
     /// The accepted call that completes a Task.
     pub(crate) completion: Option<ToolCall>,
     pub(crate) receipts: Arc<Vec<Arc<Receipt>>>,
+    /// Why the run before this one failed, if it did.
+    pub(crate) resumed_after: Option<Reason>,
     pub(crate) ended: Option<Outcome>,
 }

@@ -203,6 +203,7 @@ impl View {
 
     fn resume(&mut self, seq: u64) {
         let ended = self.main.turn.ended.take();
+        self.main.turn.resumed_after = ended.as_ref().and_then(|ended| ended.reason);
         if ended.as_ref().is_some_and(|ended| !ended.is_resumable()) {
             self.main.turn.completion = None;
         }

@@ -1,8 +1,10 @@
 //! Takes up the latest turn, with what a person has said to it.
 
+use std::sync::Arc;
+
 use adk_core::{
     EventKind, Outcome, Status,
-    event::{CallStatus, Decision, Settlement, Topic},
+    event::{CallStatus, Decision, Receipt, Settlement, Topic},
     store::{Commit, Query},
 };
 
@@ -11,7 +13,7 @@ use crate::{
     call::{CONFIRM, Receipts},
     control::cancelled,
     error::RunError,
-    log::{Call, Log, RunEvent, View},
+    log::{Approval, Call, Log, RunEvent, View},
     turn::{Opening, Turn, by_the_evidence, recover},
 };
 
@@ -65,12 +67,21 @@ pub(super) async fn resume(turn: &Turn<'_>, answers: &Resume) -> Result<Next, Ru
     Ok(Next::Nothing)
 }
 
-/// Tells whether a turn that ended in doubt lacks an effect that the model asked for: one that did
-/// not happen, or one that the gate held back because of doubts that are now settled.
+/// Tells whether a turn that ended in doubt may lack an effect that the model asked for: one that
+/// did not happen or, once nothing is uncertain, one that a doubt stood in the way of.
 fn has_work_left(view: &View, settlements: &[Settlement]) -> bool {
-    let was_held_back = |call: &Call| call.receipt().is_some_and(|receipt| receipt.narrowed);
+    let stopped_its_caller = |call: &Call| {
+        call.settlement().is_some() && (call.id.caller().is_some() || call.branch.is_some())
+    };
+    // A receipt of format 1 does not say whether narrowing was the cause.
+    let was_refused = |call: &Call| {
+        let refused =
+            |receipt: &Arc<Receipt>| receipt.status == CallStatus::Rejected && !receipt.invalid;
+        call.approval != Approval::Denied && call.receipt().is_some_and(refused)
+    };
+    let mut calls = view.ledger.under(None);
     settlements.iter().any(|known| !known.happened && view.ledger.get(&known.call).is_some())
-        || (!view.is_narrowed() && view.ledger.under(None).any(was_held_back))
+        || (!view.is_narrowed() && calls.any(|call| stopped_its_caller(call) || was_refused(call)))
 }
 
 /// To say what became of an old call is not to ask for a later turn to go on.

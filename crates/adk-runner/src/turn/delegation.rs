@@ -3,8 +3,8 @@
 use std::{sync::Arc, time::Duration};
 
 use adk_core::{
-    Effect, Message, Outcome, State, Status, StoreError, ToolError, ToolOutput, ToolSpec, event,
-    plugin::Incoming,
+    Effect, Message, ModelError, Outcome, State, Status, StoreError, ToolError, ToolOutput,
+    ToolSpec, event, plugin::Incoming,
 };
 use futures_util::future::BoxFuture;
 use serde_json::json;
@@ -14,7 +14,7 @@ use super::{Definition, Opening, Turn};
 use crate::{
     call,
     catalog::{Action, Catalog},
-    control::Interrupts,
+    control::{Interrupts, failed},
     gate::{Limits, Valid},
     hooks::check_input,
     log::{Branch, Call},
@@ -73,6 +73,19 @@ pub(super) async fn delegate(
     }
     let paused = turn.run(opening).await?;
     Ok(ended().map_or_else(|| Err(ToolError::suspend(paused.detail)), report))
+}
+
+/// Tells whether a Task was resumed at step `resumed_at` only to have its request refused again.
+/// Pausing once more would hold the turn for ever, so the Task fails and its parent is told.
+pub(super) fn is_hopeless(turn: &Turn<'_>, error: &ModelError, resumed_at: Option<u32>) -> bool {
+    let refused = matches!(
+        error,
+        ModelError::ContextOverflow { .. } | ModelError::Status { status: 400 | 413 | 422, .. }
+    );
+    refused
+        && turn.branch.id.is_some()
+        && resumed_at == Some(turn.branch.progress(|turn| turn.steps))
+        && turn.branch.log.view(|view| view.thread(None).turn.resumed_after) == failed(error).reason
 }
 
 /// Makes the turn of the agent that the call `id` delegates to.

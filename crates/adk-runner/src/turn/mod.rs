@@ -124,6 +124,7 @@ impl<'a> Turn<'a> {
     /// Begins a turn with `opening`, or else goes on with the latest, and logs how that ends.
     pub(crate) async fn run(&self, opening: Option<Opening>) -> Result<Outcome, StoreError> {
         let span = spans::agent(&self.agent.name, self.shared.log.key());
+        let resumed_at = opening.is_none().then(|| self.branch.progress(|turn| turn.steps));
         let work = async {
             opening::start(self.hooks(&self.plugins), self.interrupts, opening).await?;
             self.cycle().await
@@ -131,6 +132,9 @@ impl<'a> Turn<'a> {
         let ended = match work.instrument(span.clone()).await {
             Ok(ending) => self.end(ending).await,
             Err(Halt::Ended(ending)) => self.end(*ending).await,
+            Err(Halt::Model(error)) if delegation::is_hopeless(self, &error, resumed_at) => {
+                self.end(failed(&error)).await
+            }
             Err(Halt::Model(error)) => {
                 self.end(failed(self.shared.model_failure.get_or_init(|| error))).await
             }

@@ -250,3 +250,16 @@ async fn a_mutating_call_that_is_given_up_while_suspended_is_uncertain() {
     assert_eq!(world.effects.all().len(), 1);
     assert_has(&outcome.waiting[0].reason, "may already have taken effect");
 }
+
+#[tokio::test]
+async fn a_task_whose_request_is_refused_twice_fails_and_a_busy_one_pauses_again() {
+    for (status, goes_on) in [(400, true), (429, false)] {
+        let (world, error) = (World::new(), ModelError::status(status, "no", None));
+        let model = ScriptedModel::new().fail(error.clone()).fail(error);
+        let boss = ScriptedModel::new().call("clerk", json!({"request": "Send"})).say("It failed.");
+        let session = session(world.agent(&boss).delegate(clerk(&world, &model)));
+        session.run("Go").await.unwrap_err();
+
+        assert_eq!(session.resume(Resume::new()).await.is_ok(), goes_on);
+    }
+}

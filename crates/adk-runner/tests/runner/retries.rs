@@ -57,6 +57,8 @@ async fn the_log_answers_only_what_is_surely_a_retry() {
         (sends("on off"), sends("on off new"), Completed, "on off new"),
         (sends("on, off"), sends("on"), Waiting, "on off"),
         (sends("on off"), sends("off on"), Waiting, "on off"),
+        (sends("on off"), sends("on new off"), Waiting, "on off"),
+        (sends("on, off"), sends("on off"), Waiting, "on off"),
         (sends("on"), sends("off, on"), Waiting, "on off"),
         (sends("add, add"), sends("add"), Waiting, "add add"),
         (sends("add"), sends("add add"), Waiting, "add"),
@@ -232,4 +234,37 @@ async fn a_task_that_takes_over_from_a_failed_one_does_not_repeat_its_effect_una
         turn(world.agent(&boss).delegate(clerk.tool(world.send()).build().unwrap()), "Go").await;
 
     assert_eq!((outcome.status, world.effects.all().len()), (Status::Waiting, 1));
+}
+
+#[tokio::test]
+async fn a_script_that_takes_another_path_this_time_is_no_sure_retry() {
+    let world = World::new();
+    let tools = |agent: AgentBuilder| {
+        let runs = Arc::new(AtomicUsize::new(0));
+        let script = FnTool::new("script", "", move |_: To, context: ToolContext| {
+            let item = runs.fetch_add(1, SeqCst).to_string();
+            async move {
+                context.call_tool("1", "send", to(&item)).await?;
+                Ok(context.call_tool("2", "send", to("commit")).await?.content)
+            }
+        });
+        agent.tool(script.read_only().calls(["send"])).tool(world.send())
+    };
+
+    let (_, outcome) = interrupted(&world, tools, scripts("x"), scripts("x")).await;
+
+    assert_eq!((outcome.status, &*world.effects.all().join(" ")), (Status::Waiting, "0 commit 1"));
+}
+
+#[tokio::test]
+async fn a_script_that_was_cut_short_repeats_nothing_when_it_is_run_again() {
+    let world = World::new();
+    let model =
+        ScriptedModel::new().call("script", to("a refused")).call("script", to("a refused"));
+    let model = model.say(".");
+
+    turn(with_scripts(&world)(world.agent(&model)), "Go").await;
+
+    assert_eq!(world.effects.all(), ["a", "refused", "refused"]);
+    assert_has(&results(&model)[1], r#"a\"}","outcome":"had happened before"#);
 }

@@ -132,3 +132,16 @@ async fn a_result_that_a_read_back_finds_after_a_crash_is_finished_like_any_othe
         assert!(world.receipts().await[0].result.text().contains(told));
     }
 }
+
+#[tokio::test]
+async fn the_turn_goes_on_once_the_doubt_that_ended_a_script_is_settled() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("script", to("a lost c")).say("Hm.");
+    let model = model.call("script", to("a lost c")).say("Sent.");
+    let agent = || world.agent(&model).tool(script()).tool(world.send()).tool(world.tool("pay"));
+    let call = turn(agent(), "Send").await.uncertain.remove(0);
+
+    let outcome = resume(agent(), Resume::new().settle(call, true)).await;
+
+    assert_eq!((&*outcome.text, &*world.effects.all().join(" ")), ("Sent.", "a lost c"));
+}

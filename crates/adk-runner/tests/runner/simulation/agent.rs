@@ -34,12 +34,15 @@ fn script(name: &'static str) -> FnTool<To> {
                 join_all(calls).await.into_iter().filter_map(Result::err).collect();
             let pause =
                 errors.iter().find(|e| e.kind() == adk_core::tool::ToolErrorKind::Suspended);
-            return pause.or(errors.first()).map_or(Ok("finished"), |error| Err(error.clone()));
+            // As in Python, an exception is an ordinary result.
+            let raised = errors.first().map(|error| json!({"raised": error.message()}));
+            return pause
+                .map_or(Ok(raised.unwrap_or("finished".into())), |pause| Err(pause.clone()));
         }
         for call in calls {
             call.await?;
         }
-        Ok("finished")
+        Ok(json!("finished"))
     };
     FnTool::new(name, "", run).read_only().calls(["send", "pay"])
 }

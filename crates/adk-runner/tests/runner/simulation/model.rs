@@ -19,6 +19,12 @@ struct Attempt<'a> {
     result: &'a ToolResult,
 }
 
+impl Attempt<'_> {
+    fn failed(&self) -> bool {
+        self.result.is_error || self.result.content.get("raised").is_some()
+    }
+}
+
 /// What the model can read of the current turn.
 struct History<'a> {
     responses: Vec<Vec<Attempt<'a>>>,
@@ -52,7 +58,7 @@ impl<'a> History<'a> {
         let mistaken = attempts.first().is_some_and(|a| a.result.content.get("replayed").is_some())
             && !wish.label.ends_with('?');
         let went_well = |attempt: &&Attempt| {
-            !attempt.result.is_error
+            !attempt.failed()
                 || self.notes.contains(&format!("call {} did take effect", attempt.call.id))
         };
         attempts.iter().skip(usize::from(mistaken)).any(went_well)
@@ -60,7 +66,7 @@ impl<'a> History<'a> {
 
     fn last_says(&self, words: &str) -> bool {
         let mut last = self.responses.last().into_iter().flatten();
-        last.any(|attempt| attempt.result.is_error && attempt.result.text().contains(words))
+        last.any(|attempt| attempt.failed() && attempt.result.text().contains(words))
     }
 
     /// Returns the latest response once more, word for word.
