@@ -70,7 +70,7 @@ impl<'a> Candidate<'a> {
                 call.first_attempt() == first && (call.succeeded() || self.is_sibling(call))
             };
             let same_effect = same_effect
-                && earlier.is_none_or(|earlier| earlier.response != self.response())
+                && earlier.is_none_or(|earlier| self.in_an_earlier_response(earlier).is_some())
                 && !self.ledger.dispatched(&self.valid.signature).any(has_used_the_key);
             return Some(Repetition::OfDoubt { doubt, same_effect });
         }
@@ -124,7 +124,10 @@ impl<'a> Candidate<'a> {
             return None;
         }
         let is_other = |call: &Call| {
-            call.call.id != confirmed.result.call && (call.succeeded() || self.is_sibling(call))
+            let first = confirmed.retry_of.as_ref().unwrap_or(&confirmed.result.call);
+            let is_apart = call.started.is_some() && call.first_attempt() != first;
+            call.call.id != confirmed.result.call
+                && (is_apart || call.succeeded() || self.is_sibling(call))
         };
         // A script may have caught the failure to try again, or may want the effect twice.
         let sure = !earlier.is_some_and(|earlier| self.is_sibling(earlier))
@@ -157,21 +160,24 @@ impl<'a> Candidate<'a> {
     /// Returns the identical effects that earlier responses had, oldest first, each by its latest
     /// attempt. With each comes the call of that response which it is, or is part of.
     fn finished(&self) -> Vec<(&'a Call, &'a Call)> {
-        let own: Vec<&Call> = self.lineage().collect();
         let mut finished: Vec<(&Call, &Call)> = Vec::new();
         for call in self.ledger.dispatched(&self.valid.signature).filter(|call| call.succeeded()) {
-            let lineage = self.ledger.lineage(call.id.as_str());
-            let outermost = lineage.take_while(|outer| own.iter().all(|own| own.id != outer.id));
-            let Some(outermost) = outermost.last() else { continue };
-            // What was asked for together, or by one script, was asked for twice on purpose.
-            if own.iter().all(|own| own.response != outermost.response) {
-                if self.is_idempotent() && call.first_attempt() != &call.call.id {
-                    finished.retain(|(other, _)| other.first_attempt() != call.first_attempt());
-                }
-                finished.push((call, outermost));
+            let Some(outermost) = self.in_an_earlier_response(call) else { continue };
+            if self.is_idempotent() && call.first_attempt() != &call.call.id {
+                finished.retain(|(other, _)| other.first_attempt() != call.first_attempt());
             }
+            finished.push((call, outermost));
         }
         finished
+    }
+
+    /// Returns the call of an earlier response that `other` is, or is part of. There is none if both
+    /// were asked for together or by one run of a script, and so twice on purpose.
+    fn in_an_earlier_response(&self, other: &Call) -> Option<&'a Call> {
+        let lineage = self.ledger.lineage(other.id.as_str());
+        let outermost =
+            lineage.take_while(|outer| self.lineage().all(|own| own.id != outer.id)).last()?;
+        self.lineage().all(|own| own.response != outermost.response).then_some(outermost)
     }
 
     /// Tells whether the model could have been unsure of a call at position `seq`: its response had
@@ -236,7 +242,9 @@ impl<'a> Candidate<'a> {
         let is_another = |call: &Call| {
             let answered = call.receipt().is_some_and(|receipt| receipt.replay_of.is_some());
             let only_asked_about = call.started.is_none() && call.repeats.is_some();
-            call.first_attempt() != earlier.first_attempt() && !answered && !only_asked_about
+            let is_the_same = call.first_attempt() == earlier.first_attempt()
+                && (self.is_idempotent() || call.id == earlier.id || !call.may_have_effect());
+            !is_the_same && !answered && !only_asked_about
         };
         // An idempotent call that was sent again under its key has been answered once already.
         let returned =
@@ -318,7 +326,7 @@ impl<'a> Candidate<'a> {
 
     /// Tells whether a model asked for both calls at once, so that this one is no retry of the other.
     fn shares_its_response_with(&self, other: &Call) -> bool {
-        other.response == self.response() && !self.is_sibling(other)
+        self.in_an_earlier_response(other).is_none() && !self.is_sibling(other)
     }
 
     /// A script's calls come one by one, so each is alone.

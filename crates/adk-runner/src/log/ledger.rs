@@ -259,15 +259,16 @@ impl Ledger {
             if repeat.started.is_some() || repeat.repeats.as_ref() != Some(&settlement.call) {
                 continue;
             }
-            if settlement.happened {
-                repeat.repeats_confirmed = Some(doubt.clone());
-            }
             let lapses = match repeat.approval {
                 Approval::Requested(_) => true,
                 // A person who approves the repeat and says that the first happened wants both.
-                Approval::Approved => settlement.happened && settlement.by != Settler::Person,
+                Approval::Approved if settlement.by == Settler::Person => continue,
+                Approval::Approved => settlement.happened,
                 Approval::NotAsked | Approval::Denied => false,
             };
+            if settlement.happened {
+                repeat.repeats_confirmed = Some(doubt.clone());
+            }
             if lapses {
                 repeat.approval = Approval::NotAsked;
             }

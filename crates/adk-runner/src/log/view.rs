@@ -12,7 +12,7 @@ use adk_core::{
     model::Finish,
 };
 
-use super::{Progress, Transcript, ledger::Ledger};
+use super::{Call, Progress, Transcript, ledger::Ledger};
 use crate::catalog::COMPLETE;
 
 /// The state of a session as of one position in its log.
@@ -225,25 +225,19 @@ impl View {
     }
 
     fn settle(&mut self, seq: u64, settlement: &Settlement) {
+        let was_narrowed = self.is_narrowed();
         let Some(doubt) = self.resolve(&settlement.call) else { return };
         self.ledger.settle(seq, settlement, &doubt);
-        let who = match settlement.by {
-            Settler::Person => "A person",
-            Settler::ReadBack => "The tool",
-            // The retry's own result tells the model.
-            _ => return,
-        };
-        let verdict = if settlement.happened { "did take effect" } else { "did not take effect" };
-        let ToolResult { name, call, .. } = &doubt.result;
-        // The model has not seen the id of a call that a script or a Task made.
-        let arguments = doubt.arguments.as_deref().unwrap_or_default();
-        let note =
-            format!("[{who} has confirmed that the {name} call {call} {verdict}: {arguments}]");
-        let known = self.ledger.get(call).map(|call| call.branch.clone());
+        let known = self.ledger.get(&settlement.call).map(|call| call.branch.clone());
         let task = known.clone().flatten();
+        let mut notes = Vec::from_iter(confirmation(settlement, &doubt));
+        let held_back = |call: &Call| call.receipt().is_some_and(|receipt| receipt.narrowed);
+        if was_narrowed && !self.is_narrowed() && self.ledger.under(None).any(held_back) {
+            notes.push("[No call is uncertain any more, so new effects are allowed again.]".into());
+        }
         for branch in task.as_deref().map(Some).into_iter().chain([None]) {
             let Thread { transcript, turn } = self.thread_mut(branch);
-            transcript.note(note.clone());
+            notes.iter().for_each(|note| transcript.note(note.clone()));
             if known.is_some() && !settlement.happened {
                 turn.completion = None;
             }
@@ -264,4 +258,18 @@ impl View {
             Some(receipts.remove(index))
         })
     }
+}
+
+/// Tells the model of a settlement. The result of a retry does that itself.
+fn confirmation(settlement: &Settlement, doubt: &Receipt) -> Option<String> {
+    let who = match settlement.by {
+        Settler::Person => "A person",
+        Settler::ReadBack => "The tool",
+        _ => return None,
+    };
+    let verdict = if settlement.happened { "did take effect" } else { "did not take effect" };
+    let ToolResult { name, call, .. } = &doubt.result;
+    // The model has not seen the id of a call that a script or a Task made.
+    let arguments = doubt.arguments.as_deref().unwrap_or_default();
+    Some(format!("[{who} has confirmed that the {name} call {call} {verdict}: {arguments}]"))
 }

@@ -145,3 +145,22 @@ async fn the_turn_goes_on_once_the_doubt_that_ended_a_script_is_settled() {
 
     assert_eq!((&*outcome.text, &*world.effects.all().join(" ")), ("Sent.", "a lost c"));
 }
+
+#[tokio::test]
+async fn the_model_is_told_when_a_retry_has_lifted_the_narrowing() {
+    let (world, attempts) = (World::new(), Notes::default());
+    let put = FnTool::new("put", "", move |_: To, _| {
+        attempts.add("");
+        std::future::ready(if attempts.all().len() == 1 {
+            Err(ToolError::uncertain("lost"))
+        } else {
+            Ok(())
+        })
+    });
+    let model = ScriptedModel::new().then(calls(&[("put", "a"), ("send", "b")]));
+    let model = model.call("put", to("a")).say(".");
+
+    turn(world.agent(&model).tool(put.idempotent()).tool(world.send()), "Go").await;
+
+    assert_has(texts(&model).last().unwrap(), "new effects are allowed again");
+}

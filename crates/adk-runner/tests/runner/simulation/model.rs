@@ -58,7 +58,7 @@ impl<'a> History<'a> {
         let mistaken = attempts.first().is_some_and(|a| a.result.content.get("replayed").is_some())
             && !wish.label.ends_with('?');
         let went_well = |attempt: &&Attempt| {
-            !attempt.failed()
+            (!attempt.failed() && !attempt.result.text().contains("may have changed nothing"))
                 || self.notes.contains(&format!("call {} did take effect", attempt.call.id))
         };
         attempts.iter().skip(usize::from(mistaken)).any(went_well)
