@@ -5,7 +5,7 @@ use std::path::Path;
 use adk_core::{
     Event, EventKind, Message, Part, SessionKey, SessionStore, Status, StoreError,
     model::Usage,
-    store::{Query, SessionFilter},
+    store::{Query, SessionFilter, SessionInfo},
     summary::{Standing, Summary},
 };
 use adk_session::TransferError;
@@ -38,15 +38,7 @@ async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Fa
     match command {
         Sessions::List => list(setup, store).await,
         Sessions::Show { id } => show(setup, sessions, &find(setup, sessions, id).await?).await,
-        Sessions::Export { all: true, .. } => {
-            for session in sessions.list(&filter(setup)).await? {
-                match export(sessions, &session.key).await {
-                    Err(TransferError::Store(StoreError::NotFound(_))) => {}
-                    exported => exported?,
-                }
-            }
-            Ok(())
-        }
+        Sessions::Export { all: true, .. } => export_all(setup, sessions).await,
         Sessions::Export { id, .. } => {
             Ok(export(sessions, &find(setup, sessions, id).await?).await?)
         }
@@ -68,6 +60,21 @@ async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Fa
             Ok(())
         }
     }
+}
+
+async fn export_all(setup: &Setup, store: &dyn SessionStore) -> Result<(), Failure> {
+    let mut done = Ok(());
+    for SessionInfo { key, .. } in store.list(&filter(setup)).await? {
+        match export(store, &key).await {
+            Err(TransferError::Store(StoreError::NotFound(_))) => {}
+            Err(TransferError::Store(StoreError::Incompatible(why))) => {
+                terminal::note(Tone::Warning, &format!("{key} was not exported: {why}"));
+                done = Err(Failure::failed("some sessions were not exported, as listed above"));
+            }
+            exported => exported?,
+        }
+    }
+    done
 }
 
 async fn export(store: &dyn SessionStore, key: &SessionKey) -> Result<(), TransferError> {
@@ -208,9 +215,12 @@ impl Reader {
                 let call = describe::call(&request.call, Detail::Whole);
                 print(Tone::Warning, &format!("? approval was asked for {call}"));
             }
-            EventKind::Unreadable(_) => {
-                let seq = event.seq;
-                print(Tone::Warning, &format!("This version cannot read event {seq}; see --json."));
+            EventKind::Unreadable(unreadable) => {
+                let line = format!(
+                    "This version cannot read event {}, or continue the session: {}",
+                    event.seq, unreadable.reason
+                );
+                print(Tone::Error, &line);
             }
             EventKind::Resumed => print(Tone::Quiet, "resumed"),
             EventKind::Ended(outcome) => {

@@ -48,6 +48,8 @@ pub enum Standing {
     Unfinished,
     /// Its latest run ended like this.
     Ended(Status),
+    /// This version cannot read its latest events, so it cannot tell.
+    Unreadable,
 }
 
 /// A call of the latest turn that has no receipt yet.
@@ -68,7 +70,18 @@ impl Summary {
     /// Summarises a stored session, however long, from its first input, its doubts, and what
     /// follows its latest response or ending. Of the calls that an ending left open, it
     /// therefore knows those that the ending names.
+    ///
+    /// A session whose rows are too damaged to fetch is [`Standing::Unreadable`], and no error.
     pub async fn read(store: &dyn SessionStore, key: &SessionKey) -> Result<Self, StoreError> {
+        match Self::read_ends(store, key).await {
+            Err(StoreError::Incompatible(_)) => {
+                Ok(Self { standing: Some(Standing::Unreadable), ..Self::default() })
+            }
+            read => read,
+        }
+    }
+
+    async fn read_ends(store: &dyn SessionStore, key: &SessionKey) -> Result<Self, StoreError> {
         let latest = read_until(store, key, Query::public().newest_first(), is_fresh_start).await?;
         let start = latest.last().map_or(0, |event| event.seq);
         let mut summary = Self::default();
@@ -86,8 +99,8 @@ impl Summary {
         Ok(summary)
     }
 
-    /// Takes the session's next event into account. One that says nothing of turns or calls, such
-    /// as an event of an unknown type, changes nothing.
+    /// Takes the session's next event into account. One that says nothing of turns or calls changes
+    /// nothing.
     pub fn apply(&mut self, event: &Event) {
         self.follow_turn(event);
         self.follow_calls(event);
@@ -151,6 +164,7 @@ impl Summary {
             {
                 self.standing = Some(Standing::Unfinished);
             }
+            EventKind::Unreadable(_) => self.standing = Some(Standing::Unreadable),
             EventKind::Ended(outcome) => {
                 self.standing = Some(Standing::Ended(outcome.status));
                 self.doubts.extend_from_slice(&outcome.uncertain);
@@ -222,6 +236,7 @@ impl fmt::Display for Standing {
             Self::Running => f.write_str("running"),
             Self::Unfinished => f.write_str("unfinished"),
             Self::Ended(status) => status.fmt(f),
+            Self::Unreadable => f.write_str("unreadable"),
         }
     }
 }

@@ -53,6 +53,7 @@ impl From<StoreError> for Refusal {
             StoreError::Conflict(_) | StoreError::Idle(_) => {
                 return Self::new(StatusCode::CONFLICT, error.to_string());
             }
+            _ if error.is_unreadable_session() => return Self::invalid(error.to_string()),
             StoreError::Unavailable(_) => (StatusCode::SERVICE_UNAVAILABLE, "is unavailable"),
             StoreError::Full(_) => (StatusCode::INSUFFICIENT_STORAGE, "is full"),
             _ => (StatusCode::INTERNAL_SERVER_ERROR, "cannot be used"),

@@ -1,7 +1,7 @@
 //! The three kinds of response. A streamed one makes its next item only when the client has read
 //! the last, so a slow client holds no more than a buffer.
 
-use std::{convert::Infallible, io, time::Duration};
+use std::{convert::Infallible, fmt::Display, io, time::Duration};
 
 use axum::{
     body::Body,
@@ -23,11 +23,11 @@ pub(crate) fn json(value: &Value) -> Response {
     (JSON, value.to_string()).into_response()
 }
 
-/// Streams a JSON array between two pieces of text. A failure breaks the connection, so that no
-/// client can take a part for the whole.
+/// Streams items that display as JSON, in an array between two pieces of text. A failure breaks the
+/// connection, so that no client can take a part for the whole.
 pub(crate) fn array(
     before: String,
-    items: impl Stream<Item = Result<Value, Refusal>> + Send + 'static,
+    items: impl Stream<Item = Result<impl Display, Refusal>> + Send + 'static,
     after: &'static str,
 ) -> Response {
     let items = items.enumerate().map(|(index, item)| match item {
@@ -46,7 +46,7 @@ pub(crate) fn events(frames: impl Stream<Item = String> + Send + 'static) -> Res
     (headers, Body::from_stream(frames.map(Ok::<_, Infallible>))).into_response()
 }
 
-pub(crate) fn frame(id: Option<u64>, data: &Value) -> String {
+pub(crate) fn frame(id: Option<u64>, data: &impl Display) -> String {
     match id {
         Some(id) => format!("id: {id}\ndata: {data}\n\n"),
         None => format!("data: {data}\n\n"),

@@ -106,7 +106,7 @@ fn a_call_that_a_kill_cut_off_is_in_doubt_until_it_is_settled() {
 }
 
 #[test]
-fn an_event_of_an_unknown_type_is_passed_over_by_list_and_named_by_show() {
+fn an_event_of_an_unknown_type_is_named_by_list_and_by_show() {
     let (_server, home) = setup([Reply::text("Hello.")], "");
     home.adk(&["run", "--session", "s", "Hi"]).exits(0);
     let export = home.adk(&["sessions", "export", "s"]).exits(0).stdout;
@@ -116,7 +116,7 @@ fn an_event_of_an_unknown_type_is_passed_over_by_list_and_named_by_show() {
     home.write("s.jsonl", export.replace(ending, &unknown));
     home.adk(&["sessions", "import", "s.jsonl", "--db", "new.db"]).exits(0);
 
-    assert_has(&home.adk(&["sessions", "list", "--db", "new.db"]).exits(0).stdout, "unfinished\n");
+    assert_has(&home.adk(&["sessions", "list", "--db", "new.db"]).exits(0).stdout, "unreadable\n");
     let shown = home.adk(&["sessions", "show", "s", "--db", "new.db"]).exits(0).stdout;
     assert_has(&shown, &format!("cannot read event {seq}"));
 }

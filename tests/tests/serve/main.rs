@@ -12,3 +12,4 @@ mod google;
 mod inspector;
 mod limits;
 mod telemetry;
+mod unreadable;

@@ -37,7 +37,14 @@ pub(crate) async fn list(
     let sessions = stream::iter(oldest_first).then(move |info| {
         let owner = owner.clone();
         async move {
-            let mut session = summary(&info, &owner.store().state(&info.key).await?);
+            let state = match owner.store().state(&info.key).await {
+                Err(StoreError::Incompatible(why)) => {
+                    tracing::warn!("{} is listed without its state: {why}", info.key);
+                    State::new()
+                }
+                state => state?,
+            };
+            let mut session = summary(&info, &state);
             session["events"] = json!([]);
             Ok(session)
         }

@@ -13,10 +13,9 @@ use axum::{
 };
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
-use serde_json::json;
 use tokio::time::sleep;
 
-use super::{failure, stored};
+use super::{failure, stored, text};
 use crate::{refusal::Refusal, respond, routes::Shared, target::Target};
 
 /// The pause between two looks at the store. It doubles while the session is quiet.
@@ -42,7 +41,7 @@ pub(crate) async fn read(
     };
     let info = target.info().await?;
     if !respond::wants_events(&headers) {
-        let events = target.events(after, info.events).map_ok(|event| json!(event));
+        let events = target.events(after, info.events).map_ok(|event| text(&event));
         return Ok(respond::array(String::new(), events, ""));
     }
 

@@ -12,7 +12,12 @@ use crate::{refusal::Refusal, respond};
 
 /// The frame's id is the event's position, from which a client can follow on.
 fn stored(event: &Event) -> String {
-    respond::frame(Some(event.seq), &json!(event))
+    respond::frame(Some(event.seq), &text(event))
+}
+
+/// This goes around `Value`, so that what a newer version wrote stays as it was.
+fn text(event: &Event) -> String {
+    serde_json::to_string(event).unwrap_or_default()
 }
 
 /// The last frame of a stream that failed, with the status that it is too late to send.

@@ -25,7 +25,6 @@ async fn put(store: &MemoryStore, values: &[u8], is_lost: bool) -> Vec<String> {
 }
 
 #[tokio::test]
-#[ignore = "needs the runner to take its keys from SessionInfo::idempotency_key"]
 async fn a_retry_in_an_imported_session_has_the_key_of_its_first_attempt() {
     let source = MemoryStore::new();
     let first = put(&source, &[1], true).await;
