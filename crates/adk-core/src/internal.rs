@@ -1,7 +1,10 @@
 //! What the kit's own crates share. Nothing here is covered by the promise of stability.
 
 pub use crate::{
-    json::{digest, exact_value, parse_json, schema_of, too_deep},
+    json::{
+        digest, exact_list, exact_object, exact_option, exact_value, parse_json, schema_of,
+        too_deep,
+    },
     model::{
         admit::{Ticket, admit},
         estimate::fewest_tokens,

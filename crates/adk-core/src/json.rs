@@ -8,8 +8,8 @@ use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-pub(crate) use self::exact::{exact_option, exact_state};
-pub use self::exact::{exact_value, parse_json};
+pub(crate) use self::exact::exact_state;
+pub use self::exact::{exact_list, exact_object, exact_option, exact_value, parse_json};
 
 /// The JSON reader stops at 128 levels, and an event wraps its values in a few of its own.
 pub(crate) const MAX_DEPTH: usize = 100;

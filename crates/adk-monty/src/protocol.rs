@@ -5,7 +5,10 @@
 
 use std::{io, mem, sync::Arc};
 
-use adk_core::code::ExecutionStatus;
+use adk_core::{
+    code::ExecutionStatus,
+    internal::{exact_list, exact_object, exact_option},
+};
 use monty_types::OsFunctionCall;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -59,7 +62,9 @@ pub(crate) enum Report {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Call {
     pub name: String,
+    #[serde(deserialize_with = "exact_list")]
     pub positional: Vec<Value>,
+    #[serde(deserialize_with = "exact_object")]
     pub named: Map<String, Value>,
 }
 
@@ -67,6 +72,7 @@ pub(crate) struct Call {
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Ending {
     pub status: ExecutionStatus,
+    #[serde(deserialize_with = "exact_option")]
     pub output: Option<Value>,
     pub traceback: Option<String>,
     pub notes: Vec<String>,

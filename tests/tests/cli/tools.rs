@@ -61,3 +61,17 @@ fn a_typo_in_a_guard_stops_the_run() {
     let (_server, home) = setup([], &format!("{}approve = ['sned']", Home::mail(0)));
     assert_one_error(home.adk(&["run", "Mail"]), 2, &["sned"]);
 }
+
+#[test]
+fn a_key_that_the_json_library_reserves_is_an_ordinary_key_in_python() {
+    let odd = r#"{"$serde_json::private::RawValue":"not json"}"#;
+    let replies =
+        [python(&format!("x = {odd}\nx")), Reply::text("."), python("[x]"), Reply::text(".")];
+    let (server, home) = setup(replies, "");
+
+    home.adk(&["run", "--session", "s", "Go"]).exits(0);
+    assert_has(&told(&server), odd);
+    home.adk(&["run", "--session", "s", "Again"]).exits(0);
+
+    assert_has(&told(&server), &format!("[{odd}]"));
+}

@@ -27,10 +27,24 @@ pub fn exact_value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, 
     deserializer.deserialize_any(ExactVisitor)
 }
 
-pub(crate) fn exact_option<'de, D: Deserializer<'de>>(
-    deserializer: D,
-) -> Result<Option<Value>, D::Error> {
+/// The same for an optional field.
+pub fn exact_option<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Ok(Option::deserialize(deserializer)?.map(|Exact(value)| value))
+}
+
+/// The same for a list.
+pub fn exact_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Value>, D::Error> {
+    Ok(Vec::deserialize(deserializer)?.into_iter().map(|Exact(value)| value).collect())
+}
+
+/// The same for an object.
+pub fn exact_object<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Map<String, Value>, D::Error> {
+    match exact_value(deserializer)? {
+        Value::Object(fields) => Ok(fields),
+        _ => Err(serde::de::Error::custom("expected an object")),
+    }
 }
 
 pub(crate) fn exact_state<'de, D: Deserializer<'de>>(deserializer: D) -> Result<State, D::Error> {

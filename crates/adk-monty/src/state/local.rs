@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use adk_core::{
     StoreError,
-    internal::lock,
+    internal::{lock, parse_json},
     tool::{Journal, JournalEntry},
 };
 use async_trait::async_trait;
@@ -39,7 +39,7 @@ impl Journal for LocalJournal {
         let gap = (after < *covered).then(|| JournalEntry::new(*covered, "", Value::Null));
         let unread = records.iter().enumerate().skip(after.saturating_sub(*covered) as usize);
         let entries = unread.map(|(index, text)| {
-            let data = serde_json::from_str(text).unwrap_or_default();
+            let data = parse_json(text).unwrap_or_default();
             JournalEntry::new(covered + 1 + index as u64, "", data)
         });
         Ok(gap.into_iter().chain(entries).take(limit).collect())

@@ -5,7 +5,7 @@ use std::{collections::VecDeque, mem, sync::Arc};
 
 use adk_core::{
     code::{ExecutionError, ExecutionResult, ExecutionStatus},
-    internal::too_deep,
+    internal::{exact_option, exact_value, too_deep},
     tool::{Journal, JournalEntry},
 };
 use serde::{Deserialize, Deserializer, Serialize};
@@ -87,7 +87,7 @@ impl Dialect {
 }
 
 fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
-    Value::deserialize(deserializer).map(Some)
+    exact_value(deserializer).map(Some)
 }
 
 /// One question to the host.
@@ -107,7 +107,7 @@ pub(crate) struct Exchange {
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Answer {
-    Value(Value),
+    Value(#[serde(deserialize_with = "exact_value")] Value),
     /// `kind` is the name of a Python exception.
     Raise {
         kind: String,
@@ -145,7 +145,7 @@ pub(crate) struct Outcome {
     pub stdout: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stdout_truncated: bool,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "exact_option")]
     pub output: Option<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub traceback: Option<String>,

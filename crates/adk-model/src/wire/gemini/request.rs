@@ -101,7 +101,7 @@ fn content(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
         Part::Text(text) if !text.is_empty() => Some(restore(json!({"text": text}), &note["text"])),
         Part::Image(picture) => Some(image(picture)),
         Part::Call(call) => {
-            let args: Value = serde_json::from_str(call.replayed_arguments()).ok()?;
+            let args = adk_core::internal::parse_json(call.replayed_arguments()).ok()?;
             let id = place.pinned(&call.id);
             let call = json!({"id": id, "name": wire_name(&call.name), "args": args});
             // Of parallel calls, only the first is signed.
