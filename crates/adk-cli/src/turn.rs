@@ -102,7 +102,11 @@ pub(crate) fn explain(setup: &Setup, session: &Session, ending: Ending) -> Exit 
         let call = if rest.is_empty() { &first.call.id } else { "all" };
         terminal::note(Tone::Plain, &format!("To go on: {resume} --approve {call}   (or --deny)"));
     }
-    report(ending, &format!("{resume} --settle"))
+    let exit = report(ending, &format!("{resume} --settle"));
+    if exit == Exit::Cancelled {
+        terminal::note(Tone::Plain, &format!("To go on where it stopped: {resume}"));
+    }
+    exit
 }
 
 /// Says why a run ended, and gives the `settle` command for each doubt.

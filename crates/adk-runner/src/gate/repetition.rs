@@ -59,8 +59,8 @@ impl<'a> Candidate<'a> {
     /// Compares the call with those whose outcome nobody knows, in any turn.
     fn of_doubt(&self) -> Option<Repetition<'a>> {
         let identical = |r: &&Arc<Receipt>| r.signature.as_ref() == Some(&self.valid.signature);
-        let unsettled = self.view.partials.iter().chain(&self.view.doubts);
-        let doubt = unsettled.filter(identical).next_back()?;
+        let mut unsettled = self.view.partials.iter().chain(&self.view.doubts);
+        let doubt = unsettled.rfind(identical)?;
         let earlier = self.ledger.get(&doubt.result.call);
         let same_effect = self.is_alone_in_its_response();
         if !self.is_idempotent() {

@@ -130,11 +130,12 @@ async fn a_new_turn_or_a_clarification_closes_what_a_cancellation_left_open() {
 
 #[tokio::test]
 async fn after_a_hard_stop_a_call_is_tried_again_or_read_back_as_after_a_kill() {
-    let absent = |tool: FnTool<To>| tool.with_read_back(|_, _| async { ReadBack::Absent });
-    let declarations: [(&dyn Fn(FnTool<To>) -> FnTool<To>, usize, &str); 3] = [
-        (&FnTool::read_only, 0, "sent"),
-        (&FnTool::idempotent, 1, "sent"),
-        (&absent, 1, "did not take effect"),
+    type Declaration = fn(FnTool<To>) -> FnTool<To>;
+    let absent: Declaration = |tool| tool.with_read_back(|_, _| async { ReadBack::Absent });
+    let declarations: [(Declaration, usize, &str); 3] = [
+        (FnTool::read_only, 0, "sent"),
+        (FnTool::idempotent, 1, "sent"),
+        (absent, 1, "did not take effect"),
     ];
     for (declare, uncertain, told) in declarations {
         let (world, model) = (World::new(), ScriptedModel::new().call("send", to("slow")).say("."));
