@@ -22,6 +22,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::{
     child::Process,
+    reserved_key::disguise,
     server::{Route, Server},
 };
 
@@ -85,7 +86,7 @@ impl Connection {
             Route::Stdio(program) => {
                 let (process, (output, input)) =
                     program.start(&server.name, secrets).map_err(Failure::Other)?;
-                let pipes = AsyncRwTransport::new(output, input);
+                let pipes = AsyncRwTransport::new(disguise(output, LARGEST_MESSAGE), input);
                 let pipes = pipes.with_max_line_length(LARGEST_MESSAGE);
                 (Some(process), timeout_at(deadline, serve(client, pipes, mode)).await)
             }

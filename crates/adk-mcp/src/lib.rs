@@ -24,6 +24,7 @@ mod error;
 mod http;
 mod output;
 mod redact;
+mod reserved_key;
 mod rules;
 mod server;
 mod tool;

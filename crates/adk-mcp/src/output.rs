@@ -5,7 +5,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
 
-use crate::redact::Secrets;
+use crate::{redact::Secrets, reserved_key::restore};
 
 pub(crate) fn convert(result: CallToolResult, secrets: &Secrets) -> Result<ToolOutput, ToolError> {
     let blocks = serde_json::to_value(result.content)?;
@@ -16,7 +16,7 @@ pub(crate) fn convert(result: CallToolResult, secrets: &Secrets) -> Result<ToolO
             None => texts.push(text(block)),
         }
     }
-    let content = merge(texts.join("\n"), result.structured_content, &blocks);
+    let content = restore(merge(texts.join("\n"), result.structured_content, &blocks));
 
     if result.is_error == Some(true) {
         // The official SDKs also report this when the handler has run and its result is invalid.

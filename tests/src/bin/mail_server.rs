@@ -5,7 +5,7 @@
 //! `send {to}` appends the address to `OUTBOX` as one line, waits `DELAY_MS`, and then answers. So
 //! a test that sees the line knows that the effect has happened and that its result is on the way.
 //! For the addresses `is-error` and `bad-result` it then fails, as the official SDKs do when a
-//! handler's result is invalid.
+//! handler's result is invalid. For `odd-key` its result has a key that the JSON library reserves.
 //! `search {query?}` lists the addresses that contain `query`, and changes nothing.
 //!
 //! While the server lives it shares a lock on `OUTBOX.lock`, so a test can wait until it is gone.
@@ -65,6 +65,9 @@ fn answer(request: &Value, outbox: &str, delay: Duration) -> io::Result<Option<V
             thread::sleep(delay);
             let mut result = text(format!("sent to {}", argument("to")));
             result["isError"] = (argument("to") == "is-error").into();
+            if argument("to") == "odd-key" {
+                result["structuredContent"] = json!({"$serde_json::private::RawValue": "x y"});
+            }
             result
         }
         (Some("tools/call"), Some("search")) => {

@@ -75,3 +75,12 @@ fn a_key_that_the_json_library_reserves_is_an_ordinary_key_in_python() {
 
     assert_has(&told(&server), &format!("[{odd}]"));
 }
+
+#[test]
+fn that_key_is_an_ordinary_key_in_the_result_of_an_mcp_tool() {
+    let (server, home) = setup([send("odd-key"), Reply::text(".")], &Home::mail(0));
+
+    home.adk(&["run", "Go"]).exits(0);
+
+    assert_has(&told(&server), r#"{"$serde_json::private::RawValue":"x y"}"#);
+}
