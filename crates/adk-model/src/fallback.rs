@@ -79,10 +79,16 @@ struct Attempts {
 impl Attempts {
     async fn next(&mut self) -> Result<ModelEvent, ModelError> {
         loop {
-            let error = match self.next_of_current().await {
+            let mut error = match self.next_of_current().await {
                 Ok(event) => return Ok(event),
                 Err(error) => error,
             };
+            // The first model may take the pictures once it is back, so the runner has to make sure.
+            if let ModelError::Status { refused: Some(what @ Refused::Pictures), .. } = &mut error
+                && self.current > 0
+            {
+                *what = Refused::Unknown;
+            }
             if is_for_the_runner(&error, &self.request) {
                 return Err(error);
             }

@@ -165,3 +165,25 @@ fn a_person_is_told_what_was_left_out_and_it_stays_out() {
     assert_eq!(sent, [false, true, false, false]);
     assert_has(&home.adk(&["sessions", "show", "s"]).stdout, "could not be verified");
 }
+
+#[test]
+fn a_provider_gets_its_own_key_and_not_that_of_another_server() {
+    for config in ["", "[model]\nname = 'groq:m'\napi_key_env = 'ADK_API_KEY'"] {
+        let (server, home) = (Server::start([]), Home::default());
+        server.on("/openai/v1/responses", Reply::error(400, "seen"));
+        home.write(".config/adk/config.toml", config);
+        let endpoint = server.origin();
+        let variables = [
+            ("ADK_API_KEY", "other"),
+            ("AZURE_OPENAI_API_KEY", "own"),
+            ("AZURE_OPENAI_ENDPOINT", &*endpoint),
+        ];
+
+        home.adk_with(&["run", "--model", "azure:m", "Hi"], &variables, b"");
+
+        let sent = [server.probes(), server.requests()].concat();
+        assert!(
+            !sent.is_empty() && sent.iter().all(|request| request.header("api-key") == Some("own"))
+        );
+    }
+}

@@ -134,6 +134,9 @@ async fn an_overflow_has_its_counts_whoever_words_it() {
         Reply::error(500, "Context size has been exceeded."),
         Reply::error(400, "Your input exceeds the context window of this model."),
         Reply::error(400, "Input is too long for requested model."),
+        Reply::error(400, "Range of input length should be [1, 30720]"),
+        Reply::error(400, "Prompt exceeds max length"),
+        Reply::error(400, "total number of tokens in the prompt cannot exceed the model's"),
         Reply::page(413, "text/html", "<title>413 Request Entity Too Large</title>"),
     ];
     for reply in overflows {
@@ -143,6 +146,24 @@ async fn an_overflow_has_its_counts_whoever_words_it() {
     assert!(matches!(late, Err(ModelError::Status { status: 500, .. })), "{late:?}");
     let quota = read(Kind::Local, Reply::error(429, "input token count per minute is 9")).await;
     assert!(matches!(quota, Err(ModelError::Status { status: 429, .. })), "{quota:?}");
+}
+
+#[tokio::test]
+async fn credit_and_the_output_limit_are_no_overflow_and_moderation_is_a_refusal() {
+    for (status, words, is_refusal) in [
+        (402, "Prompt tokens limit exceeded: 1500 > 900. Add more credits", false),
+        (400, "max_tokens must not exceed the context window of this model", true),
+        (403, "This model requires moderation. Your input was flagged", true),
+        (403, "This key may not use the model", false),
+        (451, "Unavailable", true),
+    ] {
+        let error = read(Kind::Local, Reply::error(status, words)).await.unwrap_err();
+        let ModelError::Status { message, refused, .. } = &error else { panic!("{error:?}") };
+        assert_eq!((message.contains(words), refused.is_some()), (true, is_refusal), "{message}");
+    }
+    let in_stream = Reply::events([json!({"error": {"code": 400, "message": "Inappropriate."}})]);
+    let error = read(Kind::Local, in_stream).await;
+    assert!(matches!(error, Err(ModelError::Status { refused: Some(_), .. })), "{error:?}");
 }
 
 #[test]

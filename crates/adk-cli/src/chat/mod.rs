@@ -96,6 +96,12 @@ impl Chat<'_> {
             }
             let waiting = ending.waiting().to_vec();
             let exit = turn::report(ending, "/settle");
+            if exit == Exit::Cancelled {
+                terminal::note(
+                    Tone::Quiet,
+                    "/resume goes on with it. A new message drops what is left.",
+                );
+            }
             if exit != Exit::Waiting {
                 return Ok(exit);
             }

@@ -33,6 +33,12 @@ pub(crate) fn activity(kind: &EventKind, detail: Detail) -> Option<(Tone, String
             (Tone::Quiet, format!("Call {} is settled: it {verdict}.", settlement.call))
         }
         EventKind::Reply(reply) => (Tone::Warning, notices(reply)?),
+        EventKind::Window(window) if window.result_chars.is_some() => {
+            (Tone::Quiet, "The model is shown only part of the long results.".into())
+        }
+        EventKind::Window(_) => {
+            (Tone::Quiet, "The model no longer sees the earliest turns.".into())
+        }
         _ => return None,
     })
 }

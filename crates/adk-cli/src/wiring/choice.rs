@@ -29,13 +29,19 @@ impl Setup {
             Some(name) => self.table("agent.model", name)?,
             None => ("model".into(), self.config.model.clone()),
         };
-        let flags = &self.flags;
+        let (flags, configured) = (&self.flags, Choice::new(table.clone(), config.clone(), true));
         config.client.take_if(|client| *client == Client::Embedded && flags.base_url.is_some());
         config.client = flags.client.or(config.client);
         config.base_url = flags.base_url.clone().or(config.base_url);
         config.name = flags.model.clone().or(config.name);
         config.temperature = flags.temperature.or(config.temperature);
-        Ok(Choice::new(table, config, true))
+        let mut chosen = Choice::new(table, config, true);
+        // The secrets of one provider do not follow a flag to another.
+        let is_elsewhere = configured.client != chosen.client && chosen.config.base_url.is_none();
+        if is_elsewhere && configured.client != Client::Embedded {
+            (chosen.config.api_key_env, chosen.config.headers) = Default::default();
+        }
+        Ok(chosen)
     }
 
     /// Returns the model of `[models.NAME]`, which the setting `key` names.

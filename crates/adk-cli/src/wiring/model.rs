@@ -105,10 +105,19 @@ fn connect(choice: &Choice) -> Result<RouteBuilder, Failure> {
     let key = match &config.api_key_env {
         Some(variable) => secret(&format!("{table}.api_key_env"), variable)?,
         // That key was meant for one server.
-        None if *is_main => std::env::var("ADK_API_KEY").unwrap_or_default(),
+        None if *is_main && !has_a_key_of_its_own(choice) => {
+            std::env::var("ADK_API_KEY").unwrap_or_default()
+        }
         None => String::new(),
     };
     Ok(route.api_key(key).key_from_environment())
+}
+
+/// Choosing a hosted provider must not send it the key of some other server. Anthropic and Gemini
+/// take `ADK_API_KEY` all the same, because configurations depend on that.
+fn has_a_key_of_its_own(choice: &Choice) -> bool {
+    choice.config.base_url.is_none()
+        && !matches!(choice.client, Client::Anthropic | Client::Gemini | Client::Ollama)
 }
 
 fn tune(mut route: RouteBuilder, Choice { config, .. }: &Choice) -> RouteBuilder {

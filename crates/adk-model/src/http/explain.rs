@@ -26,13 +26,17 @@ impl Transport {
         if complaint.is_bad_call() {
             return ModelError::MalformedCall(self.quote(&complaint.message));
         }
-        // Rate limits are counted in tokens too.
-        let overflow = overflow(complaint, limit).filter(|_| status != 429);
+        // Rate limits and credit are counted in tokens too.
+        let overflow = overflow(complaint, limit).filter(|_| !matches!(status, 401..=403 | 429));
         if let Some(overflow) = never_fits(complaint).or(overflow) {
             return overflow;
         }
         let said = self.quote(&complaint.message);
+        let is_moderated = status == 451
+            || (status == 403
+                && ["moderation", "flagged"].iter().any(|word| complaint.words().contains(word)));
         let fix = match (status, location, retry_after) {
+            _ if is_moderated => "say it another way".into(),
             (300..=399, Some(to), _) => format!(
                 "it redirects to {}, so change the base URL if you trust that address",
                 self.quote(&shown(to))
@@ -60,6 +64,7 @@ impl Transport {
             .filter(|_| matches!(status, 400 | 404 | 413 | 415 | 422 | 500 | 501))
         {
             Some(what) => ModelError::refusal(status, message, what),
+            None if is_moderated => ModelError::refusal(status, message, Refused::Unknown),
             None => ModelError::status(status, message, *retry_after),
         }
     }
@@ -81,6 +86,9 @@ impl Transport {
             }
             _ if complaint.is(&["invalid_request_error", "invalid_prompt"]) => {
                 return ModelError::refusal(400, said.to_string(), Refused::Unknown);
+            }
+            Some(code @ (400 | 422 | 451)) => {
+                return ModelError::refusal(code as u16, said.to_string(), Refused::Unknown);
             }
             // llama-server gives a code to its own `server_error`, which would only come again.
             None if complaint.is(&["api_error", "server_error"]) => 500,

@@ -8,7 +8,10 @@ const KINDS: [&str; 3] =
     ["exceed_context_size_error", "context_length_exceeded", "model_max_prompt_tokens_exceeded"];
 
 /// Words that mean an overflow by themselves.
-const PHRASES: [&str; 12] = [
+const PHRASES: [&str; 15] = [
+    "range of input length",
+    "prompt exceeds",
+    "`inputs` must have less than",
     "maximum context length",
     "maximum model length",
     "maximum prompt length",
@@ -24,7 +27,8 @@ const PHRASES: [&str; 12] = [
 ];
 
 /// Any other wording names what is measured, and says that there is too much of it.
-const MEASURES: [&str; 12] = [
+const MEASURES: [&str; 13] = [
+    "tokens in the prompt",
     "context length",
     "context size",
     "context window",
@@ -90,6 +94,11 @@ pub(super) fn overflow(complaint: &Complaint, requested: Option<u64>) -> Option<
     // A timeout in Go is "context deadline exceeded".
     let says_so = mentions(&MEASURES) && mentions(&EXCESSES) && !text.contains("deadline");
     if !complaint.is(&KINDS) && !mentions(&PHRASES) && !says_so {
+        return None;
+    }
+    // Leaving history out would not help a limit on output that is too high in itself.
+    let is_about_output = mentions(&["max_tokens", "max_completion_tokens", "max_output_tokens"]);
+    if is_about_output && !mentions(&["input", "prompt", "messages"]) {
         return None;
     }
     // vLLM also says "you requested" of the output alone.

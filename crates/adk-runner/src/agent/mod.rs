@@ -32,7 +32,8 @@ impl Agent {
         self.0.prompt.model.name()
     }
 
-    /// Returns the store of the agent's sessions. Only a [`Task`] that was given none has none.
+    /// Returns the store of the agent's sessions. Only a [`Task`](crate::Task) that was given none has
+    /// none.
     pub fn store(&self) -> Option<&Arc<dyn SessionStore>> {
         self.0.store.as_ref()
     }

@@ -46,18 +46,22 @@ fn propose(error: &ValidationError<'_>, changes: &mut Vec<(String, Option<Value>
         Kind::AnyOf { context } | Kind::OneOfNotValid { context } => &context[..],
         _ => &[],
     };
-    let is_about_type = !branches.is_empty() || matches!(error.kind(), Kind::Type { .. });
+    let is_other_type = |error: &ValidationError<'_>| {
+        matches!(error.kind(), Kind::Type { .. }) && error.instance_path().as_str() == path
+    };
+    let no_branch_takes_it = branches.iter().all(|errors| errors.iter().any(is_other_type));
+    let is_about_type = is_other_type(error) || (!branches.is_empty() && no_branch_takes_it);
+    // In a map, a null may well mean "remove this entry".
+    let field = path.rsplit('/').next().unwrap_or_default();
+    let is_declared = error.evaluation_path().as_str().contains(&format!("/properties/{field}/"));
     match &**error.instance() {
-        Value::Null => changes.push((path.into(), None)),
+        Value::Null if is_declared => changes.push((path.into(), None)),
         Value::String(text) if is_about_type => {
             let decoded = decode(text).filter(|value| says_the_same(value, text));
             changes.extend(decoded.map(|value| (path.into(), Some(value))));
         }
         _ => {
             // An optional object is a choice between it and null, of which only one can be meant.
-            let is_other_type = |error: &ValidationError<'_>| {
-                matches!(error.kind(), Kind::Type { .. }) && error.instance_path().as_str() == path
-            };
             let mut meant = branches.iter().filter(|errors| !errors.iter().any(is_other_type));
             if let (Some(errors), None) = (meant.next(), meant.next()) {
                 errors.iter().for_each(|error| propose(error, changes));
@@ -67,13 +71,17 @@ fn propose(error: &ValidationError<'_>, changes: &mut Vec<(String, Option<Value>
 }
 
 fn says_the_same(value: &Value, text: &str) -> bool {
-    match value {
-        Value::Null | Value::String(_) => false,
-        Value::Number(number) if number.is_f64() => {
-            text.bytes().filter(u8::is_ascii_digit).count() <= EXACT_DIGITS
+    fn has_float(value: &Value) -> bool {
+        match value {
+            Value::Array(items) => items.iter().any(has_float),
+            Value::Object(fields) => fields.values().any(has_float),
+            other => other.is_f64(),
         }
-        _ => true,
     }
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.');
+    let is_long = |number: &str| number.bytes().filter(u8::is_ascii_digit).count() > EXACT_DIGITS;
+    let loses_digits = has_float(value) && numbers.any(is_long);
+    !loses_digits && !matches!(value, Value::Null | Value::String(_))
 }
 
 /// Fails for a null in a list, whose removal would move the items after it.

@@ -8,7 +8,7 @@ mod omissions;
 use std::{collections::VecDeque, sync::Arc};
 
 use adk_core::{
-    Message, Part, Role, ToolResult,
+    Message, Outcome, Part, Role, ToolResult,
     event::{Input, Window},
 };
 
@@ -38,6 +38,8 @@ pub(crate) struct Transcript {
     recalled: Vec<String>,
     /// Whether later turns must not show the current one.
     withheld: bool,
+    /// How the current turn failed, if its latest run did.
+    failure: Option<Arc<Outcome>>,
     /// Notes that wait until the open calls have their results.
     notes: Vec<String>,
     anchor: u64,
@@ -53,6 +55,7 @@ struct Exchange {
     seq: u64,
     messages: usize,
     tokens: u64,
+    failure: Option<Arc<Outcome>>,
 }
 
 impl Transcript {
@@ -138,6 +141,15 @@ impl Transcript {
         self.push(input.message.clone());
     }
 
+    pub(super) fn end(&mut self, outcome: &Outcome) {
+        self.failure = outcome.reason.map(|_| Arc::new(outcome.clone()));
+    }
+
+    /// Returns the ending of the turn before the current one, if that failed.
+    pub(crate) fn last_failure(&self) -> Option<&Outcome> {
+        self.earlier.back()?.failure.as_deref()
+    }
+
     pub(super) fn set_withheld(&mut self, withheld: bool) {
         self.withheld = withheld;
     }
@@ -197,7 +209,12 @@ impl Transcript {
         let short: Vec<Message> = (self.current.iter().enumerate())
             .map(|(i, message)| self.shown(i, message, |t| text::head(t, EARLIER_RESULT_CHARS)))
             .collect();
-        let turn = Exchange { seq: self.seq, messages: short.len(), tokens: tokens(&short) };
+        let turn = Exchange {
+            seq: self.seq,
+            messages: short.len(),
+            tokens: tokens(&short),
+            failure: self.failure.take(),
+        };
         self.replace_current(short);
         self.earlier_messages += turn.messages;
         self.earlier_tokens += turn.tokens;

@@ -216,6 +216,7 @@ impl View {
     fn end(&mut self, event: &Event, outcome: &Outcome) {
         let Thread { transcript, turn } = self.thread_mut(event.branch.as_deref());
         turn.ended = Some(outcome.clone());
+        transcript.end(outcome);
         if outcome.reason == Some(Reason::Plugin) && turn.steps == 0 {
             transcript.set_withheld(true);
         }

@@ -36,6 +36,8 @@ pub(crate) struct Stepper<'a> {
     pub(crate) hooks: Hooks<'a>,
     pub(crate) interrupts: Interrupts<'a>,
     pub(crate) priority: Priority,
+    /// Whether deltas are passed on as they come.
+    pub(crate) streams: bool,
 }
 
 /// Why the loop cannot go on.
@@ -164,7 +166,7 @@ impl Stepper<'_> {
         let mut text = String::new();
         while let Some(event) = stream.next().await {
             let delta = match event? {
-                ModelEvent::Delta(delta) => delta,
+                ModelEvent::Delta(delta) if self.streams => delta,
                 ModelEvent::Done(response) => return Ok(response),
                 ModelEvent::Retracted => {
                     text.clear();
@@ -199,7 +201,12 @@ impl Stepper<'_> {
         let excess = estimate - (estimate as f64 * share.min(0.95)) as u64;
         let smaller = self.branch.transcript(|transcript| {
             let room = transcript.tokens().saturating_sub(excess);
-            window::shrink(self.prompt.window.as_ref(), transcript, room)
+            window::shrink(
+                self.prompt.window.as_ref(),
+                transcript,
+                room,
+                limit.and(*tokens).is_some(),
+            )
         });
         smaller.map(|window| window::log_move(self.branch, window)).is_some()
     }

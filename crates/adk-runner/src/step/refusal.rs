@@ -5,7 +5,7 @@
 //! logged. A refusal that was about something else, such as a setting, therefore loses nothing.
 
 use adk_core::{
-    ModelError, ModelRequest, ModelResponse,
+    ModelError, ModelRequest, ModelResponse, Reason,
     event::{LeftOut, Omission},
     model::{Finish, Refused, Usage},
     plugin::RunContext,
@@ -24,36 +24,75 @@ pub(super) async fn get_past(
     run: Option<&RunContext>,
     answer: &mut Answer,
 ) -> Option<LeftOut> {
-    let (refused, reason) = match &*answer {
-        Err(error @ ModelError::Status { refused: Some(what), .. }) => {
-            (Some(*what), error.to_string())
-        }
-        Ok(response) if is_blocked(response) => (None, "the provider blocked the request".into()),
-        _ => return None,
-    };
+    let (guesses, reason) = stepper.branch.transcript(|transcript| diagnose(answer, transcript))?;
+    let is_explained = matches!(
+        answer,
+        Err(ModelError::Status { refused: Some(Refused::Pictures | Refused::Reasoning), .. }
+            | ModelError::ContextOverflow { .. })
+    );
     let transcript = stepper.branch.transcript(Transcript::clone);
     let mut tried = vec![request.messages.clone()];
-    for what in guesses(refused, transcript.follows_unanswered_turn()) {
+    for what in guesses {
         let mut shorter = transcript.clone();
         let what: Vec<_> = what.iter().copied().filter(|part| shorter.leave_out(*part)).collect();
         if tried.contains(&shorter.messages()) {
             continue;
         }
         tried.push(shorter.messages());
-        let mut request = request.clone();
-        (request.messages, request.stale_messages) = (shorter.messages(), shorter.stale_messages());
-        match stepper.infer(request, None, run).await {
-            Err(ModelError::Status { refused: Some(_), .. }) => {}
-            Ok(blocked) if is_blocked(&blocked) => charge(answer, blocked.usage),
-            other => {
-                let earlier = std::mem::replace(answer, other);
-                charge(answer, earlier.ok().and_then(|blocked| blocked.usage));
-                let was_taken = matches!(answer, Ok(_) | Err(ModelError::MalformedCall(_)));
-                return was_taken.then(|| LeftOut::new(what, reason));
+        let mut without = request.clone();
+        (without.messages, without.stale_messages) = (shorter.messages(), shorter.stale_messages());
+        // An answer that may yet be replaced is not streamed.
+        let is_final = is_explained || what == [Omission::SignedReasoning];
+        let stepper = Stepper { streams: is_final, ..*stepper };
+        let other = stepper.infer(without, None, run).await;
+        if is_refusal(&other) {
+            charge(answer, other.ok().and_then(|blocked| blocked.usage));
+            continue;
+        }
+        let was_taken = matches!(other, Ok(_) | Err(ModelError::MalformedCall(_)));
+        replace(&stepper, answer, other);
+        if was_taken && !is_final {
+            // The server may only have had a bad moment, which must cost no history.
+            match stepper.infer(request.clone(), None, run).await {
+                Ok(blocked) if is_blocked(&blocked) => charge(answer, blocked.usage),
+                Ok(whole) => {
+                    replace(&stepper, answer, Ok(whole));
+                    return None;
+                }
+                Err(_) => {}
             }
         }
+        return was_taken.then(|| LeftOut::new(what, reason));
     }
     None
+}
+
+/// If an answer is a refusal, returns what may be left out to get past it, and its reason.
+fn diagnose(
+    answer: &Answer,
+    transcript: &Transcript,
+) -> Option<(Vec<&'static [Omission]>, String)> {
+    let (after_failure, last) = (transcript.follows_unanswered_turn(), transcript.last_failure());
+    let error = match answer {
+        Ok(response) if is_blocked(response) => {
+            return Some((guesses(None, after_failure), "the provider blocked the request".into()));
+        }
+        Ok(_) => return None,
+        Err(error) => error,
+    };
+    let guesses = match error {
+        ModelError::Status { refused: Some(what), .. } => guesses(Some(*what), after_failure),
+        // A server that fails two turns in the same words may be choking on what they share.
+        ModelError::Status { status: 500, message, .. } if last?.detail == *message => {
+            guesses(Some(Refused::Unknown), after_failure)
+        }
+        // The input that could never fit goes before the history that was fine without it.
+        ModelError::ContextOverflow { .. } if last?.reason == Some(Reason::InputLimit) => {
+            vec![&[Omission::UnansweredTurns][..]]
+        }
+        _ => return None,
+    };
+    Some((guesses, error.to_string()))
 }
 
 /// Returns what to leave out, the smallest loss first. Turns are given up only after a turn has
@@ -78,11 +117,25 @@ fn guesses(refused: Option<Refused>, after_failure: bool) -> Vec<&'static [Omiss
     guesses
 }
 
-/// Tells whether a provider stopped a request before its model had said anything.
+fn is_refusal(answer: &Answer) -> bool {
+    match answer {
+        Ok(response) => is_blocked(response),
+        Err(ModelError::Status { refused, status, .. }) => refused.is_some() || *status == 500,
+        Err(error) => matches!(error, ModelError::ContextOverflow { .. }),
+    }
+}
+
+/// Tells whether a provider's filter or its model would not answer.
 fn is_blocked(response: &ModelResponse) -> bool {
-    matches!(response.finish, Finish::ContentFilter | Finish::Refusal)
-        && response.message.parts().is_empty()
-        && response.model.is_some()
+    matches!(response.finish, Finish::ContentFilter | Finish::Refusal) && response.model.is_some()
+}
+
+/// Puts `other` in the place of an answer, whose tokens are still paid for.
+fn replace(stepper: &Stepper<'_>, answer: &mut Answer, other: Answer) {
+    if let Ok(earlier) = std::mem::replace(answer, other) {
+        stepper.retract();
+        charge(answer, earlier.usage);
+    }
 }
 
 /// A request that was blocked may still be billed.

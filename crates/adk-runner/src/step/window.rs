@@ -67,12 +67,15 @@ pub(super) fn log_move(branch: Branch<'_>, mut window: event::Window) {
 
 /// Returns a smaller view of a transcript whose request was too large, or nothing if there is none.
 ///
-/// `room` is the estimated tokens that the messages may have.
+/// `room` is the estimated tokens that the messages may have. It is only a guess, unless `is_counted`.
 pub(super) fn shrink(
     window: Option<&Window>,
     transcript: &Transcript,
     room: u64,
+    is_counted: bool,
 ) -> Option<event::Window> {
+    // The room is scaled from an estimate, so only a clear excess is hopeless.
+    let could_fit = transcript.current_tokens() <= room + room / 4;
     let drop_history = || {
         let window = window?;
         let anchor = transcript.anchor_within(window.exchanges.1, window.tokens.1.min(room / 2))?;
@@ -86,9 +89,9 @@ pub(super) fn shrink(
         let chars = ((longest as f64 * share) as usize).max(FEWEST_RESULT_CHARS);
         (chars < longest).then(|| event::Window::new(transcript.anchor(), Some(chars)))
     };
-    // History is not given up for a result that would not fit even without it.
+    // History is not given up for a turn that would not fit even without it.
     if transcript.current_tokens() > room {
-        cut_results().or_else(drop_history)
+        cut_results().or_else(|| drop_history().filter(|_| !is_counted || could_fit))
     } else {
         drop_history().or_else(cut_results)
     }

@@ -243,6 +243,7 @@ impl<'a> Turn<'a> {
             hooks: self.hooks(&self.plugins),
             interrupts: self.interrupts,
             priority: self.shared.priority,
+            streams: true,
         }
     }
 

@@ -68,7 +68,8 @@ async fn a_refused_picture_becomes_a_line_and_stays_out_while_others_stay_in() {
     for input in [picture("TINY"), picture("HUGE"), "And now?".into()] {
         assert_eq!(turn(world.agent(&model), input).await.status, Status::Completed);
     }
-    assert_eq!((model.requests().len(), left_out(&world).await), (4, vec![vec![NewPictures]]));
+    // The server gave no reason, so the whole request is tried once more to be sure.
+    assert_eq!((model.requests().len(), left_out(&world).await), (5, vec![vec![NewPictures]]));
     assert_has(&last_sent(&model), "TINY");
     assert_has(&texts(&model)[2], "A picture is not shown");
 }
@@ -171,4 +172,54 @@ async fn a_picture_is_checked_on_the_way_in() {
     assert_has(&last_sent(&model), "image/jpeg");
     assert_has(&results(&model)[0], "was not a picture");
     assert!(!last_sent(&model).contains(PDF));
+}
+
+#[tokio::test]
+async fn a_refusal_that_passes_by_itself_loses_nothing() {
+    let (world, bad) = (World::new(), || ModelError::status(400, "provider error", None));
+    let model = refusing("nothing").say("Hi, Ada.").fail(bad()).fail(bad()).fail(bad());
+    turn(world.agent(&model), "I am Ada").await;
+    fails(world.agent(&model), "Two").await;
+
+    assert_eq!(turn(world.agent(&model), "Three").await.status, Status::Completed);
+
+    assert!(left_out(&world).await.is_empty());
+    assert_has(&last_sent(&model), "I am Ada");
+}
+
+#[tokio::test]
+async fn a_session_gets_past_a_repeated_500_and_a_filter_that_cuts_the_reply() {
+    let cut = ModelResponse::new(Message::assistant("I"), Finish::ContentFilter);
+    for refusal in [Err(ModelError::status(500, "cannot tokenize", None)), Ok(cut)] {
+        let model = ScriptedModel::from_fn(move |request| match sent(request).contains("POISON") {
+            true => refusal.clone(),
+            false => Ok(ModelResponse::text("Fine.")),
+        });
+        let world = World::new();
+        turn(world.agent(&model), "I am Ada").await;
+        let _ = world.agent(&model).build().unwrap().session("s").run("POISON").await;
+
+        assert_eq!(turn(world.agent(&model), "Next").await.text, "Fine.");
+
+        assert_eq!(left_out(&world).await, [[UnansweredTurns]]);
+    }
+}
+
+#[tokio::test]
+async fn an_input_that_can_never_fit_costs_neither_the_history_nor_the_next_turn() {
+    for window in [Some(adk_runner::Window::default()), None] {
+        let model = ScriptedModel::from_fn(|request| match request.estimated_tokens() {
+            tokens @ 1_000.. => {
+                Err(ModelError::ContextOverflow { tokens: Some(tokens), limit: Some(999) })
+            }
+            _ => Ok(ModelResponse::text("Fine.")),
+        });
+        let world = World::new();
+        turn(world.agent(&model).window(window), "I am Ada").await;
+        fails(world.agent(&model).window(window), "word ".repeat(3_000)).await;
+
+        assert_eq!(turn(world.agent(&model).window(window), "Next").await.text, "Fine.");
+
+        assert_eq!(texts(&model)[0], "I am Ada");
+    }
 }

@@ -28,6 +28,8 @@ fn echo() -> Echo {
         "maybe": {"type": ["string", "null"]},
         "list": {"type": "array", "items": {"type": "number"}},
         "at": {"anyOf": [{"$ref": "#/$defs/Point"}, {"type": "null"}]},
+        "zip": {"anyOf": [{"type": "string", "pattern": "^[0-9]{5}$"}, {"type": "integer"}]},
+        "env": {"type": "object", "additionalProperties": {"type": "string"}},
         "either": {"anyOf": [only("integer"), only("number")]},
     }});
     Echo(ToolSpec::new("echo", "Returns its arguments.", schema))
@@ -76,6 +78,9 @@ async fn anything_else_gets_feedback_as_it_was_written() {
         r#"{"n": "007"}"#,
         r#"{"n": "5.5"}"#,
         r#"{"n": "123456789012345678901234567890"}"#,
+        r#"{"n": 1, "list": "[12345678901234567890123]"}"#,
+        r#"{"n": 1, "zip": "1234"}"#,
+        r#"{"n": 1, "env": {"A": null}}"#,
         r#"{"n": 1, "text": 5}"#,
         r#"{"n": 1, "short": "55"}"#,
         r#"{"n": 1, "list": [1, null, 2]}"#,

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use adk_core::{Message, Part, Role, event::Omission, tool::wire_name};
+use adk_core::{Message, Part, Reason, Role, event::Omission, tool::wire_name};
 
 use super::{Exchange, NO_REPLY, Transcript, surround, tokens};
 use crate::text::{annotate, excerpt};
@@ -51,7 +51,8 @@ impl Transcript {
         let is_unanswered = |turn: &&Exchange| {
             let last = &self.messages[end - 1];
             end -= turn.messages;
-            is_stand_in(last)
+            let reason = turn.failure.as_ref().and_then(|failure| failure.reason);
+            is_stand_in(last) || matches!(reason, Some(Reason::Filtered | Reason::Refused))
         };
         self.earlier.iter().rev().take_while(is_unanswered).count()
     }
@@ -78,7 +79,7 @@ impl Transcript {
         }
         let reply = Message::assistant(calls_of(&self.messages[start..self.earlier_messages]));
         Arc::make_mut(&mut self.messages).splice(start..self.earlier_messages, [notice, reply]);
-        self.earlier.push_back(Exchange { seq: first.seq, messages: 2, tokens: 0 });
+        self.earlier.push_back(Exchange { seq: first.seq, messages: 2, tokens: 0, failure: None });
         self.earlier_messages = start + 2;
         true
     }
