@@ -274,7 +274,7 @@ async fn google_adk_parses_every_kind_of_event() {
         .call("publish", json!({}))
         .then(ModelResponse::new(Message::new(Role::Assistant, thinking), Finish::Stop))
         .then(ModelResponse::new(Message::assistant("Cut"), Finish::Length));
-    let done = json!({"status": "success", "summary": "Fine."});
+    let done = json!({"status": "completed", "summary": "Fine."});
     let auditor = Agent::builder(ScriptedModel::new().call("task.complete", done)).name("auditor");
     let auditor = auditor.task(Task::new()).build().unwrap();
     let served = Served::agent(Effects::default().agent(model).delegate(auditor)).await;

@@ -45,7 +45,7 @@ pub(super) async fn get_past(
         let is_final = is_explained || what == [Omission::SignedReasoning];
         let stepper = Stepper { streams: is_final, ..*stepper };
         let other = stepper.infer(without, None, run).await;
-        if is_refusal(&other) {
+        if is_refused_again(answer, &other) {
             charge(answer, other.ok().and_then(|blocked| blocked.usage));
             continue;
         }
@@ -117,11 +117,15 @@ fn guesses(refused: Option<Refused>, after_failure: bool) -> Vec<&'static [Omiss
     guesses
 }
 
-fn is_refusal(answer: &Answer) -> bool {
-    match answer {
-        Ok(response) => is_blocked(response),
-        Err(ModelError::Status { refused, status, .. }) => refused.is_some() || *status == 500,
-        Err(error) => matches!(error, ModelError::ContextOverflow { .. }),
+/// An overflow or a 500 that the whole request did not get is news, for the step to deal with.
+fn is_refused_again(first: &Answer, other: &Answer) -> bool {
+    use ModelError::{ContextOverflow, Status};
+    match (first, other) {
+        (_, Ok(response)) => is_blocked(response),
+        (_, Err(Status { refused: Some(_), .. }))
+        | (Err(Status { status: 500, .. }), Err(Status { status: 500, .. }))
+        | (Err(ContextOverflow { .. }), Err(ContextOverflow { .. })) => true,
+        _ => false,
     }
 }
 

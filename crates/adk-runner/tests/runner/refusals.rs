@@ -81,7 +81,9 @@ async fn a_model_for_text_alone_takes_over_a_session_with_pictures() {
     turn(world.agent(&sighted).tool(camera("AAAA")), picture("AAAA")).await;
 
     let model = refusing("AAAA");
-    assert_eq!(turn(world.agent(&model), "Go on").await.status, Status::Completed);
+    for input in ["Go on", "And on"] {
+        assert_eq!(turn(world.agent(&model), input).await.status, Status::Completed);
+    }
     assert_eq!(left_out(&world).await, [[Pictures]]);
     assert_has(&results(&model)[0], "A picture is not shown");
 }
