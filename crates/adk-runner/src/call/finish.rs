@@ -16,7 +16,7 @@ use crate::{
     catalog::{Action, Entry},
     control::Phase,
     gate::{Gate, Valid},
-    log::{Call, CallId, Log},
+    log::{Call, CallId, Log, first_attempt_of},
     text::{self, annotate, json_size},
 };
 
@@ -89,8 +89,7 @@ fn settle_earlier_attempts(log: &Log, valid: &Valid) {
     let attempts: Vec<String> = log.view(|view| {
         let first = view.ledger.get(&valid.call.id).map(Call::first_attempt);
         let doubts = view.doubts.iter().filter(|doubt| {
-            valid.entry.spec.effect == Effect::Idempotent
-                && Some(doubt.retry_of.as_ref().unwrap_or(&doubt.result.call)) == first
+            valid.entry.spec.effect == Effect::Idempotent && Some(first_attempt_of(doubt)) == first
         });
         let partials =
             view.partials.iter().filter(|r| r.signature.as_ref() == Some(&valid.signature));

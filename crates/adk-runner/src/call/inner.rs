@@ -51,8 +51,7 @@ impl<'a> Caller<'a> {
                 |tool: &&String| turn.offered.as_ref().is_none_or(|all| all.contains(tool));
             spec.calls.iter().filter(offered).cloned().collect()
         });
-        let lane = outer.inside(spec, allowed);
-        Self { resumed, lane, may_ask: true, ..Self::of_read_back(dispatcher, &valid.id, spec) }
+        Self { resumed, ..Self::new(dispatcher, &valid.id, spec, outer.inside(spec, allowed)) }
     }
 
     /// A read-back has the call's context, but may call no tools and ask no one.
@@ -61,17 +60,21 @@ impl<'a> Caller<'a> {
         id: &'a CallId,
         spec: &'a ToolSpec,
     ) -> Self {
-        let (lane, keys) = (Lane::new(Some(Vec::new())), Mutex::default());
-        let (paused, uses_journal) = Default::default();
+        let lane = Lane::new(Some(Vec::new()));
+        Self { resumed: true, may_ask: false, ..Self::new(dispatcher, id, spec, lane) }
+    }
+
+    fn new(dispatcher: &'a Dispatcher<'a>, id: &'a CallId, spec: &'a ToolSpec, lane: Lane) -> Self {
+        let (paused, uses_journal, keys) = Default::default();
         Self {
             dispatcher,
             id,
             spec,
-            resumed: true,
+            resumed: false,
             lane,
             paused,
             uses_journal,
-            may_ask: false,
+            may_ask: true,
             keys,
         }
     }

@@ -9,7 +9,10 @@ use super::{
     repetition::Repetition,
     witness::{self, Proof},
 };
-use crate::{catalog::COMPLETE, log::Approval};
+use crate::{
+    catalog::COMPLETE,
+    log::{Approval, first_attempt_of},
+};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Ruling {
@@ -231,7 +234,7 @@ fn first_attempt(case: &Case) -> Option<String> {
         Repetition::Retry(earlier) if !repeat_is_approved(case) => earlier,
         _ => return None,
     };
-    Some(earlier.retry_of.as_ref().unwrap_or(&earlier.result.call).clone())
+    Some(first_attempt_of(earlier).clone())
 }
 
 fn skip(why: &str) -> Ruling {

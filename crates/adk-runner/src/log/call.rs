@@ -137,3 +137,8 @@ impl Call {
         self.id.caller().or(self.branch.as_deref())
     }
 }
+
+/// Returns the id of the call whose idempotency key the call with this receipt had.
+pub(crate) fn first_attempt_of(receipt: &Receipt) -> &String {
+    receipt.retry_of.as_ref().unwrap_or(&receipt.result.call)
+}

@@ -15,7 +15,7 @@ mod writer;
 pub use self::run_event::RunEvent;
 pub(crate) use self::{
     branch::Branch,
-    call::{Approval, Call, CallState},
+    call::{Approval, Call, CallState, first_attempt_of},
     call_id::{CallId, MAX_CALLS},
     ledger::Ledger,
     load::ViewCache,

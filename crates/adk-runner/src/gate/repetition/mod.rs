@@ -13,7 +13,7 @@ use adk_core::{Effect, event::Receipt};
 
 use self::candidate::Candidate;
 use super::Valid;
-use crate::log::{Call, View};
+use crate::log::{Call, View, first_attempt_of};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Repetition<'a> {
@@ -58,7 +58,7 @@ fn of_doubt<'a>(candidate: &Candidate<'a>) -> Option<Repetition<'a>> {
     let same_effect = candidate.is_alone_in_its_response();
     if !candidate.is_idempotent() {
         // Two effects under one key could make the service drop the second.
-        let first = doubt.retry_of.as_ref().unwrap_or(&doubt.result.call);
+        let first = first_attempt_of(doubt);
         let has_used_the_key = |call: &Call| {
             call.first_attempt() == first && (call.succeeded() || candidate.is_sibling(call))
         };
@@ -118,7 +118,7 @@ fn of_confirmed<'a>(candidate: &Candidate<'a>) -> Option<Repetition<'a>> {
         return None;
     }
     let is_other = |call: &Call| {
-        let first = confirmed.retry_of.as_ref().unwrap_or(&confirmed.result.call);
+        let first = first_attempt_of(confirmed);
         let is_apart = call.started.is_some() && call.first_attempt() != first;
         call.call.id != confirmed.result.call
             && (is_apart || call.succeeded() || candidate.is_sibling(call))
