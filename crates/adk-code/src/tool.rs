@@ -104,6 +104,7 @@ impl ExecuteCode {
         context.identifiers.trace = Some(call.call_id().into());
         context.identifiers.principal = self.passes_principal.then(|| call.session().user.clone());
         context.journal = Some(call.journal().clone());
+        context.session_files = Some(call.files().clone());
         context.call_id = Some(call.call_id().into());
         context.resumed = call.is_resumed();
         if !self.callable.is_empty() {

@@ -24,10 +24,12 @@
 //! # }
 //! ```
 //!
-//! The kit's signatures name types of `serde` and `serde_json` 1, `schemars` 1 and `futures` 0.3.
+//! The kit's signatures name types of `serde` and `serde_json` 1, `schemars` 1, `bytes` 1 and
+//! `futures` 0.3.
 
 pub mod code;
 pub mod event;
+pub mod file;
 #[doc(hidden)]
 pub mod internal;
 mod json;
@@ -45,6 +47,7 @@ pub use async_trait::async_trait;
 
 pub use crate::{
     event::{Event, EventKind},
+    file::File,
     message::{Image, Message, Opaque, Part, Role, ToolCall, ToolResult},
     model::{Model, ModelError, ModelRequest, ModelResponse, ScriptedModel},
     outcome::{Outcome, Reason, Status},

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{json::parse_json, memo::Memo, model::estimate};
+use crate::{File, json::parse_json, memo::Memo, model::estimate};
 
 /// Who a message is from. A route must honour every case, so none will be added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,6 +98,15 @@ impl Message {
         })
     }
 
+    /// Returns the files, those of results too, in order.
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        self.parts().iter().flat_map(|part| match part {
+            Part::File(file) => std::slice::from_ref(file),
+            Part::Result(result) => &result.files,
+            _ => &[],
+        })
+    }
+
     /// Returns a cautious estimate of the tokens that the message takes in a request.
     pub fn estimated_tokens(&self) -> u64 {
         *self.0.tokens.get_or_init(|| estimate::parts(self.parts()))
@@ -142,6 +151,9 @@ pub enum Part {
     Result(ToolResult),
     /// Data that only its provider understands.
     Opaque(Opaque),
+    /// A file of the session. A model is sent one only if it [accepts](crate::Model::accepts) its
+    /// type, and then with its bytes. Pictures reach it as [`Image`](Self::Image).
+    File(File),
 }
 
 /// A picture, carried inline.
@@ -231,6 +243,9 @@ pub struct ToolResult {
     /// Pictures that belong to the result.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
+    /// The files that the call saved in the session.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<File>,
     /// Whether the call failed or was never run.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_error: bool,
@@ -240,7 +255,7 @@ impl ToolResult {
     /// Makes the result of a call that succeeded.
     pub fn new(call: &ToolCall, content: Value) -> Self {
         let (call, name) = (call.id.clone(), call.name.clone());
-        Self { call, name, content, images: Vec::new(), is_error: false }
+        Self { call, name, content, images: Vec::new(), files: Vec::new(), is_error: false }
     }
 
     /// Makes the result `{"error": message}`.

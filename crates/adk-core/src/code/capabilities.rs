@@ -41,6 +41,8 @@ pub struct BackendCapabilities {
     pub supports_input: bool,
     /// Whether [`ExecutionContext::files`] are honoured.
     pub supports_files: bool,
+    /// Whether [`ExecutionContext::session_files`] are the code's working folder.
+    pub working_folder: bool,
     /// Whether [`ExecutionContext::tools`] are honoured.
     pub supports_tools: bool,
     /// Whether code that overruns its time is stopped whatever it is doing. Without this, the
@@ -73,6 +75,7 @@ impl BackendCapabilities {
             supports_argv: false,
             supports_input: false,
             supports_files: false,
+            working_folder: false,
             supports_tools: false,
             enforces_timeout: false,
             enforces_memory: false,

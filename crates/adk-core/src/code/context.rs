@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::Value;
 
 use super::CodeFile;
-use crate::{ToolError, ToolOutput, ToolSpec, tool::Journal};
+use crate::{ToolError, ToolOutput, ToolSpec, file::Files, tool::Journal};
 
 /// What comes with a request from a tool call. It holds no credentials and no session state.
 #[derive(Clone, Default)]
@@ -14,6 +14,8 @@ use crate::{ToolError, ToolOutput, ToolSpec, tool::Journal};
 pub struct ExecutionContext {
     /// Files to put in the working area.
     pub files: Vec<CodeFile>,
+    /// The session's files, which are the code's working folder.
+    pub session_files: Option<Files>,
     /// Who is asking, for the executor's own logs.
     pub identifiers: Identifiers,
     /// Where an executor with state keeps it. One that has none leaves this alone.

@@ -3,10 +3,7 @@
 use std::fmt;
 
 use super::ExecutionError;
-
-/// Common file systems take no longer name for one entry.
-const MAX_SEGMENT_BYTES: usize = 255;
-const MAX_NAME_BYTES: usize = 1024;
+use crate::file::broken_rule;
 
 /// A file in an execution's working area. Its name cannot lead out of that area.
 #[derive(Clone, PartialEq, Eq)]
@@ -50,24 +47,11 @@ impl CodeFile {
     pub fn content(&self) -> &[u8] {
         &self.content
     }
-}
 
-fn broken_rule(name: &str) -> Option<&'static str> {
-    let has_segment = |test: fn(&str) -> bool| name.split('/').any(test);
-    let rules = [
-        (name.is_empty(), "must not be empty"),
-        (name.len() > MAX_NAME_BYTES, "must be at most 1024 bytes long"),
-        (name.contains('\0'), "must not contain NUL"),
-        (name.contains(char::is_control), "must not contain a control character"),
-        (name.starts_with('/'), "must be relative, not absolute"),
-        (name.contains('\\'), "must not contain a backslash; separate folders with `/`"),
-        (name.contains(':'), "must not contain a colon, as a drive or a URI does"),
-        (has_segment(str::is_empty), "must not have an empty segment"),
-        (has_segment(|s| s == "."), "must not have a `.` segment"),
-        (has_segment(|s| s == ".."), "must not have a `..` segment"),
-        (has_segment(|s| s.len() > MAX_SEGMENT_BYTES), "must not have a segment over 255 bytes"),
-    ];
-    rules.into_iter().find_map(|(broken, rule)| broken.then_some(rule))
+    /// Returns the content without copying it.
+    pub fn into_content(self) -> Vec<u8> {
+        self.content
+    }
 }
 
 impl fmt::Debug for CodeFile {

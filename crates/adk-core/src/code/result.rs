@@ -53,6 +53,8 @@ pub struct ExecutionResult {
     pub exit_code: Option<i32>,
     /// The files that the code made or changed in its working area.
     pub files: Vec<CodeFile>,
+    /// The names of the session's files that the code removed.
+    pub removed: Vec<String>,
     /// What else the model should know: a hint, a rollback, a file that was too large to return.
     pub notes: Vec<String>,
     /// Whether the executor knows that this run had no
@@ -73,6 +75,7 @@ impl ExecutionResult {
             traceback: None,
             exit_code: None,
             files: Vec::new(),
+            removed: Vec::new(),
             notes: Vec::new(),
             effect_free: false,
         }

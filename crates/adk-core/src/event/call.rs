@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Effect, ToolCall, ToolResult};
+use crate::{Effect, ToolCall, ToolResult, file::Blob};
 
 /// The note that precedes a dispatch. For a call that can have an effect, it is on disk first.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -237,11 +237,14 @@ pub struct Record {
     /// Whatever the tool wrote.
     #[serde(deserialize_with = "crate::json::exact_value")]
     pub data: Value,
+    /// The stored bytes that the record needs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub blobs: Vec<Blob>,
 }
 
 impl Record {
     /// Makes a record.
     pub fn new(tool: impl Into<String>, call: impl Into<String>, data: Value) -> Self {
-        Self { tool: tool.into(), call: call.into(), data }
+        Self { tool: tool.into(), call: call.into(), data, blobs: Vec::new() }
     }
 }

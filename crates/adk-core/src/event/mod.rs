@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 pub use self::{call::*, stored::Unreadable, turn::*};
 use crate::{
     Message, Outcome, Part, Scope, State, StoreError,
+    file::{Blob, File, FileChanges},
     internal::now_ms,
     json::{MAX_DEPTH, too_deep},
 };
@@ -62,7 +63,19 @@ impl Event {
             EventKind::Settled(_) => Some(Topic::doubts()),
             EventKind::Window(_) if self.branch.is_none() => Some(Topic::window()),
             EventKind::Record(record) => Some(Topic::journal(self.branch.as_deref(), &record.tool)),
+            EventKind::Files(_) => Some(Topic::files()),
             _ => None,
+        }
+    }
+
+    /// Returns the stored bytes that the event names. A copy of the event needs a copy of them.
+    pub fn blobs(&self) -> Vec<&Blob> {
+        match &self.kind {
+            EventKind::Input(input) => input.message.files().map(File::blob).collect(),
+            EventKind::Receipt(receipt) => receipt.result.files.iter().map(File::blob).collect(),
+            EventKind::Files(changes) => changes.saved.iter().map(File::blob).collect(),
+            EventKind::Record(record) => record.blobs.iter().collect(),
+            _ => Vec::new(),
         }
     }
 
@@ -89,6 +102,7 @@ impl Event {
             EventKind::Reply(reply) => deep_message(&reply.message),
             EventKind::Receipt(receipt) => too_deep(&receipt.result.content),
             EventKind::Record(record) => too_deep(&record.data),
+            EventKind::Files(changes) => changes.metadata.as_ref().is_some_and(too_deep),
             EventKind::Unreadable(_) if self.unchanged_source().is_none() => {
                 let why = "an event that this version cannot read must be stored as it was read";
                 return Err(StoreError::Invalid(why.into()));
@@ -117,6 +131,11 @@ impl Topic {
     /// The receipts that left an effect in doubt or failed part way, and their settlements.
     pub fn doubts() -> Self {
         Self("doubts".into())
+    }
+
+    /// The changes to the session's files.
+    pub fn files() -> Self {
+        Self("files".into())
     }
 
     /// The moves of the window.
@@ -170,6 +189,8 @@ pub enum EventKind {
     Ended(Outcome),
     /// Nothing happened but the event's change of state.
     State,
+    /// Files were saved or removed. If an input or a call did that, its event is the one before.
+    Files(FileChanges),
     /// Something that this version cannot read: it is from a newer version, or damaged.
     #[serde(skip_deserializing)]
     Unreadable(Unreadable),

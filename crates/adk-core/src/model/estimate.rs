@@ -1,11 +1,13 @@
 //! Token counts without a tokenizer. They err on the high side for ordinary text.
 
-use crate::{Part, ToolSpec};
+use crate::{File, Part, ToolSpec};
 
 /// A chat template's markers around one message, call or result.
 const FRAME: u64 = 8;
 /// Providers scale pictures down to about this much.
 const IMAGE: u64 = 1_600;
+/// A second of compressed sound has about 16,000 bytes and takes about 32 tokens.
+const MEDIA_BYTES_PER_TOKEN: u64 = 500;
 
 /// Many tokenizers spend a token on every digit and most punctuation, a token on every three to
 /// four letters, and up to a token on every byte of a rare script.
@@ -24,11 +26,23 @@ pub(crate) fn parts(parts: &[Part]) -> u64 {
         Part::Image(_) => IMAGE,
         Part::Call(call) => 3 * FRAME + text(&call.name) + text(&call.arguments),
         Part::Result(result) => {
-            3 * FRAME + text(&result.text()) + IMAGE * result.images.len() as u64
+            let files: u64 = result.files.iter().map(file).sum();
+            3 * FRAME + text(&result.text()) + IMAGE * result.images.len() as u64 + files
         }
         Part::Opaque(_) => 0,
+        Part::File(attached) => file(attached),
     });
     FRAME + sizes.sum::<u64>()
+}
+
+/// Pages and seconds are not counted, so a PDF or a sound that is sent whole goes by its size.
+fn file(file: &File) -> u64 {
+    let shown = match file.content() {
+        Some(content) => IMAGE + content.len() as u64 / MEDIA_BYTES_PER_TOKEN,
+        None if file.is_media() => IMAGE,
+        None => file.preview.as_deref().map_or(0, text),
+    };
+    4 * FRAME + text(file.name()) + shown
 }
 
 pub(crate) fn tool(spec: &ToolSpec) -> u64 {

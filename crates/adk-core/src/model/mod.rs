@@ -33,6 +33,12 @@ pub trait Model: Send + Sync {
     /// Starts one response. Dropping the stream stops the inference and closes its connection.
     fn stream(&self, request: ModelRequest) -> ModelStream;
 
+    /// Tells whether the model takes files of this media type as they are. Of any other file it is
+    /// told the name, the type and the size. By default, it takes PNG, JPEG, GIF and WebP.
+    fn accepts(&self, media_type: &str) -> bool {
+        crate::internal::IMAGE_TYPES.contains(&media_type)
+    }
+
     /// Says how large a request may be and how its size is known. The runner asks before every
     /// step, so a route that has to ask its server remembers the answer.
     async fn admission(&self) -> Result<Admission, ModelError> {
@@ -71,6 +77,10 @@ impl<M: Model + ?Sized> Model for Arc<M> {
 
     fn stream(&self, request: ModelRequest) -> ModelStream {
         (**self).stream(request)
+    }
+
+    fn accepts(&self, media_type: &str) -> bool {
+        (**self).accepts(media_type)
     }
 
     async fn admission(&self) -> Result<Admission, ModelError> {

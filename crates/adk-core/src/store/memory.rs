@@ -12,7 +12,7 @@ use super::{
     Commit, Query, Select, SessionFilter, SessionInfo, SessionKey, SessionStore, SessionWriter,
     Signal, StoreError,
 };
-use crate::{Event, EventKind, Scope, State, event::Topic, internal::lock};
+use crate::{Event, EventKind, Scope, State, event::Topic, file::Bytes, internal::lock};
 
 /// A [`SessionStore`] in memory. Clones share the sessions.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +33,7 @@ struct Session {
     first_unreadable: Option<Arc<Event>>,
     state: State,
     checkpoints: HashMap<String, Vec<u8>>,
+    chunks: HashMap<(String, u32), Bytes>,
     /// The way to the writer, while there is one.
     inbox: Option<mpsc::Sender<Signal>>,
 }
@@ -71,6 +72,7 @@ impl SessionStore for MemoryStore {
             first_unreadable: None,
             state: State::new(),
             checkpoints: HashMap::new(),
+            chunks: HashMap::new(),
             inbox: None,
         });
         if session.inbox.is_some() {
@@ -122,6 +124,15 @@ impl SessionStore for MemoryStore {
         }
         tables.sessions.remove(key);
         Ok(())
+    }
+
+    async fn chunk(
+        &self,
+        key: &SessionKey,
+        digest: &str,
+        index: u32,
+    ) -> Result<Option<Bytes>, StoreError> {
+        Ok(lock(&self.0).session(key)?.chunks.get(&(digest.into(), index)).cloned())
     }
 
     async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError> {
@@ -194,6 +205,15 @@ impl SessionWriter for Writer {
     async fn save_checkpoint(&self, name: &str, bytes: Vec<u8>) -> Result<(), StoreError> {
         lock(&self.store.0).session(&self.info.key)?.checkpoints.insert(name.into(), bytes);
         Ok(())
+    }
+
+    async fn put_chunk(&self, digest: &str, index: u32, bytes: Bytes) -> Result<(), StoreError> {
+        lock(&self.store.0).session(&self.info.key)?.chunks.insert((digest.into(), index), bytes);
+        Ok(())
+    }
+
+    async fn has_chunk(&self, digest: &str, index: u32) -> Result<bool, StoreError> {
+        Ok(self.store.chunk(&self.info.key, digest, index).await?.is_some())
     }
 
     async fn receive(&self) -> Signal {

@@ -16,7 +16,11 @@ pub use self::{
     memory::MemoryStore,
     query::{Query, Select},
 };
-use crate::{Event, State, event::Decision};
+use crate::{
+    Event, State,
+    event::Decision,
+    file::{Bytes, unsupported},
+};
 
 /// Keeps sessions. Anyone may read one; only its one [`SessionWriter`] may change it.
 #[async_trait]
@@ -44,6 +48,17 @@ pub trait SessionStore: Send + Sync {
     /// Puts a signal in the inbox of the session's writer, or fails with [`StoreError::Idle`] if
     /// it has none. What a writer has not received when it ends is discarded.
     async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError>;
+
+    /// Reads what [`SessionWriter::put_chunk`] stored, if it did. [`Blob`](crate::file::Blob) puts
+    /// the chunks together.
+    async fn chunk(
+        &self,
+        _key: &SessionKey,
+        _digest: &str,
+        _index: u32,
+    ) -> Result<Option<Bytes>, StoreError> {
+        Ok(None)
+    }
 }
 
 /// The right to change one session. Dropping it, or the death of its process, frees the session.
@@ -82,6 +97,17 @@ pub trait SessionWriter: Send + Sync {
     /// Replaces a checkpoint.
     async fn save_checkpoint(&self, name: &str, bytes: Vec<u8>) -> Result<(), StoreError>;
 
+    /// Stores chunk number `index` of the bytes with this digest, until the session is deleted. It
+    /// replaces any that is there, and must survive whatever a later append survives.
+    async fn put_chunk(&self, _digest: &str, _index: u32, _bytes: Bytes) -> Result<(), StoreError> {
+        Err(unsupported())
+    }
+
+    /// Tells whether the session has this chunk. False is always safe: it is then stored again.
+    async fn has_chunk(&self, _digest: &str, _index: u32) -> Result<bool, StoreError> {
+        Ok(false)
+    }
+
     /// Waits for the next signal in the inbox. Dropping the future loses none.
     async fn receive(&self) -> Signal;
 
@@ -114,6 +140,15 @@ impl<S: SessionStore + ?Sized> SessionStore for Arc<S> {
 
     async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError> {
         (**self).post(key, signal).await
+    }
+
+    async fn chunk(
+        &self,
+        key: &SessionKey,
+        digest: &str,
+        index: u32,
+    ) -> Result<Option<Bytes>, StoreError> {
+        (**self).chunk(key, digest, index).await
     }
 }
 

@@ -11,12 +11,13 @@ use serde_json::Value;
 use super::{Journal, MemoryJournal, ToolError, ToolOutput};
 use crate::{
     SessionKey, State,
+    file::Files,
     internal::{lock, random_id},
 };
 
 /// What a tool can know and do during one call. Clones refer to the same call.
 #[derive(Clone)]
-pub struct ToolContext(Arc<ToolContextParts>);
+pub struct ToolContext(Arc<ToolContextParts>, Files);
 
 /// How the runner fills a context.
 #[doc(hidden)]
@@ -50,7 +51,13 @@ fn nobody_to_ask() -> ToolError {
 
 impl From<ToolContextParts> for ToolContext {
     fn from(parts: ToolContextParts) -> Self {
-        Self(Arc::new(parts))
+        parts.with_files(Files::in_memory())
+    }
+}
+
+impl ToolContextParts {
+    pub fn with_files(self, files: Files) -> ToolContext {
+        ToolContext(Arc::new(self), files)
     }
 }
 
@@ -60,10 +67,12 @@ impl ToolContext {
         Self::detached_in(&random_id(), &MemoryJournal::new())
     }
 
-    /// Makes the context of one more call in the conversation that `journal` belongs to.
+    /// Makes the context of one more call in the conversation that `journal` belongs to. The
+    /// files of the calls before it are kept.
     pub fn detached_in(conversation: &str, journal: &MemoryJournal) -> Self {
         let call = random_id();
-        Self::from(ToolContextParts {
+        journal.files().keep();
+        let parts = ToolContextParts {
             session: SessionKey::new("detached", "local", conversation),
             conversation: conversation.into(),
             invocation: random_id(),
@@ -74,7 +83,8 @@ impl ToolContext {
             journal: Arc::new(journal.for_call(&*call)),
             gateway: None,
             call,
-        })
+        };
+        parts.with_files(journal.files().clone())
     }
 
     /// Returns the session's key.
@@ -118,6 +128,12 @@ impl ToolContext {
     /// Writes a key of the session's state. The change is stored together with the call's receipt.
     pub fn set_state(&self, key: impl Into<String>, value: impl Into<Value>) {
         lock(&self.0.changes).insert(key.into(), value.into());
+    }
+
+    /// Returns the session's files. Changes are stored together with the call's receipt, if the
+    /// call succeeds.
+    pub fn files(&self) -> &Files {
+        &self.1
     }
 
     /// Returns this tool's private records in this conversation.

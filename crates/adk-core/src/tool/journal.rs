@@ -5,7 +5,11 @@ use std::sync::{Arc, Mutex};
 use async_trait::async_trait;
 use serde_json::Value;
 
-use crate::{StoreError, internal::lock};
+use crate::{
+    StoreError,
+    file::{Blob, Bytes, Files, unsupported},
+    internal::lock,
+};
 
 /// One tool's private records in one conversation, across calls, turns and processes. The model
 /// never sees them.
@@ -24,6 +28,28 @@ pub trait Journal: Send + Sync {
 
     /// Replaces the checkpoint.
     async fn save_checkpoint(&self, bytes: Vec<u8>) -> Result<(), StoreError>;
+
+    /// Stores bytes that are too many for a record, unless the session has them already. Name the
+    /// blob with [`append_with`](Self::append_with), or copies of the session will lack it.
+    async fn put(&self, _bytes: Bytes) -> Result<Blob, StoreError> {
+        Err(unsupported())
+    }
+
+    /// Reads bytes that the session has stored.
+    async fn get(&self, _blob: &Blob) -> Result<Bytes, StoreError> {
+        Err(unsupported())
+    }
+
+    /// Appends a record that needs these stored bytes, so that exports and forks carry them.
+    async fn append_with(&self, data: Value, _blobs: Vec<Blob>) -> Result<u64, StoreError> {
+        self.append(data).await
+    }
+
+    /// Appends a record together with the call's receipt and its files, or not at all if those are
+    /// undone. Outside a run, it is appended at once.
+    async fn append_with_receipt(&self, data: Value, blobs: Vec<Blob>) -> Result<(), StoreError> {
+        self.append_with(data, blobs).await.map(drop)
+    }
 }
 
 /// One record of a [`Journal`].
@@ -51,6 +77,7 @@ pub struct MemoryJournal {
     call: String,
     entries: Arc<Mutex<Vec<JournalEntry>>>,
     checkpoint: Arc<Mutex<Option<Vec<u8>>>>,
+    files: Files,
 }
 
 impl MemoryJournal {
@@ -62,6 +89,11 @@ impl MemoryJournal {
     /// Returns the same journal, writing in the name of another call.
     pub fn for_call(&self, call: impl Into<String>) -> Self {
         Self { call: call.into(), ..self.clone() }
+    }
+
+    /// Returns the files of the journal's conversation.
+    pub fn files(&self) -> &Files {
+        &self.files
     }
 }
 
@@ -85,5 +117,13 @@ impl Journal for MemoryJournal {
     async fn save_checkpoint(&self, bytes: Vec<u8>) -> Result<(), StoreError> {
         *lock(&self.checkpoint) = Some(bytes);
         Ok(())
+    }
+
+    async fn put(&self, bytes: Bytes) -> Result<Blob, StoreError> {
+        self.files.put_blob(bytes).await
+    }
+
+    async fn get(&self, blob: &Blob) -> Result<Bytes, StoreError> {
+        self.files.read_blob(blob).await
     }
 }

@@ -20,7 +20,7 @@ pub use self::{
     journal::{Journal, JournalEntry, MemoryJournal},
     spec::{Effect, ToolSpec, wire_name},
 };
-use crate::Image;
+use crate::{File, Image};
 
 /// Something that a model can call. [`FnTool`] makes one from an async function.
 #[async_trait]
@@ -81,12 +81,14 @@ pub struct ToolOutput {
     pub content: Value,
     /// Pictures that belong to the result.
     pub images: Vec<Image>,
+    /// Files to save in the session, as [`ToolContext::files`] would.
+    pub files: Vec<File>,
 }
 
 impl ToolOutput {
-    /// Makes an output without pictures.
+    /// Makes an output without pictures or files.
     pub fn new(content: impl Into<Value>) -> Self {
-        Self { content: content.into(), images: Vec::new() }
+        Self { content: content.into(), images: Vec::new(), files: Vec::new() }
     }
 }
 
