@@ -12,6 +12,7 @@ Examples:
   adk chat --model openai:gpt-5.6-sol
   adk chat --base-url http://127.0.0.1:8080/v1
   adk run --session notes - < question.txt
+  adk run --file sales.csv --out . \"Total the revenue by month, as totals.csv\"
   adk resume --session notes --approve all
   adk sessions show notes
 
@@ -60,6 +61,12 @@ pub(crate) struct Shared {
     /// The session's user [default: local]
     #[arg(long, global = true, env = "ADK_USER")]
     pub(crate) user: Option<String>,
+    /// Where to save the files that a turn makes [default: adk/files/SESSION in your data folder]
+    #[arg(long, global = true, env = "ADK_OUT", value_name = "DIR")]
+    pub(crate) out: Option<PathBuf>,
+    /// Let a saved file replace one of the same name, rather than get a number
+    #[arg(long, global = true)]
+    pub(crate) overwrite: bool,
     /// Print JSON, one object a line
     #[arg(long, global = true, env = "ADK_JSON", value_parser = FalseyValueParser::new())]
     pub(crate) json: bool,
@@ -76,7 +83,7 @@ pub(crate) enum Command {
     Run(Run),
     /// Have a conversation
     #[command(after_help = "Example:\n  adk chat --session notes")]
-    Chat,
+    Chat(Attached),
     /// Continue a turn that waits for approval or was interrupted
     #[command(after_help = "Examples:\n  adk resume --session notes --approve all\n  \
                             adk resume --session notes --settle c4k2m9x0q=not-happened")]
@@ -111,6 +118,15 @@ pub(crate) struct Run {
     /// An idempotency key: the same command again resumes or reports this turn
     #[arg(long)]
     pub(crate) key: Option<String>,
+    #[command(flatten)]
+    pub(crate) attached: Attached,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Attached {
+    /// Attach a file of up to 1 GiB; give it once for each
+    #[arg(long = "file", short = 'f', value_name = "PATH")]
+    pub(crate) files: Vec<PathBuf>,
 }
 
 #[derive(Debug, Args)]
@@ -140,7 +156,11 @@ pub(crate) enum Sessions {
     List,
     /// Print a session's turns
     Show { id: Option<String> },
-    /// Print a whole session as JSON lines, Python state included
+    /// List a session's files, or save them
+    #[command(after_help = "Examples:\n  adk sessions files notes --out .\n  \
+                            adk sessions files notes chart.png --file-version 0")]
+    Files(Files),
+    /// Print a whole session as JSON lines, files and Python state included
     #[command(after_help = "Example:\n  adk sessions export notes > notes.jsonl")]
     Export {
         id: Option<String>,
@@ -152,6 +172,16 @@ pub(crate) enum Sessions {
     Import { file: PathBuf },
     /// Delete a session for good
     Delete { id: Option<String> },
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Files {
+    pub(crate) id: Option<String>,
+    /// The files to save [default: with --out, all of them]
+    pub(crate) names: Vec<String>,
+    /// Save this version, counted from 0 [default: the latest]
+    #[arg(long, value_name = "N", requires = "names")]
+    pub(crate) file_version: Option<u64>,
 }
 
 #[derive(Debug, Args)]

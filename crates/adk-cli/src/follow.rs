@@ -9,9 +9,10 @@ use tokio::time::sleep;
 
 use crate::{
     failure::{Exit, Failure},
+    files,
     show::{live::Live, terminal::Tone},
     signals::interrupts,
-    wiring::Setup,
+    wiring::{Setup, Store},
 };
 
 const SLOW_START: Duration = Duration::from_secs(3);
@@ -28,6 +29,8 @@ pub(crate) enum Typing {
 pub(crate) struct Ending {
     pub(crate) outcome: Result<Outcome, Failure>,
     pub(crate) summary: Summary,
+    /// Whether the turn's files were saved.
+    pub(crate) saved: Result<(), Failure>,
 }
 
 impl Ending {
@@ -41,6 +44,7 @@ impl Ending {
 /// The first interrupt cancels the run, the second stops its tools, and the third gives up on it.
 pub(crate) async fn follow(
     setup: &Setup,
+    store: &Store,
     session: &Session,
     mut run: Run,
     typing: impl Stream<Item = Typing>,
@@ -50,6 +54,7 @@ pub(crate) async fn follow(
     let (mut signals, mut interrupted) = (interrupts().map_err(Failure::failed)?, 0);
     let (mut typing, mut slow) = (pin!(typing.fuse()), pin!(sleep(SLOW_START).fuse()));
     let (mut outcome, mut failure, mut summary) = (None, None, Summary::default());
+    let mut saved = Ok(());
     // The run goes on while the person types, and its events wait here.
     let (mut running, mut editing, mut held) = (true, false, Vec::new());
     while running || editing {
@@ -87,16 +92,26 @@ pub(crate) async fn follow(
             }
         }
         for event in held.drain(..if editing { 0 } else { held.len() }) {
-            live.show(&event);
             if let RunEvent::Event(stored) = &event {
                 summary.apply(stored);
+                // The outcome stays the last line of the JSON.
+                if event.outcome().is_some() {
+                    live.end_line();
+                    saved =
+                        files::save_turn(setup, &*store.sessions, session.key(), stored.seq).await;
+                }
             }
+            live.show(&event);
             outcome = event.outcome().cloned();
         }
     }
     live.end_line();
     let outcome = failure.map_or(outcome.ok_or(RunError::Aborted.into()), Err);
-    Ok(Ending { outcome: outcome.inspect(|outcome| live.finish(session.key(), outcome)), summary })
+    Ok(Ending {
+        outcome: outcome.inspect(|outcome| live.finish(session.key(), outcome)),
+        summary,
+        saved,
+    })
 }
 
 fn steer(handle: &RunHandle, live: &mut Live, text: String, unsent: &mut String) {

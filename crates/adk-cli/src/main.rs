@@ -6,6 +6,7 @@ mod config;
 mod doctor;
 mod eval;
 mod failure;
+mod files;
 mod follow;
 mod logging;
 mod serve;
@@ -57,7 +58,7 @@ async fn execute(Cli { shared, command }: Cli) -> Result<Exit, Failure> {
     let setup = || Setup::load(&shared);
     match command {
         Command::Run(run) => turn::run(&setup()?, run).await,
-        Command::Chat => chat::chat(&setup()?).await,
+        Command::Chat(attached) => chat::chat(&setup()?, attached).await,
         Command::Resume(resume) => turn::resume(&setup()?, resume).await,
         Command::Sessions(command) => sessions::execute(&setup()?, command).await,
         Command::Eval(eval) => eval::eval(&setup()?, eval).await,

@@ -14,6 +14,7 @@ use crate::{
     args::Sessions,
     config,
     failure::{Exit, Failure},
+    files,
     show::{
         describe::{self, Detail},
         terminal::{self, Tone},
@@ -38,6 +39,10 @@ async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Fa
     match command {
         Sessions::List => list(setup, store).await,
         Sessions::Show { id } => show(setup, sessions, &find(setup, sessions, id).await?).await,
+        Sessions::Files(which) => {
+            let key = find(setup, sessions, which.id.clone()).await?;
+            files::execute(setup, sessions, &key, which).await
+        }
         Sessions::Export { all: true, .. } => export_all(setup, sessions).await,
         Sessions::Export { id, .. } => {
             Ok(export(sessions, &find(setup, sessions, id).await?).await?)
@@ -78,10 +83,7 @@ async fn export_all(setup: &Setup, store: &dyn SessionStore) -> Result<(), Failu
 }
 
 async fn export(store: &dyn SessionStore, key: &SessionKey) -> Result<(), TransferError> {
-    let mut lines = Vec::new();
-    adk_session::export(store, key, &mut lines).await?;
-    String::from_utf8_lossy(&lines).lines().for_each(terminal::json_text);
-    Ok(())
+    adk_session::export(store, key, terminal::JsonLines::default()).await
 }
 
 fn filter(setup: &Setup) -> SessionFilter {
@@ -243,5 +245,6 @@ impl Reader {
 fn said(speaker: &str, message: &Message) -> String {
     let images = message.parts().iter().filter(|part| matches!(part, Part::Image(_))).count();
     let text = message.text().trim_end().replace('\n', "\n    ");
-    format!("{speaker}: {text}{}", " [image]".repeat(images))
+    let files: String = message.files().map(|file| format!("\n    [attached: {file}]")).collect();
+    format!("{speaker}: {text}{}{files}", " [image]".repeat(images))
 }

@@ -9,6 +9,7 @@ use futures_util::stream;
 use crate::{
     args, config,
     failure::{Exit, Failure},
+    files,
     follow::{Ending, follow},
     show::{
         describe::{self, Detail},
@@ -33,7 +34,10 @@ pub(crate) async fn run(setup: &Setup, args: args::Run) -> Result<Exit, Failure>
     if args.key.is_some() && setup.flags.session.is_none() {
         return Err(Failure::usage("--key belongs to a session; name one with --session"));
     }
-    let input = args.key.into_iter().fold(Input::new(prompt), Input::key);
+    let mut input = args.key.into_iter().fold(Input::new(prompt), Input::key);
+    for path in &args.attached.files {
+        input = input.file(files::attachment(path)?);
+    }
     once(setup, setup.store().await?, |session| session.run(input)).await
 }
 
@@ -80,8 +84,10 @@ async fn once(
 ) -> Result<Exit, Failure> {
     let ended = async {
         let session = setup.session(&setup.agent(Some(&store)).await?);
+        files::prepare(setup, session.key())?;
         let ending =
-            follow(setup, &session, start(&session), stream::empty(), &mut String::new()).await?;
+            follow(setup, &store, &session, start(&session), stream::empty(), &mut String::new())
+                .await?;
         Ok(explain(setup, &session, ending))
     };
     let ended = ended.await;
@@ -112,6 +118,10 @@ pub(crate) fn explain(setup: &Setup, session: &Session, ending: Ending) -> Exit 
 /// Says why a run ended, and gives the `settle` command for each doubt.
 pub(crate) fn report(ending: Ending, settle: &str) -> Exit {
     let exit = ending.outcome.map_or_else(Failure::report, |outcome| report_outcome(&outcome));
+    let exit = match ending.saved.map_err(Failure::report) {
+        Err(failed) if exit == Exit::Completed => failed,
+        _ => exit,
+    };
     for call in ending.summary.in_doubt() {
         let advice = format!("Once you know: {settle} {call}=happened   (or =not-happened)");
         terminal::note(Tone::Plain, &advice);
@@ -137,6 +147,7 @@ fn resume_command(setup: &Setup, key: &SessionKey) -> String {
         ("session", Some(key.id.clone())),
         ("config", flags.config.as_ref().map(|path| path.display().to_string())),
         ("db", flags.db.clone()),
+        ("out", flags.out.as_ref().map(|path| path.display().to_string())),
         ("app", flags.app.clone()),
         ("user", flags.user.clone()),
         ("client", client),

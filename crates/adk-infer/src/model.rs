@@ -73,6 +73,10 @@ impl Model for EmbeddedModel {
         &self.options.name
     }
 
+    fn accepts(&self, _: &str) -> bool {
+        false
+    }
+
     fn stream(&self, request: ModelRequest) -> ModelStream {
         let model = self.clone();
         let (sender, mut receiver) = mpsc::unbounded_channel();

@@ -1,19 +1,43 @@
 //! Turns a server's result into what the model reads.
 
-use adk_core::{Image, ToolError, ToolOutput, internal::IMAGE_TYPES};
+use adk_core::{
+    File, Image, ToolError, ToolOutput,
+    file::{Blob, safe_name},
+    internal::IMAGE_TYPES,
+};
 use base64::{Engine, engine::general_purpose::STANDARD};
+use percent_encoding::percent_decode_str;
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
 
 use crate::{redact::Secrets, reserved_key::restore};
 
-pub(crate) fn convert(result: CallToolResult, secrets: &Secrets) -> Result<ToolOutput, ToolError> {
+pub(crate) fn convert(
+    result: CallToolResult,
+    tool: &str,
+    secrets: &Secrets,
+) -> Result<ToolOutput, ToolError> {
     let blocks = serde_json::to_value(result.content)?;
-    let (mut texts, mut images) = (Vec::new(), Vec::new());
+    let (mut texts, mut images, mut files) = (Vec::new(), Vec::new(), Vec::new());
     for block in blocks.as_array().into_iter().flatten() {
-        match image(block) {
-            Some(image) => images.push(image),
-            None => texts.push(text(block)),
+        // An error carries no files.
+        let Some((declared, bytes)) = binary(block).filter(|_| result.is_error != Some(true))
+        else {
+            texts.push(text(block));
+            continue;
+        };
+        let is_picture = IMAGE_TYPES.contains(&declared);
+        if is_picture {
+            images.push(Image::new(declared, STANDARD.encode(&bytes)));
+        }
+        let name = file_name(block, tool, declared, &bytes, &files);
+        match File::new(name, bytes).map(|file| file.with_media_type(declared)) {
+            Ok(file) if is_picture => files.extend(file.is_media().then_some(file)),
+            Ok(file) => {
+                texts.push(format!("[file: {}]", file.name()));
+                files.push(file);
+            }
+            Err(error) => texts.push(format!("[content that is left out: {error}]")),
         }
     }
     let content = restore(merge(texts.join("\n"), result.structured_content, &blocks));
@@ -27,20 +51,34 @@ pub(crate) fn convert(result: CallToolResult, secrets: &Secrets) -> Result<ToolO
         }));
     }
     let mut output = ToolOutput::new(content);
-    output.images = images;
+    (output.images, output.files) = (images, files);
     Ok(output)
 }
 
-fn image(block: &Value) -> Option<Image> {
+/// Returns the media type and the bytes of a block that has any.
+fn binary(block: &Value) -> Option<(&str, Vec<u8>)> {
     let (holder, field) = match block["type"].as_str()? {
-        "image" => (block, "data"),
+        "image" | "audio" => (block, "data"),
         "resource" => (&block["resource"], "blob"),
         _ => return None,
     };
-    let (media_type, data) = (holder["mimeType"].as_str()?, holder[field].as_str()?);
-    let data = data.replace(['\r', '\n'], "");
-    let usable = IMAGE_TYPES.contains(&media_type) && !data.is_empty();
-    (usable && STANDARD.decode(&data).is_ok()).then(|| Image::new(media_type, data))
+    let bytes = STANDARD.decode(holder[field].as_str()?.replace(['\r', '\n'], "")).ok()?;
+    (!bytes.is_empty()).then(|| (holder["mimeType"].as_str().unwrap_or_default(), bytes))
+}
+
+/// A resource is named by its address. Anything else has no name, and goes by its tool and its
+/// bytes, so that one screenshot is not taken for a new version of another.
+fn file_name(block: &Value, tool: &str, media_type: &str, bytes: &[u8], others: &[File]) -> String {
+    let own = block["resource"]["uri"].as_str().map(|uri| {
+        let path = uri.split(['?', '#']).next().unwrap_or_default();
+        safe_name(&percent_decode_str(path).decode_utf8_lossy(), media_type)
+    });
+    let mark = || Blob::of(bytes).digest()[..8].to_owned();
+    match own {
+        Some(name) if others.iter().all(|other| other.name() != name) => name,
+        Some(name) => safe_name(&format!("{}-{name}", mark()), media_type),
+        None => safe_name(&format!("{}-{}", tool.replace('.', "_"), mark()), media_type),
+    }
 }
 
 /// Returns a block's text, or says what was left out.

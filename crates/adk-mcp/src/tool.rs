@@ -60,7 +60,7 @@ impl Tool for McpTool {
         let params = CallToolRequestParams::new(self.name.clone()).with_arguments(arguments);
         let problem = match tokio::time::timeout(server.timeout, connection.call(params)).await {
             Ok(Ok(CallToolResponse::Complete(result))) => {
-                return output::convert(result, &server.secrets);
+                return output::convert(result, &self.name, &server.secrets);
             }
             Ok(Err(ServiceError::McpError(error))) if self.is_rejection(error.code) => {
                 return Err(ToolError::failed(server.secrets.line(&error.message)));

@@ -142,6 +142,10 @@ impl Model for Fallback {
         self.0[0].model.name()
     }
 
+    fn accepts(&self, media_type: &str) -> bool {
+        self.0[0].model.accepts(media_type)
+    }
+
     fn stream(&self, request: ModelRequest) -> ModelStream {
         let candidates = self.0.clone();
         let attempts = Attempts {

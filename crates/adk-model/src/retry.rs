@@ -95,6 +95,10 @@ impl Model for Retry {
         self.model.name()
     }
 
+    fn accepts(&self, media_type: &str) -> bool {
+        self.model.accepts(media_type)
+    }
+
     fn stream(&self, request: ModelRequest) -> ModelStream {
         let model = self.model.clone();
         let started = self.schedule.run(move || {

@@ -99,6 +99,10 @@ impl Model for Route {
         if self.0.wire.model.is_empty() { "default" } else { &self.0.wire.model }
     }
 
+    fn accepts(&self, media_type: &str) -> bool {
+        self.0.wire.protocol.accepts(&self.0.wire, media_type)
+    }
+
     fn stream(&self, request: ModelRequest) -> ModelStream {
         exchange::stream(self.clone(), request, Map::new())
     }

@@ -3,36 +3,45 @@
 mod keys;
 mod prompter;
 
-use std::io::{self, IsTerminal};
+use std::{
+    io::{self, IsTerminal},
+    path::Path,
+};
 
-use adk_core::event::ApprovalRequest;
-use adk_runner::{Resume, Run, Session};
+use adk_core::{File, event::ApprovalRequest};
+use adk_runner::{Input, Resume, Run, Session};
 use rustyline::error::ReadlineError;
 
 use self::{keys::Keys, prompter::Prompter};
 use crate::{
     args,
     failure::{Exit, Failure},
+    files,
     follow::{add_line, follow},
     show::{
         describe::{self, Detail},
         terminal::{self, Tone},
     },
     turn,
-    wiring::Setup,
+    wiring::{Setup, Store},
 };
 
 const HELP: &str = "\
 Type while a turn runs to steer it. Ctrl-C cancels the turn and keeps the session.
+  /file PATH                            attach a file to your next message
   /resume                               continue a turn that waits or was interrupted
   /settle CALL=happened|not-happened    say what became of an uncertain call
   /exit                                 leave, as Ctrl-D does";
 
-pub(crate) async fn chat(setup: &Setup) -> Result<Exit, Failure> {
+pub(crate) async fn chat(setup: &Setup, attached: args::Attached) -> Result<Exit, Failure> {
+    let attached = attached.files.iter().map(|path| files::attachment(path));
+    let attached = attached.collect::<Result<_, _>>()?;
     let store = setup.store().await?;
     let ended = async {
         let session = setup.session(&setup.agent(Some(&store)).await?);
-        Chat { setup, session, prompter: Prompter::new()?, draft: String::new() }.converse().await
+        files::prepare(setup, session.key())?;
+        let (prompter, draft) = (Prompter::new()?, String::new());
+        Chat { setup, store: &store, session, prompter, draft, attached }.converse().await
     };
     let ended = ended.await;
     store.close().await;
@@ -41,10 +50,13 @@ pub(crate) async fn chat(setup: &Setup) -> Result<Exit, Failure> {
 
 struct Chat<'a> {
     setup: &'a Setup,
+    store: &'a Store,
     session: Session,
     prompter: Prompter,
     /// What was typed during a turn and could not steer it. The next prompt begins with it.
     draft: String,
+    /// The files for the next message.
+    attached: Vec<File>,
 }
 
 impl Chat<'_> {
@@ -69,13 +81,24 @@ impl Chat<'_> {
                 ["/settle", verdict] => args::settlement(verdict).ok().map(|(call, happened)| {
                     self.session.resume(Resume::new().settle(call, happened))
                 }),
+                ["/file", _, ..] => {
+                    let path = line.trim().trim_start_matches("/file").trim_start();
+                    match self.attach(path) {
+                        Err(failure) if !person => return Err(failure),
+                        attached => drop(attached.map_err(Failure::report)),
+                    }
+                    continue;
+                }
                 ["/help"] => None,
                 // A message may well begin with a path, but hardly with one short word after `/`.
                 [word] if word.strip_prefix('/').is_some_and(|w| !w.contains(['/', '.'])) => {
                     terminal::note(Tone::Warning, &format!("{word} is unknown or incomplete."));
                     None
                 }
-                _ => Some(self.session.run(line)),
+                _ => {
+                    let input = self.attached.drain(..).fold(Input::new(line), Input::file);
+                    Some(self.session.run(input))
+                }
             };
             match run {
                 Some(run) => last = self.turn(run).await.unwrap_or_else(Failure::report),
@@ -86,10 +109,20 @@ impl Chat<'_> {
         Ok(if person { Exit::Completed } else { last })
     }
 
+    fn attach(&mut self, path: &str) -> Result<(), Failure> {
+        // A terminal quotes the path of a file that is dropped on it.
+        let file = files::attachment(Path::new(path.trim_matches(['\'', '"'])))?;
+        terminal::note(Tone::Quiet, &format!("{file} goes with your next message."));
+        self.attached.retain(|earlier| earlier.name() != file.name());
+        self.attached.push(file);
+        Ok(())
+    }
+
     async fn turn(&mut self, mut run: Run) -> Result<Exit, Failure> {
         loop {
             let typing = self.prompter.during_turn();
-            let ending = follow(self.setup, &self.session, run, typing, &mut self.draft).await?;
+            let ending =
+                follow(self.setup, self.store, &self.session, run, typing, &mut self.draft).await?;
             if !io::stdin().is_terminal() {
                 // A piped line was written before the call was seen, so it cannot approve it.
                 return Ok(turn::explain(self.setup, &self.session, ending));

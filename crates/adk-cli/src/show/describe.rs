@@ -86,6 +86,8 @@ fn receipt(receipt: &Receipt, detail: Detail) -> (Tone, String) {
     text.extend(
         result.images.iter().map(|image| format!("\n    [{}]", one_line(&image.media_type))),
     );
+    let shown = if let Detail::Brief = detail { BRIEF_LINES } else { usize::MAX };
+    text.extend(result.files.iter().take(shown).map(|file| format!("\n    [file: {file}]")));
     (tone, text)
 }
 

@@ -110,6 +110,27 @@ pub(crate) fn json_text(json: &str) {
     write_out(&(line + "\n"));
 }
 
+/// Passes each line that is written to it to [`json_text`].
+#[derive(Default)]
+pub(crate) struct JsonLines(Vec<u8>);
+
+impl Write for JsonLines {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.0.extend_from_slice(piece);
+            if let Some(line) = self.0.strip_suffix(b"\n") {
+                json_text(String::from_utf8_lossy(line).trim_end_matches('\r'));
+                self.0.clear();
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Writes rows in columns. The first row is the heading.
 pub(crate) fn table<const N: usize>(rows: &[[String; N]]) {
     let cell = |text: &str| clean(&one_line(text)).into_owned();

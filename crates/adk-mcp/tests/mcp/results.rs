@@ -26,7 +26,7 @@ async fn text_and_structure_reach_the_model_once_and_whole() {
 }
 
 #[tokio::test]
-async fn pictures_are_kept_and_what_a_provider_would_refuse_is_described() {
+async fn binary_content_becomes_files_and_pictures_stay_pictures() {
     let script = Script::offering(&["a"]);
     let tool = first_tool(script.stdio()).await;
     let content = json!([
@@ -36,16 +36,31 @@ async fn pictures_are_kept_and_what_a_provider_would_refuse_is_described() {
         {"type": "audio", "mimeType": "audio/wav", "data": "AAAA"},
         {"type": "resource", "resource": {"uri": "demo://a", "text": "inside"}},
         {"type": "resource_link", "uri": "demo://b", "name": "b"},
+        {"type": "image", "mimeType": "image/png", "data": "iVBORw0KGgo="},
+        {"type": "resource", "resource": {"uri": "file:///../Q1%20report?v=2", "mimeType": "application/pdf", "blob": "JVBERi0="}},
+        {"type": "resource", "resource": {"uri": "demo://b/Q1 report.pdf", "blob": "AAAA"}},
     ]);
     let output =
         call(&tool, json!({"do": "return", "result": {"content": content}})).await.unwrap();
-    assert_eq!(output.images, [Image::new("image/png", "AAAA")]);
+    assert_eq!(output.images, ["AAAA", "iVBORw0KGgo="].map(|data| Image::new("image/png", data)));
+    let files: Vec<_> = output.files.iter().map(|file| (file.name(), file.media_type())).collect();
+    let expected = [
+        ("a-709e80c8.svg", "image/svg+xml"),
+        ("a-709e80c8.wav", "audio/wav"),
+        ("a-4c4b6a3b.png", "image/png"),
+        ("Q1 report.pdf", "application/pdf"),
+        ("709e80c8-Q1 report.pdf", "application/octet-stream"),
+    ];
+    assert_eq!(files, expected);
+    assert_eq!(output.files[3].content().unwrap(), "%PDF-");
     let expected = [
         "[image that cannot be shown: image/png]",
-        "[image that cannot be shown: image/svg+xml]",
-        "[audio that cannot be shown: audio/wav]",
+        "[file: a-709e80c8.svg]",
+        "[file: a-709e80c8.wav]",
         "[resource: demo://a]\ninside",
         "[link: b, demo://b]",
+        "[file: Q1 report.pdf]",
+        "[file: 709e80c8-Q1 report.pdf]",
     ];
     assert_eq!(output.content, expected.join("\n"));
 }

@@ -82,8 +82,8 @@ fn no_count(route: &Route) -> ModelError {
 
 pub(crate) fn has_images(request: &ModelRequest) -> bool {
     request.messages.iter().flat_map(|message| message.parts()).any(|part| match part {
-        Part::Result(result) => !result.images.is_empty(),
-        part => matches!(part, Part::Image(_)),
+        Part::Result(result) => !result.images.is_empty() || !result.files.is_empty(),
+        part => matches!(part, Part::Image(_) | Part::File(_)),
     })
 }
 

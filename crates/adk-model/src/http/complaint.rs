@@ -5,8 +5,8 @@ use std::time::Duration;
 use adk_core::model::Refused;
 use serde_json::Value;
 
-const ABOUT_PICTURES: [&str; 6] =
-    ["image", "picture", "multimodal", "multi-modal", " vision", "mime"];
+const ABOUT_PICTURES: [&str; 8] =
+    ["image", "picture", "multimodal", "multi-modal", " vision", "mime", "audio", "pdf"];
 const ABOUT_REASONING: [&str; 4] = ["signature", "thinking` block", "encrypted content", "'rs_"];
 const ABOUT_A_TEMPLATE: [&str; 4] =
     ["jinja", "template", "must alternate", "failed to parse messages"];

@@ -5,6 +5,7 @@ mod body;
 pub(crate) mod chat;
 mod claude;
 mod concession;
+mod files;
 mod frame;
 pub(crate) mod gemini;
 mod host;

@@ -42,6 +42,9 @@ pub(crate) trait Protocol: Send + Sync {
         own: &Map<String, Value>,
     ) -> Vec<u8>;
 
+    /// Tells whether such a route takes files of this type as they are.
+    fn accepts(&self, wire: &Wire, media_type: &str) -> bool;
+
     fn decoder(&self) -> Box<dyn Decoder>;
 
     /// Tells whether such a host reports a reply that the output limit cut as finished.

@@ -41,7 +41,7 @@ struct Terms {
 
 /// What the journal has of a call that is entered again.
 enum Earlier {
-    Ended(ExecutionResult),
+    Ended(Box<ExecutionResult>),
     Unfinished(Vec<Exchange>, Dialect),
 }
 
@@ -72,7 +72,7 @@ impl Session {
         let journal = context.journal.clone().unwrap_or_else(|| self.local.clone());
         let journal = &*journal;
         let (earlier, dialect) = match earlier(journal, &context).await? {
-            Earlier::Ended(result) => return Ok(result),
+            Earlier::Ended(result) => return Ok(*result),
             Earlier::Unfinished(exchanges, dialect) => (exchanges, dialect),
         };
         let gate = context.tools.as_deref();
@@ -198,7 +198,7 @@ async fn earlier(
             match found.record {
                 _ if found.call != *call => {}
                 Some(Record::Snippet(snippet)) => {
-                    return Ok(Earlier::Ended(snippet.outcome.into()));
+                    return Ok(Earlier::Ended(Box::new(snippet.outcome.into())));
                 }
                 Some(Record::Progress { exchanges, dialect }) => {
                     known.extend(exchanges);

@@ -1,4 +1,4 @@
-//! Serves a running tool's context: its journal, its checkpoint and its inner calls.
+//! Serves a running tool's context: its journal, its checkpoint, its files and its inner calls.
 //!
 //! The tool reaches the log and the gate only through a channel. So dropping its future, at any
 //! point, never leaves a commit or an inner call half done.
@@ -8,7 +8,8 @@ use std::sync::{Arc, Mutex, atomic::Ordering::Relaxed};
 use adk_core::{
     EventKind, State, StoreError, ToolContext, ToolError, ToolOutput, async_trait,
     event::{Record, Topic},
-    internal::too_deep,
+    file::{Blob, Bytes, FileHost, Files, Listing},
+    internal::{lock, too_deep},
     store::{Commit, Query},
     tool::{Gateway, Journal, JournalEntry, ToolContextParts},
 };
@@ -23,10 +24,14 @@ const MAX_RECORD_BYTES: usize = 64 << 20;
 type Answer<T, E = StoreError> = oneshot::Sender<Result<T, E>>;
 
 pub(super) enum Request {
-    Append(Value, Answer<u64>),
+    Append(Value, Vec<Blob>, Answer<u64>),
+    AppendWithReceipt(Value, Vec<Blob>, Answer<()>),
     Read(u64, usize, Answer<Vec<JournalEntry>>),
     Checkpoint(Answer<Option<Vec<u8>>>),
     SaveCheckpoint(Vec<u8>, Answer<()>),
+    Files(Answer<Listing>),
+    Put(Blob, Bytes, Answer<()>),
+    Chunk(String, u32, Answer<Option<Bytes>>),
     Call(String, String, Value, Answer<ToolOutput, ToolError>),
     Confirm(String, String, Answer<(), ToolError>),
 }
@@ -39,10 +44,11 @@ pub(super) fn tool_context(
     let (branch, id) = (caller.dispatcher.gate.branch, caller.id.as_str());
     let log = branch.log;
     let bridge = Arc::new(Bridge(requests));
+    let files = caller.files.get_or_init(|| Files::hosted(bridge.clone())).clone();
     let uid = &log.writer.info().uid;
     let first_attempt = log.view(|view| Some(view.ledger.get(id)?.first_attempt().clone()));
     let invocation = branch.progress(|turn| Some(turn.input.as_ref()?.1.invocation.clone()));
-    ToolContext::from(ToolContextParts {
+    let parts = ToolContextParts {
         session: log.key().clone(),
         conversation: branch.id.map_or_else(|| uid.clone(), |branch| format!("{uid}-{branch}")),
         invocation: invocation.unwrap_or_default(),
@@ -53,7 +59,8 @@ pub(super) fn tool_context(
         changes,
         journal: bridge.clone(),
         gateway: Some(bridge),
-    })
+    };
+    parts.with_files(files)
 }
 
 /// Answers one request, and tells whether it was an inner call.
@@ -64,10 +71,18 @@ pub(super) async fn serve(caller: &Caller<'_>, request: Request) -> bool {
     if matches!(request, Request::Append(..) | Request::Read(..)) {
         caller.uses_journal.store(true, Relaxed);
     }
+    let record = |data, blobs| {
+        let mut record = Record::new(name, id, data);
+        record.blobs = blobs;
+        record
+    };
     match request {
-        Request::Append(data, answer) => {
-            let record = EventKind::Record(Record::new(name, id, data));
-            let push = || branch.push(record).seq;
+        Request::AppendWithReceipt(data, blobs, answer) => {
+            lock(&caller.records).push(record(data, blobs));
+            drop(answer.send(Ok(())));
+        }
+        Request::Append(data, blobs, answer) => {
+            let push = || branch.push(EventKind::Record(record(data, blobs))).seq;
             drop(answer.send(log.commit_with(Commit::Written, push).await));
         }
         Request::Read(after, limit, answer) => {
@@ -89,6 +104,19 @@ pub(super) async fn serve(caller: &Caller<'_>, request: Request) -> bool {
         Request::SaveCheckpoint(bytes, answer) => {
             drop(answer.send(log.writer.save_checkpoint(topic.as_str(), bytes).await));
         }
+        Request::Files(answer) => {
+            let listing = log.with_files(|files| files.listing()).await.map(|mut listing| {
+                caller.outer_files.iter().for_each(|outer| outer.overlay(&mut listing));
+                listing
+            });
+            drop(answer.send(listing));
+        }
+        Request::Put(blob, bytes, answer) => {
+            drop(answer.send(blob.write(&*log.writer, &bytes).await))
+        }
+        Request::Chunk(digest, index, answer) => {
+            drop(answer.send(log.store.chunk(log.key(), &digest, index).await));
+        }
         Request::Call(key, tool, arguments, answer) => {
             drop(answer.send(caller.call(key, &tool, arguments).await));
             return true;
@@ -100,10 +128,24 @@ pub(super) async fn serve(caller: &Caller<'_>, request: Request) -> bool {
     false
 }
 
+fn check_record(data: &Value) -> Result<(), StoreError> {
+    if too_deep(data) || json_size(data) > MAX_RECORD_BYTES {
+        let why = "a record may have at most 64 MiB, nested at most 100 deep";
+        return Err(StoreError::Invalid(why.into()));
+    }
+    Ok(())
+}
+
 /// The tool's end of the channel.
+#[derive(Clone)]
 struct Bridge(mpsc::UnboundedSender<Request>);
 
 impl Bridge {
+    /// Returns a way to the session's stored bytes.
+    fn blobs(&self) -> Files {
+        Files::hosted(Arc::new(self.clone()))
+    }
+
     async fn ask<T, E: From<StoreError>>(
         &self,
         request: impl FnOnce(Answer<T, E>) -> Request,
@@ -117,11 +159,17 @@ impl Bridge {
 #[async_trait]
 impl Journal for Bridge {
     async fn append(&self, data: Value) -> Result<u64, StoreError> {
-        if too_deep(&data) || json_size(&data) > MAX_RECORD_BYTES {
-            let why = "a record may have at most 64 MiB, nested at most 100 deep";
-            return Err(StoreError::Invalid(why.into()));
-        }
-        self.ask(|answer| Request::Append(data, answer)).await
+        self.append_with(data, Vec::new()).await
+    }
+
+    async fn append_with(&self, data: Value, blobs: Vec<Blob>) -> Result<u64, StoreError> {
+        check_record(&data)?;
+        self.ask(|answer| Request::Append(data, blobs, answer)).await
+    }
+
+    async fn append_with_receipt(&self, data: Value, blobs: Vec<Blob>) -> Result<(), StoreError> {
+        check_record(&data)?;
+        self.ask(|answer| Request::AppendWithReceipt(data, blobs, answer)).await
     }
 
     async fn read(&self, after: u64, limit: usize) -> Result<Vec<JournalEntry>, StoreError> {
@@ -134,6 +182,29 @@ impl Journal for Bridge {
 
     async fn save_checkpoint(&self, bytes: Vec<u8>) -> Result<(), StoreError> {
         self.ask(|answer| Request::SaveCheckpoint(bytes, answer)).await
+    }
+
+    async fn put(&self, bytes: Bytes) -> Result<Blob, StoreError> {
+        self.blobs().put_blob(bytes).await
+    }
+
+    async fn get(&self, blob: &Blob) -> Result<Bytes, StoreError> {
+        self.blobs().read_blob(blob).await
+    }
+}
+
+#[async_trait]
+impl FileHost for Bridge {
+    async fn list(&self) -> Result<Listing, StoreError> {
+        self.ask(Request::Files).await
+    }
+
+    async fn put(&self, blob: &Blob, bytes: Bytes) -> Result<(), StoreError> {
+        self.ask(|answer| Request::Put(blob.clone(), bytes, answer)).await
+    }
+
+    async fn chunk(&self, digest: &str, index: u32) -> Result<Option<Bytes>, StoreError> {
+        self.ask(|answer| Request::Chunk(digest.into(), index, answer)).await
     }
 }
 

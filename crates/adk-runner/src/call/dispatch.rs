@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use adk_core::{
     Effect, EventKind, State, StoreError, ToolCall, ToolError,
     event::{ApprovalRequest, Suspension},
+    file::Files,
     internal::too_deep,
     tool::ToolErrorKind,
 };
@@ -29,10 +30,11 @@ pub(super) async fn dispatch(
     dispatcher: &Dispatcher<'_>,
     admitted: Admitted<'_>,
     lane: &Lane,
+    outer_files: &[Files],
 ) -> Result<(), StoreError> {
     let (gate, valid) = (&dispatcher.gate, admitted.valid());
     let (spec, span) = (&valid.entry.spec, spans::tool(&valid.call));
-    let caller = Caller::of_call(dispatcher, valid, admitted.is_resumed(), lane);
+    let caller = Caller::of_call(dispatcher, valid, admitted.is_resumed(), lane, outer_files);
     let (returned, state) = perform(&caller, valid).instrument(span.clone()).await?;
     trace(span, &returned);
 
@@ -51,7 +53,8 @@ pub(super) async fn dispatch(
                     .view(|view| view.ledger.waiting(Some(&valid.call.id)).next().is_some());
                 suspend(gate.branch, &valid.call, (!asked).then_some(pause.message()), state);
             } else {
-                finish(dispatcher, valid, Ok(Err(ToolError::failed(CANNOT_WAIT))), state).await;
+                finish(dispatcher, valid, Ok(Err(ToolError::failed(CANNOT_WAIT))), state, None)
+                    .await;
             }
         }
         // The tool went on without calls that were only put off, so its result would lose them.
@@ -60,7 +63,7 @@ pub(super) async fn dispatch(
         }
         // The call is left as a kill would leave it, since the next run can do better than doubt.
         Err(Cut::Stopped) if !is_mutating || spec.read_back => {}
-        returned => finish(dispatcher, valid, returned, state).await,
+        returned => finish(dispatcher, valid, returned, state, Some(&caller)).await,
     }
     Ok(())
 }

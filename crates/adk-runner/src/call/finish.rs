@@ -3,12 +3,13 @@
 use adk_core::{
     Effect, EventKind, State, ToolCall, ToolError, ToolOutput, ToolResult,
     event::{CallStatus, Receipt, Settlement, Settler, Witness},
-    internal::{check_picture, too_deep},
+    internal::{check_picture, lock, too_deep},
     tool::{ReadBack, ToolErrorKind},
 };
+use serde_json::json;
 
 use super::{
-    Dispatcher,
+    Dispatcher, files,
     inner::Caller,
     supervisor::{Cut, supervise},
 };
@@ -29,8 +30,9 @@ pub(super) type Return = Result<Result<ToolOutput, ToolError>, Cut>;
 pub(super) async fn finish(
     dispatcher: &Dispatcher<'_>,
     valid: &Valid,
-    returned: Return,
+    mut returned: Return,
     mut state: State,
+    caller: Option<&Caller<'_>>,
 ) {
     let (gate, Valid { id, call, entry, .. }) = (&dispatcher.gate, valid);
     let (log, may_look) = (gate.branch.log, !matches!(returned, Err(Cut::Stuck)));
@@ -39,6 +41,13 @@ pub(super) async fn finish(
         let known = view.ledger.get(&call.id).filter(|known| known.can_have_acted());
         known.is_some_and(|known| known.was_cut || matches!(returned, Err(Cut::Crashed)))
     });
+    let (removed, records) = match (&mut returned, caller) {
+        (Ok(Ok(output)), Some(caller)) => (
+            files::take_staged(caller.files.get(), output),
+            std::mem::take(&mut *lock(&caller.records)),
+        ),
+        _ => Default::default(),
+    };
     let (mut receipt, error) = first_receipt(valid, returned);
     receipt.uncertain |= error.is_some() && was_cut;
     if may_look
@@ -55,13 +64,22 @@ pub(super) async fn finish(
         // A plugin that did not finish may have been about to remove a secret.
         let withheld = "The result is withheld, because a plugin did not finish with it.";
         let shown = gate.interrupts.unless_stuck(shown).await;
-        (receipt.result.content, receipt.result.images) =
-            shown.map_or_else(|| (withheld.into(), Vec::new()), |r| (r.content, r.images));
+        let mut shown = shown.unwrap_or_else(|| ToolResult::new(call, withheld.into()));
+        // A picture that a plugin took out must not reach the model as a file.
+        for gone in receipt.result.images.iter().filter(|image| !shown.images.contains(image)) {
+            shown.files.retain(|file| !files::is_same(gone, file));
+        }
+        let result = &mut receipt.result;
+        (result.content, result.images, result.files) = (shown.content, shown.images, shown.files);
     }
+    files::store(log, &mut receipt.result, &removed).await;
     make_storable(&mut receipt.result, &mut state);
 
     let succeeded = !receipt.result.is_error && !receipt.in_doubt();
-    dispatcher.receipts().close(receipt, state);
+    for record in records {
+        gate.branch.push(EventKind::Record(record));
+    }
+    dispatcher.receipts().close_with_files(receipt, state, removed);
     if succeeded {
         settle_earlier_attempts(log, valid);
     }
@@ -148,11 +166,11 @@ fn first_receipt(valid: &Valid, returned: Return) -> (Receipt, Option<ToolError>
             receipt.result.images = output.images;
             let observed = valid.target().filter(|_| entry.spec.observes);
             receipt.witness = observed.map(|target| {
-                Witness::new(
-                    target,
-                    &serde_json::json!([receipt.result.content, receipt.result.images]),
-                )
+                let mut seen = vec![receipt.result.content.clone(), json!(receipt.result.images)];
+                seen.extend(output.files.iter().map(|file| json!(file.blob())));
+                Witness::new(target, &seen.into())
             });
+            receipt.result.files = output.files;
             return (receipt, None);
         }
         Ok(Err(error)) => (CallStatus::Error, error),

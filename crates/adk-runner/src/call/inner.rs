@@ -3,13 +3,15 @@
 use std::{
     collections::HashSet,
     sync::{
-        Mutex,
+        Mutex, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
 
 use adk_core::{
     ToolCall, ToolError, ToolOutput, ToolSpec,
+    event::Record,
+    file::Files,
     internal::{digest, lock},
 };
 use serde_json::Value;
@@ -33,6 +35,12 @@ pub(super) struct Caller<'a> {
     pub(super) paused: AtomicBool,
     /// Whether the tool has read or written its journal, and so can find its place again.
     pub(super) uses_journal: AtomicBool,
+    /// The files of the calls that this one is a part of, the outermost first.
+    pub(super) outer_files: &'a [Files],
+    /// The call's own files, once its tool has a context.
+    pub(super) files: OnceLock<Files>,
+    /// The records that wait for the receipt.
+    pub(super) records: Mutex<Vec<Record>>,
     may_ask: bool,
     keys: Mutex<HashSet<String>>,
 }
@@ -44,6 +52,7 @@ impl<'a> Caller<'a> {
         valid: &'a Valid,
         resumed: bool,
         outer: &Lane,
+        outer_files: &'a [Files],
     ) -> Self {
         let spec = &*valid.entry.spec;
         let allowed = dispatcher.gate.branch.progress(|turn| {
@@ -51,7 +60,11 @@ impl<'a> Caller<'a> {
                 |tool: &&String| turn.offered.as_ref().is_none_or(|all| all.contains(tool));
             spec.calls.iter().filter(offered).cloned().collect()
         });
-        Self { resumed, ..Self::new(dispatcher, &valid.id, spec, outer.inside(spec, allowed)) }
+        Self {
+            resumed,
+            outer_files,
+            ..Self::new(dispatcher, &valid.id, spec, outer.inside(spec, allowed))
+        }
     }
 
     /// A read-back has the call's context, but may call no tools and ask no one.
@@ -74,6 +87,9 @@ impl<'a> Caller<'a> {
             lane,
             paused,
             uses_journal,
+            outer_files: &[],
+            files: OnceLock::new(),
+            records: Mutex::default(),
             may_ask: true,
             keys,
         }
@@ -92,8 +108,9 @@ impl<'a> Caller<'a> {
         {
             return Err(ToolError::failed("this call differs from the one made here before"));
         }
+        let files: Vec<_> = self.outer_files.iter().chain(self.files.get()).cloned().collect();
         // Whether a call that was cut off by the store had its effect is for recovery to say.
-        self.dispatcher.pass(id.clone(), call, &self.lane).await?;
+        self.dispatcher.pass(id.clone(), call, &self.lane, &files).await?;
 
         let result = log.view(|view| view.ledger.get(id.as_str()).and_then(result));
         result.unwrap_or_else(|| match self.dispatcher.gate.interrupts.ending() {
@@ -136,6 +153,7 @@ fn result(call: &Call) -> Option<Result<ToolOutput, ToolError>> {
         _ if !receipt.result.is_error => {
             let mut output = ToolOutput::new(receipt.result.content.clone());
             output.images.clone_from(&receipt.result.images);
+            output.files.clone_from(&receipt.result.files);
             Ok(output)
         }
         // The effect is confirmed, but its result was lost.

@@ -3,6 +3,7 @@
 mod confirmation;
 mod context;
 mod dispatch;
+mod files;
 mod finish;
 mod inner;
 mod receipts;
@@ -11,7 +12,9 @@ mod supervisor;
 
 use std::sync::Arc;
 
-use adk_core::{State, StoreError, Tool, ToolCall, ToolError, ToolOutput, event::CallStatus};
+use adk_core::{
+    State, StoreError, Tool, ToolCall, ToolError, ToolOutput, event::CallStatus, file::Files,
+};
 use futures_util::future::{BoxFuture, join_all};
 
 pub(crate) use self::{
@@ -53,7 +56,8 @@ impl Dispatcher<'_> {
             return Ok(true);
         }
         let lane = Lane::new(offered);
-        let passes = open.into_iter().map(|call| self.pass(CallId::stored(&call.id), call, &lane));
+        let passes =
+            open.into_iter().map(|call| self.pass(CallId::stored(&call.id), call, &lane, &[]));
         // Even if the store fails, each running call is waited for.
         for passed in join_all(passes).await {
             passed?;
@@ -62,11 +66,13 @@ impl Dispatcher<'_> {
     }
 
     /// Takes one call as far as it can go. Afterwards the ledger has its receipt, unless it waits.
+    /// `outer` has the files of the calls that it is a part of, the outermost first.
     fn pass<'a>(
         &'a self,
         id: CallId,
         call: ToolCall,
         lane: &'a Lane,
+        outer: &'a [Files],
     ) -> BoxFuture<'a, Result<(), StoreError>> {
         Box::pin(async move {
             let (log, receipts) = (self.gate.branch.log, self.receipts());
@@ -84,11 +90,11 @@ impl Dispatcher<'_> {
             };
             let _place = lane.place(valid.entry.spec.parallel_safe).await;
             let observe = |id, look| -> BoxFuture<'_, _> {
-                Box::pin(async move { self.pass(id, look, &Lane::new(None)).await })
+                Box::pin(async move { self.pass(id, look, &Lane::new(None), outer).await })
             };
             match self.gate.admit(&valid, lane, observe).await? {
                 Passage::Admitted(admitted) => {
-                    dispatch::dispatch(self, admitted, lane).await?;
+                    dispatch::dispatch(self, admitted, lane, outer).await?;
                     if !log.is_closed(&call.id) {
                         lane.hold();
                     }

@@ -9,6 +9,7 @@ use adk_core::{
 };
 use serde_json::{Value, json};
 
+use super::files;
 use crate::{
     gate::{Refusal, Valid},
     log::{Branch, Call, View},
@@ -28,7 +29,17 @@ pub(crate) struct Receipts<'a>(pub(crate) Branch<'a>);
 
 impl Receipts<'_> {
     /// Logs a call's receipt, after closing whatever is still open inside the call.
-    pub(super) fn close(&self, mut receipt: Receipt, state: State) {
+    pub(super) fn close(&self, receipt: Receipt, state: State) {
+        self.close_with_files(receipt, state, Vec::new());
+    }
+
+    /// Closes a call, and commits with it the new files of its result and the removal of others.
+    pub(super) fn close_with_files(
+        &self,
+        mut receipt: Receipt,
+        state: State,
+        removed: Vec<String>,
+    ) {
         let id = receipt.result.call.clone();
         self.close_under(Some(&id), "the call that it was part of had ended");
         let known = self.0.log.call(&id);
@@ -63,7 +74,10 @@ impl Receipts<'_> {
             receipt.result.content = receipt.result.content.to_string().into();
         }
         let branch = known.as_ref().map_or(self.0.id, |call| call.branch.as_deref());
+        let changes = files::commit(self.0.log, &mut receipt.result, removed);
+        self.0.log.view(|view| files::add_inner(view, &mut receipt.result, &changes.removed));
         self.0.log.push_with(branch, EventKind::Receipt(receipt), state);
+        self.0.log.push_files(branch, changes);
     }
 
     /// Closes the open calls that are part of the call `root`, or else all of them.
@@ -125,6 +139,7 @@ fn replay(valid: &Valid, earlier: &Receipt, denied: bool) -> Receipt {
     let content = if stored.is_error { "It took effect.".into() } else { stored.content.clone() };
     let mut result = ToolResult::new(&valid.call, content);
     result.images.clone_from(&stored.images);
+    result.files.clone_from(&stored.files);
     // A tool that made the call needs the result in its usual shape. The model is told in the
     // result of that tool's own call.
     if valid.id.caller().is_none() {

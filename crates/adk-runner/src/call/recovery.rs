@@ -36,7 +36,7 @@ pub(crate) async fn recover(log: &Log, dispatcher: Option<Dispatcher<'_>>, call:
     });
     match (valid, call.is_open()) {
         (Some((dispatcher, valid)), true) => {
-            finish(&dispatcher, &valid, Err(Cut::Crashed), State::new()).await;
+            finish(&dispatcher, &valid, Err(Cut::Crashed), State::new(), None).await;
         }
         (None, true) => Receipts(Branch { log, id: None }).give_up(&call.call, "the program ended"),
         // The run went on after this call, and a later one may have undone it. So that an effect

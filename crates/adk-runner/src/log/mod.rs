@@ -3,9 +3,11 @@
 mod branch;
 mod call;
 mod call_id;
+mod files;
 mod ledger;
 mod load;
 mod outbox;
+mod preview;
 mod progress;
 mod run_event;
 mod transcript;
@@ -17,9 +19,11 @@ pub(crate) use self::{
     branch::Branch,
     call::{Approval, Call, CallState, first_attempt_of},
     call_id::{CallId, MAX_CALLS},
+    files::ShownMessage,
     ledger::Ledger,
     load::ViewCache,
     outbox::Outbox,
+    preview::add_preview,
     progress::Progress,
     transcript::{Transcript, surround},
     view::View,

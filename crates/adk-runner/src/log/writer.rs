@@ -8,13 +8,14 @@ use adk_core::{
     store::{Commit, SessionWriter},
 };
 
-use super::{Call, Outbox, RunEvent, View, ViewCache};
+use super::{Call, Outbox, RunEvent, View, ViewCache, files::LogFiles};
 
 /// An open session. Events are pushed, which changes the view at once, and later committed in a
 /// batch. Nothing outside the process may depend on an event until it is committed.
 pub(crate) struct Log {
     pub(crate) store: Arc<dyn SessionStore>,
     pub(crate) writer: Box<dyn SessionWriter>,
+    pub(crate) files: LogFiles,
     outbox: Arc<Outbox>,
     contents: Mutex<Contents>,
     /// Orders the commits. After one has failed the view is ahead of the store, so all others fail.
@@ -53,6 +54,7 @@ impl Log {
         Ok(Self {
             store,
             writer,
+            files: LogFiles::default(),
             outbox,
             contents: Mutex::new(contents),
             failure: Default::default(),

@@ -114,6 +114,10 @@ impl Model for Leased {
         self.model.name()
     }
 
+    fn accepts(&self, media_type: &str) -> bool {
+        self.model.accepts(media_type)
+    }
+
     fn stream(&self, request: ModelRequest) -> ModelStream {
         let Self { model, slots } = self.clone();
         let start = async move {

@@ -36,7 +36,8 @@ impl Session {
     /// Begins the first step for a provisional input, such as a transcript of unfinished speech.
     ///
     /// Plugins are asked about the input and the step now, and again by the run.
-    /// Nothing is begun if one of them objects, or if the session's latest turn has not ended.
+    /// Nothing is begun if one of them objects, if the session's latest turn has not ended, or if
+    /// the conversation has files.
     pub async fn provisional(&self, input: impl Into<Input>) -> Result<Provisional, RunError> {
         let (agent, plugins) = (&*self.agent, self.all_plugins());
         let message = input.into().accept(self.key(), &plugins).await?;
@@ -68,6 +69,10 @@ impl Session {
         else {
             return Ok(Provisional(Mutex::new(None)));
         };
+        // Only a run can show the model files.
+        if request.messages.iter().any(|message| message.files().next().is_some()) {
+            return Ok(Provisional(Mutex::new(None)));
+        }
         let mut admitted = request.clone();
         let begun = match admit(&*agent.prompt.model, &mut admitted).await {
             Ok(_) => Some((request, read_ahead(agent.prompt.model.stream(admitted)))),

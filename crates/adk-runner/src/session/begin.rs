@@ -8,6 +8,7 @@ use adk_core::{
 
 use super::{
     Input, Resume,
+    input::store_files,
     resume::{Next, report_ending, resume},
 };
 use crate::{
@@ -30,6 +31,7 @@ pub(super) async fn begin(
         return repeat(turn, first, &input, &message).await;
     }
 
+    let message = store_files(log, message).await?;
     recover(turn).await;
     Receipts(turn.branch).close_under(None, "a new turn began first");
     if turn.branch.progress(|turn| {

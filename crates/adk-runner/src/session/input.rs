@@ -1,20 +1,27 @@
 //! What starts a turn.
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use adk_core::{
-    Image, Message, Part, Plugin, Role, SessionKey, State,
+    File, Image, Message, Part, Plugin, Role, SessionKey, State, StoreError,
     internal::{check_picture, too_deep},
     plugin::Incoming,
 };
 use serde_json::Value;
 
-use crate::{error::RunError, hooks::check_input, text::json_size};
+use crate::{
+    error::RunError,
+    hooks::check_input,
+    log::{Log, add_preview},
+    text::json_size,
+};
 
 const MAX_INPUT_BYTES: usize = 32 << 20;
+const MAX_FILES: usize = 100;
 const MAX_KEY_BYTES: usize = 256;
 
-/// What starts a turn: at most 32 MiB of text, images and state. Any string converts into one.
+/// What starts a turn: at most 32 MiB of text, images and state, and up to 100 files. Any string
+/// converts into one.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Input {
@@ -30,7 +37,7 @@ impl Input {
         Self::from_parts([Part::Text(text.into())])
     }
 
-    /// Makes an input of text and image parts.
+    /// Makes an input of text, image and file parts.
     pub fn from_parts(parts: impl IntoIterator<Item = Part>) -> Self {
         Self { parts: parts.into_iter().collect(), key: None, target: None, state: State::new() }
     }
@@ -38,6 +45,12 @@ impl Input {
     /// Adds a picture.
     pub fn image(mut self, image: Image) -> Self {
         self.parts.push(Part::Image(image));
+        self
+    }
+
+    /// Attaches a file. It is saved in the session together with the input.
+    pub fn file(mut self, file: File) -> Self {
+        self.parts.push(Part::File(file));
         self
     }
 
@@ -81,6 +94,7 @@ impl Input {
         let mut parts = self.parts.clone();
         parts.retain(|part| !matches!(part, Part::Text(text) if text.trim().is_empty()));
         let mut bytes: usize = self.state.iter().map(|(key, v)| key.len() + json_size(v)).sum();
+        let mut names = HashSet::new();
         for part in &mut parts {
             bytes += match part {
                 Part::Text(text) => text.len(),
@@ -92,13 +106,26 @@ impl Input {
                     }
                     image.base64.len()
                 }
-                _ => return refuse("an input may have only text and images"),
+                Part::File(file) => {
+                    if !names.insert(file.name().to_owned()) {
+                        return refuse(&format!(
+                            "two files are named {:?}; rename one",
+                            file.name()
+                        ));
+                    }
+                    file.version = None;
+                    add_preview(file);
+                    0
+                }
+                _ => return refuse("an input may have only text and images, and attached files"),
             };
         }
         if parts.is_empty() {
             refuse("the prompt is empty; say what the agent should do")
         } else if bytes > MAX_INPUT_BYTES {
             refuse("the input is over the limit of 32 MiB; send less at a time")
+        } else if names.len() > MAX_FILES {
+            refuse("an input may have at most 100 files; attach fewer at a time")
         } else if self.state.values().any(too_deep) {
             refuse("a value of the state nests more than 100 deep")
         } else if self.key.as_ref().is_some_and(|key| !(1..=MAX_KEY_BYTES).contains(&key.len())) {
@@ -107,6 +134,25 @@ impl Input {
             Ok(Message::new(Role::User, parts))
         }
     }
+}
+
+/// Stores the bytes of a message's files, and returns the message without them.
+pub(super) async fn store_files(log: &Log, message: Message) -> Result<Message, RunError> {
+    if message.files().next().is_none() {
+        return Ok(message);
+    }
+    let refusal = |error| match error {
+        StoreError::Invalid(why) => RunError::Input(why),
+        error => error.into(),
+    };
+    log.with_files(|files| files.check(message.files())).await?.map_err(refusal)?;
+    let mut parts = message.parts().to_vec();
+    for part in &mut parts {
+        if let Part::File(file) = part {
+            log.store_content(file).await.map_err(refusal)?;
+        }
+    }
+    Ok(Message::new(message.role(), parts))
 }
 
 impl From<&str> for Input {

@@ -3,6 +3,7 @@
 mod answers;
 mod begin;
 mod driver;
+mod files;
 mod input;
 mod resume;
 mod run;

@@ -1,5 +1,6 @@
 //! One model step: project the window, ask the plugins, admit the tokens, read the stream.
 
+mod files;
 mod refusal;
 mod request;
 mod slip;
@@ -145,6 +146,7 @@ impl Stepper<'_> {
     ) -> Result<ModelResponse, ModelError> {
         let model = &*self.prompt.model;
         let asking = async {
+            files::show(self.branch.log, model, &mut request).await;
             let ticket = admit(model, &mut request).await?;
             let span = spans::chat(model.name(), self.branch.log.key(), &request);
             let stream = begun.unwrap_or_else(|| span.in_scope(|| model.stream(request)));

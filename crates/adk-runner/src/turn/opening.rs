@@ -41,7 +41,12 @@ pub(super) async fn start(
         verdict = asked.unwrap_or_else(|ending| Err(ending.into()));
     }
     input.withheld = verdict.is_err();
+    let message = input.message.clone();
     log.push_with(hooks.branch.id, EventKind::Input(input), state);
+    // A turn that was cancelled here can be resumed, and then needs its files.
+    if !matches!(&verdict, Err(Halt::Ended(ending)) if !ending.is_resumable()) {
+        log.push_attached(&message);
+    }
     verdict
 }
 

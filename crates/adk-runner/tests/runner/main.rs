@@ -9,6 +9,7 @@ mod commands;
 mod completion;
 mod delegation;
 mod fast_lanes;
+mod files;
 mod fixture;
 mod hung_hooks;
 mod inner_calls;

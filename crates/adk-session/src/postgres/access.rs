@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use adk_core::{
     Event, SessionKey, State, StoreError,
+    file::Bytes,
     internal::{parse_json, random_id},
     store::{Query, Select, SessionFilter, SessionInfo, Signal},
 };
@@ -24,6 +25,11 @@ const STATE: &str = "
     WHERE app = $1 AND user_id = $2 AND name = $3";
 
 const FIND: &str = "SELECT id FROM adk.sessions WHERE app = $1 AND user_id = $2 AND name = $3";
+
+const CHUNK: &str = "
+    SELECT bytes FROM adk.sessions
+    LEFT JOIN adk.chunks ON session = id AND digest = $4 AND number = $5
+    WHERE app = $1 AND user_id = $2 AND name = $3";
 
 const DELETE: &str = "
     DELETE FROM adk.sessions
@@ -105,6 +111,20 @@ pub(super) async fn state(pool: &Pool, key: &SessionKey) -> Result<State, StoreE
         Ok((serde_json::from_str(row.try_get(0)?)?, parse_json(row.try_get::<_, &str>(1)?)?))
     };
     pool.run(STATE, &[&app, &user, &name], |rows| rows.iter().map(entry).collect()).await
+}
+
+pub(super) async fn chunk(
+    pool: &Pool,
+    key: &SessionKey,
+    digest: &str,
+    index: u32,
+) -> Result<Option<Bytes>, StoreError> {
+    let [app, user, name] = parts(key);
+    pool.run(CHUNK, &[&app, &user, &name, &digest, &i64::from(index)], |rows| {
+        let found = rows.first().ok_or_else(|| StoreError::NotFound(key.clone()))?;
+        Ok(found.try_get::<_, Option<Vec<u8>>>(0)?.map(Bytes::from))
+    })
+    .await
 }
 
 pub(super) async fn list(

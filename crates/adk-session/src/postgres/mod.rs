@@ -15,6 +15,7 @@ use std::{fmt, sync::Arc, time::Duration};
 
 use adk_core::{
     Event, SessionKey, SessionStore, State, StoreError, async_trait,
+    file::Bytes,
     internal::lock,
     store::{Query, SessionFilter, SessionInfo, SessionWriter, Signal},
 };
@@ -152,6 +153,15 @@ impl SessionStore for PostgresStore {
         // The keeper could never release a name that the database refuses.
         key.check().map_err(|_| StoreError::NotFound(key.clone()))?;
         access::delete(&self.0.pool, &self.0.leases.claim(key)?).await
+    }
+
+    async fn chunk(
+        &self,
+        key: &SessionKey,
+        digest: &str,
+        index: u32,
+    ) -> Result<Option<Bytes>, StoreError> {
+        access::chunk(&self.0.pool, key, digest, index).await
     }
 
     async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError> {

@@ -34,3 +34,15 @@ END $$;
 -- A later version widens this condition to the versions before it.
 CREATE TRIGGER older_writer BEFORE INSERT ON adk.sessions
 FOR EACH ROW WHEN (NEW.format < 2) EXECUTE FUNCTION adk.refuse_older_writer();
+
+-- The bytes of files and of tools' records, by their SHA-256, in chunks of 1 MiB.
+CREATE TABLE adk.chunks (
+    session bigint NOT NULL REFERENCES adk.sessions ON DELETE CASCADE,
+    digest text COLLATE "C" NOT NULL,
+    number bigint NOT NULL,
+    bytes bytea NOT NULL,
+    PRIMARY KEY (session, digest, number)
+);
+
+-- Compressing a chunk takes longer than writing it.
+ALTER TABLE adk.chunks ALTER bytes SET STORAGE EXTERNAL;

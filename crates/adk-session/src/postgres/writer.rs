@@ -7,6 +7,7 @@ use std::{
 
 use adk_core::{
     Event, Scope, State, StoreError, async_trait,
+    file::Bytes,
     internal::EVENT_READER,
     store::{Commit, SessionInfo, SessionWriter, Signal},
 };
@@ -93,6 +94,16 @@ const SAVE_CHECKPOINT: &str = "
         SELECT id FROM adk.sessions WHERE id = $1 AND epoch = $2 AND holder = $3 FOR KEY SHARE)
     INSERT INTO adk.checkpoints SELECT id, sha256($4), $5 FROM s
     ON CONFLICT (session, digest) DO UPDATE SET bytes = excluded.bytes RETURNING session";
+
+const HAS_CHUNK: &str = "
+    SELECT EXISTS (SELECT FROM adk.chunks WHERE session = $1 AND digest = $4 AND number = $5)
+    FROM adk.sessions WHERE id = $1 AND epoch = $2 AND holder = $3";
+
+const PUT_CHUNK: &str = "
+    WITH s AS (
+        SELECT id FROM adk.sessions WHERE id = $1 AND epoch = $2 AND holder = $3 FOR KEY SHARE)
+    INSERT INTO adk.chunks SELECT id, $4, $5, $6 FROM s
+    ON CONFLICT (session, digest, number) DO UPDATE SET bytes = excluded.bytes RETURNING session";
 
 pub(super) struct Writer {
     pool: Pool,
@@ -249,6 +260,16 @@ impl SessionWriter for Writer {
         row::check_size(bytes.len())?;
         let saved = self.fenced(SAVE_CHECKPOINT, &[&name.as_bytes(), &bytes]).await?;
         saved.map(drop).ok_or_else(|| self.replaced())
+    }
+
+    async fn put_chunk(&self, digest: &str, index: u32, bytes: Bytes) -> Result<(), StoreError> {
+        let stored = self.fenced(PUT_CHUNK, &[&digest, &i64::from(index), &&bytes[..]]).await?;
+        stored.map(drop).ok_or_else(|| self.replaced())
+    }
+
+    async fn has_chunk(&self, digest: &str, index: u32) -> Result<bool, StoreError> {
+        let found = self.fenced(HAS_CHUNK, &[&digest, &i64::from(index)]).await?;
+        Ok(found.ok_or_else(|| self.replaced())?.get(0))
     }
 
     async fn receive(&self) -> Signal {

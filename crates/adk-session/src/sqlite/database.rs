@@ -17,7 +17,7 @@ use super::{check, fault::Fault, inbox::Inboxes, lock::SessionLock, name::NameLo
 use crate::row::{self, integer};
 
 pub(super) struct Database {
-    connection: Connection,
+    pub(super) connection: Connection,
     /// This comes after the connection, so that it is dropped after it.
     _name: NameLock,
     path: PathBuf,
@@ -54,7 +54,7 @@ impl Database {
     }
 
     /// Begins a write transaction whose commit survives what `commit` says.
-    fn begin(&mut self, commit: Commit) -> Result<(Transaction<'_>, &Path), Fault> {
+    pub(super) fn begin(&mut self, commit: Commit) -> Result<(Transaction<'_>, &Path), Fault> {
         if self.commit != commit {
             self.connection.execute_batch(match commit {
                 Commit::Written => "PRAGMA synchronous = NORMAL",
@@ -265,7 +265,7 @@ fn fence(row: &Row<'_>) -> rusqlite::Result<Fence> {
 }
 
 /// Returns the fence of the session's latest writer.
-fn find(connection: &Connection, key: &SessionKey) -> Result<Fence, Fault> {
+pub(super) fn find(connection: &Connection, key: &SessionKey) -> Result<Fence, Fault> {
     connection
         .prepare_cached("SELECT * FROM sessions WHERE app = ? AND user = ? AND name = ?")?
         .query_row([&key.app, &key.user, &key.id], fence)
@@ -274,7 +274,7 @@ fn find(connection: &Connection, key: &SessionKey) -> Result<Fence, Fault> {
 }
 
 /// Refuses a writer that another has replaced, and returns the length of the log.
-fn check(connection: &Connection, fence: &Fence) -> Result<u64, Fault> {
+pub(super) fn check(connection: &Connection, fence: &Fence) -> Result<u64, Fault> {
     connection
         .prepare_cached("SELECT events FROM sessions WHERE id = ? AND epoch = ? AND uid = ?")?
         .query_row(params![fence.row, fence.epoch, fence.info.uid], |row| row.get::<_, i64>(0))

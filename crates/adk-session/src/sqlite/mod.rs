@@ -1,6 +1,7 @@
 //! Sessions in a SQLite file.
 
 mod check;
+mod chunks;
 mod database;
 mod fault;
 mod header;
@@ -15,6 +16,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use adk_core::{
     Event, SessionKey, SessionStore, State, StoreError, async_trait,
+    file::Bytes,
     store::{Commit, Query, SessionFilter, SessionInfo, SessionWriter, Signal},
 };
 
@@ -80,6 +82,16 @@ impl SessionStore for SqliteStore {
         self.thread.run(move |db| db.delete(&key)).await
     }
 
+    async fn chunk(
+        &self,
+        key: &SessionKey,
+        digest: &str,
+        index: u32,
+    ) -> Result<Option<Bytes>, StoreError> {
+        let (key, digest) = (key.clone(), digest.to_owned());
+        Ok(self.thread.run(move |db| db.chunk(&key, &digest, index)).await?.map(Bytes::from))
+    }
+
     async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError> {
         let key = key.clone();
         self.thread.run(move |db| db.post(&key, signal)).await
@@ -126,6 +138,16 @@ impl SessionWriter for Writer {
         crate::row::check_size(bytes.len())?;
         let (fence, name) = (self.fence(), name.to_owned());
         self.thread.run(move |db| db.save_checkpoint(&fence, &name, &bytes)).await
+    }
+
+    async fn put_chunk(&self, digest: &str, index: u32, bytes: Bytes) -> Result<(), StoreError> {
+        let (fence, digest) = (self.fence(), digest.to_owned());
+        self.thread.run(move |db| db.put_chunk(&fence, &digest, index, &bytes)).await
+    }
+
+    async fn has_chunk(&self, digest: &str, index: u32) -> Result<bool, StoreError> {
+        let (fence, digest) = (self.fence(), digest.to_owned());
+        self.thread.run(move |db| db.has_chunk(&fence, &digest, index)).await
     }
 
     async fn receive(&self) -> Signal {

@@ -23,3 +23,12 @@ WHEN NEW.format < (SELECT format FROM sessions WHERE (app, user, name) = (NEW.ap
 BEGIN
     SELECT RAISE(ABORT, 'a newer release has used this session; restart with that release');
 END;
+
+-- The bytes of files and of tools' records, by their SHA-256, in chunks of 1 MiB.
+CREATE TABLE chunks (
+    session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
+    digest TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    bytes BLOB NOT NULL,
+    PRIMARY KEY (session, digest, number)
+) STRICT;

@@ -1,7 +1,8 @@
-//! The export format: a header, one event a line, and a trailer that shows that none is missing.
+//! The export format: a header, a line for each event and each chunk of a file, and a trailer that
+//! shows that none is missing.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     io::{self, BufRead, BufReader, Cursor, Read, Write},
     sync::Arc,
 };
@@ -14,7 +15,11 @@ use adk_core::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Found, Incoming, Sink, TransferError, calls::LiveCalls};
+use super::{
+    Found, Incoming, Sink, TransferError,
+    blobs::{self, ChunkLine},
+    calls::LiveCalls,
+};
 use crate::row::{self, MAX_WRITE_BYTES, VERSION, too_new};
 
 const FORMAT: &str = "adk-session";
@@ -52,10 +57,16 @@ pub(super) async fn write(
         &Header { format: FORMAT.into(), version: VERSION, session: key.clone(), state },
     )?;
     let (mut end, mut calls) = (0, LiveCalls::default());
+    let mut written = HashSet::new();
     while let Some(last) = page.last() {
         end = last.seq;
         for event in &page {
             calls.note(event);
+            for blob in event.blobs() {
+                if written.insert(blob.clone()) {
+                    blobs::write(store, key, blob, &mut out).await?;
+                }
+            }
             event_line(&mut out, event).map_err(TransferError::Write)?;
         }
         page = store.read(key, Query::all().after(end).limit(PAGE)).await?;
@@ -77,7 +88,7 @@ fn event_line(out: &mut impl Write, event: &Event) -> io::Result<()> {
     writeln!(out, "{}", event.to_json()?.replace('\n', " "))
 }
 
-fn line(out: &mut impl Write, value: &impl Serialize) -> Result<(), TransferError> {
+pub(super) fn line(out: &mut impl Write, value: &impl Serialize) -> Result<(), TransferError> {
     let written = serde_json::to_writer(&mut *out, value).map_err(io::Error::from);
     written.and_then(|()| out.write_all(b"\n")).map_err(TransferError::Write)
 }
@@ -118,7 +129,7 @@ pub(super) fn read(file: impl Read + 'static, sink: Sink<'_>) -> Result<(), Stri
 fn step(mut place: Place, line: &[u8], number: u64, sink: Sink<'_>) -> Result<Place, String> {
     let mut complaint = "it is not a part of any session".to_owned();
     if let Place::Inside(session, bytes) = &mut place {
-        match add_event(session, bytes, line) {
+        match add_line(session, bytes, line) {
             Ok(()) => return Ok(place),
             Err(why) => complaint = why,
         }
@@ -162,7 +173,8 @@ fn begin(mut header: Value) -> Result<Incoming, String> {
     let Header { session: key, .. } =
         serde_json::from_value(header).map_err(|error| format!("has a damaged header: {error}"))?;
     let state = state.into_iter().collect();
-    Ok(Incoming { key, events: Vec::new(), state, keys: BTreeMap::new(), notes: Vec::new() })
+    let (keys, blobs) = (BTreeMap::new(), Box::default());
+    Ok(Incoming { key, events: Vec::new(), state, keys, blobs, notes: Vec::new() })
 }
 
 /// Adds what the trailer holds, and notes what a person should know of the session.
@@ -183,10 +195,17 @@ fn finish(mut session: Incoming, keys: BTreeMap<String, String>) -> Incoming {
             event.seq
         ));
     }
+    for blob in &session.blobs.lost {
+        let digest = blob.digest();
+        session.notes.push(format!("its store had lost the bytes with the SHA-256 {digest}"));
+    }
     Incoming { keys, ..session }
 }
 
-fn add_event(session: &mut Incoming, bytes: &mut usize, line: &[u8]) -> Result<(), String> {
+fn add_line(session: &mut Incoming, bytes: &mut usize, line: &[u8]) -> Result<(), String> {
+    if let Ok(chunk) = serde_json::from_slice::<ChunkLine>(line) {
+        return session.blobs.add(chunk).map_err(|error| error.to_string());
+    }
     *bytes += line.len();
     row::check_size(*bytes).map_err(|error| error.to_string())?;
     let text = str::from_utf8(line).map_err(|error| error.to_string())?;

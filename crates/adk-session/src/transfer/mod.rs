@@ -1,5 +1,6 @@
 //! Moves sessions between stores, and brings in those of other programs.
 
+mod blobs;
 mod calls;
 mod google;
 mod lines;
@@ -35,7 +36,8 @@ pub enum TransferError {
     Write(io::Error),
 }
 
-/// Writes a whole session as JSON lines: its state and every event, private records included.
+/// Writes a whole session as JSON lines: its state, its files and every event, private records
+/// included.
 ///
 /// The session may be in use. Exports that are joined end to end import as one file. Writing to
 /// `out` blocks the calling task.
@@ -91,6 +93,8 @@ struct Incoming {
     state: State,
     /// The idempotency keys of its calls, by id.
     keys: BTreeMap<String, String>,
+    /// The bytes that its events name.
+    blobs: Box<blobs::Spool>,
     /// What a person should know if the session is imported.
     notes: Vec<String>,
 }

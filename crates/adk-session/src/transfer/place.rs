@@ -55,6 +55,7 @@ async fn add(store: &dyn SessionStore, session: &Incoming) -> Result<Placed, Sto
     // What the store would refuse must not leave an empty session behind.
     crate::row::bodies(events)?;
     Event::new(1, EventKind::State).with_state(state.clone()).check()?;
+    session.blobs.check(events).await?;
 
     let writer = store.open(key).await?;
     let placed = write(&*writer, session, exists).await;
@@ -81,6 +82,7 @@ async fn write(
     if *keys != writer.info().imported_keys && !writer.set_imported_keys(keys).await? {
         notes.push("this store cannot keep the idempotency keys of its calls".into());
     }
+    session.blobs.store(writer).await?;
     let all: Vec<_> = events.iter().cloned().chain(correction(session, present)).collect();
     writer.append(&all, Commit::Synced).await?;
     Ok(if existed && all.is_empty() { Placed::AlreadyThere } else { Placed::Added(notes) })

@@ -2,6 +2,7 @@
 //! else if the store can be shared between processes.
 
 mod events;
+mod files;
 mod moving;
 mod state;
 mod writers;
@@ -64,6 +65,12 @@ contract! {
         unusable_names_are_refused,
         sessions_are_listed_newest_first_and_filtered,
         checkpoints_are_replaced_and_belong_to_one_session,
+    ]
+    files: [
+        bytes_belong_to_one_session_and_go_with_it,
+        bytes_that_were_cut_off_are_stored_again,
+        an_export_carries_files_and_an_import_checks_them,
+        damaged_bytes_are_noticed_and_the_rest_still_moves,
     ]
     moving: [
         no_key_of_a_value_has_a_special_meaning,

@@ -1,6 +1,8 @@
 //! Writes a Messages request.
 
-use adk_core::{Image, Message, ModelRequest, Part, Role, ToolResult, ToolSpec, tool::wire_name};
+use adk_core::{
+    File, Image, Message, ModelRequest, Part, Role, ToolResult, ToolSpec, tool::wire_name,
+};
 use serde_json::{Map, Value, json};
 
 use super::thinking::Thinking;
@@ -117,12 +119,13 @@ fn blocks(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
     let blocks = message.parts().iter().filter_map(|part| match part {
         Part::Text(words) => text(words),
         Part::Image(picture) if message.role() != Role::Assistant => Some(image(picture)),
+        Part::File(file) if message.role() != Role::Assistant => Some(document(wire, file)),
         Part::Call(call) => {
             let input = adk_core::internal::parse_json(call.replayed_arguments()).ok()?;
             let (id, name) = (call_id(&call.id, place), wire_name(&call.name));
             Some(json!({"type": "tool_use", "id": id, "name": name, "input": input}))
         }
-        Part::Result(answer) => Some(result(answer, place)),
+        Part::Result(answer) => Some(result(wire, answer, place)),
         part => wire.own(part)?.get("part").cloned(),
     });
     let mut blocks: Vec<_> = blocks.collect();
@@ -147,12 +150,22 @@ fn image(image: &Image) -> Value {
     json!({"type": "image", "source": source})
 }
 
-fn result(result: &ToolResult, place: &Place<'_>) -> Value {
+fn document(wire: &Wire, file: &File) -> Value {
+    let whole = |file: &File, data: String| {
+        let source = json!({"type": "base64", "media_type": file.media_type(), "data": data});
+        json!({"type": "document", "source": source})
+    };
+    wire.file(file, whole, |note| json!({"type": "text", "text": note}))
+}
+
+fn result(wire: &Wire, result: &ToolResult, place: &Place<'_>) -> Value {
     let words = result.text();
-    let content = match result.images.as_slice() {
+    let documents = result.files.iter().map(|file| document(wire, file));
+    let media: Vec<_> = result.images.iter().map(image).chain(documents).collect();
+    let content = match media.as_slice() {
         [] if words.trim().is_empty() && result.is_error => "(empty)".into(),
         [] => words.into(),
-        images => Value::from_iter(text(&words).into_iter().chain(images.iter().map(image))),
+        _ => Value::from_iter(text(&words).into_iter().chain(media)),
     };
     Value::Object(fields(json!({
         "type": "tool_result",

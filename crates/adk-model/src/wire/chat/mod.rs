@@ -6,12 +6,12 @@ mod events;
 mod request;
 mod think;
 
-use adk_core::ModelRequest;
+use adk_core::{ModelRequest, internal::IMAGE_TYPES};
 use reqwest::Url;
 use serde_json::{Map, Value};
 
 pub(crate) use self::request::{choice, prompt};
-use super::{Concessions, Counter, Host, Listing, Protocol, Wire, reply::Decoder};
+use super::{Concessions, Counter, Host, Listing, Protocol, Wire, files::PDF, reply::Decoder};
 use crate::http::Endpoint;
 
 #[derive(PartialEq)]
@@ -42,6 +42,19 @@ impl Protocol for Chat {
         own: &Map<String, Value>,
     ) -> Vec<u8> {
         request::body(wire, request, conceded, own)
+    }
+
+    fn accepts(&self, wire: &Wire, media_type: &str) -> bool {
+        let is_gateway = *self == Self::LiteLlm || wire.host == Host::OpenRouter;
+        if request::sound_format(media_type).is_some() {
+            // A server of one's own says so if its model does not hear, and the step gets past that.
+            let is_for_audio = wire.host == Host::OpenAi && wire.model.contains("audio");
+            is_gateway || is_for_audio || wire.host == Host::Unknown
+        } else if media_type == PDF {
+            is_gateway || wire.host == Host::OpenAi
+        } else {
+            IMAGE_TYPES.contains(&media_type)
+        }
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

@@ -1,12 +1,15 @@
 //! Writes a chat request.
 
-use adk_core::{Image, Message, ModelError, ModelRequest, Part, Role, ToolSpec, tool::wire_name};
+use adk_core::{
+    File, Image, Message, ModelError, ModelRequest, Part, Role, ToolSpec, tool::wire_name,
+};
 use serde_json::{Map, Value, json};
 
 use super::events::is_claudes;
 use crate::wire::{
     Concession, Concessions, Host, Wire,
     body::{Body, data_url, encode, encode_all, fields, merge},
+    files,
     opaque::{Place, restore},
     schema,
 };
@@ -151,16 +154,17 @@ fn tool(wire: &Wire, spec: &ToolSpec) -> Vec<u8> {
 
 fn message(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
     match message.role() {
-        Role::User => encode(&user(message)),
+        Role::User => encode(&user(wire, message)),
         Role::Assistant => encode(&assistant(wire, message, place)),
-        Role::Tool => results(message, place),
+        Role::Tool => results(wire, message, place),
     }
 }
 
-fn user(message: &Message) -> Value {
+fn user(wire: &Wire, message: &Message) -> Value {
     let parts = message.parts().iter().filter_map(|part| match part {
-        Part::Text(text) => Some(json!({"type": "text", "text": text})),
+        Part::Text(text) => Some(words(text)),
         Part::Image(picture) => Some(image(picture)),
+        Part::File(attached) => Some(wire.file(attached, file, words)),
         _ => None,
     });
     let mut parts: Vec<_> = parts.collect();
@@ -170,6 +174,31 @@ fn user(message: &Message) -> Value {
         _ => parts.into(),
     };
     json!({"role": "user", "content": content})
+}
+
+fn words(text: &str) -> Value {
+    json!({"type": "text", "text": text})
+}
+
+/// Returns the protocol's name for a type of sound, if it has one.
+pub(super) fn sound_format(media_type: &str) -> Option<&'static str> {
+    match media_type {
+        "audio/wav" | "audio/x-wav" | "audio/wave" => Some("wav"),
+        "audio/mpeg" | "audio/mp3" => Some("mp3"),
+        _ => None,
+    }
+}
+
+fn file(file: &File, data: String) -> Value {
+    match sound_format(file.media_type()) {
+        Some(format) => {
+            json!({"type": "input_audio", "input_audio": {"data": data, "format": format}})
+        }
+        None => {
+            let data = files::data_url(file, &data);
+            json!({"type": "file", "file": {"filename": file.name(), "file_data": data}})
+        }
+    }
 }
 
 fn image(image: &Image) -> Value {
@@ -209,16 +238,23 @@ fn assistant(wire: &Wire, message: &Message, place: &Place<'_>) -> Value {
     restore(own.into(), kept)
 }
 
-/// A tool's message can hold only text, so pictures follow all the results, as the user's.
-fn results(message: &Message, place: &Place<'_>) -> Vec<u8> {
+/// A tool's message can hold only text, so pictures and files follow all the results, as the user's.
+fn results(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
     let (mut messages, mut pictures) = (Vec::new(), Vec::new());
     for result in message.results() {
         let id = place.pinned(&result.call).unwrap_or(&result.call);
         messages.push(json!({"role": "tool", "tool_call_id": id, "content": result.text()}));
         if !result.images.is_empty() {
             let label = format!("Images returned by {} (call {id}):", wire_name(&result.name));
-            pictures.push(json!({"type": "text", "text": label}));
+            pictures.push(words(&label));
             pictures.extend(result.images.iter().map(image));
+        }
+        if !result.files.is_empty() {
+            pictures.push(words(&format!(
+                "Files returned by {} (call {id}):",
+                wire_name(&result.name)
+            )));
+            pictures.extend(result.files.iter().map(|returned| wire.file(returned, file, words)));
         }
     }
     let results = encode_all(messages);

@@ -8,7 +8,7 @@ use reqwest::Url;
 use serde_json::{Map, Value};
 
 pub(crate) use self::request::prompt;
-use super::{Concessions, Counter, Host, Listing, Protocol, Wire, reply::Decoder};
+use super::{Concessions, Counter, Host, Listing, Protocol, Wire, files::PDF, reply::Decoder};
 use crate::http::Endpoint;
 
 pub(crate) struct Gemini;
@@ -43,6 +43,17 @@ impl Protocol for Gemini {
         _: &Map<String, Value>,
     ) -> Vec<u8> {
         request::body(wire, request, conceded)
+    }
+
+    fn accepts(&self, _: &Wire, media_type: &str) -> bool {
+        match media_type.split_once('/') {
+            Some(("image", format)) => ["png", "jpeg", "webp", "heic", "heif"].contains(&format),
+            Some(("audio", format)) => {
+                ["wav", "x-wav", "mpeg", "mp3", "aiff", "aac", "ogg", "flac", "m4a", "mp4"]
+                    .contains(&format)
+            }
+            _ => media_type == PDF,
+        }
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

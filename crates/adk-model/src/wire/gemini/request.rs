@@ -1,6 +1,8 @@
 //! Writes a Gemini request.
 
-use adk_core::{Image, Message, ModelRequest, Part, Role, ToolResult, ToolSpec, tool::wire_name};
+use adk_core::{
+    File, Image, Message, ModelRequest, Part, Role, ToolResult, ToolSpec, tool::wire_name,
+};
 use serde_json::{Map, Value, json};
 
 use crate::wire::{
@@ -100,6 +102,7 @@ fn content(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
     let parts = wire.annotated(message).filter_map(|(part, note)| match part {
         Part::Text(text) if !text.is_empty() => Some(restore(json!({"text": text}), &note["text"])),
         Part::Image(picture) => Some(image(picture)),
+        Part::File(attached) => Some(file(wire, attached)),
         Part::Call(call) => {
             let args = adk_core::internal::parse_json(call.replayed_arguments()).ok()?;
             let id = place.pinned(&call.id);
@@ -114,7 +117,9 @@ fn content(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
     });
     let pictures =
         message.results().filter(|_| !is_recent).flat_map(|result| &result.images).map(image);
-    let mut parts: Vec<_> = parts.chain(pictures).collect();
+    // A response can hold no sound, so files follow the responses.
+    let files = message.results().flat_map(|result| &result.files).map(|it| file(wire, it));
+    let mut parts: Vec<_> = parts.chain(pictures).chain(files).collect();
     let role = match message.role() {
         Role::Assistant if parts.is_empty() => return Vec::new(),
         Role::Assistant => "model",
@@ -124,6 +129,11 @@ fn content(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
         parts.push(json!({"text": "(empty)"}));
     }
     encode(&json!({"role": role, "parts": parts}))
+}
+
+fn file(wire: &Wire, file: &File) -> Value {
+    let whole = |file: &File, data: String| json!({"inlineData": {"mimeType": file.media_type(), "data": data}});
+    wire.file(file, whole, |note| json!({"text": note}))
 }
 
 fn image(image: &Image) -> Value {

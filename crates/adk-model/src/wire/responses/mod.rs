@@ -3,12 +3,12 @@
 mod events;
 mod request;
 
-use adk_core::ModelRequest;
+use adk_core::{ModelRequest, internal::IMAGE_TYPES};
 use reqwest::Url;
 use serde_json::{Map, Value};
 
 pub(crate) use self::request::prompt;
-use super::{Concessions, Counter, Host, Listing, Protocol, Wire, reply::Decoder};
+use super::{Concessions, Counter, Host, Listing, Protocol, Wire, files::PDF, reply::Decoder};
 use crate::http::Endpoint;
 
 pub(crate) struct Responses;
@@ -38,6 +38,10 @@ impl Protocol for Responses {
         _: &Map<String, Value>,
     ) -> Vec<u8> {
         request::body(wire, request, conceded)
+    }
+
+    fn accepts(&self, _: &Wire, media_type: &str) -> bool {
+        media_type == PDF || IMAGE_TYPES.contains(&media_type)
     }
 
     fn decoder(&self) -> Box<dyn Decoder> {

@@ -1,11 +1,14 @@
 //! Writes a Responses request.
 
-use adk_core::{Image, Message, ModelRequest, Part, Role, ToolResult, ToolSpec, tool::wire_name};
+use adk_core::{
+    File, Image, Message, ModelRequest, Part, Role, ToolResult, ToolSpec, tool::wire_name,
+};
 use serde_json::{Map, Value, json};
 
 use crate::wire::{
     Concession, Concessions, Host, Wire,
     body::{Body, data_url, encode, encode_all, fields, merge},
+    files,
     opaque::{Place, restore},
     schema,
 };
@@ -93,16 +96,17 @@ fn tool(wire: &Wire, spec: &ToolSpec) -> Vec<u8> {
 
 fn items(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
     match message.role() {
-        Role::User => encode(&user(message)),
+        Role::User => encode(&user(wire, message)),
         Role::Assistant => encode_all(assistant(wire, message, place)),
-        Role::Tool => encode_all(message.results().map(|answer| result(answer, place))),
+        Role::Tool => encode_all(message.results().map(|answer| result(wire, answer, place))),
     }
 }
 
-fn user(message: &Message) -> Value {
+fn user(wire: &Wire, message: &Message) -> Value {
     let parts = message.parts().iter().filter_map(|part| match part {
         Part::Text(words) => Some(text(words)),
         Part::Image(picture) => Some(image(picture)),
+        Part::File(attached) => Some(wire.file(attached, file, text)),
         _ => None,
     });
     let mut content: Vec<_> = parts.collect();
@@ -136,12 +140,12 @@ fn assistant(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<Value> {
     items
 }
 
-fn result(result: &ToolResult, place: &Place<'_>) -> Value {
-    let output = match result.images.as_slice() {
+fn result(wire: &Wire, result: &ToolResult, place: &Place<'_>) -> Value {
+    let files = result.files.iter().map(|returned| wire.file(returned, file, text));
+    let media: Vec<_> = result.images.iter().map(image).chain(files).collect();
+    let output = match media.as_slice() {
         [] => result.text().into(),
-        images => {
-            Value::from_iter([text(&result.text())].into_iter().chain(images.iter().map(image)))
-        }
+        _ => Value::from_iter([text(&result.text())].into_iter().chain(media)),
     };
     let id = place.pinned(&result.call).unwrap_or(&result.call);
     json!({"type": "function_call_output", "call_id": id, "output": output})
@@ -149,6 +153,10 @@ fn result(result: &ToolResult, place: &Place<'_>) -> Value {
 
 fn text(text: &str) -> Value {
     json!({"type": "input_text", "text": text})
+}
+
+fn file(file: &File, data: String) -> Value {
+    json!({"type": "input_file", "filename": file.name(), "file_data": files::data_url(file, &data)})
 }
 
 fn image(image: &Image) -> Value {

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use adk_core::{Message, Part, Reason, Role, event::Omission, tool::wire_name};
+use adk_core::{File, Message, Part, Reason, Role, event::Omission, tool::wire_name};
 
 use super::{Exchange, NO_REPLY, Transcript, surround, tokens};
 use crate::text::{annotate, excerpt};
@@ -13,6 +13,9 @@ const NO_TURNS: &str =
 
 /// The most tools that are named in place of the turns that called them.
 const NAMED_TOOLS: usize = 10;
+
+/// The most files of one result that are named in their own place.
+const NAMED_FILES: usize = 20;
 
 impl Transcript {
     /// Tells whether the turn before the current one ended without an answer.
@@ -111,9 +114,17 @@ fn without_opaque(message: &Message) -> Option<Message> {
     message.parts().iter().any(is_opaque).then(|| Message::new(message.role(), rest))
 }
 
+fn refused(file: &File) -> String {
+    format!("[The file {file} is not shown here, because the model's server refused it.]")
+}
+
+/// PDFs and sounds go with the pictures.
 fn without_pictures(message: &Message) -> Option<Message> {
     let has_picture = |part: &Part| match part {
-        Part::Result(result) => !result.images.is_empty(),
+        Part::Result(result) => {
+            !result.images.is_empty() || result.files.iter().any(File::is_media)
+        }
+        Part::File(file) => file.is_media(),
         part => matches!(part, Part::Image(_)),
     };
     if !message.parts().iter().any(has_picture) {
@@ -121,10 +132,14 @@ fn without_pictures(message: &Message) -> Option<Message> {
     }
     let parts = message.parts().iter().map(|part| match part {
         Part::Image(_) => Part::Text(format!("\n{NO_PICTURE}\n")),
+        Part::File(file) if file.is_media() => Part::Text(format!("\n{}\n", refused(file))),
         Part::Result(result) if has_picture(part) => {
             let mut result = result.clone();
-            result.images.clear();
-            annotate(&mut result.content, "left_out", NO_PICTURE);
+            let mut notices =
+                Vec::from_iter(result.images.drain(..).next().map(|_| NO_PICTURE.into()));
+            let media: Vec<_> = result.files.extract_if(.., |file| file.is_media()).collect();
+            notices.extend(media.iter().take(NAMED_FILES).map(refused));
+            annotate(&mut result.content, "left_out", notices.join(" "));
             Part::Result(result)
         }
         other => other.clone(),

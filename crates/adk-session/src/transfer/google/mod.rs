@@ -112,7 +112,8 @@ fn session(database: &Connection, key: &SessionKey) -> Result<Incoming, Box<dyn 
     let mut state = shared(database, "app:", "app_states WHERE app_name = ?", [app])?;
     let users = "user_states WHERE app_name = ? AND user_id = ?";
     state.extend(shared(database, "user:", users, [app, user])?);
-    Ok(Incoming { key: key.clone(), events, state, keys: Default::default(), notes })
+    let (keys, blobs) = Default::default();
+    Ok(Incoming { key: key.clone(), events, state, keys, blobs, notes })
 }
 
 fn shared(
