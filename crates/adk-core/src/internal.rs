@@ -9,6 +9,7 @@ pub use crate::{
         admit::{Ticket, admit},
         estimate::fewest_tokens,
     },
+    signature::Signature,
 };
 
 /// The kinds of picture that providers accept. Any other would fail each later request.

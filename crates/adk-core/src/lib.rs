@@ -38,6 +38,7 @@ mod message;
 pub mod model;
 mod outcome;
 pub mod plugin;
+mod signature;
 mod state;
 pub mod store;
 pub mod summary;

@@ -12,7 +12,7 @@ use adk_core::{
 use async_trait::async_trait;
 use tokio::sync::Mutex;
 
-use crate::{grants::Grants, prompt, state::Session};
+use crate::{grants::Grants, prompt, signature::Signature, state::Session};
 
 /// Runs Python snippets one after another on the same variables.
 ///
@@ -63,7 +63,7 @@ impl CodeExecutor for MontyReplExecutor {
     }
 
     fn describe_tools(&self, tools: &[ToolSpec]) -> Result<String, ExecutionError> {
-        Ok(prompt::functions(self.grants.signatures(tools)?.iter()))
+        Ok(Signature::describe(&self.grants.signatures(tools)?))
     }
 
     async fn execute(&self, request: ExecutionRequest) -> Result<ExecutionResult, ExecutionError> {
@@ -152,7 +152,7 @@ impl CodeExecutor for MontyOneShotExecutor {
     }
 
     fn describe_tools(&self, tools: &[ToolSpec]) -> Result<String, ExecutionError> {
-        Ok(prompt::functions(self.0.signatures(tools)?.iter()))
+        Ok(Signature::describe(&self.0.signatures(tools)?))
     }
 
     async fn execute(&self, request: ExecutionRequest) -> Result<ExecutionResult, ExecutionError> {

@@ -5,7 +5,10 @@ use std::{fmt, panic::AssertUnwindSafe, sync::Arc};
 use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::Value;
 
-use crate::{signature::Signature, state::Answer};
+use crate::{
+    signature::{Signature, is_builtin},
+    state::Answer,
+};
 
 type Body = dyn Fn(Value) -> BoxFuture<'static, Result<Value, String>> + Send + Sync;
 
@@ -43,7 +46,7 @@ impl HostFunction {
         F: Future<Output = Result<Value, String>> + Send + 'static,
     {
         Self {
-            signature: Signature::of_function(name, description, parameters),
+            signature: Signature::of_function(name, description, parameters).avoiding(is_builtin),
             has_effect: true,
             body: Arc::new(move |arguments| body(arguments).boxed()),
         }

@@ -12,7 +12,11 @@ use adk_core::{
 };
 use monty_fs::MountRoot;
 
-use crate::{HostFunction, signature::Signature, worker::CONFINED};
+use crate::{
+    HostFunction,
+    signature::{Signature, is_builtin},
+    worker::CONFINED,
+};
 
 const MAX_CODE_BYTES: usize = 1 << 20;
 const MAX_STDOUT_BYTES: usize = 16 << 20;
@@ -93,7 +97,8 @@ impl Grants {
 
     /// Returns how `tools` look from Python, and refuses two callables of one name.
     pub(crate) fn signatures(&self, tools: &[ToolSpec]) -> Result<Vec<Signature>, ExecutionError> {
-        let signatures: Vec<_> = tools.iter().map(Signature::of_tool).collect();
+        let signatures: Vec<_> =
+            tools.iter().map(|tool| Signature::of_tool(tool).avoiding(is_builtin)).collect();
         let functions = self.functions.iter().map(|function| &function.signature);
         let mut names: Vec<_> = functions.chain(&signatures).map(|s| &s.name).collect();
         names.sort_unstable();

@@ -122,7 +122,7 @@ impl<'a> Host<'a> {
         let refuse = |kind, why: String| (Work::Known(Answer::raise(kind, why)), false);
         if let Some(function) = self.grants.functions.iter().find(|f| f.signature.name == call.name)
         {
-            return match function.signature.bind(call) {
+            return match function.signature.bind(call.positional, call.named) {
                 Ok(arguments) => (Work::Function(function, arguments), function.has_effect),
                 Err(why) => refuse("TypeError", why),
             };
@@ -131,7 +131,7 @@ impl<'a> Host<'a> {
         let Some((gate, index)) = self.gate.zip(index) else {
             return refuse("NameError", "there is no such function".into());
         };
-        match self.tools[index].bind(call) {
+        match self.tools[index].bind(call.positional, call.named) {
             Ok(arguments) => {
                 self.tool_calls.push((number, self.tools[index].name.clone()));
                 let (ordinal, name) = (self.tool_calls.len() as u32, &gate.specs()[index].name);

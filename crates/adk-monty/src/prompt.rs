@@ -27,18 +27,7 @@ pub(crate) fn snippet(grants: &Grants, persistent: bool) -> String {
     }
     if !grants.functions.is_empty() {
         text.push('\n');
-        text += &functions(grants.functions.iter().map(|function| &function.signature));
-    }
-    text
-}
-
-pub(crate) fn functions<'a>(signatures: impl Iterator<Item = &'a Signature>) -> String {
-    let mut text = String::from(
-        "The code can call these with top-level await, or several at once with asyncio.gather. \
-        A failed call raises RuntimeError.",
-    );
-    for signature in signatures {
-        let _ = write!(text, "\n{signature}");
+        text += &Signature::describe(grants.functions.iter().map(|function| &function.signature));
     }
     text
 }
