@@ -51,6 +51,9 @@ pub(crate) struct Serve {
     /// The largest request body [default: 32 MiB]
     #[arg(long, value_name = "BYTES")]
     max_body_bytes: Option<usize>,
+    /// The largest body that saves one file [default: 8 times --max-body-bytes]
+    #[arg(long, value_name = "BYTES")]
+    max_upload_bytes: Option<usize>,
     /// How long runs may go on after SIGTERM or Ctrl-C [default: 25]
     #[arg(long, value_name = "SECONDS")]
     drain_seconds: Option<u64>,
@@ -101,6 +104,9 @@ impl Serve {
         server = self.max_runs.into_iter().fold(server, ServerBuilder::max_runs);
         server = self.max_followers.into_iter().fold(server, ServerBuilder::max_followers);
         server = self.max_body_bytes.into_iter().fold(server, ServerBuilder::max_body_bytes);
+        if let Some(bytes) = self.max_upload_bytes {
+            server = server.max_upload_bytes(bytes);
+        }
         let drain = self.drain_seconds.map(Duration::from_secs);
         Ok(drain.into_iter().fold(server, ServerBuilder::drain_timeout))
     }

@@ -52,6 +52,11 @@ export async function request(path, options = {}) {
   return parse(await (await send(path, "application/json", options)).text());
 }
 
+/** @param {string} path */
+export async function bytes(path) {
+  return (await send(path, "*/*", {})).blob();
+}
+
 /**
  * Reads server-sent events. An `EventSource` could neither post nor carry a token.
  * @param {string} path @param {Options} options

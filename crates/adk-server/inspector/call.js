@@ -3,6 +3,7 @@
 import { answer } from "./answers.js";
 import { parse } from "./api.js";
 import { dotted, el } from "./dom.js";
+import { attachments } from "./files.js";
 import { block, data, image, revealed, section } from "./text.js";
 import { isInDoubt, isWaiting } from "./turns.js";
 
@@ -79,7 +80,7 @@ export function request(call) {
 
 /** @param {Receipt} receipt */
 function outputs({ result }) {
-  const pictures = (result.images ?? []).map(image);
+  const pictures = [...(result.images ?? []).map(image), ...attachments(result.files ?? [])];
   if (!isObject(result.content)) return [section("Result", data(result.content), ...pictures)];
   const rest = { ...result.content };
   const shown = [];

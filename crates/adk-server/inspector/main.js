@@ -3,6 +3,7 @@
 import { Refusal, explain, pathOf, request, token } from "./api.js";
 import { Conversation } from "./conversation.js";
 import { byId, count, dollars, dotted } from "./dom.js";
+import { showFilesOf } from "./files.js";
 import { hashOf, keyInAddress, refresh } from "./sessions.js";
 
 const node = (/** @type {string} */ id) => byId(id, HTMLElement);
@@ -37,6 +38,7 @@ function draw() {
   Object.assign(node("notice"), { textContent: words, hidden: !words, className });
   if (!open) return;
   const { key, turns, running, exists } = open;
+  showFilesOf(open.path);
   open.draw();
 
   const tokens = turns.all.reduce((n, { usage }) => n + usage.input_tokens + usage.output_tokens, 0);

@@ -3,6 +3,7 @@
 import { answer } from "./answers.js";
 import { gist, hasCode, question, request, response, standing } from "./call.js";
 import { count, dollars, dotted, duration, el } from "./dom.js";
+import { attachments } from "./files.js";
 import { block, image, prose, section } from "./text.js";
 import { elapsed, isInDoubt, isWaiting } from "./turns.js";
 
@@ -153,7 +154,8 @@ function ending(turn, latest, { running, act }) {
 export function timeline(turn, latest, controls, draft) {
   const { message, time_ms } = turn.input;
   const pictures = message.parts.map((part) => part.image && image(part.image));
-  const said = el("div", "said", prose(joined(message.parts, "text")), ...pictures);
+  const files = attachments(message.parts.flatMap((part) => part.file ?? []));
+  const said = el("div", "said", prose(joined(message.parts, "text")), ...pictures, ...files);
   said.title = new Date(time_ms).toLocaleString();
   return el(
     "article",

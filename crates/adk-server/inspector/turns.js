@@ -51,6 +51,7 @@ export class Turns {
       (event.type === "receipt" && event.status === "interrupted") ||
       (event.type === "ended" && event.reason === "abandoned") ||
       event.type === "decided" ||
+      event.type === "files" ||
       event.type === "state";
     const run = turn.runs.at(-1);
     if (run && !turn.ended && !late) run.to = event.time_ms;

@@ -25,6 +25,13 @@ export interface Picture {
   base64: string;
 }
 
+export interface SessionFile {
+  name: string;
+  media_type: string;
+  sha256: string;
+  size: number;
+}
+
 export interface ToolCall {
   id: string;
   name: string;
@@ -35,6 +42,7 @@ export interface Part {
   text?: string;
   reasoning?: string;
   image?: Picture;
+  file?: SessionFile;
   call?: ToolCall;
 }
 
@@ -65,7 +73,14 @@ export interface Reply extends Stored<"reply"> {
 }
 
 export interface Receipt extends Stored<"receipt"> {
-  result: { call: string; name: string; content: unknown; images?: Picture[]; is_error?: boolean };
+  result: {
+    call: string;
+    name: string;
+    content: unknown;
+    images?: Picture[];
+    files?: SessionFile[];
+    is_error?: boolean;
+  };
   status: string;
   signature?: string;
   uncertain?: boolean;
@@ -96,7 +111,7 @@ export type Entry =
   | (Stored<"approval_requested"> & { call: ToolCall; reason: string })
   | (Stored<"decided"> & { call: string; approved: boolean })
   | (Stored<"suspended"> & { call: string })
-  | Stored<"resumed" | "window" | "state">;
+  | Stored<"resumed" | "window" | "files" | "state">;
 
 export type Frame =
   | Entry

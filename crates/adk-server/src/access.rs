@@ -107,7 +107,7 @@ pub(crate) async fn guard(
     let invited = request.headers().get(header::ORIGIN).filter(|it| access.invites(it)).cloned();
     let mut response = if invited.is_some() && request.method() == Method::OPTIONS {
         let asked = request.headers().get(header::ACCESS_CONTROL_REQUEST_HEADERS).cloned();
-        let methods = [(header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PATCH, DELETE")];
+        let methods = [(header::ACCESS_CONTROL_ALLOW_METHODS, "GET, POST, PUT, PATCH, DELETE")];
         let headers = asked.map(|asked| [(header::ACCESS_CONTROL_ALLOW_HEADERS, asked)]);
         (StatusCode::NO_CONTENT, methods, headers, ()).into_response()
     } else {

@@ -1,6 +1,7 @@
-//! Reads a request's JSON within the limits on its bytes, time, depth and number of values.
+//! Reads a request's body within the limits on its bytes and time, and its JSON within those on
+//! depth and the number of values.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use axum::{
     body::{Body, HttpBody},
@@ -9,7 +10,10 @@ use axum::{
 };
 use futures_util::StreamExt;
 use serde_json::{Value, json};
-use tokio::time::timeout;
+use tokio::{
+    sync::{Semaphore, SemaphorePermit},
+    time::timeout,
+};
 
 use crate::{fields::Fields, refusal::Refusal, routes::Service};
 
@@ -25,17 +29,40 @@ impl FromRequest<Arc<Service>> for Fields {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Refusal> {
-        let read = timeout(service.patience, read(request.into_body(), service));
-        let bytes = read.await.map_err(|_| {
-            let why = format!("the body did not arrive within {:?}", service.patience);
-            Refusal::new(StatusCode::REQUEST_TIMEOUT, why)
-        })??;
+        let (bytes, _) = read(request.into_body(), &service.bodies, service.patience).await?;
         Fields::body(parse(&bytes)?)
     }
 }
 
-async fn read(body: Body, service: &Service) -> Result<Vec<u8>, Refusal> {
-    let limit = service.max_body_bytes;
+/// The memory that one kind of body may take.
+pub(crate) struct Room {
+    /// The bytes of one body.
+    limit: usize,
+    /// A permit for each byte of all of them.
+    free: Semaphore,
+}
+
+impl Room {
+    pub(crate) fn new(limit: usize, largest_at_once: usize) -> Self {
+        let free = limit.saturating_mul(largest_at_once).min(Semaphore::MAX_PERMITS);
+        Self { limit, free: Semaphore::new(free) }
+    }
+}
+
+/// Returns a body, and the room that it takes.
+pub(crate) async fn read(
+    body: Body,
+    room: &Room,
+    patience: Duration,
+) -> Result<(Vec<u8>, SemaphorePermit<'_>), Refusal> {
+    timeout(patience, receive(body, room)).await.map_err(|_| {
+        let why = format!("the body did not arrive within {patience:?}");
+        Refusal::new(StatusCode::REQUEST_TIMEOUT, why)
+    })?
+}
+
+async fn receive(body: Body, all: &Room) -> Result<(Vec<u8>, SemaphorePermit<'_>), Refusal> {
+    let limit = all.limit;
     let too_large = || {
         let why = format!("the body is over the limit of {limit} bytes; send less at a time");
         Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why)
@@ -48,7 +75,7 @@ async fn read(body: Body, service: &Service) -> Result<Vec<u8>, Refusal> {
         let why = "this server is receiving all the bodies that it has room for; try again shortly";
         Refusal::new(StatusCode::TOO_MANY_REQUESTS, why)
     };
-    let mut room = service.body_room.try_acquire_many(0).map_err(|_| crowded())?;
+    let mut room = all.free.try_acquire_many(0).map_err(|_| crowded())?;
     while let Some(chunk) = chunks.next().await {
         let chunk =
             chunk.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body broke off"))?;
@@ -56,13 +83,13 @@ async fn read(body: Body, service: &Service) -> Result<Vec<u8>, Refusal> {
             return Err(too_large());
         }
         let size = u32::try_from(chunk.len()).map_err(|_| too_large())?;
-        room.merge(service.body_room.try_acquire_many(size).map_err(|_| crowded())?);
+        room.merge(all.free.try_acquire_many(size).map_err(|_| crowded())?);
         bytes.extend_from_slice(&chunk);
     }
-    Ok(bytes)
+    Ok((bytes, room))
 }
 
-fn parse(bytes: &[u8]) -> Result<Value, Refusal> {
+pub(crate) fn parse(bytes: &[u8]) -> Result<Value, Refusal> {
     let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii();
     if bytes.is_empty() {
         return Ok(Value::Null);

@@ -5,20 +5,20 @@ use std::{collections::BTreeMap, io, net::SocketAddr, sync::Arc, time::Duration}
 use adk_core::SessionKey;
 use adk_runner::Agent;
 use axum::http::{Uri, uri::Authority};
-use tokio::{
-    net::{TcpListener, TcpSocket},
-    sync::Semaphore,
-};
+use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{
     Server, ServerError, Tokens,
     access::Access,
+    body::Room,
     routes::Service,
     runs::{Places, Runs},
     target::App,
 };
 
 const LARGEST_BODIES_AT_ONCE: usize = 8;
+const BODIES_PER_UPLOAD: usize = 8;
+const LARGEST_UPLOADS_AT_ONCE: usize = 2;
 
 /// Describes a [`Server`].
 #[derive(Debug)]
@@ -29,6 +29,7 @@ pub struct ServerBuilder {
     max_runs: u32,
     max_followers: u32,
     max_body_bytes: usize,
+    max_upload_bytes: Option<usize>,
     drain: Duration,
     patience: Duration,
 }
@@ -41,6 +42,7 @@ impl ServerBuilder {
             max_runs: 1_024,
             max_followers: 1_024,
             max_body_bytes: 32 << 20,
+            max_upload_bytes: None,
             drain: Duration::from_secs(25),
             patience: Duration::from_secs(120),
         }
@@ -94,6 +96,12 @@ impl ServerBuilder {
         self
     }
 
+    /// Sets the size of the largest body that saves one file. The default is 8 times that of others.
+    pub fn max_upload_bytes(mut self, bytes: usize) -> Self {
+        self.max_upload_bytes = Some(bytes);
+        self
+    }
+
     /// Sets how long runs may go on after the shutdown begins. The default is 25 seconds.
     pub fn drain_timeout(mut self, timeout: Duration) -> Self {
         self.drain = timeout;
@@ -114,17 +122,15 @@ impl ServerBuilder {
             return Err(ServerError::Exposed(address));
         }
         self.check().map_err(ServerError::Config)?;
+        let upload_bytes =
+            self.max_upload_bytes.unwrap_or(self.max_body_bytes.saturating_mul(BODIES_PER_UPLOAD));
         let service = Service {
             apps: apps(self.apps).map_err(ServerError::Config)?,
             access: self.access,
             runs: Arc::new(Runs::new(self.max_runs)),
             followers: Places::new(self.max_followers, "followers"),
-            max_body_bytes: self.max_body_bytes,
-            body_room: Semaphore::new(
-                self.max_body_bytes
-                    .saturating_mul(LARGEST_BODIES_AT_ONCE)
-                    .min(Semaphore::MAX_PERMITS),
-            ),
+            bodies: Room::new(self.max_body_bytes, LARGEST_BODIES_AT_ONCE),
+            uploads: Room::new(upload_bytes, LARGEST_UPLOADS_AT_ONCE),
             patience: self.patience,
         };
         let (listener, address) = listen(address).map_err(|e| ServerError::Bind(address, e))?;

@@ -3,6 +3,7 @@
 
 use adk_core::State;
 use axum::http::StatusCode;
+use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value, json};
 
@@ -46,6 +47,20 @@ impl Fields {
 
     pub(crate) fn required<T: DeserializeOwned>(&mut self, name: &str) -> Result<T, Refusal> {
         self.optional(name)?.ok_or_else(|| refuse([self.missing(name)]))
+    }
+
+    /// Reads Base64. Google's own clients use the URL-safe alphabet, and `base64` wraps its lines.
+    pub(crate) fn bytes(&mut self, name: &str) -> Result<Vec<u8>, Refusal> {
+        let mut text = self.required::<String>(name)?.into_bytes();
+        text.retain_mut(|letter| {
+            *letter = match *letter {
+                b'-' => b'+',
+                b'_' => b'/',
+                other => other,
+            };
+            *letter != b'=' && !letter.is_ascii_whitespace()
+        });
+        STANDARD_NO_PAD.decode(text).map_err(|_| self.wrong(name, "Input should be Base64"))
     }
 
     /// Reports all of `names` that are absent at once.

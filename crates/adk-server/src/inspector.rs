@@ -24,6 +24,7 @@ pub(crate) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
         "call.js": script,
         "conversation.js": script,
         "dom.js": script,
+        "files.js": script,
         "main.js": script,
         "sessions.js": script,
         "text.js": script,

@@ -27,6 +27,7 @@ mod builder;
 mod connection;
 mod error;
 mod fields;
+mod files;
 mod google;
 mod inspector;
 mod native;

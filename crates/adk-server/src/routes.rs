@@ -14,9 +14,10 @@ use serde_json::json;
 
 use crate::{
     access::{self, Access},
-    google::{run, sessions},
+    body::Room,
+    google::{artifacts, run, sessions},
     inspector,
-    native::{events, overview, receipts, turns},
+    native::{events, files, overview, receipts, turns},
     refusal::Refusal,
     respond,
     runs::{Places, Runs},
@@ -28,9 +29,8 @@ pub(crate) struct Service {
     pub(crate) access: Access,
     pub(crate) runs: Arc<Runs>,
     pub(crate) followers: Places,
-    pub(crate) max_body_bytes: usize,
-    /// A permit for each byte of the bodies that are arriving.
-    pub(crate) body_room: tokio::sync::Semaphore,
+    pub(crate) bodies: Room,
+    pub(crate) uploads: Room,
     /// How long a client may keep the server waiting.
     pub(crate) patience: Duration,
 }
@@ -68,6 +68,13 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .route(&session("/cancel"), post(turns::cancel))
         .route(&session("/events"), get(events::read))
         .route(&session("/receipts"), get(receipts::list))
+        .route(&session("/files"), get(files::list))
+        .route(
+            &session("/files/{*name}"),
+            get(files::download).put(files::upload).delete(files::remove),
+        )
+        .route(&session("/artifacts"), get(artifacts::list).post(artifacts::save))
+        .route(&session("/artifacts/{*name}"), get(artifacts::read).delete(artifacts::delete))
         .route("/sessions", get(overview::list))
         .route_layer(from_fn_with_state(service.clone(), access::authenticate));
 

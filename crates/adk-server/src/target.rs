@@ -4,7 +4,8 @@
 use std::sync::Arc;
 
 use adk_core::{
-    Event, EventKind, SessionKey, SessionStore, State,
+    Event, EventKind, File, SessionKey, SessionStore, State, StoreError,
+    file::Bytes,
     store::{Query, SessionFilter, SessionInfo},
     summary::Summary,
 };
@@ -14,6 +15,7 @@ use axum::{
     http::{HeaderMap, StatusCode, request::Parts},
 };
 use futures_util::{Stream, TryStreamExt, stream};
+use serde::Deserialize;
 
 use crate::{access::Caller, refusal::Refusal, routes::Service};
 
@@ -97,6 +99,15 @@ impl Target {
         Ok(self.store().read(&self.key, query).await?)
     }
 
+    /// Reads a file as fast as its client does.
+    pub(crate) fn chunks(
+        &self,
+        file: &File,
+    ) -> impl Stream<Item = Result<Bytes, StoreError>> + Send + use<> {
+        let chunks = file.blob().chunks(self.app.store.clone(), &self.key);
+        chunks.inspect_err(|error| tracing::warn!("a download broke off: {error}"))
+    }
+
     /// Reads the public events above `after` and up to `last`, a page at a time.
     pub(crate) fn events(
         &self,
@@ -142,8 +153,13 @@ impl FromRequestParts<Arc<Service>> for Target {
         parts: &mut Parts,
         service: &Arc<Service>,
     ) -> Result<Self, Refusal> {
-        let Path((app, user, id)) =
-            Path::<(String, String, String)>::from_request_parts(parts, service).await?;
+        #[derive(Deserialize)]
+        struct Named {
+            app: String,
+            user: String,
+            id: String,
+        }
+        let Path(Named { app, user, id }) = Path::from_request_parts(parts, service).await?;
         let unknown = || Refusal::new(StatusCode::UNAUTHORIZED, "the caller is unknown");
         Self::new(
             service,

@@ -7,6 +7,7 @@ mod answers;
 mod browser;
 mod command;
 mod control;
+mod files;
 mod fixture;
 mod google;
 mod inspector;

@@ -59,9 +59,17 @@ impl Log {
         }
     }
 
-    /// Logs the files of the input that was pushed just now.
+    /// Logs the files of the input that was pushed just now. One that the session has as it is
+    /// gets no new version.
     pub(crate) fn push_attached(&self, message: &Message) {
-        let named = message.files().map(|file| (file.name().to_owned(), Some(file.clone())));
+        let is_new = |file: &&File| {
+            let Some(files) = self.files.committed.get() else { return true };
+            lock(files).get(file.name()).is_none_or(|had| {
+                (had.blob(), had.media_type()) != (file.blob(), file.media_type())
+            })
+        };
+        let new: Vec<&File> = message.files().filter(is_new).collect();
+        let named = new.into_iter().map(|file| (file.name().to_owned(), Some(file.clone())));
         self.push_files(None, self.version_files(named));
     }
 }

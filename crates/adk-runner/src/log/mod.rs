@@ -23,7 +23,7 @@ pub(crate) use self::{
     ledger::Ledger,
     load::ViewCache,
     outbox::Outbox,
-    preview::add_preview,
+    preview::{add_preview, preview},
     progress::Progress,
     transcript::{Transcript, surround},
     view::View,

@@ -11,24 +11,31 @@ const CHARS: usize = 1_500;
 
 /// Sets the preview of a file that holds its bytes, if they are text.
 pub(crate) fn add_preview(file: &mut File) {
-    let Some(content) = file.content().filter(|_| !file.is_media()) else { return };
+    if let Some(content) = file.content() {
+        file.preview = preview(file, content);
+    }
+}
+
+/// Returns the preview of a file whose bytes begin with `content`.
+pub(crate) fn preview(file: &File, content: &[u8]) -> Option<String> {
     let (text, encoding, _) = UTF_8.decode(&content[..content.len().min(64 << 10)]);
-    if text.is_empty() || text.contains('\0') {
-        return;
+    if file.is_media() || text.is_empty() || text.contains('\0') {
+        return None;
     }
     let text = text.replace("\r\n", "\n");
     let lines =
         text.split_terminator(['\n', '\r']).take(LINES).map(|line| excerpt(line, LINE_CHARS));
     let lines = excerpt(&lines.collect::<Vec<_>>().join("\n"), CHARS).into_owned();
+    let is_whole = content.len() as u64 == file.size();
     // The model writes the code that opens the file, so it is told what would trip that code up.
     let note = if encoding != UTF_8 {
         "[It is UTF-16.]\n"
-    } else if str::from_utf8(content).is_err() {
+    } else if str::from_utf8(content).is_err_and(|error| error.error_len().is_some() || is_whole) {
         "[It is not UTF-8. \u{fffd} stands for a byte of another encoding.]\n"
     } else if content.starts_with("\u{feff}".as_bytes()) {
         "[It is UTF-8 with a byte order mark.]\n"
     } else {
         ""
     };
-    file.preview = Some(format!("{note}{lines}"));
+    Some(format!("{note}{lines}"))
 }

@@ -8,7 +8,7 @@ use adk_core::{
 
 use super::{
     Input, Resume,
-    input::store_files,
+    input::{preview_stored, store_files},
     resume::{Next, report_ending, resume},
 };
 use crate::{
@@ -24,6 +24,7 @@ pub(super) async fn begin(
     message: Message,
 ) -> Result<Next, RunError> {
     let log = turn.branch.log;
+    let message = preview_stored(log, message).await?;
     if let Some(key) = &input.key
         && let Some(first) =
             log.store.read(log.key(), Query::topic(Topic::input(key))).await?.first()

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::{
     error::RunError,
     hooks::check_input,
-    log::{Log, add_preview},
+    log::{Log, add_preview, preview},
     text::json_size,
 };
 
@@ -48,7 +48,7 @@ impl Input {
         self
     }
 
-    /// Attaches a file. It is saved in the session together with the input.
+    /// Attaches a new file, which is saved together with the input, or one that the session has.
     pub fn file(mut self, file: File) -> Self {
         self.parts.push(Part::File(file));
         self
@@ -134,6 +134,23 @@ impl Input {
             Ok(Message::new(Role::User, parts))
         }
     }
+}
+
+/// Gives their previews to the files of a message that the session has stored before.
+pub(super) async fn preview_stored(log: &Log, message: Message) -> Result<Message, StoreError> {
+    if message.files().all(|file| file.content().is_some()) {
+        return Ok(message);
+    }
+    let mut parts = message.parts().to_vec();
+    for part in &mut parts {
+        if let Part::File(file) = part
+            && file.content().is_none()
+        {
+            let start = log.store.chunk(log.key(), file.blob().digest(), 0).await?;
+            file.preview = start.and_then(|start| preview(file, &start));
+        }
+    }
+    Ok(Message::new(message.role(), parts))
 }
 
 /// Stores the bytes of a message's files, and returns the message without them.

@@ -1,15 +1,13 @@
 //! Reads the messages and histories that a client sends.
 
 use adk_core::{
-    Event, EventKind, Image, Message, Outcome, Part, Role, State, Status,
+    Event, EventKind, File, Image, Message, Outcome, Part, Role, State, Status,
     event::{Decision, Input, Reply},
+    file::{Blob, safe_name},
     internal::IMAGE_TYPES,
     model::Finish,
 };
-use base64::{
-    Engine,
-    engine::general_purpose::{STANDARD, STANDARD_NO_PAD},
-};
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
 use super::{CONFIRMATION, CONFIRMATION_PREFIX};
@@ -25,7 +23,7 @@ pub(super) fn request(mut message: Fields) -> Result<Request, Refusal> {
     let parts = message.objects("parts")?.into_iter();
     let (answers, parts): (Vec<_>, Vec<_>) = parts.partition(|part| part.has("functionResponse"));
     if answers.is_empty() {
-        parts.into_iter().map(part).collect::<Result<_, _>>().map(Request::Say)
+        parts.into_iter().map(|it| part(it, true)).collect::<Result<_, _>>().map(Request::Say)
     } else if parts.is_empty() {
         answers.into_iter().map(decision).collect::<Result<_, _>>().map(Request::Decide)
     } else {
@@ -33,24 +31,32 @@ pub(super) fn request(mut message: Fields) -> Result<Request, Refusal> {
     }
 }
 
-fn part(mut part: Fields) -> Result<Part, Refusal> {
+/// A new message may have files. A picture without a name stays a part of the message.
+fn part(mut part: Fields, may_attach: bool) -> Result<Part, Refusal> {
     if let Some(text) = part.optional("text")? {
         let thought = part.optional("thought")? == Some(true);
         return Ok(if thought { Part::Reasoning(text) } else { Part::Text(text) });
     }
     let Some(mut blob) = part.object("inlineData")? else {
-        return Err(part.unfit("A part should have `text`, or an image as `inlineData`"));
+        return Err(part.unfit("A part should have `text` or `inlineData`"));
     };
-    let (media_type, data): (String, String) = (blob.required("mimeType")?, blob.required("data")?);
-    if !IMAGE_TYPES.contains(&&*media_type) {
+    let (media_type, bytes): (String, _) = (blob.required("mimeType")?, blob.bytes("data")?);
+    let name: Option<String> = blob.optional("displayName")?;
+    let is_picture = IMAGE_TYPES.contains(&&*media_type);
+    if is_picture && bytes.is_empty() {
+        return Err(blob.wrong("data", "Input should be an image in Base64"));
+    } else if is_picture && (name.is_none() || !may_attach) {
+        return Ok(Part::Image(Image::new(media_type, STANDARD.encode(bytes))));
+    } else if !may_attach {
         return Err(blob.wrong("mimeType", &format!("Input should be one of {IMAGE_TYPES:?}")));
     }
-    // Google's own clients use the URL-safe alphabet, and `base64` wraps its lines.
-    let mut data = data.replace('-', "+").replace('_', "/");
-    data.retain(|letter| letter != '=' && !letter.is_ascii_whitespace());
-    let bytes = STANDARD_NO_PAD.decode(data).ok().filter(|bytes| !bytes.is_empty());
-    let bytes = bytes.ok_or_else(|| blob.wrong("data", "Input should be an image in Base64"))?;
-    Ok(Part::Image(Image::new(media_type, STANDARD.encode(bytes))))
+    // A repeated request has to give the same name.
+    let name = name.unwrap_or_else(|| format!("upload-{}", &Blob::of(&bytes).digest()[..8]));
+    let file = File::new(safe_name(&name, &media_type), bytes)?.with_media_type(&media_type);
+    if (is_picture || media_type == "application/pdf") && !file.is_media() {
+        return Err(blob.wrong("mimeType", "The data is not of this type"));
+    }
+    Ok(Part::File(file))
 }
 
 fn decision(mut part: Fields) -> Result<Decision, Refusal> {
@@ -82,7 +88,8 @@ pub(super) fn history(events: Vec<Fields>) -> Result<Vec<Event>, Refusal> {
         let state = state.unwrap_or_default();
         let parts =
             event.object("content")?.map_or(Ok(Vec::new()), |mut it| it.objects("parts"))?;
-        let parts: Vec<Part> = parts.into_iter().map(part).collect::<Result<_, _>>()?;
+        let parts: Vec<Part> =
+            parts.into_iter().map(|it| part(it, false)).collect::<Result<_, _>>()?;
         if parts.is_empty() {
             match &mut answer {
                 Some(answer) if !answer.parts.is_empty() => answer.state.extend(state),

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 
 use adk_core::{
-    Event, EventKind, Image, Message, Outcome, Part, State, Status, ToolCall,
+    Event, EventKind, File, Image, Message, Outcome, Part, State, Status, ToolCall,
     event::{ApprovalRequest, Receipt, Reply},
     internal::now_ms,
     model::{Delta, Finish},
@@ -14,7 +14,7 @@ use adk_core::{
 use adk_runner::{Agent, RunEvent};
 use serde_json::{Value, json};
 
-use super::{CONFIRMATION, CONFIRMATION_PREFIX, seconds};
+use super::{CONFIRMATION, CONFIRMATION_PREFIX, artifacts::placeholder, seconds};
 
 const USER: &str = "user";
 
@@ -26,12 +26,21 @@ pub(super) struct Translator {
     /// The replies of this turn so far. They number each reply, so that its pieces share its id.
     replies: u32,
     open_calls: HashSet<String>,
+    /// Whether the last event was a receipt.
+    after_receipt: bool,
 }
 
 impl Translator {
     pub(super) fn new(agent: &Agent, uid: &str) -> Self {
         let (agent, uid) = (agent.clone(), uid.into());
-        Self { agent, uid, invocation: None, replies: 0, open_calls: HashSet::new() }
+        Self {
+            agent,
+            uid,
+            invocation: None,
+            replies: 0,
+            open_calls: HashSet::new(),
+            after_receipt: false,
+        }
     }
 
     /// Translates what a run reports. A client is not sent its own words, nor the end of an
@@ -58,6 +67,9 @@ impl Translator {
     pub(super) fn stored(&mut self, event: &Event) -> Option<Value> {
         let mut id = format!("{}-{}", self.uid, event.seq);
         let said = |parts: Vec<Value>| json!({"content": {"parts": parts, "role": "user"}});
+        let is_receipt = matches!(event.kind, EventKind::Receipt(_));
+        let after_receipt = std::mem::replace(&mut self.after_receipt, is_receipt);
+        let mut saved: &[File] = &[];
         let (by_user, fields) = match &event.kind {
             // The state that a session is made with is no event to ADK.
             EventKind::State if event.seq == 1 => return None,
@@ -85,14 +97,24 @@ impl Translator {
                 (false, reply.rejected.is_none().then(|| response(reply)))
             }
             EventKind::Receipt(receipt) => {
+                saved = &receipt.result.files;
                 (false, self.open_calls.remove(&receipt.result.call).then(|| result(receipt)))
+            }
+            // The files of a call are shown with its result.
+            EventKind::Files(changes) if !after_receipt && !changes.saved.is_empty() => {
+                saved = &changes.saved;
+                (true, Some(json!({})))
             }
             EventKind::Ended(outcome) => (false, ending(outcome)),
             _ => (false, None),
         };
         let fields = fields.or_else(|| (!event.state().is_empty()).then(|| json!({})))?;
         let author = if by_user { USER } else { self.agent.name() };
-        Some(self.envelope(fields, id, author, event.time_ms, event.state()))
+        let mut shown = self.envelope(fields, id, author, event.time_ms, event.state());
+        for file in saved {
+            shown["actions"]["artifactDelta"][file.name()] = json!(file.version);
+        }
+        Some(shown)
     }
 
     fn reply_id(&self) -> String {
@@ -123,6 +145,7 @@ fn parts(message: &Message) -> Vec<Value> {
         Part::Text(text) => Some(json!({"text": text})),
         Part::Reasoning(text) => Some(thought(text)),
         Part::Image(image) => Some(inline(image)),
+        Part::File(file) => Some(placeholder(file)),
         Part::Call(call) => Some(json!({"functionCall": function_call(call)})),
         _ => None,
     });

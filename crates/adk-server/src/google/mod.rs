@@ -1,5 +1,6 @@
 //! The routes and shapes of Google ADK's `api_server`.
 
+pub(crate) mod artifacts;
 mod content;
 mod events;
 pub(crate) mod run;

@@ -1,6 +1,6 @@
 //! Makes, reads, changes and deletes sessions.
 
-use std::{future::ready, sync::Arc};
+use std::sync::Arc;
 
 use adk_core::{
     Event, EventKind, SessionKey, State, StoreError,
@@ -16,7 +16,7 @@ use axum::{
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use super::{content, events::Translator, seconds};
+use super::{artifacts, content, events::Translator, seconds};
 use crate::{
     access::Caller, fields::Fields, refusal::Refusal, respond, routes::Shared, target::Target,
 };
@@ -60,7 +60,15 @@ pub(crate) async fn get(target: Target) -> Result<Response, Refusal> {
     head.push_str(r#","events":"#);
     let mut translator = Translator::new(target.agent(), &info.uid);
     let events = target.events(0, info.events);
-    let events = events.try_filter_map(move |event| ready(Ok(translator.stored(&event))));
+    let events = events.try_filter_map(move |event| {
+        let (target, mut shown) = (target.clone(), translator.stored(&event));
+        async move {
+            if let Some(shown) = &mut shown {
+                artifacts::show_pictures(&target, &event, shown).await;
+            }
+            Ok(shown)
+        }
+    });
     Ok(respond::array(head, events, "}"))
 }
 

@@ -1,6 +1,7 @@
 //! The routes that ADK lacks. They speak the log's own format.
 
 pub(crate) mod events;
+pub(crate) mod files;
 pub(crate) mod overview;
 pub(crate) mod receipts;
 pub(crate) mod turns;

@@ -12,7 +12,7 @@ use axum::{
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
-use super::{failure, stored};
+use super::{failure, files, stored};
 use crate::{
     fields::Fields, refusal::Refusal, respond, routes::Shared, runs::Place, target::Target,
 };
@@ -28,6 +28,7 @@ pub(crate) async fn start(
     mut body: Fields,
 ) -> Result<Response, Refusal> {
     let input = Input::new(body.required::<String>("text")?);
+    let input = files::attachments(&target, &mut body).await?.into_iter().fold(input, Input::file);
     let (input, key) =
         target.complete(input, body.optional("state")?.unwrap_or_default(), &headers)?;
     body.finish()?;
