@@ -7,7 +7,9 @@ use adk_core::{
 
 #[test]
 fn the_type_of_a_picture_or_a_pdf_goes_by_its_bytes() {
-    let cases: [(&str, &[u8], &str); 6] = [
+    let cases: [(&str, &[u8], &str); 8] = [
+        ("IMG_1", b"\0\0\0\x18ftypheic", "image/heic"),
+        ("broken.heic", b"<html>", "application/octet-stream"),
         ("photo.png", b"\xff\xd8\xff\xe0", "image/jpeg"),
         ("scan", b"%PDF-1.7", "application/pdf"),
         ("broken.png", b"<html>", "application/octet-stream"),

@@ -7,6 +7,7 @@ mod contract;
 mod cost;
 mod errors;
 mod fallback;
+mod files;
 mod histories;
 mod limits;
 mod logs;

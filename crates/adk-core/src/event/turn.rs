@@ -148,8 +148,8 @@ impl fmt::Display for LeftOut {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let names = self.what.iter().map(|omission| match omission {
             Omission::SignedReasoning => "its earlier reasoning",
-            Omission::NewPictures => "the latest pictures",
-            Omission::Pictures => "the pictures so far",
+            Omission::NewPictures => "the latest pictures or files",
+            Omission::Pictures => "the pictures, PDFs and sounds so far",
             Omission::UnansweredTurns => "the turns that got no answer",
             Omission::EarlierTurns => "the earlier turns",
         });
@@ -165,9 +165,9 @@ impl fmt::Display for LeftOut {
 pub enum Omission {
     /// Every provider's own fields, such as signed or encrypted reasoning.
     SignedReasoning,
-    /// The pictures since the model last spoke.
+    /// The pictures, PDFs and sounds since the model last spoke.
     NewPictures,
-    /// All pictures.
+    /// All pictures, PDFs and sounds.
     Pictures,
     /// The turns just before this one that ended without an answer.
     UnansweredTurns,

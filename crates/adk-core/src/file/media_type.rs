@@ -7,12 +7,15 @@ const MAX_BYTES: usize = 255;
 
 /// Providers refuse a whole request over one mislabelled picture or PDF, so these types go by the
 /// bytes at an offset, and never by a name.
-const SIGNATURES: [(&str, usize, &[u8]); 6] = [
+const SIGNATURES: [(&str, usize, &[u8]); 9] = [
     ("image/png", 0, b"\x89PNG\r\n"),
     ("image/jpeg", 0, b"\xff\xd8\xff"),
     ("image/gif", 0, b"GIF87a"),
     ("image/gif", 0, b"GIF89a"),
     ("image/webp", 8, b"WEBPVP8"),
+    ("image/heic", 4, b"ftypheic"),
+    ("image/heic", 4, b"ftypheix"),
+    ("image/heif", 4, b"ftypmif1"),
     ("application/pdf", 0, b"%PDF-"),
 ];
 

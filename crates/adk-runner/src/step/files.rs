@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use adk_core::{File, Image, Message, Model, ModelRequest, Part, Role, ToolResult, internal::lock};
+use adk_core::{
+    File, Image, Message, Model, ModelError, ModelRequest, Part, Role, ToolResult, internal::lock,
+};
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
@@ -49,6 +51,18 @@ pub(super) async fn show(log: &Log, model: &dyn Model, request: &mut ModelReques
     *lock(&log.files.shown) = shown;
 }
 
+/// Tells whether a request overflowed because of PDFs or sounds that the model has yet to answer.
+/// Only a server can count their pages and seconds, and no move of the window makes them fit.
+pub(super) fn is_too_long(model: &dyn Model, request: &ModelRequest, error: &ModelError) -> bool {
+    let ModelError::ContextOverflow { tokens, limit } = error else { return false };
+    let new = request.messages.iter().rev().take_while(|it| it.role() != Role::Assistant);
+    let mut types = new.flat_map(Message::files).map(File::media_type);
+    types.any(|kind| !kind.starts_with("image/") && model.accepts(kind))
+        && tokens.zip(*limit).is_none_or(|(tokens, limit)| {
+            tokens.saturating_sub(request.estimated_tokens()) > limit / 4 * 3
+        })
+}
+
 /// What a request carries so far.
 #[derive(Default)]
 struct Room {
@@ -93,7 +107,7 @@ enum Form {
     Picture(Image),
     Whole(File),
     /// Why a picture, a PDF or a sound is not shown.
-    Missing(String),
+    Missing(&'static str),
     Words,
 }
 
@@ -128,9 +142,7 @@ impl Showing<'_> {
             (Form::Picture(image), _) => vec![line(""), Part::Image(image)],
             (Form::Whole(file), _) => vec![line(""), Part::File(file)],
             (Form::Missing(why), _) => {
-                if self.is_new {
-                    tracing::warn!("the model is told of {file}, but is not shown it: {why}");
-                }
+                self.warn(file, why);
                 vec![line(&format!(" It is not shown: {why}."))]
             }
             (Form::Words, Some(lines)) => {
@@ -150,7 +162,10 @@ impl Showing<'_> {
             match (self.form(file, *is_whole).await, &file.preview) {
                 (Form::Picture(image), _) => result.images.push(image),
                 (Form::Whole(file), _) => result.files.push(file),
-                (Form::Missing(why), _) => entry["not_shown"] = why.into(),
+                (Form::Missing(why), _) => {
+                    self.warn(file, why);
+                    entry["not_shown"] = why.into();
+                }
                 (Form::Words, Some(lines)) if index < SHOWN => {
                     entry["begins"] = lines.as_str().into()
                 }
@@ -167,11 +182,17 @@ impl Showing<'_> {
         result
     }
 
+    fn warn(&self, file: &File, why: &str) {
+        if self.is_new {
+            tracing::warn!("the model is told of {file}, but is not shown it: {why}");
+        }
+    }
+
     async fn form(&self, file: &File, is_whole: bool) -> Form {
         if !is_whole {
             return match (file.is_media(), self.model.accepts(file.media_type())) {
-                (true, true) => Form::Missing("the request has no room for it".into()),
-                (true, false) => Form::Missing("this model does not take its type".into()),
+                (true, true) => Form::Missing("the request has no room for it"),
+                (true, false) => Form::Missing("this model does not take its type"),
                 (false, _) => Form::Words,
             };
         }
@@ -186,7 +207,7 @@ impl Showing<'_> {
             }
             Err(error) => {
                 tracing::warn!("{file} cannot be read: {error}");
-                Form::Missing("it cannot be read from the store".into())
+                Form::Missing("it cannot be read from the store")
             }
         }
     }

@@ -11,7 +11,7 @@ use adk_core::{
     plugin::RunContext,
 };
 
-use super::Stepper;
+use super::{Stepper, files};
 use crate::log::Transcript;
 
 type Answer = Result<ModelResponse, ModelError>;
@@ -24,7 +24,12 @@ pub(super) async fn get_past(
     run: Option<&RunContext>,
     answer: &mut Answer,
 ) -> Option<LeftOut> {
-    let (guesses, reason) = stepper.branch.transcript(|transcript| diagnose(answer, transcript))?;
+    let (guesses, reason) = match &*answer {
+        Err(error) if files::is_too_long(&*stepper.prompt.model, request, error) => {
+            (vec![&[Omission::NewPictures][..]], error.to_string())
+        }
+        _ => stepper.branch.transcript(|transcript| diagnose(answer, transcript))?,
+    };
     let is_explained = matches!(
         answer,
         Err(ModelError::Status { refused: Some(Refused::Pictures | Refused::Reasoning), .. }
