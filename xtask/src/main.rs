@@ -44,6 +44,8 @@ enum Task {
     },
     /// Build an archive of the programs and the manual for this platform
     Dist,
+    /// Move a file of 100 MB through the command and the server, and check their memory
+    Files,
     /// Fuzz the project's own parsers
     Fuzz(fuzz::Options),
     /// Replay exchanges recorded from Google ADK's api_server against `adk serve`
@@ -95,6 +97,7 @@ fn main() -> Result<()> {
         Task::Conformance { data } => conformance::run(&data),
         Task::Crash { rounds } => ci::crash(rounds),
         Task::Exchanges { data } => cargo::run(server::check("exchanges")?.arg(data)),
+        Task::Files => cargo::run(&mut server::check("files")?),
         Task::Replicas => server::replicas(),
         Task::Soak { plays, first } => ci::soak(first, plays),
         Task::Streams => cargo::run(&mut server::check("streams")?),

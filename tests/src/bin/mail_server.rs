@@ -6,6 +6,7 @@
 //! a test that sees the line knows that the effect has happened and that its result is on the way.
 //! For the addresses `is-error` and `bad-result` it then fails, as the official SDKs do when a
 //! handler's result is invalid. For `odd-key` its result has a key that the JSON library reserves.
+//! For an address that begins with `file:`, it has the bytes `sent` as a resource of that address.
 //! `search {query?}` lists the addresses that contain `query`, and changes nothing.
 //!
 //! While the server lives it shares a lock on `OUTBOX.lock`, so a test can wait until it is gone.
@@ -67,6 +68,10 @@ fn answer(request: &Value, outbox: &str, delay: Duration) -> io::Result<Option<V
             result["isError"] = (argument("to") == "is-error").into();
             if argument("to") == "odd-key" {
                 result["structuredContent"] = json!({"$serde_json::private::RawValue": "x y"});
+            }
+            if argument("to").starts_with("file:") {
+                let resource = json!({"uri": argument("to"), "blob": "c2VudA=="});
+                result["content"] = json!([{"type": "resource", "resource": resource}]);
             }
             result
         }

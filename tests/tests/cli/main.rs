@@ -6,6 +6,7 @@ mod configuration;
 mod effects;
 mod errors;
 mod eval;
+mod files;
 mod models;
 mod retries;
 mod run;

@@ -3,12 +3,13 @@
 
 mod audit;
 mod exchanges;
+mod files;
 mod replicas;
 mod streams;
 
 use std::{path::Path, process::ExitCode, time::Duration};
 
-const USAGE: &str = "usage: check-server streams | replicas | exchanges DATA_DIR";
+const USAGE: &str = "usage: check-server streams | files | replicas | exchanges DATA_DIR";
 
 /// The longest that any check may take.
 const DEADLINE: Duration = Duration::from_secs(600);
@@ -21,6 +22,7 @@ async fn main() -> ExitCode {
     let check = async {
         match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["streams"] => streams::run().await,
+            ["files"] => files::run().await,
             ["replicas"] => replicas::run().await,
             ["exchanges", data] => exchanges::run(Path::new(data)).await,
             _ => Err(USAGE.into()),
