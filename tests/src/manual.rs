@@ -21,6 +21,7 @@ pages! {
     CommandLine "docs/command-line.md"
     Effects "docs/effects.md"
     EmbeddedModel "docs/embedded-model.md"
+    Files "docs/files.md"
     Mcp "docs/mcp.md"
     Models "docs/models.md"
     Performance "docs/performance.md"
