@@ -31,6 +31,8 @@ pub mod code;
 pub mod event;
 pub mod file;
 #[doc(hidden)]
+pub mod index;
+#[doc(hidden)]
 pub mod internal;
 mod json;
 mod memo;

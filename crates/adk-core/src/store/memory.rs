@@ -9,10 +9,16 @@ use async_trait::async_trait;
 use tokio::sync::mpsc;
 
 use super::{
-    Commit, Query, Select, SessionFilter, SessionInfo, SessionKey, SessionStore, SessionWriter,
-    Signal, StoreError,
+    Commit, Hit, Query, Search, Select, SessionFilter, SessionInfo, SessionKey, SessionStore,
+    SessionWriter, Signal, StoreError,
 };
-use crate::{Event, EventKind, Scope, State, event::Topic, file::Bytes, internal::lock};
+use crate::{
+    Event, EventKind, Scope, State,
+    event::Topic,
+    file::Bytes,
+    index::{self, MemoryIndex},
+    internal::lock,
+};
 
 /// A [`SessionStore`] in memory. Clones share the sessions.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +29,7 @@ struct Tables {
     sessions: HashMap<SessionKey, Session>,
     users: HashMap<(String, String), State>,
     apps: HashMap<String, State>,
+    index: MemoryIndex,
 }
 
 #[derive(Debug)]
@@ -123,6 +130,7 @@ impl SessionStore for MemoryStore {
             return Err(StoreError::Conflict(key.clone()));
         }
         tables.sessions.remove(key);
+        tables.index.remove(key);
         Ok(())
     }
 
@@ -140,6 +148,11 @@ impl SessionStore for MemoryStore {
             Some(inbox) => inbox.try_send(signal).map_err(|_| StoreError::inbox_full(key)),
             None => Err(StoreError::Idle(key.clone())),
         }
+    }
+
+    async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
+        let index = lock(&self.0).index.clone();
+        index::search(&index, self, search).await
     }
 }
 
@@ -167,7 +180,7 @@ impl SessionWriter for Writer {
 
     async fn append(&self, events: &[Arc<Event>], _: Commit) -> Result<(), StoreError> {
         let key = &self.info.key;
-        let Tables { sessions, users, apps } = &mut *lock(&self.store.0);
+        let Tables { sessions, users, apps, index } = &mut *lock(&self.store.0);
         let session = sessions.get_mut(key).ok_or_else(|| StoreError::NotFound(key.clone()))?;
         for (event, expected) in events.iter().zip(session.info.events + 1..) {
             event.check()?;
@@ -175,6 +188,7 @@ impl SessionWriter for Writer {
                 return Err(StoreError::gap(expected, event.seq));
             }
         }
+        index.add(key, events);
         for event in events {
             for (name, value) in event.state() {
                 let state = match Scope::of(name) {

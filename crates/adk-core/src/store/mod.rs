@@ -4,6 +4,7 @@ mod error;
 mod key;
 mod memory;
 mod query;
+mod search;
 
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -15,6 +16,7 @@ pub use self::{
     key::{SessionFilter, SessionInfo, SessionKey},
     memory::MemoryStore,
     query::{Query, Select},
+    search::{Hit, Search},
 };
 use crate::{
     Event, State,
@@ -58,6 +60,14 @@ pub trait SessionStore: Send + Sync {
         _index: u32,
     ) -> Result<Option<Bytes>, StoreError> {
         Ok(None)
+    }
+
+    /// Finds what users and the assistant said, best first. A message that was copied from one of a
+    /// user's sessions to another is found once.
+    ///
+    /// The default reads every session that the filter lets through. The kit's stores keep an index.
+    async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
+        crate::index::search_by_reading(self, search).await
     }
 }
 
@@ -149,6 +159,10 @@ impl<S: SessionStore + ?Sized> SessionStore for Arc<S> {
         index: u32,
     ) -> Result<Option<Bytes>, StoreError> {
         (**self).chunk(key, digest, index).await
+    }
+
+    async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
+        (**self).search(search).await
     }
 }
 

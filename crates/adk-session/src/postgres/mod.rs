@@ -3,6 +3,7 @@
 mod access;
 mod check;
 mod fault;
+mod index;
 mod keeper;
 mod leases;
 mod pool;
@@ -17,7 +18,7 @@ use adk_core::{
     Event, SessionKey, SessionStore, State, StoreError, async_trait,
     file::Bytes,
     internal::lock,
-    store::{Query, SessionFilter, SessionInfo, SessionWriter, Signal},
+    store::{Hit, Query, Search, SessionFilter, SessionInfo, SessionWriter, Signal},
 };
 
 use self::{leases::Leases, pool::Pool, url::Address, writer::Writer};
@@ -114,6 +115,9 @@ impl PostgresStoreBuilder {
         let tls = tls?;
         let pool = Pool::new(&address, tls.clone(), connections - 1, patience)?;
         pool.prepare_schema().await?;
+        if let Err(error) = index::catch_up(&pool, None).await {
+            tracing::warn!("some older sessions cannot be searched yet: {error}");
+        }
 
         let leases = Leases::new(lease);
         // The keeper gives up on a stuck connection while there is time to renew on another.
@@ -166,6 +170,10 @@ impl SessionStore for PostgresStore {
 
     async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError> {
         access::post(&self.0.pool, &self.0.leases, key, signal).await
+    }
+
+    async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
+        adk_core::index::search(&self.0.pool, self, search).await
     }
 }
 

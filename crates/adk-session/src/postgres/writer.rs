@@ -18,7 +18,7 @@ use tokio::{
 };
 
 use super::{
-    access, check, keeper,
+    access, check, index, keeper,
     leases::Claim,
     pool::{Params, Pool},
 };
@@ -57,9 +57,10 @@ const APPEND: &str = "
     WITH s AS (
         UPDATE adk.sessions SET events = events + cardinality($10::text[]), updated_ms = $5,
             checked = checked + CASE WHEN $14 AND checked = events THEN cardinality($10) ELSE 0 END,
+            passages = passages + json_array_length($15::text::json),
             last_append = $6, lease_until = clock_timestamp() + make_interval(secs => $7)
         WHERE id = $1 AND epoch = $2 AND holder = $3 AND events + 1 = $4
-        RETURNING id, app, user_id),
+        RETURNING id, app, user_id, passages),
     logged AS (
         INSERT INTO adk.events
         SELECT s.id, $4 + e.n - 1, e.private, sha256(e.topic), e.body
@@ -76,7 +77,7 @@ const APPEND: &str = "
         SELECT app, CASE scope WHEN 'user' THEN user_id ELSE '' END, digest, key, value
         FROM s, keys WHERE scope <> 'session' ORDER BY digest
         ON CONFLICT (app, user_id, digest) DO UPDATE SET value = excluded.value)
-    SELECT FROM s";
+    SELECT adk.add_passages(id, passages, $15::json) FROM s";
 
 const SET_IMPORTED_KEYS: &str = "
     UPDATE adk.sessions SET imported_keys = $4
@@ -164,6 +165,7 @@ impl Writer {
     async fn load(&mut self, check_after: Option<i64>) -> Result<(), StoreError> {
         if let Some(checked) = check_after {
             check::new_events(&self.pool, &self.info.key, self.row, checked).await?;
+            index::catch_up(&self.pool, Some(self.row)).await?;
         }
         self.state = access::state(&self.pool, &self.info.key).await?;
         Ok(())
@@ -234,12 +236,13 @@ impl SessionWriter for Writer {
         let (private, topics) = check::index(events.iter().map(AsRef::as_ref));
         let readable = row::are_readable(events);
         let (scopes, (keys, values)) = state_columns(events);
+        let passages = index::passages(&self.info.key, events.iter().map(AsRef::as_ref));
         let leases = &self.claim.leases;
         let (number, seconds) = (leases.number(), leases.length.as_secs_f64());
         let (start, time) = (integer(first.seq), integer(last.time_ms));
         let params: Params<'_> = &[
             &start, &time, &number, &seconds, &private, &topics, &bodies, &scopes, &keys, &values,
-            &readable,
+            &readable, &passages,
         ];
         if self.fenced(APPEND, params).await?.is_some() {
             return Ok(());

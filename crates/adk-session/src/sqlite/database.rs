@@ -13,7 +13,9 @@ use adk_core::{
 use rusqlite::{Connection, OptionalExtension, Row, Transaction, TransactionBehavior, params};
 use tokio::sync::{Mutex, mpsc};
 
-use super::{check, fault::Fault, inbox::Inboxes, lock::SessionLock, name::NameLock, schema};
+use super::{
+    check, fault::Fault, inbox::Inboxes, index, lock::SessionLock, name::NameLock, schema,
+};
 use crate::row::{self, integer};
 
 pub(super) struct Database {
@@ -43,7 +45,10 @@ pub(super) struct Opened {
 
 impl Database {
     pub(super) fn open(path: &Path) -> Result<Self, Fault> {
-        let (connection, _name, path) = schema::open(path)?;
+        let (mut connection, _name, path) = schema::open(path)?;
+        if let Err(fault) = index::catch_up_after_migration(&mut connection) {
+            tracing::warn!("some older sessions cannot be searched yet: {}", fault.explain(&path));
+        }
         let locks = schema::beside(&path, "-locks");
         let (commit, inboxes) = (Commit::Written, Inboxes::default());
         Ok(Self { connection, _name, path, locks, commit, inboxes })
@@ -51,6 +56,10 @@ impl Database {
 
     pub(super) fn path(&self) -> &Path {
         &self.path
+    }
+
+    pub(super) fn connection(&mut self) -> &mut Connection {
+        &mut self.connection
     }
 
     /// Begins a write transaction whose commit survives what `commit` says.
@@ -87,6 +96,7 @@ impl Database {
         let lock = SessionLock::take(locks, fence.row)?.ok_or(StoreError::Conflict(key))?;
         row::imported_keys(keys.as_deref())?;
         check::new_events(&writing, &fence)?;
+        index::catch_up(&writing, fence.row)?;
         writing.prepare_cached("DELETE FROM inbox WHERE session = ?")?.execute([fence.row])?;
         let state = state(&writing, &fence.info.key)?;
         writing.commit()?;
@@ -101,6 +111,7 @@ impl Database {
         commit: Commit,
     ) -> Result<(), Fault> {
         let bodies = row::bodies(events)?;
+        let passages = adk_core::index::passages(&fence.info.key, events.iter().map(AsRef::as_ref));
         let (writing, _) = self.begin(commit)?;
         let next = check(&writing, fence)? + 1;
         if let Some(first) = events.first().filter(|first| first.seq != next) {
@@ -109,6 +120,7 @@ impl Database {
         for (event, body) in events.iter().zip(&bodies) {
             insert(&writing, fence, event, body)?;
         }
+        index::add(&writing, fence.row, &passages)?;
         if let Some(last) = events.last() {
             writing
                 .prepare_cached(

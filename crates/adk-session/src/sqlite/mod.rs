@@ -6,6 +6,7 @@ mod database;
 mod fault;
 mod header;
 mod inbox;
+mod index;
 mod lock;
 #[cfg_attr(not(target_os = "linux"), path = "name_elsewhere.rs")]
 mod name;
@@ -17,7 +18,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use adk_core::{
     Event, SessionKey, SessionStore, State, StoreError, async_trait,
     file::Bytes,
-    store::{Commit, Query, SessionFilter, SessionInfo, SessionWriter, Signal},
+    store::{Commit, Hit, Query, Search, SessionFilter, SessionInfo, SessionWriter, Signal},
 };
 
 use self::{
@@ -95,6 +96,10 @@ impl SessionStore for SqliteStore {
     async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError> {
         let key = key.clone();
         self.thread.run(move |db| db.post(&key, signal)).await
+    }
+
+    async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
+        adk_core::index::search(&self.thread, self, search).await
     }
 }
 

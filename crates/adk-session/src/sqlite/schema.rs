@@ -13,6 +13,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, config::Db
 use super::{
     fault::Fault,
     header::{APPLICATION_ID, Header},
+    index,
     name::NameLock,
 };
 use crate::row::{VERSION, too_new};
@@ -21,14 +22,22 @@ use crate::row::{VERSION, too_new};
 const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Step `n` takes a file from version `n` to version `n + 1`. A released step never changes.
-const MIGRATIONS: [&str; VERSION] = [include_str!("schema-1.sql"), include_str!("schema-2.sql")];
+const MIGRATIONS: [&str; VERSION] = [
+    include_str!("schema-1.sql"),
+    concat!(include_str!("schema-2.sql"), include_str!("schema-2-search.sql")),
+];
 
 /// Returns the connection, the lock that must outlive it, and the file's canonical path.
 pub(super) fn open(path: &Path) -> Result<(Connection, NameLock, PathBuf), Fault> {
-    open_with(path, &MIGRATIONS)
+    open_with(path, &MIGRATIONS, index::catch_up_on_all)
 }
 
-fn open_with(path: &Path, migrations: &[&str]) -> Result<(Connection, NameLock, PathBuf), Fault> {
+/// `finish` does the part of a migration that SQL cannot.
+fn open_with(
+    path: &Path,
+    migrations: &[&str],
+    finish: fn(&Connection) -> Result<(), Fault>,
+) -> Result<(Connection, NameLock, PathBuf), Fault> {
     create(path)?;
     let path = path.canonicalize()?;
     // A connection would recover a stranger's journal, and leave files of its own beside it.
@@ -61,6 +70,7 @@ fn open_with(path: &Path, migrations: &[&str]) -> Result<(Connection, NameLock, 
         for step in &migrations[version(&transaction, migrations.len())?..] {
             transaction.execute_batch(step)?;
         }
+        finish(&transaction)?;
         transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
         transaction.pragma_update(None, "user_version", migrations.len() as i64)?;
         transaction.commit()?;
@@ -72,7 +82,7 @@ fn open_with(path: &Path, migrations: &[&str]) -> Result<(Connection, NameLock, 
         "PRAGMA synchronous = NORMAL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
          PRAGMA journal_size_limit = 16777216; PRAGMA secure_delete = ON;",
     )?;
-    connection.set_prepared_statement_cache_capacity(32);
+    connection.set_prepared_statement_cache_capacity(64);
     Ok((connection, name, path))
 }
 
@@ -165,9 +175,10 @@ mod tests {
     fn an_old_file_takes_only_the_steps_that_it_lacks() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("db");
-        open_with(&path, &[FIRST]).unwrap();
+        open_with(&path, &[FIRST], |_| Ok(())).unwrap();
 
-        let (connection, ..) = open_with(&path, &[FIRST, "ALTER TABLE t ADD b DEFAULT 8"]).unwrap();
+        let (connection, ..) =
+            open_with(&path, &[FIRST, "ALTER TABLE t ADD b DEFAULT 8"], |_| Ok(())).unwrap();
 
         let sum: i64 = connection.query_row("SELECT sum(a + b) FROM t", [], |r| r.get(0)).unwrap();
         assert_eq!(sum, 15);
@@ -178,11 +189,11 @@ mod tests {
     fn a_step_that_fails_leaves_the_old_version_whole() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("db");
-        open_with(&path, &[FIRST]).unwrap();
+        open_with(&path, &[FIRST], |_| Ok(())).unwrap();
 
-        assert!(open_with(&path, &[FIRST, "DELETE FROM t; NOT SQL"]).is_err());
+        assert!(open_with(&path, &[FIRST, "DELETE FROM t; NOT SQL"], |_| Ok(())).is_err());
 
-        let (connection, ..) = open_with(&path, &[FIRST]).unwrap();
+        let (connection, ..) = open_with(&path, &[FIRST], |_| Ok(())).unwrap();
         assert_eq!(connection.query_row("SELECT a FROM t", [], |r| r.get(0)), Ok(7));
     }
 }

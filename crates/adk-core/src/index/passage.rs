@@ -1,0 +1,144 @@
+//! Which text of an event is searchable, and the passages that it is cut into.
+
+use std::fmt::Write;
+
+use serde::Serialize;
+use sha2::{Digest, Sha256};
+
+use super::terms::append_terms;
+use crate::{Event, EventKind, Part, SessionKey, store::SessionFilter};
+
+/// The low bits of a passage's id, which number it within its session.
+pub const PASSAGE_BITS: u32 = 24;
+
+/// The most passages of one session. This leaves a gap, so two sessions' ids are never neighbours.
+pub const MAX_PASSAGES: i64 = 16_000_000;
+
+const MAX_PASSAGE_BYTES: usize = 2_000;
+
+/// How much of one message is searchable.
+const MAX_MESSAGE_BYTES: usize = 8 << 20;
+
+/// Begins a label: a term that names the app, the user or the session. No word has this character.
+const LABEL: char = '§';
+
+/// A message, or a part of a long one.
+#[derive(Clone, Debug, Serialize)]
+pub struct Passage {
+    /// The position of its event.
+    pub seq: i64,
+    /// Where it begins in the event's text, in bytes.
+    pub start: i64,
+    /// The same for all passages of a message, and of any copy of that message.
+    pub origin: i64,
+    /// Its labels and then its terms, with spaces between.
+    pub terms: String,
+}
+
+impl Passage {
+    /// Returns the terms without the labels.
+    pub(super) fn words(&self) -> impl Iterator<Item = &str> {
+        self.terms.split(' ').skip_while(|term| term.starts_with(LABEL))
+    }
+
+    /// Returns the passage's text, unless `event` is not the one from which it was made.
+    pub(super) fn text_in(&self, event: &Event) -> Option<String> {
+        let text = said(event);
+        let rest = text.get(usize::try_from(self.start).ok()?..)?;
+        (origin(event, &text) == self.origin).then(|| first_passage(rest).trim().into())
+    }
+}
+
+/// Tells whether an event is one in which the user or the assistant may have said something.
+///
+/// What a plugin withheld or rejected must not reach a model this way. Nor is a Task's inner work
+/// part of the conversation.
+pub fn is_searchable(event: &Event) -> bool {
+    event.branch.is_none()
+        && match &event.kind {
+            EventKind::Input(input) => !input.withheld,
+            EventKind::Reply(reply) => reply.rejected.is_none(),
+            EventKind::Steered(_) => true,
+            _ => false,
+        }
+}
+
+fn said(event: &Event) -> String {
+    let message = match &event.kind {
+        EventKind::Input(input) => &input.message,
+        EventKind::Reply(reply) => &reply.message,
+        EventKind::Steered(clarification) => return searchable_part(&clarification.text).into(),
+        _ => return String::new(),
+    };
+    let texts = message.parts().iter().filter_map(|part| match part {
+        Part::Text(text) => Some(text.as_str()),
+        _ => None,
+    });
+    searchable_part(&texts.collect::<Vec<_>>().join("\n")).into()
+}
+
+fn searchable_part(text: &str) -> &str {
+    &text[..text.floor_char_boundary(MAX_MESSAGE_BYTES)]
+}
+
+fn origin(event: &Event, text: &str) -> i64 {
+    let mut digest = Sha256::new();
+    digest.update(event.seq.to_le_bytes());
+    digest.update(event.time_ms.to_le_bytes());
+    if let EventKind::Input(input) = &event.kind {
+        digest.update(&input.invocation);
+    }
+    digest.update(text);
+    digest.finalize().iter().take(8).fold(0, |number, byte| number << 8 | i64::from(*byte))
+}
+
+/// Ends a passage at a line's end if there is one in its second half, or else between words.
+fn first_passage(text: &str) -> &str {
+    if text.len() <= MAX_PASSAGE_BYTES {
+        return text;
+    }
+    let most = &text[..text.floor_char_boundary(MAX_PASSAGE_BYTES)];
+    let breaks: [fn(char) -> bool; 3] = [|c| c == '\n', |c| c == ' ', |c| !c.is_alphanumeric()];
+    let end = breaks.iter().find_map(|is_break| {
+        let (at, found) = most.rmatch_indices(is_break).next()?;
+        (at >= most.len() / 2).then_some(at + found.len())
+    });
+    &most[..end.unwrap_or(most.len())]
+}
+
+/// Spells a name in hexadecimal, so that two names never share a label.
+fn label(kind: char, name: &str) -> String {
+    let mut label = format!("{LABEL}{kind}");
+    for byte in name.bytes() {
+        let _ = write!(label, "{byte:02x}");
+    }
+    label
+}
+
+/// Returns the labels that exactly the passages of these sessions have.
+pub(super) fn labels(filter: &SessionFilter) -> Vec<String> {
+    let parts = [('a', &filter.app), ('u', &filter.user), ('s', &filter.id)];
+    parts.iter().filter_map(|(kind, name)| Some(label(*kind, name.as_ref()?))).collect()
+}
+
+/// Returns the passages of these events of one session, in order.
+pub fn passages<'a>(key: &SessionKey, events: impl IntoIterator<Item = &'a Event>) -> Vec<Passage> {
+    let mut passages = Vec::new();
+    for event in events.into_iter().filter(|event| is_searchable(event)) {
+        let text = said(event);
+        if text.is_empty() {
+            continue;
+        }
+        let labels = [label('a', &key.app), label('u', &key.user), label('s', &key.id)].join(" ");
+        let (seq, origin, mut start) = (event.seq as i64, origin(event, &text), 0);
+        while start < text.len() {
+            let (part, mut terms) = (first_passage(&text[start..]), labels.clone());
+            append_terms(part, &mut terms);
+            if terms.len() > labels.len() {
+                passages.push(Passage { seq, start: start as i64, origin, terms });
+            }
+            start += part.len();
+        }
+    }
+    passages
+}
