@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, builder::FalseyValueParser};
 
-use crate::{config::Client, serve::Serve};
+use crate::{config::Client, search, serve::Serve};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -88,7 +88,7 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:\n  adk resume --session notes --approve all\n  \
                             adk resume --session notes --settle c4k2m9x0q=not-happened")]
     Resume(Resume),
-    /// Read, move and delete stored sessions
+    /// Read, search, move and delete stored sessions
     #[command(subcommand)]
     Sessions(Sessions),
     /// Try the agent on a suite of cases, with frozen tool results
@@ -156,6 +156,9 @@ pub(crate) enum Sessions {
     List,
     /// Print a session's turns
     Show { id: Option<String> },
+    /// Find what was said, in every app and user unless --app, --user or --session is given
+    #[command(after_help = "Example:\n  adk sessions search invoice for March --limit 3")]
+    Search(search::Options),
     /// List a session's files, or save them
     #[command(after_help = "Examples:\n  adk sessions files notes --out .\n  \
                             adk sessions files notes chart.png --file-version 0")]

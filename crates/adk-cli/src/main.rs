@@ -9,6 +9,7 @@ mod failure;
 mod files;
 mod follow;
 mod logging;
+mod search;
 mod serve;
 mod sessions;
 mod show;

@@ -39,6 +39,7 @@ async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Fa
     match command {
         Sessions::List => list(setup, store).await,
         Sessions::Show { id } => show(setup, sessions, &find(setup, sessions, id).await?).await,
+        Sessions::Search(options) => crate::search::execute(setup, store, options).await,
         Sessions::Files(which) => {
             let key = find(setup, sessions, which.id.clone()).await?;
             files::execute(setup, sessions, &key, which).await
@@ -86,7 +87,7 @@ async fn export(store: &dyn SessionStore, key: &SessionKey) -> Result<(), Transf
     adk_session::export(store, key, terminal::JsonLines::default()).await
 }
 
-fn filter(setup: &Setup) -> SessionFilter {
+pub(crate) fn filter(setup: &Setup) -> SessionFilter {
     let mut filter = SessionFilter::default();
     filter.app.clone_from(&setup.flags.app);
     filter.user.clone_from(&setup.flags.user);
@@ -146,7 +147,7 @@ fn state(summary: &Summary) -> String {
     }
 }
 
-fn time(ms: u64) -> String {
+pub(crate) fn time(ms: u64) -> String {
     let time = i64::try_from(ms).ok().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
     time.map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()).unwrap_or_default()
 }
@@ -204,6 +205,9 @@ impl Reader {
                         Tone::Strong,
                         &format!("{gap}Turn {}, {}", self.turns, time(event.time_ms)),
                     );
+                }
+                for recalled in &input.recalled {
+                    print(Tone::Quiet, &said("recalled", &Message::user(recalled)));
                 }
                 print(Tone::Plain, &said("user", &input.message));
             }

@@ -17,7 +17,7 @@ use crate::{
     body::Room,
     google::{artifacts, run, sessions},
     inspector,
-    native::{events, files, overview, receipts, turns},
+    native::{events, files, overview, receipts, search, turns},
     refusal::Refusal,
     respond,
     runs::{Places, Runs},
@@ -75,6 +75,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         )
         .route(&session("/artifacts"), get(artifacts::list).post(artifacts::save))
         .route(&session("/artifacts/{*name}"), get(artifacts::read).delete(artifacts::delete))
+        .route("/apps/{app}/users/{user}/search", get(search::messages))
         .route("/sessions", get(overview::list))
         .route_layer(from_fn_with_state(service.clone(), access::authenticate));
 

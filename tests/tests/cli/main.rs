@@ -7,6 +7,7 @@ mod effects;
 mod errors;
 mod eval;
 mod files;
+mod memory;
 mod models;
 mod retries;
 mod run;

@@ -12,5 +12,6 @@ mod fixture;
 mod google;
 mod inspector;
 mod limits;
+mod search;
 mod telemetry;
 mod unreadable;

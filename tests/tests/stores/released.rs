@@ -11,7 +11,7 @@ use std::{
 };
 
 use adk_code::CodeToolset;
-use adk_core::{EventKind, FnTool, ScriptedModel, SessionStore, Status};
+use adk_core::{EventKind, FnTool, ScriptedModel, SessionStore, Status, store::Search};
 use adk_monty::{MontyExecutorBuilder, Worker};
 use adk_runner::{Agent, Input, Resume, Session};
 use adk_session::SqliteStore;
@@ -69,6 +69,8 @@ async fn begin(store: Arc<dyn SessionStore>) {
 pub(crate) async fn carry_on(store: Arc<dyn SessionStore>) {
     let expected = json!({"topic": "primes", "user:name": "Zoë", "app:version": 1});
     assert_eq!(store.state(&key("s")).await.unwrap(), state(expected));
+    let hits = store.search(&Search::new("remembering a prime").user("ann")).await.unwrap();
+    assert_eq!((hits[0].seq, &*hits[0].text), (1, "Remember the primes."));
     let before = log(&*store, &key("s")).await;
     assert_eq!(
         before.iter().filter(|event| matches!(event.kind, EventKind::Receipt(_))).count(),

@@ -7,7 +7,7 @@ use std::{
     collections::BTreeMap,
     fs,
     io::{self, Write},
-    num::{NonZeroU32, NonZeroU64, NonZeroUsize},
+    num::{NonZeroU8, NonZeroU32, NonZeroU64, NonZeroUsize},
     path::{Path, PathBuf},
 };
 
@@ -28,6 +28,7 @@ pub(crate) struct Config {
     pub(crate) model: Model,
     pub(crate) models: BTreeMap<String, Model>,
     pub(crate) session: Session,
+    pub(crate) memory: Memory,
     pub(crate) code: Code,
     pub(crate) mcp: BTreeMap<String, Mcp>,
     pub(crate) tasks: BTreeMap<String, Task>,
@@ -129,6 +130,14 @@ pub(crate) enum Admission {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Session {
     pub(crate) store: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Memory {
+    pub(crate) enabled: bool,
+    pub(crate) recall: bool,
+    pub(crate) recall_hits: Option<NonZeroU8>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -2,10 +2,10 @@
 
 use std::{sync::Arc, time::Duration};
 
-use adk_core::{Tool, ToolError, Toolset, async_trait, model::Cost};
+use adk_core::{MemoryStore, Tool, ToolError, Toolset, async_trait, model::Cost};
 use adk_runner::{
     Agent, AgentBuilder, Budget, Task, Window,
-    policy::{Command, Commands, RepeatLimit, Slot},
+    policy::{Command, Commands, Memory, RepeatLimit, Slot},
 };
 use futures_util::future::try_join_all;
 
@@ -17,6 +17,8 @@ use crate::{
 
 /// Small models follow a short instruction best.
 const INSTRUCTION: &str = "Use execute_code for any calculation.";
+
+const RECALLED_HITS: usize = 5;
 
 /// Every configured toolset, and what they listed at the start.
 struct Supply {
@@ -30,7 +32,11 @@ impl Setup {
         let (config, main) = (&self.config.agent, self.main_choice()?);
         let mut models = Models::new(self);
         let mut agent = self.base(&mut models, &main, config.max_steps.map(Into::into))?;
-        let supply = self.supply().await?;
+        let memory = match store {
+            Some(store) => Memory::new(store.sessions.clone()),
+            None => Memory::new(MemoryStore::new()),
+        };
+        let supply = self.supply(&memory).await?;
         let usual = if self.config.code.executor == Executor::None { "" } else { INSTRUCTION };
         agent = agent
             .name(self.agent_name())
@@ -66,6 +72,10 @@ impl Setup {
         }
         if config.refuse_repeats {
             agent = agent.plugin(RepeatLimit::new());
+        }
+        if self.config.memory.recall {
+            let hits = self.config.memory.recall_hits.map_or(RECALLED_HITS, |n| n.get().into());
+            agent = agent.plugin(memory.recall(hits));
         }
         if let Some(store) = store {
             agent = agent.store(store.sessions.clone());
@@ -103,11 +113,16 @@ impl Setup {
             .repair_arguments(config.repair_arguments.unwrap_or(true)))
     }
 
-    async fn supply(&self) -> Result<Supply, Failure> {
+    async fn supply(&self, memory: &Memory) -> Result<Supply, Failure> {
         let servers = self.config.mcp.iter().map(|(name, config)| self.mcp(name, config));
         let servers: Vec<_> = servers.collect::<Result<_, _>>()?;
         let mut listed = try_join_all(servers.iter().map(|server| server.list())).await?.concat();
         let mut toolsets: Vec<Arc<dyn Toolset>> = Vec::new();
+        if self.config.memory.enabled {
+            let tool: Arc<dyn Tool> = Arc::new(memory.tool());
+            listed.push(tool.clone());
+            toolsets.push(Arc::new(OneTool(tool)));
+        }
         if let Some(code) = self.code(&listed)? {
             listed.push(code.tool());
             toolsets.push(Arc::new(code));
@@ -152,6 +167,15 @@ impl Supply {
             granted.get_or_insert_default().extend_from_slice(calls);
         }
         Ok(Grant { toolsets: self.toolsets.clone(), names: granted })
+    }
+}
+
+struct OneTool(Arc<dyn Tool>);
+
+#[async_trait]
+impl Toolset for OneTool {
+    async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
+        Ok(vec![self.0.clone()])
     }
 }
 

@@ -4,6 +4,7 @@
 mod choice;
 mod commands;
 mod lease;
+mod memory;
 mod provisional;
 mod repeats;
 mod speech;
@@ -12,6 +13,7 @@ pub use self::{
     choice::{Choice, ChoiceLane},
     commands::{Command, Commands, Slot},
     lease::Leased,
+    memory::Memory,
     provisional::Provisional,
     repeats::RepeatLimit,
     speech::{EarlySpeech, Speech},

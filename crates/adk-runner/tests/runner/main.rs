@@ -15,6 +15,7 @@ mod hung_hooks;
 mod inner_calls;
 mod input_checks;
 mod lease;
+mod memory;
 mod orderly_stops;
 mod parallel;
 mod partial_failures;

@@ -4,6 +4,7 @@ pub(crate) mod events;
 pub(crate) mod files;
 pub(crate) mod overview;
 pub(crate) mod receipts;
+pub(crate) mod search;
 pub(crate) mod turns;
 
 use adk_core::Event;

@@ -1,8 +1,11 @@
 //! Lists the sessions that a caller reaches, across apps and users, with how each stands.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashMap};
 
-use adk_core::store::{SessionFilter, SessionInfo};
+use adk_core::{
+    SessionKey,
+    store::{Search, SessionFilter, SessionInfo},
+};
 use axum::{
     Extension,
     extract::{Query, State, rejection::QueryRejection},
@@ -23,10 +26,13 @@ use crate::{
 const DEFAULT_LIMIT: usize = 50;
 const MAX_LIMIT: usize = 1_000;
 
+/// A search lists the sessions of this many of the best messages in each app.
+const MESSAGES: usize = 200;
+
 #[derive(Deserialize)]
 pub(crate) struct Selection {
     limit: Option<usize>,
-    /// Text that the session's id or its user must contain.
+    /// Text that the session's id or its user must contain, or else words of its messages.
     #[serde(default)]
     search: String,
 }
@@ -41,20 +47,40 @@ pub(crate) async fn list(
     if limit > MAX_LIMIT {
         return Err(Refusal::invalid(format!("the limit must be at most {MAX_LIMIT}")));
     }
-    let mut found = Vec::new();
+    let (mut found, mut hits) = (Vec::new(), Vec::new());
     for (name, app) in &service.apps {
         let mut filter = SessionFilter::default();
         (filter.app, filter.user) = (Some(name.clone()), caller.user().map(Into::into));
         found.extend(app.store.list(&filter).await?);
+        if !search.is_empty() {
+            let mut words = Search::new(&search).limit(MESSAGES);
+            words.filter = filter;
+            hits.extend(app.store.search(&words).await?);
+        }
     }
-    found.retain(|info| info.key.id.contains(&search) || info.key.user.contains(&search));
-    found.sort_by_key(|info| Reverse(info.updated_ms));
+    hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+    let mut best = HashMap::new();
+    for (rank, hit) in hits.iter().enumerate() {
+        best.entry(SessionKey::new(&hit.app, &hit.user, &hit.session)).or_insert(rank);
+    }
+    let is_named = |key: &SessionKey| key.id.contains(&search) || key.user.contains(&search);
+    found.retain(|info| is_named(&info.key) || best.contains_key(&info.key));
+    found.sort_by_key(|info| {
+        let rank = if is_named(&info.key) { None } else { best.get(&info.key) };
+        (rank, Reverse(info.updated_ms))
+    });
 
     let (total, mut sessions) = (found.len(), Vec::new());
     for info in found.into_iter().take(limit) {
         match describe(&service, &caller, &info).await {
             Err(deleted) if deleted.status == StatusCode::NOT_FOUND => {}
-            described => sessions.push(described?),
+            described => {
+                let mut session = described?;
+                if let Some(rank) = best.get(&info.key) {
+                    session["hit"] = json!(hits[*rank]);
+                }
+                sessions.push(session);
+            }
         }
     }
     Ok(respond::json(&json!({"user": caller.user(), "total": total, "sessions": sessions})))

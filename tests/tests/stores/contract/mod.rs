@@ -4,6 +4,7 @@
 mod events;
 mod files;
 mod moving;
+mod search;
 mod state;
 mod writers;
 
@@ -77,6 +78,21 @@ contract! {
         an_unknown_event_is_imported_and_exported_as_it_is_and_stops_its_writer,
         unknown_fields_are_kept_and_stop_nothing,
         imported_calls_keep_their_keys_and_new_calls_share_none,
+    ]
+    search: [
+        a_message_is_found_as_soon_as_it_is_stored,
+        a_search_stays_within_its_app_user_and_session,
+        other_users_change_neither_hits_nor_scores,
+        any_query_is_plain_text,
+        rare_words_count_most_and_stop_words_not_at_all,
+        an_answer_is_found_by_the_words_of_its_question,
+        a_long_message_is_one_hit_on_its_best_passage,
+        only_the_conversation_is_searchable,
+        copies_of_a_message_are_found_once,
+        deleting_a_session_deletes_its_entries,
+        an_imported_session_is_searchable,
+        an_old_message_of_common_words_is_found,
+        every_store_gives_the_same_hits,
     ]
     state: [
         state_is_shared_by_its_scope,
