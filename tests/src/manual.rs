@@ -23,6 +23,7 @@ pages! {
     EmbeddedModel "docs/embedded-model.md"
     Files "docs/files.md"
     Mcp "docs/mcp.md"
+    Memory "docs/memory.md"
     Models "docs/models.md"
     Performance "docs/performance.md"
     Policies "docs/policies.md"

@@ -16,8 +16,11 @@ use crate::{
 #[derive(Debug, clap::Args)]
 pub(crate) struct Options {
     /// The words to look for, as plain text
-    #[arg(required = true)]
-    query: Vec<String>,
+    #[arg(allow_hyphen_values = true)]
+    query: String,
+    /// More words. They are apart from the first, which would take the flags after it for words.
+    #[arg(hide = true)]
+    more: Vec<String>,
     /// The most messages to print
     #[arg(long, value_name = "N", default_value_t = 10)]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=Search::MAX_LIMIT as u64))]
@@ -25,7 +28,8 @@ pub(crate) struct Options {
 }
 
 pub(crate) async fn execute(setup: &Setup, store: &Store, options: Options) -> Result<(), Failure> {
-    let mut search = Search::new(options.query.join(" ")).limit(options.limit);
+    let query = format!("{} {}", options.query, options.more.join(" "));
+    let mut search = Search::new(query).limit(options.limit);
     search.filter = filter(setup);
     search.filter.id.clone_from(&setup.flags.session);
     let hits = store.sessions.search(&search).await?;

@@ -21,7 +21,7 @@ fn search_prints_the_best_hits_of_every_user_unless_filtered() {
     assert_eq!(json!(fields), json!(["assistant", "bo", "gym", 1, "My locker code is 9000."]));
     assert_eq!(hits.len(), 2);
 
-    let shown = search(&["\"locker", "--user", "ann"]).exits(0).stdout;
+    let shown = search(&["-locker \"code", "--user", "ann"]).exits(0).stdout;
     assert_has(&shown, "gym (app assistant, user ann), event 1, 20");
     assert!(shown.contains("user: My locker code is 4711") && !shown.contains(['\u{1b}']));
     assert!(!shown.contains("9000"), "{shown}");

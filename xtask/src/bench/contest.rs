@@ -45,6 +45,8 @@ pub(super) enum Work {
         stored: bool,
     },
     LongSession,
+    Search,
+    Indexing,
     Python {
         case: &'static str,
         stored: bool,
@@ -131,6 +133,19 @@ impl Contest {
                 fs::copy(original, &database)?;
                 fs::File::open(&database)?.sync_all()?;
                 figures(ours("stored").arg(database))?
+            }
+            (Work::Search, Who::Us, _) => {
+                let sessions = self.scratch.path().join("many-sessions");
+                if !sessions.exists() {
+                    run(ours("search").arg(&sessions).arg("100000"))?;
+                }
+                figures(ours("search").arg(sessions))?
+            }
+            (Work::Indexing, Who::Us, _) => {
+                let added = figures(ours("indexing").arg(folder.path()))?["added"].as_f64();
+                let chat = self.chat(who, &mut ours("chat"), 50, "0", Some(&database))?;
+                let both = added.zip(chat["step"].as_f64());
+                json!({"share": both.map(|(added, step)| 100.0 * added / (step - added))})
             }
             (Work::Python { case, stored }, Who::Us, _) => {
                 figures(ours("python").arg(case).args(stored.then_some(database)))?

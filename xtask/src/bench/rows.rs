@@ -44,7 +44,7 @@ const fn python(case: &'static str, stored: bool) -> Work {
 }
 
 #[rustfmt::skip]
-pub(super) const ROWS: [Row; 15] = {
+pub(super) const ROWS: [Row; 19] = {
     use Target::{AtMost, Faster, None, TimesFloor};
     [
         row("memory", "CPU per step, 50 turns, in memory", chat(50, "0", false), "step", TimesFloor(1.3)),
@@ -55,6 +55,10 @@ pub(super) const ROWS: [Row; 15] = {
         row("peak", "Peak memory, 500 turns", chat(500, "0", false), "peak", AtMost(15.0)),
         row("start", "Start to first chat request", chat(50, "0", false), "start", AtMost(9.0)),
         row("long", "CPU of a turn after 100,000 stored events", Work::LongSession, "time", TimesFloor(1.2)),
+        row("search", "A search of 100,000 sessions in SQLite", Work::Search, "everyone", AtMost(50.0)),
+        row("own", "The same, within one of their 1,000 users", Work::Search, "own", AtMost(50.0)),
+        row("found", "Those of `search` that find their message", Work::Search, "found", None),
+        row("indexing", "CPU that the index adds to a step in SQLite", Work::Indexing, "share", AtMost(10.0)),
         row("repl", "Python `x + 1`, empty session", python("empty", false), "time", Faster(1.0)),
         row("state", "`x + 1` with 9 MB of state", python("large", false), "time", Faster(500.0)),
         row("calls", "10 host calls with 9 MB of state", python("calls", false), "time", Faster(500.0)),
@@ -76,6 +80,7 @@ impl Row {
         let (ours, floor) = (median(Who::Us), median(Who::Floor));
         let unit = match self.figure {
             "peak" => " MB",
+            "found" | "share" => "%",
             "crates" => "",
             _ => " ms",
         };

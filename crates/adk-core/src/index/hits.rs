@@ -37,6 +37,10 @@ impl Counted {
         Self { key, passage, length, counts }
     }
 
+    fn has_a_term(&self) -> bool {
+        self.counts.iter().any(|count| *count > 0.0)
+    }
+
     /// Names its message, and all of that user's copies of it.
     fn message(&self) -> (&str, &str, i64) {
         (&self.key.app, &self.key.user, self.passage.origin)
@@ -110,9 +114,10 @@ fn rank<'a>(
         };
         bm25::score(rarities, (0..rarities.len()).map(frequency))
     };
+    // A passage without any of the terms may still answer one that has them, or be answered by it.
+    let is_hit = |id: &&i64| (**id - 1..=**id + 1).filter_map(get).any(Counted::has_a_term);
     let mut scored: Vec<_> =
-        ids.iter().filter_map(|id| Some((get(*id)?, score(*id), *id))).collect();
-    scored.retain(|(_, score, _)| *score > 0.0);
+        ids.iter().filter(is_hit).filter_map(|id| Some((get(*id)?, score(*id), *id))).collect();
     scored.sort_by(|a, b| b.1.total_cmp(&a.1).then(b.2.cmp(&a.2)));
 
     let mut earliest: HashMap<_, _> =

@@ -1,7 +1,5 @@
 //! Which text of an event is searchable, and the passages that it is cut into.
 
-use std::fmt::Write;
-
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -19,7 +17,7 @@ const MAX_PASSAGE_BYTES: usize = 2_000;
 /// How much of one message is searchable.
 const MAX_MESSAGE_BYTES: usize = 8 << 20;
 
-/// Begins a label: a term that names the app, the user or the session. No word has this character.
+/// Begins a label: a term that names whose passage it is. No word has this character.
 const LABEL: char = '§';
 
 /// A message, or a part of a long one.
@@ -72,6 +70,7 @@ fn said(event: &Event) -> String {
     };
     let texts = message.parts().iter().filter_map(|part| match part {
         Part::Text(text) => Some(text.as_str()),
+        Part::File(file) => Some(file.name()),
         _ => None,
     });
     searchable_part(&texts.collect::<Vec<_>>().join("\n")).into()
@@ -89,6 +88,10 @@ fn origin(event: &Event, text: &str) -> i64 {
         digest.update(&input.invocation);
     }
     digest.update(text);
+    first_bits(digest)
+}
+
+fn first_bits(digest: Sha256) -> i64 {
     digest.finalize().iter().take(8).fold(0, |number, byte| number << 8 | i64::from(*byte))
 }
 
@@ -106,19 +109,25 @@ fn first_passage(text: &str) -> &str {
     &most[..end.unwrap_or(most.len())]
 }
 
-/// Spells a name in hexadecimal, so that two names never share a label.
-fn label(kind: char, name: &str) -> String {
-    let mut label = format!("{LABEL}{kind}");
-    for byte in name.bytes() {
-        let _ = write!(label, "{byte:02x}");
-    }
-    label
+/// Names have no control characters, so a line break keeps them apart.
+fn label(kind: char, names: &[&str]) -> String {
+    format!("{LABEL}{kind}{:x}", first_bits(Sha256::new_with_prefix(names.join("\n"))))
 }
 
-/// Returns the labels that exactly the passages of these sessions have.
+/// Returns the labels that the passages of these sessions have. A user in an app has a label of
+/// their own, since it is slow to look for one that nearly all passages have.
 pub(super) fn labels(filter: &SessionFilter) -> Vec<String> {
-    let parts = [('a', &filter.app), ('u', &filter.user), ('s', &filter.id)];
-    parts.iter().filter_map(|(kind, name)| Some(label(*kind, name.as_ref()?))).collect()
+    let owner = match (&filter.app, &filter.user) {
+        (Some(app), Some(user)) => Some(label('o', &[app, user])),
+        (Some(app), None) => Some(label('a', &[app])),
+        (None, Some(user)) => Some(label('u', &[user])),
+        (None, None) => None,
+    };
+    owner.into_iter().chain(filter.id.as_deref().map(|id| label('s', &[id]))).collect()
+}
+
+fn all_labels(SessionKey { app, user, id }: &SessionKey) -> String {
+    [label('o', &[app, user]), label('a', &[app]), label('u', &[user]), label('s', &[id])].join(" ")
 }
 
 /// Returns the passages of these events of one session, in order.
@@ -129,7 +138,7 @@ pub fn passages<'a>(key: &SessionKey, events: impl IntoIterator<Item = &'a Event
         if text.is_empty() {
             continue;
         }
-        let labels = [label('a', &key.app), label('u', &key.user), label('s', &key.id)].join(" ");
+        let labels = all_labels(key);
         let (seq, origin, mut start) = (event.seq as i64, origin(event, &text), 0);
         while start < text.len() {
             let (part, mut terms) = (first_passage(&text[start..]), labels.clone());

@@ -55,7 +55,7 @@ async fn the_tool_finds_the_users_own_words_with_their_date_and_not_the_question
 
 #[tokio::test]
 async fn no_argument_of_the_tool_reaches_another_user() {
-    let arguments = json!({"query": "user:bo §u626f locker SECRET", "user": "bo", "app": "other"});
+    let arguments = json!({"query": "user:bo locker SECRET", "user": "bo", "app": "other"});
     let result = tool_result(&three_lockers().await, "cy", arguments).await;
     assert_eq!(result["messages"], json!([]));
 }

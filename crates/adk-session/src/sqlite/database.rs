@@ -58,10 +58,6 @@ impl Database {
         &self.path
     }
 
-    pub(super) fn connection(&mut self) -> &mut Connection {
-        &mut self.connection
-    }
-
     /// Begins a write transaction whose commit survives what `commit` says.
     pub(super) fn begin(&mut self, commit: Commit) -> Result<(Transaction<'_>, &Path), Fault> {
         if self.commit != commit {

@@ -11,7 +11,7 @@ use super::{check, fault::Fault, thread::Thread};
 use crate::row::{self, integer};
 
 /// How many passages enter FTS5 together. Until then, a search reads them one by one.
-const BATCH: i64 = 128;
+const BATCH: i64 = 512;
 
 /// Adds passages to the session with this row id.
 pub(super) fn add(writing: &Connection, session: i64, passages: &[Passage]) -> Result<(), Fault> {
@@ -156,7 +156,7 @@ fn load(connection: &Connection, ids: &[i64]) -> Result<Vec<(i64, SessionKey, Pa
 impl Index for Thread {
     async fn count(&self, filter: &SessionFilter) -> Result<u64, StoreError> {
         let filter = filter.clone();
-        self.run(move |db| count(db.connection(), &filter)).await
+        self.run(move |db| count(&db.connection, &filter)).await
     }
 
     async fn newest(
@@ -164,10 +164,10 @@ impl Index for Thread {
         groups: Vec<Vec<String>>,
         limit: usize,
     ) -> Result<Vec<Vec<i64>>, StoreError> {
-        self.run(move |db| newest(db.connection(), &groups, limit)).await
+        self.run(move |db| newest(&mut db.connection, &groups, limit)).await
     }
 
     async fn load(&self, ids: Vec<i64>) -> Result<Vec<(i64, SessionKey, Passage)>, StoreError> {
-        self.run(move |db| load(db.connection(), &ids)).await
+        self.run(move |db| load(&db.connection, &ids)).await
     }
 }

@@ -14,7 +14,7 @@ ALTER TABLE sessions ADD passages INTEGER NOT NULL DEFAULT 0;
 CREATE VIRTUAL TABLE passage_terms
 USING fts5 (terms, content = '', columnsize = 0, detail = none, tokenize = ascii);
 
-INSERT INTO passage_terms (passage_terms, rank) VALUES ('secure-delete', 1);
+INSERT INTO passage_terms (passage_terms, rank) VALUES ('secure-delete', 1), ('automerge', 8);
 
 -- Each commit to `passage_terms` is costly, so passages wait here to enter it together.
 CREATE TABLE recent_passages (id INTEGER PRIMARY KEY) STRICT;

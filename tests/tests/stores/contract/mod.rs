@@ -88,6 +88,7 @@ contract! {
         an_answer_is_found_by_the_words_of_its_question,
         a_long_message_is_one_hit_on_its_best_passage,
         only_the_conversation_is_searchable,
+        an_attachment_is_found_by_its_name,
         copies_of_a_message_are_found_once,
         deleting_a_session_deletes_its_entries,
         an_imported_session_is_searchable,

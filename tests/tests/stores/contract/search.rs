@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use adk_core::{
-    Event, EventKind, MemoryStore, Message, SessionKey,
+    Event, EventKind, File, MemoryStore, Message, Part, Role, SessionKey,
     event::{Clarification, Input, Reply},
     model::Finish,
     store::{Commit, Hit, Search},
@@ -56,7 +56,7 @@ pub(super) async fn a_search_stays_within_its_app_user_and_session(a: Store<'_>,
             write(a, &SessionKey::new(app, user, id), &events).await;
         }
     }
-    let secret = || Search::new("secret §u616e6e");
+    let secret = || Search::new("secret");
     for name in names {
         assert_eq!(texts(b, secret().app(name)).await, [format!("secret <{name}|-|->")]);
         assert_eq!(texts(b, secret().user(name)).await, [format!("secret <-|{name}|->")]);
@@ -100,7 +100,7 @@ pub(super) async fn any_query_is_plain_text(a: Store<'_>, b: Store<'_>) {
     ];
     each_alone(a, &cases.map(|(text, _)| text)).await;
     // These push the cases out of any list of recent passages, and into the index proper.
-    for filler in [0, 200] {
+    for filler in [0, 600] {
         let events: Vec<_> = (1..=filler).map(|seq| said(seq, "filler")).collect();
         write(a, &key("filler"), &events).await;
         for (text, queries) in cases {
@@ -132,6 +132,7 @@ pub(super) async fn an_answer_is_found_by_the_words_of_its_question(a: Store<'_>
     write(a, &key("s"), &[replied(1, "When is your birthday?")]).await;
     write(a, &key("after"), &[said(1, "Unrelated.")]).await;
     write(a, &key("s"), &[set(2, json!({"k": 1})), said(3, "The third of March.")]).await;
+    write(a, &key("s"), &[replied(4, "Noted.")]).await;
     assert_eq!(found(b, "birthday").await, ["When is your birthday?", "The third of March."]);
 }
 
@@ -161,6 +162,13 @@ pub(super) async fn only_the_conversation_is_searchable(a: Store<'_>, b: Store<'
     ];
     write(a, &key("s"), &events.map(Arc::new)).await;
     assert_eq!(found(b, "marker").await, ["marker steered"]);
+}
+
+pub(super) async fn an_attachment_is_found_by_its_name(a: Store<'_>, b: Store<'_>) {
+    let file = File::new("Tax_return-2025.csv", "a,b").unwrap();
+    let message = Message::new(Role::User, [Part::Text("Check this.".into()), Part::File(file)]);
+    write(a, &key("s"), &[Event::new(1, EventKind::Input(Input::new(message))).into()]).await;
+    assert_eq!(found(b, "tax returns").await, ["Check this.\nTax_return-2025.csv"]);
 }
 
 pub(super) async fn copies_of_a_message_are_found_once(a: Store<'_>, b: Store<'_>) {

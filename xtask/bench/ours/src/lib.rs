@@ -1,6 +1,12 @@
-//! The agent that this project's contestants share.
+//! The agent and the text that this project's contestants share.
 
-use adk_core::{FnTool, Model, model::Delta};
+pub mod prose;
+
+use adk_core::{
+    Event, EventKind, FnTool, Message, Model,
+    event::{Input, Reply},
+    model::{Delta, Finish},
+};
 use adk_runner::{Agent, AgentBuilder, RunEvent, Session};
 use anyhow::Result;
 use futures_util::StreamExt;
@@ -34,4 +40,13 @@ pub async fn turn(session: &Session, number: usize) -> Result<String> {
         }
     }
     Ok(reply)
+}
+
+/// Returns the two messages of a turn, counted from 0, for a log that has nothing else.
+pub fn exchange(turn: u64, question: String, answer: String) -> [Event; 2] {
+    let reply = Reply::new(Message::assistant(answer), Finish::Stop);
+    [
+        Event::new(2 * turn + 1, EventKind::Input(Input::new(Message::user(question)))),
+        Event::new(2 * turn + 2, EventKind::Reply(reply)),
+    ]
 }
