@@ -36,6 +36,7 @@ function entry(session, current) {
     el("span", "title", session.title || session.id),
     el("span", "quiet", ago(session.updated_ms)),
     el("span", "quiet who", dotted(session.user, session.id)),
+    session.hit && el("span", "quiet hit", session.hit.text),
     status !== "completed" && el("span", `badge ${status}`, status),
   );
   link.href = hashOf(session);

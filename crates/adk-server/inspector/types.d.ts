@@ -9,6 +9,7 @@ export interface Key {
 export interface Summary extends Key {
   events: number;
   updated_ms: number;
+  hit?: { text: string };
   title: string | null;
   status: string | null;
   in_doubt: string[];

@@ -162,6 +162,8 @@ async fn markup_from_users_models_and_tools_stays_text() {
         browser.sees(place, if place == ".note" { "</u><img" } else { markup }).await;
     }
     browser.sees("#title", "<u>/#?&s").await;
+    browser.write("#search", "onerror").await;
+    browser.sees(".session .hit", markup).await;
     assert_eq!(browser.texts("u, main img").await, [] as [&str; 0]);
     assert_eq!(browser.texts("title").await, ["adk inspector"]);
     assert_eq!(browser.errors().await, [] as [Value; 0]);

@@ -208,7 +208,7 @@ pub(super) async fn deleting_a_session_deletes_its_entries(a: Store<'_>, b: Stor
 pub(super) async fn an_imported_session_is_searchable(a: Store<'_>, b: Store<'_>) {
     let source = MemoryStore::new();
     write(&source, &key("s"), &[said(1, "Renew the passport.")]).await;
-    load(a, exported(&source, &key("s")).await).await.unwrap();
+    assert!(load(a, exported(&source, &key("s")).await).await.unwrap().is_complete());
     assert_eq!(found(b, "passport").await, ["Renew the passport."]);
 }
 
