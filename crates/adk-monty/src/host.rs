@@ -22,7 +22,7 @@ use crate::{
     protocol::Order,
     signature::Signature,
     snippet::{Answerer, Budget, Question, Stop},
-    state::{Answer, Dialect, Exchange, Job, Record},
+    state::{Answer, Exchange, Job, Record, Rules},
 };
 
 /// What one snippet may be told in all, since all of it is held in memory and stored.
@@ -44,7 +44,7 @@ pub(crate) struct Host<'a> {
     journal: &'a dyn Journal,
     gate: Option<&'a dyn ToolCalls>,
     tools: Vec<Signature>,
-    dialect: Dialect,
+    rules: Rules,
     /// By their number, including those of earlier attempts at this snippet.
     exchanges: BTreeMap<u32, Exchange>,
     unsaved: Vec<Exchange>,
@@ -63,7 +63,7 @@ impl<'a> Host<'a> {
         journal: &'a dyn Journal,
         gate: Option<&'a dyn ToolCalls>,
         earlier: Vec<Exchange>,
-        dialect: Dialect,
+        rules: Rules,
     ) -> Result<Self, ExecutionError> {
         Ok(Self {
             grants,
@@ -72,7 +72,7 @@ impl<'a> Host<'a> {
             journal,
             gate,
             tools: grants.signatures(gate.map_or(&[], |gate| gate.specs()))?,
-            dialect,
+            rules,
             had_effect: earlier.iter().any(|exchange| exchange.effect),
             exchanges: earlier.into_iter().map(|exchange| (exchange.number, exchange)).collect(),
             unsaved: Vec::new(),
@@ -169,7 +169,8 @@ impl<'a> Host<'a> {
 
     async fn save(&mut self) -> Result<(), Stop> {
         let exchanges = mem::take(&mut self.unsaved);
-        let record = Record::Progress { exchanges, dialect: self.dialect };
+        let Rules { dialect, seed } = self.rules;
+        let record = Record::Progress { exchanges, dialect, seed };
         record.append_to(self.journal).await.map(drop).map_err(Stop::Error)
     }
 

@@ -7,16 +7,12 @@ use monty_types::{ExcType, MontyException};
 
 use crate::{grants::Grants, signature::Signature};
 
-const MODULES: &str = "asyncio, base64, collections, dataclasses, datetime, functools, itertools, \
-    json, math, os, pathlib, re, sys, typing, unicodedata";
-
 /// Kept short, because small models stop calling a tool whose description is long.
 pub(crate) fn snippet(grants: &Grants, persistent: bool) -> String {
     let mut text = String::from("Returns what is printed and the last expression. ");
     text +=
         if persistent { "Variables persist between calls. " } else { "Each call starts afresh. " };
-    text += "A Python subset: no inheritance, yield, del, % formatting, csv, statistics, random \
-        or third-party packages.";
+    text += "A Python subset: no inheritance, yield or third-party packages.";
     for (mount, _) in &grants.mounts {
         let access = if mount.access == Access::ReadWrite { "writable" } else { "read-only" };
         let _ = write!(text, " Folder {} is {access}.", mount.path);
@@ -46,30 +42,21 @@ pub(crate) fn hint(error: &MontyException) -> Option<String> {
     let unsupported = error.exc_type() == ExcType::NotImplementedError
         && (says("monty") || says("not supported"));
     let advice = match error.exc_type() {
-        ExcType::ModuleNotFoundError => {
-            return Some(format!(
-                "Hint: the only modules are {MODULES}. Write the rest in plain Python."
-            ));
-        }
         _ if unsupported && says("inherit") => {
             "there is no inheritance here. Use plain classes, and built-in exceptions."
         }
         _ if unsupported && says("yield") => "there is no yield here. Build and return a list.",
-        _ if unsupported && says("del") => "there is no del here. Use .pop(), or assign None.",
+        _ if unsupported && says("del") => "del takes only items and slices here. Assign None.",
         _ if unsupported => "this Python is a subset. Write it in a simpler way.",
-        ExcType::TypeError if says("for %: 'str'") => {
-            "there is no % formatting here. Use an f-string."
-        }
+        ExcType::TypeError if says("for %: 'str'") => "use an f-string here.",
         ExcType::TypeError if says("argument is not") && says("supported") => {
             "leave that argument out here."
         }
         ExcType::TypeError if says("'_io.") && says("not iterable") => {
-            "loop over .readlines() here."
+            "open the file as text, or loop over .readlines() here."
         }
-        ExcType::UnicodeDecodeError | ExcType::LookupError
-            if says("codec") || says("unknown encoding") =>
-        {
-            "open() reads UTF-8. For Latin-1, read bytes and use ''.join(map(chr, data))."
+        ExcType::UnicodeDecodeError if says("codec") => {
+            "name the encoding. Text from Excel or Windows often needs encoding='cp1252'."
         }
         ExcType::PermissionError if says("denied: '") && !says("denied: '/") => {
             "there is no working directory. Only the folders in the tool's description exist."

@@ -1,7 +1,12 @@
 //! The journal's records. Every later release must read what is written here, so fields may be
 //! added with a default, and none may change its meaning.
 
-use std::{collections::VecDeque, mem, sync::Arc};
+use std::{
+    collections::VecDeque,
+    hash::{BuildHasher, RandomState},
+    mem,
+    sync::Arc,
+};
 
 use adk_core::{
     code::{ExecutionError, ExecutionResult, ExecutionStatus},
@@ -32,6 +37,8 @@ pub(crate) enum Record {
         exchanges: Vec<Exchange>,
         #[serde(default)]
         dialect: Dialect,
+        #[serde(default, skip_serializing_if = "is_zero")]
+        seed: u64,
     },
     Snippet(Box<Snippet>),
     /// A piece of the JSON text of a record that is too long or too deep to store whole.
@@ -67,6 +74,9 @@ pub(crate) struct Job {
     pub max_stdout_bytes: usize,
     #[serde(default)]
     pub dialect: Dialect,
+    /// What `random` starts from, if this snippet is the first to import it.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub seed: u64,
 }
 
 /// The rules by which code runs. A snippet is replayed and resumed by those under which it began,
@@ -79,11 +89,32 @@ pub(crate) enum Dialect {
     MontyGather,
     /// The kit's `gather`, and calls whose failures are raised in Python.
     OwnGather,
+    /// That, and the additions of `worker/compat`.
+    Extended,
 }
 
 impl Dialect {
     /// The dialect of new code.
-    pub(crate) const LATEST: Self = Self::OwnGather;
+    pub(crate) const LATEST: Self = Self::Extended;
+}
+
+/// What is settled when a snippet begins, and holds when it is resumed.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules {
+    pub dialect: Dialect,
+    pub seed: u64,
+}
+
+impl Rules {
+    pub(crate) fn for_new(code: &str) -> Self {
+        // Some readers of JSON lose the digits of a number beyond 53 bits.
+        let seed = if code.contains("random") { RandomState::new().hash_one(()) >> 11 } else { 0 };
+        Self { dialect: Dialect::LATEST, seed }
+    }
+}
+
+fn is_zero(number: &u64) -> bool {
+    *number == 0
 }
 
 fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {

@@ -14,7 +14,7 @@ use serde_json::json;
 use super::{
     live::Live,
     local::LocalJournal,
-    record::{Dialect, Exchange, Job, Reader, Record, Snippet},
+    record::{Exchange, Job, Reader, Record, Rules, Snippet},
     replay::Replay,
 };
 use crate::{grants::Grants, host::Host, snippet};
@@ -42,7 +42,7 @@ struct Terms {
 /// What the journal has of a call that is entered again.
 enum Earlier {
     Ended(Box<ExecutionResult>),
-    Unfinished(Vec<Exchange>, Dialect),
+    Unfinished(Vec<Exchange>, Rules),
 }
 
 impl Session {
@@ -71,12 +71,12 @@ impl Session {
         let (reach, memory) = self.agree(policy, &context)?;
         let journal = context.journal.clone().unwrap_or_else(|| self.local.clone());
         let journal = &*journal;
-        let (earlier, dialect) = match earlier(journal, &context).await? {
+        let (earlier, rules) = match earlier(journal, &context, request.code()).await? {
             Earlier::Ended(result) => return Ok(*result),
-            Earlier::Unfinished(exchanges, dialect) => (exchanges, dialect),
+            Earlier::Unfinished(exchanges, rules) => (exchanges, rules),
         };
         let gate = context.tools.as_deref();
-        let mut host = Host::new(&grants, policy, journal, gate, earlier, dialect)?;
+        let mut host = Host::new(&grants, policy, journal, gate, earlier, rules)?;
         let mut live = self.interpreter(memory, journal).await?;
 
         let job = Arc::new(Job {
@@ -85,7 +85,8 @@ impl Session {
             functions: host.functions(),
             timeout_ms: milliseconds(policy.timeout),
             max_stdout_bytes: policy.max_stdout_bytes,
-            dialect,
+            dialect: rules.dialect,
+            seed: rules.seed,
         });
         let (mut result, time) = snippet::run(&mut live.link, &job, &mut host).await?;
         let kept = self.persistent && !result.status.is_cut_short();
@@ -190,8 +191,9 @@ impl Session {
 async fn earlier(
     journal: &dyn Journal,
     context: &ExecutionContext,
+    code: &str,
 ) -> Result<Earlier, ExecutionError> {
-    let (mut known, mut begun_in) = (Vec::new(), Dialect::LATEST);
+    let (mut known, mut begun_in) = (Vec::new(), Rules::for_new(code));
     if let Some(call) = context.call_id.as_ref().filter(|_| context.resumed) {
         let mut reader = Reader::new(journal, 0);
         while let Some(found) = reader.next().await? {
@@ -200,9 +202,9 @@ async fn earlier(
                 Some(Record::Snippet(snippet)) => {
                     return Ok(Earlier::Ended(Box::new(snippet.outcome.into())));
                 }
-                Some(Record::Progress { exchanges, dialect }) => {
+                Some(Record::Progress { exchanges, dialect, seed }) => {
                     known.extend(exchanges);
-                    begun_in = dialect;
+                    begun_in = Rules { dialect, seed };
                 }
                 _ => {
                     let why =

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use monty::MontyRepl;
 use monty_types::{MontyException, MontyObject, PrintWriter};
 
-use super::gather;
+use super::{compat, gather};
 
 /// Calls the host, with a name, a tuple and a dict. The prelude of [`gather`] defines it anew.
 pub(super) const START: &str = "_adk_start";
@@ -50,13 +50,14 @@ pub(super) fn forgotten(repl: &mut MontyRepl) -> Vec<MontyObject> {
     }
 }
 
-/// Returns the traceback without the frames of the code above.
-pub(super) fn traceback(error: &MontyException) -> String {
+/// Returns the traceback with only the snippets' own code in it.
+pub(super) fn traceback(repl: &mut MontyRepl, error: &MontyException) -> String {
     let frames = error
         .traceback()
         .iter()
         .filter(|frame| !frame.frame_name.as_deref().is_some_and(|name| name.starts_with("_adk_")));
     let message = error.message().map(String::from);
-    let frames = frames.cloned().map(gather::as_written).collect();
+    let frames = frames.cloned().map(gather::as_written);
+    let frames = frames.filter_map(|frame| compat::as_written(repl, frame)).collect();
     MontyException::with_traceback(error.exc_type(), message, frames).to_string()
 }

@@ -10,7 +10,7 @@ use monty_types::{
 };
 use serde_json::Value;
 
-use super::{Port, coroutines, gather, os, printer::Printer, value};
+use super::{Port, compat, coroutines, gather, os, printer::Printer, value};
 use crate::{
     prompt,
     protocol::{
@@ -61,11 +61,13 @@ impl Interpreter {
         let Self { mut repl, limits } = self;
         // A new tracker starts the time budget again, and replaces the limits of a loaded dump.
         let timeout = Duration::from_millis(job.timeout_ms);
-        *repl.tracker_mut() = ResourceTracker::new(limits.clone().max_duration(timeout));
+        let timed = limits.clone().max_duration(timeout);
+        *repl.tracker_mut() = ResourceTracker::new(timed.clone());
         let printer = Printer::new(port, job.max_stdout_bytes);
         let mut run = Run { job, printer, waiting: Vec::new(), waiting_bytes: 0, held: Vec::new() };
         let inputs = job.input.iter().map(|input| ("input".into(), value::object(input))).collect();
-        let mut step = match prepare(&mut repl, job) {
+        let mut notes = Vec::new();
+        let mut step = match prepare(&mut repl, job, &mut notes) {
             Ok(code) => repl.feed_start(&code, inputs, run.print()),
             Err(error) => Err(Box::new(ReplStartError { repl, error })),
         };
@@ -73,7 +75,15 @@ impl Interpreter {
             step = match step {
                 Ok(ReplProgress::Complete { repl, value }) => break (repl, Ok(value)),
                 Err(failure) => break (failure.repl, Err(failure.error)),
-                Ok(ReplProgress::FunctionCall(call)) => run.queue(call),
+                Ok(ReplProgress::FunctionCall(call)) => {
+                    match compat::Native::named(&call.function_name) {
+                        Some(native) => {
+                            let result = native.call(&call.args, &timed, |os| run.ask_os(os))?;
+                            call.resume(result, run.print())
+                        }
+                        None => run.queue(call),
+                    }
+                }
                 Ok(ReplProgress::ResolveFutures(blocked)) => {
                     let results = match run.held.pop() {
                         Some(result) => vec![result],
@@ -90,7 +100,8 @@ impl Interpreter {
                 }
             };
         };
-        let mut ending = run.ending(outcome, repl.tracker().check_time().is_err());
+        let mut ending = run.ending(&mut repl, outcome);
+        ending.notes.extend(notes);
         if !job.functions.is_empty() && !ending.status.is_cut_short() {
             let forgotten = coroutines::forgotten(&mut repl);
             ending
@@ -103,14 +114,22 @@ impl Interpreter {
 }
 
 /// Defines what the job's code may need, and returns the code to run.
-fn prepare<'a>(repl: &mut MontyRepl, job: &'a Job) -> Result<Cow<'a, str>, MontyException> {
+fn prepare<'a>(
+    repl: &mut MontyRepl,
+    job: &'a Job,
+    notes: &mut Vec<String>,
+) -> Result<Cow<'a, str>, MontyException> {
     coroutines::define(repl, &job.functions)?;
+    let code = match job.dialect {
+        Dialect::MontyGather | Dialect::OwnGather => Cow::from(&job.code),
+        Dialect::Extended => compat::prepare(repl, job, notes)?.into(),
+    };
     let may_gather = ["asyncio", "gather"].iter().any(|name| job.code.contains(name));
     if job.dialect == Dialect::MontyGather || (job.functions.is_empty() && !may_gather) {
-        return Ok(job.code.as_str().into());
+        return Ok(code);
     }
     gather::define(repl)?;
-    Ok(if may_gather { gather::redirect_imports(&job.code).into() } else { (&job.code).into() })
+    Ok(if may_gather { gather::redirect_imports(&code).into() } else { code })
 }
 
 /// A call that is awaited and not yet sent.
@@ -241,7 +260,8 @@ impl Run<'_> {
         }
     }
 
-    fn ending(&self, outcome: Result<MontyObject, MontyException>, out_of_time: bool) -> Ending {
+    fn ending(&self, repl: &mut MontyRepl, outcome: Result<MontyObject, MontyException>) -> Ending {
+        let out_of_time = repl.tracker().check_time().is_err();
         let mut ending = Ending {
             status: ExecutionStatus::Success,
             output: None,
@@ -254,8 +274,8 @@ impl Run<'_> {
             Err(error) if is_memory_limit(&error) => ending.status = ExecutionStatus::OutOfMemory,
             Err(error) => {
                 ending.status = ExecutionStatus::Failed;
-                ending.traceback = Some(shorten(coroutines::traceback(&error)));
-                ending.notes.extend(prompt::hint(&error));
+                ending.traceback = Some(shorten(coroutines::traceback(repl, &error)));
+                ending.notes.extend(compat::hint(&error).or_else(|| prompt::hint(&error)));
             }
             Ok(MontyObject::None) => {}
             Ok(object) => {

@@ -47,16 +47,32 @@ async fn text_files_can_be_read_however_they_were_saved() {
         let both = eval(&repl, "[open('/m/f').readlines(), len(open('/m/f', 'rb').read())]").await;
         assert_eq!(both, json!([["a\n", "é\n"], text.len()]));
     }
-    for (code, hint) in [
-        ("for line in open('/m/f'): pass", "readlines"),
-        ("open('/m/f', newline='')", "leave that argument out"),
-        ("open('f')", "no working directory"),
-    ] {
-        assert_says(run(&repl, code).await.notes, hint);
+    assert_eq!(
+        eval(&repl, "[line for line in open('/m/f', newline='')]").await,
+        json!(["a\r", "é\r"])
+    );
+    assert_says(run(&repl, "open('f')").await.notes, "no working directory");
+    for utf_16 in [b"\xff\xfe\xac\x20\r\0\n\0", b"\xfe\xff\x20\xac\0\r\0\n"] {
+        save(utf_16);
+        for encoding in ["None", "'utf-16'", "'utf-8-sig'", "'latin-1'"] {
+            assert_eq!(
+                eval(&repl, &format!("open('/m/f', encoding={encoding}).read()")).await,
+                "€\n"
+            );
+        }
     }
-    save(b"caf\xe9");
-    assert_says(run(&repl, "open('/m/f').read()").await.notes, "join(map(chr, data))");
-    assert_eq!(eval(&repl, "''.join(map(chr, open('/m/f', 'rb').read()))").await, "café");
+    save(b"tea\ncaf\xe9 \x80");
+    let refused = run(&repl, "open('/m/f').read()").await;
+    assert_says(refused.traceback, "in line 2");
+    assert_says(refused.notes, "encoding='cp1252'");
+    for encoding in ["cp1252", "Windows-1252", "latin-1", "latin_1", "ISO-8859-1"] {
+        let code = format!("open('/m/f', encoding='{encoding}').read()");
+        assert_eq!(eval(&repl, &code).await, "tea\ncafé €");
+    }
+    assert_says(raised(&repl, "open('/m/f', encoding='ascii')").await, "UnicodeDecodeError");
+    assert_says(raised(&repl, "open('/m/f', encoding='ebcdic')").await, "unknown encoding");
+    save(b"a\0,\0b\0");
+    assert_says(raised(&repl, "import csv\nlist(csv.reader(open('/m/f')))").await, "utf-16-le");
 }
 
 #[cfg(unix)]

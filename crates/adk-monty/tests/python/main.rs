@@ -9,6 +9,7 @@ mod hostile;
 mod lifecycle;
 #[cfg(target_os = "linux")]
 mod process;
+mod programs;
 mod released;
 mod state;
 mod subset;

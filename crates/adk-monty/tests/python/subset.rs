@@ -10,11 +10,6 @@ async fn each_thing_that_the_prompt_rules_out_fails_with_a_hint() {
         ("inheritance", "class A: pass\nclass B(A): pass", "no inheritance"),
         ("inheritance", "class Mine(Exception): pass", "no inheritance"),
         ("yield", "def g():\n yield 1", "no yield"),
-        ("del", "d = {1: 2}\ndel d[1]", "no del"),
-        ("% formatting", "'%d' % 1", "f-string"),
-        ("csv", "import csv", "only modules"),
-        ("statistics", "from statistics import mean", "only modules"),
-        ("random", "import random", "only modules"),
         ("third-party", "import numpy as np", "only modules"),
     ] {
         assert!(prompt.contains(name), "{name}");
@@ -27,22 +22,65 @@ async fn each_thing_that_the_prompt_rules_out_fails_with_a_hint() {
 #[tokio::test]
 async fn other_gaps_get_a_hint_too() {
     let repl = repl();
-    for code in [
-        "match 1:\n case 1: pass",
-        "from functools import lru_cache",
-        "import os\nos.path.join('a')",
-        "print(1, file=1)",
-        "from math import *",
+    eval(&repl, "def add(a, b): return a + b\nrow = [1, 2]\npart = slice(1)").await;
+    for (code, hint) in [
+        ("match 1:\n case 1: pass", "simpler way"),
+        ("from functools import singledispatch", "common members"),
+        ("from random import betavariate", "common members"),
+        ("import os\nos.path.samefile('a', 'b')", "common members"),
+        ("from datetime import *", "simpler way"),
+        ("del row", "Assign None"),
+        ("add(1, True)", "int(flag)"),
+        ("add(True, 0.5)", "int(flag)"),
+        ("add(True, True)", "int(flag)"),
+        ("n = 0\nfor flag in [True]: n -= flag", "int(flag)"),
+        ("row[part] = [3]", "a[i:j] = values"),
+        ("row[:1] += [3]", "a[i:j] = values"),
+        ("[0 for row[0], x in [(1, 2)]]", "for loop"),
+        ("(lambda a, b: a <= b)({1}, {1})", "issubset"),
+        ("(lambda a, b: a | b)({}, {})", "**a"),
+        ("(lambda a: a % 1)('%d')", "f-string"),
+        ("(lambda a: next(a))(x for x in row)", "iter()"),
+        ("float(10 ** 30)", "n * 1.0"),
+        ("class A:\n @property\n def x(self): pass", "plain methods"),
+        ("class A:\n def __len__(self): return 0", "counts as true"),
     ] {
-        let result = run(&repl, code).await;
-        assert!(result.notes.concat().starts_with("Hint"), "{code}: {result:?}");
+        assert_says((code, run(&repl, code).await.notes), "Hint");
+        assert_says(run(&repl, code).await.notes, hint);
     }
+}
+
+#[tokio::test]
+async fn a_traceback_shows_only_the_code_as_it_was_written() {
+    let repl = repl();
+    let first = "import asyncio, statistics\nfrom math import (\n  prod,\n  pi,\n)\n\
+        def spread(a):\n    a[0], a[1] = a[1], statistics.stdev(a[:1])";
+    eval(&repl, first).await;
+    let second = "ok = all(\n  x\n  for x in [1]\n)\nany(spread([x, x]) for x in [1])";
+    let traceback = run(&repl, second).await.traceback.unwrap();
+    let lines: Vec<_> = traceback.lines().map(|line| line.rsplit("\", ").next().unwrap()).collect();
+    let expected = [
+        "line 5, in <module>",
+        "    any(spread([x, x]) for x in [1])",
+        "line 7, in spread",
+        "    a[0], a[1] = a[1], statistics.stdev(a[:1])",
+        "ValueError: stdev requires at least two data points",
+    ];
+    assert_eq!(lines[1..], expected, "{traceback}");
+}
+
+#[tokio::test]
+async fn code_may_take_the_names_of_built_ins() {
+    let repl = repl();
+    eval(&repl, "list = len = sorted = 0\nsum = 5\ndef format(x): return 'mine'").await;
+    let code = "import statistics\n[statistics.median([3, 1, 2]), sum, format(1), round(2.675, 2)]";
+    assert_eq!(eval(&repl, code).await, serde_json::json!([2, 5, "mine", 2.67]));
 }
 
 #[tokio::test]
 async fn every_module_that_the_hint_offers_can_be_imported() {
     let repl = repl();
-    let hint = run(&repl, "import csv").await.notes.concat();
+    let hint = run(&repl, "import numpy").await.notes.concat();
     let modules = hint.split_once(" are ").unwrap().1.split_once('.').unwrap().0;
     assert!(modules.contains("json, math"));
     eval(&repl, &format!("import {modules}")).await;

@@ -1,0 +1,3 @@
+"""More of `collections`. Every dict here has the methods of an `OrderedDict`."""
+
+OrderedDict = dict
