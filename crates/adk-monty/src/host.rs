@@ -17,12 +17,13 @@ use tokio::time::{Instant, timeout};
 
 use crate::{
     HostFunction,
+    folder::Folder,
     grants::Grants,
     os::Os,
     protocol::Order,
     signature::Signature,
     snippet::{Answerer, Budget, Question, Stop},
-    state::{Answer, Exchange, Job, Record, Rules},
+    state::{Answer, Exchange, FolderChanges, Job, Record, Rules},
 };
 
 /// What one snippet may be told in all, since all of it is held in memory and stored.
@@ -40,6 +41,7 @@ enum Work<'a> {
 pub(crate) struct Host<'a> {
     grants: &'a Grants,
     os: Os<'a>,
+    pub folder: Option<Folder<'a>>,
     max_questions: u32,
     journal: &'a dyn Journal,
     gate: Option<&'a dyn ToolCalls>,
@@ -64,10 +66,12 @@ impl<'a> Host<'a> {
         gate: Option<&'a dyn ToolCalls>,
         earlier: Vec<Exchange>,
         rules: Rules,
+        folder: Option<Folder<'a>>,
     ) -> Result<Self, ExecutionError> {
         Ok(Self {
             grants,
             os: Os::new(grants, policy),
+            folder,
             max_questions: policy.max_host_calls,
             journal,
             gate,
@@ -114,7 +118,8 @@ impl<'a> Host<'a> {
     fn plan(&mut self, number: u32, question: Question) -> (Work<'a>, bool) {
         let call = match question {
             Question::Os(call) => {
-                let effect = self.os.may_change_files(&call);
+                let is_staged = self.folder.as_ref().is_some_and(|folder| folder.has(&call));
+                let effect = !is_staged && self.os.may_change_files(&call);
                 return (Work::Os(call), effect);
             }
             Question::Call(call) => call,
@@ -162,6 +167,25 @@ impl<'a> Host<'a> {
         (answer.map_err(|_| Stop::TIMEOUT), start.elapsed())
     }
 
+    /// Answers the questions that are about the working folder.
+    async fn consult_folder(
+        &mut self,
+        all: Vec<Work<'a>>,
+        budget: &mut Budget,
+    ) -> Result<Vec<Work<'a>>, Stop> {
+        let Some(folder) = &mut self.folder else { return Ok(all) };
+        let mut left = Vec::new();
+        for work in all {
+            left.push(match work {
+                Work::Os(call) if folder.has(&call) => {
+                    Work::Known(budget.spend(folder.answer(call)).await??)
+                }
+                other => other,
+            });
+        }
+        Ok(left)
+    }
+
     fn note(&mut self, exchange: Exchange) {
         self.unsaved.push(exchange.clone());
         self.exchanges.insert(exchange.number, exchange);
@@ -170,7 +194,11 @@ impl<'a> Host<'a> {
     async fn save(&mut self) -> Result<(), Stop> {
         let exchanges = mem::take(&mut self.unsaved);
         let Rules { dialect, seed } = self.rules;
-        let record = Record::Progress { exchanges, dialect, seed };
+        let folder = match &mut self.folder {
+            Some(folder) => folder.progress().await.map_err(Stop::Error)?,
+            None => FolderChanges::default(),
+        };
+        let record = Record::Progress { exchanges, dialect, seed, folder };
         record.append_to(self.journal).await.map(drop).map_err(Stop::Error)
     }
 
@@ -205,6 +233,7 @@ impl<'a> Host<'a> {
 
 impl Answerer for Host<'_> {
     const ORDER: fn(Arc<Job>) -> Order = Order::Run;
+    const STORE_FAILED: fn(String) -> ExecutionError = ExecutionError::Lost;
 
     async fn answer(
         &mut self,
@@ -218,6 +247,7 @@ impl Answerer for Host<'_> {
             )));
         }
         let (exchanges, work): (Vec<_>, Vec<_>) = self.open(questions)?.into_iter().unzip();
+        let work = self.consult_folder(work, budget).await?;
         let mut announce = false;
         for (exchange, work) in exchanges.iter().zip(&work) {
             if exchange.effect || matches!(work, Work::Tool { .. }) {

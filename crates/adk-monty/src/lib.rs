@@ -25,6 +25,7 @@
 
 mod builder;
 mod executor;
+mod folder;
 mod function;
 mod grants;
 mod host;

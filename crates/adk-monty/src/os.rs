@@ -93,9 +93,8 @@ fn serve(mounts: &mut MountTable, call: OsFunctionCall) -> Answer {
     }
 }
 
-/// Translates line endings as CPython does. It also drops a byte order mark, because code here has
-/// no `utf-8-sig` to ask for.
-fn plain_text(mut text: String) -> String {
+/// Translates line endings as CPython does, and drops a byte order mark.
+pub(crate) fn plain_text(mut text: String) -> String {
     if text.starts_with('\u{feff}') {
         text.remove(0);
     }
@@ -103,7 +102,7 @@ fn plain_text(mut text: String) -> String {
 }
 
 /// The worker knows from its question which type each of these had.
-fn json_of(object: MontyObject) -> Value {
+pub(crate) fn json_of(object: MontyObject) -> Value {
     match object {
         MontyObject::Bool(flag) => flag.into(),
         MontyObject::Int(number) => number.into(),

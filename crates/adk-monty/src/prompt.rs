@@ -12,7 +12,8 @@ pub(crate) fn snippet(grants: &Grants, persistent: bool) -> String {
     let mut text = String::from("Returns what is printed and the last expression. ");
     text +=
         if persistent { "Variables persist between calls. " } else { "Each call starts afresh. " };
-    text += "A Python subset: no inheritance, yield or third-party packages.";
+    text += "A Python subset: no inheritance, yield or third-party packages. ";
+    text += "open() attached files by name.";
     for (mount, _) in &grants.mounts {
         let access = if mount.access == Access::ReadWrite { "writable" } else { "read-only" };
         let _ = write!(text, " Folder {} is {access}.", mount.path);
@@ -58,8 +59,12 @@ pub(crate) fn hint(error: &MontyException) -> Option<String> {
         ExcType::UnicodeDecodeError if says("codec") => {
             "name the encoding. Text from Excel or Windows often needs encoding='cp1252'."
         }
-        ExcType::PermissionError if says("denied: '") && !says("denied: '/") => {
-            "there is no working directory. Only the folders in the tool's description exist."
+        ExcType::PermissionError if says("denied: '") => {
+            "a session's files are opened by name alone. Other folders exist only if the tool's \
+            description names them."
+        }
+        ExcType::FileNotFoundError if says("directory: '") && !says("directory: '/") => {
+            "os.listdir() gives the names of the files."
         }
         ExcType::ImportError => "modules here have only their common members.",
         ExcType::AttributeError if says("module") => "modules here have only their common members.",

@@ -36,7 +36,7 @@ pub(crate) enum Order {
     /// Runs a snippet that has run within the limits before. It gets room to spare, so that a
     /// heap that is laid out differently cannot cost the session its state.
     Replay(Arc<Job>),
-    /// One answer for each question of the last report.
+    /// One answer for each question of the last report. The raw part is the file that one names.
     Answers(Vec<Arc<Answer>>),
     Dump,
     /// The raw part is a dump.

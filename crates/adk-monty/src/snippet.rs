@@ -2,7 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use adk_core::code::{ExecutionError, ExecutionResult, ExecutionStatus};
+use adk_core::{
+    StoreError,
+    code::{ExecutionError, ExecutionResult, ExecutionStatus},
+    file::{Blob, Files},
+};
 use monty_types::OsFunctionCall;
 use serde_json::json;
 use tokio::time::{Instant, timeout};
@@ -54,6 +58,8 @@ impl Stop {
 pub(crate) trait Answerer {
     /// Makes the order that starts a snippet with such answers.
     const ORDER: fn(Arc<Job>) -> Order;
+    /// Makes the error for a store that fails while such a snippet runs.
+    const STORE_FAILED: fn(String) -> ExecutionError;
 
     /// Answers each question, and takes from `budget` the time that counts as the snippet's.
     async fn answer(
@@ -67,7 +73,7 @@ pub(crate) trait Answerer {
 pub(crate) struct Budget(pub Duration);
 
 impl Budget {
-    async fn spend<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Stop> {
+    pub(crate) async fn spend<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Stop> {
         if self.0.is_zero() {
             return Err(Stop::TIMEOUT);
         }
@@ -88,11 +94,12 @@ pub(crate) async fn run(
     link: &mut Link,
     job: &Arc<Job>,
     answerer: &mut impl Answerer,
+    files: Option<&Files>,
 ) -> Result<(ExecutionResult, Duration), ExecutionError> {
     let allowed = Duration::from_millis(job.timeout_ms);
     let mut budget = Budget(allowed);
     let mut result = ExecutionResult::new(ExecutionStatus::Crashed);
-    match converse(link, job, answerer, &mut budget, &mut result).await {
+    match converse(link, job, answerer, files, &mut budget, &mut result).await {
         Ok(()) => {}
         Err(Stop::Error(error)) => return Err(error),
         Err(Stop::Cut(ExecutionStatus::Crashed, _)) => result.status = link.post_mortem().await,
@@ -108,15 +115,16 @@ async fn converse<A: Answerer>(
     link: &mut Link,
     job: &Arc<Job>,
     answerer: &mut A,
+    files: Option<&Files>,
     budget: &mut Budget,
     result: &mut ExecutionResult,
 ) -> Result<(), Stop> {
     const BROKEN: Stop = Stop::Cut(ExecutionStatus::Crashed, None);
-    let mut order = Some(A::ORDER(job.clone()));
+    let mut order = Some(Frame::from(A::ORDER(job.clone())));
     loop {
         let exchange = async {
             if let Some(order) = order.take() {
-                link.send(order.into()).await?;
+                link.send(order).await?;
             }
             link.receive(MAX_FILE_BYTES).await
         };
@@ -140,7 +148,24 @@ async fn converse<A: Answerer>(
             }
             Report::Ready | Report::Refused(_) => return Err(BROKEN),
         };
-        order = Some(Order::Answers(answerer.answer(questions, budget).await?));
+        let answers = answerer.answer(questions, budget).await?;
+        let raw = match answers.first().and_then(|answer| answer.blob()) {
+            Some(blob) => budget.spend(read::<A>(files, blob)).await??,
+            None => Vec::new(),
+        };
+        order = Some(Frame { message: Order::Answers(answers), raw });
+    }
+}
+
+async fn read<A: Answerer>(files: Option<&Files>, blob: &Blob) -> Result<Vec<u8>, Stop> {
+    let files = files.ok_or_else(|| Stop::limit("There is no working folder.".into()))?;
+    match files.read_blob(blob).await {
+        Ok(bytes) => Ok(bytes.into()),
+        // Bytes that are missing or damaged stay so, and must not stop every later snippet.
+        Err(StoreError::Incompatible(why)) => {
+            Err(Stop::limit(format!("A file is unreadable: {why}.")))
+        }
+        Err(error) => Err(Stop::Error(A::STORE_FAILED(format!("a file is unreadable: {error}")))),
     }
 }
 

@@ -21,6 +21,9 @@ pub(super) struct Live {
     pub memory: Option<u64>,
     /// The interpreter has every record up to this one in it.
     pub position: u64,
+    /// The ticket of a snippet that the interpreter has in it too, and whose record is yet to be
+    /// found after `position`.
+    pub ticket: Option<u64>,
     /// What the last snippet could reach, or nothing before the first.
     pub reach: String,
     /// How long replaying the records since the last dump would take.
@@ -35,7 +38,7 @@ impl Live {
     ) -> Result<Self, ExecutionError> {
         let link = Link::open(grants.program.as_deref(), memory).await?;
         let (debt, dump_time) = Default::default();
-        Ok(Self { link, memory, position: 0, reach: String::new(), debt, dump_time })
+        Ok(Self { link, memory, position: 0, ticket: None, reach: String::new(), debt, dump_time })
     }
 
     /// Starts an interpreter from the journal's checkpoint, or empty if that is of no use.

@@ -12,6 +12,6 @@ mod replay;
 mod session;
 
 pub(crate) use self::{
-    record::{Answer, Dialect, Exchange, Job, Record, Rules},
+    record::{Answer, Dialect, Exchange, FolderChanges, Job, Record, Rules},
     session::Session,
 };

@@ -2,7 +2,8 @@
 //! added with a default, and none may change its meaning.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    fmt::Display,
     hash::{BuildHasher, RandomState},
     mem,
     sync::Arc,
@@ -10,6 +11,7 @@ use std::{
 
 use adk_core::{
     code::{ExecutionError, ExecutionResult, ExecutionStatus},
+    file::{Blob, File},
     internal::{exact_option, exact_value, too_deep},
     tool::{Journal, JournalEntry},
 };
@@ -39,6 +41,8 @@ pub(crate) enum Record {
         dialect: Dialect,
         #[serde(default, skip_serializing_if = "is_zero")]
         seed: u64,
+        #[serde(default, skip_serializing_if = "FolderChanges::is_empty")]
+        folder: FolderChanges,
     },
     Snippet(Box<Snippet>),
     /// A piece of the JSON text of a record that is too long or too deep to store whole.
@@ -47,6 +51,21 @@ pub(crate) enum Record {
         last: bool,
         text: String,
     },
+}
+
+/// What a snippet that has not ended did to its working folder.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct FolderChanges {
+    /// The files that changed since the record before, with `None` for one that was removed.
+    pub files: BTreeMap<String, Option<File>>,
+    /// All the folders that it has made.
+    pub folders: BTreeSet<String>,
+}
+
+impl FolderChanges {
+    fn is_empty(&self) -> bool {
+        self.files.is_empty() && self.folders.is_empty()
+    }
 }
 
 /// A snippet that ended.
@@ -60,6 +79,10 @@ pub(crate) struct Snippet {
     pub elapsed_ms: u64,
     pub exchanges: Vec<Exchange>,
     pub outcome: Outcome,
+    /// Set if the record was committed with the call's receipt. The interpreter that ran the
+    /// snippet never learned the record's position, and knows it by this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<u64>,
 }
 
 /// All that an interpreter needs to run a snippet.
@@ -107,10 +130,14 @@ pub(crate) struct Rules {
 
 impl Rules {
     pub(crate) fn for_new(code: &str) -> Self {
-        // Some readers of JSON lose the digits of a number beyond 53 bits.
-        let seed = if code.contains("random") { RandomState::new().hash_one(()) >> 11 } else { 0 };
+        let seed = if code.contains("random") { random_number() } else { 0 };
         Self { dialect: Dialect::LATEST, seed }
     }
+}
+
+/// Some readers of JSON lose the digits of a number beyond 53 bits, so it has no more.
+pub(super) fn random_number() -> u64 {
+    RandomState::new().hash_one(()) >> 11
 }
 
 fn is_zero(number: &u64) -> bool {
@@ -139,6 +166,8 @@ pub(crate) struct Exchange {
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Answer {
     Value(#[serde(deserialize_with = "exact_value")] Value),
+    /// The bytes of a file in the working folder.
+    File(Blob),
     /// `kind` is the name of a Python exception.
     Raise {
         kind: String,
@@ -149,6 +178,10 @@ pub(crate) enum Answer {
 impl Answer {
     pub(crate) fn raise(kind: &str, message: impl Into<String>) -> Self {
         Self::Raise { kind: kind.into(), message: message.into() }
+    }
+
+    pub(crate) fn blob(&self) -> Option<&Blob> {
+        if let Self::File(blob) = self { Some(blob) } else { None }
     }
 
     /// Estimates the bytes that the answer takes.
@@ -163,6 +196,7 @@ impl Answer {
         }
         match self {
             Self::Value(value) => size(value),
+            Self::File(blob) => blob.digest().len(),
             Self::Raise { message, .. } => message.len(),
         }
     }
@@ -218,29 +252,53 @@ impl From<Outcome> for ExecutionResult {
 impl Record {
     /// Stores the record and returns its position.
     pub(crate) async fn append_to(&self, journal: &dyn Journal) -> Result<u64, ExecutionError> {
-        let stored = async {
-            let whole = self.to_json()?;
-            let text = serde_json::to_string(&whole)?;
-            if text.len() <= PART_BYTES && !too_deep(&whole) {
-                return Ok(journal.append(whole).await?);
+        let last = self.all_but_last_part(journal).await?;
+        journal.append_with(last, self.blobs()).await.map_err(not_stored)
+    }
+
+    /// Stores the record if the call's files are committed, and together with them.
+    pub(crate) async fn append_with_receipt(
+        &self,
+        journal: &dyn Journal,
+    ) -> Result<(), ExecutionError> {
+        let last = self.all_but_last_part(journal).await?;
+        journal.append_with_receipt(last, self.blobs()).await.map_err(not_stored)
+    }
+
+    /// Returns what completes the record, which is all of it unless it has to be stored in parts.
+    async fn all_but_last_part(&self, journal: &dyn Journal) -> Result<Value, ExecutionError> {
+        let whole = self.to_json().map_err(not_stored)?;
+        let text = serde_json::to_string(&whole).map_err(not_stored)?;
+        if text.len() <= PART_BYTES && !too_deep(&whole) {
+            return Ok(whole);
+        }
+        drop(whole);
+        let (mut rest, mut index) = (&*text, 0);
+        loop {
+            let (piece, after) = rest.split_at(rest.floor_char_boundary(PART_BYTES));
+            let part = Self::Part { index, last: after.is_empty(), text: piece.into() };
+            let part = part.to_json().map_err(not_stored)?;
+            if after.is_empty() {
+                return Ok(part);
             }
-            drop(whole);
-            let (mut rest, mut index) = (&*text, 0);
-            loop {
-                let (piece, after) = rest.split_at(rest.floor_char_boundary(PART_BYTES));
-                let part = Self::Part { index, last: after.is_empty(), text: piece.into() };
-                let position = journal.append(part.to_json()?).await?;
-                if after.is_empty() {
-                    return Ok(position);
-                }
-                (rest, index) = (after, index + 1);
+            journal.append(part).await.map_err(not_stored)?;
+            (rest, index) = (after, index + 1);
+        }
+    }
+
+    /// Returns the stored bytes that a replay or a resumption needs.
+    fn blobs(&self) -> Vec<Blob> {
+        let mut blobs = BTreeSet::new();
+        let exchanges = match self {
+            Self::Progress { exchanges, folder, .. } => {
+                blobs.extend(folder.files.values().flatten().map(File::blob));
+                exchanges
             }
+            Self::Snippet(snippet) => &snippet.exchanges,
+            Self::Part { .. } => return Vec::new(),
         };
-        stored.await.map_err(|error: Box<dyn std::error::Error + Send + Sync>| {
-            ExecutionError::Lost(format!(
-                "the session could not store the code's progress: {error}"
-            ))
-        })
+        blobs.extend(exchanges.iter().filter_map(|exchange| exchange.answer.as_ref()?.blob()));
+        blobs.into_iter().cloned().collect()
     }
 
     fn to_json(&self) -> serde_json::Result<Value> {
@@ -250,6 +308,10 @@ impl Record {
     fn from_json(data: serde_json::Result<Versioned<Self>>) -> Option<Self> {
         data.ok().filter(|stored| stored.version == VERSION).map(|stored| stored.record)
     }
+}
+
+fn not_stored(error: impl Display) -> ExecutionError {
+    ExecutionError::Lost(format!("the session could not store the code's progress: {error}"))
 }
 
 /// A record as it was found.

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, slice, sync::Arc, time::Duration};
 
 use adk_core::{
     code::{ExecutionError, ExecutionStatus},
+    file::Files,
     tool::Journal,
 };
 
@@ -42,13 +43,14 @@ impl Replay {
         grants: &Grants,
         memory: Option<u64>,
         journal: &dyn Journal,
+        files: Option<&Files>,
     ) -> Result<Live, ExecutionError> {
         loop {
             let mut live = match live.take() {
                 Some(live) => live,
                 None => Live::from_checkpoint(grants, memory, journal).await?,
             };
-            if self.apply_new_records(&mut live, journal).await? {
+            if self.apply_new_records(&mut live, journal, files).await? {
                 return Ok(live);
             }
         }
@@ -59,16 +61,23 @@ impl Replay {
         &mut self,
         live: &mut Live,
         journal: &dyn Journal,
+        files: Option<&Files>,
     ) -> Result<bool, ExecutionError> {
         let mut reader = Reader::new(journal, live.position);
         let mut checkpoint_due = false;
         while let Some(Found { position, record, .. }) = reader.next().await? {
             let mut time = Duration::ZERO;
             match record {
+                Some(Record::Snippet(snippet)) if snippet.kept && live.ticket.is_some() => {
+                    if live.ticket.take() != snippet.ticket {
+                        return Ok(false);
+                    }
+                    (time, checkpoint_due) = (Duration::from_millis(snippet.elapsed_ms), true);
+                }
                 Some(Record::Snippet(snippet))
                     if snippet.kept && !self.skipped.contains(&position) =>
                 {
-                    let Some(used) = self.apply(live, position, *snippet).await? else {
+                    let Some(used) = self.apply(live, position, *snippet, files).await? else {
                         return Ok(false);
                     };
                     (time, checkpoint_due) = (used, true);
@@ -83,7 +92,8 @@ impl Replay {
                 return Ok(false);
             }
         }
-        Ok(true)
+        // Without a record, the snippet's files were undone, and so its variables must be.
+        Ok(live.ticket.is_none())
     }
 
     pub(super) async fn checkpoint(&mut self, live: &mut Live, journal: &dyn Journal) -> bool {
@@ -98,13 +108,14 @@ impl Replay {
         live: &mut Live,
         position: u64,
         snippet: Snippet,
+        files: Option<&Files>,
     ) -> Result<Option<Duration>, ExecutionError> {
         let Snippet { job, reach, elapsed_ms, exchanges, outcome, .. } = snippet;
         // A busier machine must not cost the session a snippet that ran in time before.
         let timeout_ms = job.timeout_ms.saturating_add(elapsed_ms.saturating_mul(4)).max(5000);
         let job = Arc::new(Job { timeout_ms, ..Arc::unwrap_or_clone(job) });
         let mut recorded = Recorded { exchanges: exchanges.iter(), diverged: false };
-        let (result, time) = snippet::run(&mut live.link, &job, &mut recorded).await?;
+        let (result, time) = snippet::run(&mut live.link, &job, &mut recorded, files).await?;
         let start =
             || job.code.trim().lines().next().unwrap_or("").chars().take(60).collect::<String>();
         if result.status == ExecutionStatus::Crashed && position > self.retried {
@@ -161,6 +172,7 @@ struct Recorded<'a> {
 
 impl Answerer for Recorded<'_> {
     const ORDER: fn(Arc<Job>) -> Order = Order::Replay;
+    const STORE_FAILED: fn(String) -> ExecutionError = ExecutionError::Unavailable;
 
     async fn answer(
         &mut self,

@@ -7,6 +7,7 @@ use adk_core::{
         ExecutionContext, ExecutionError, ExecutionRequest, ExecutionResult, ExecutionStatus,
         SandboxPolicy,
     },
+    file::Files,
     tool::Journal,
 };
 use serde_json::json;
@@ -14,10 +15,12 @@ use serde_json::json;
 use super::{
     live::Live,
     local::LocalJournal,
-    record::{Exchange, Job, Reader, Record, Rules, Snippet},
+    record::{
+        Dialect, Exchange, FolderChanges, Job, Reader, Record, Rules, Snippet, random_number,
+    },
     replay::Replay,
 };
-use crate::{grants::Grants, host::Host, snippet};
+use crate::{folder::Folder, grants::Grants, host::Host, snippet};
 
 pub(crate) struct Session {
     grants: Arc<Grants>,
@@ -42,7 +45,7 @@ struct Terms {
 /// What the journal has of a call that is entered again.
 enum Earlier {
     Ended(Box<ExecutionResult>),
-    Unfinished(Vec<Exchange>, Rules),
+    Unfinished(Vec<Exchange>, Rules, FolderChanges),
 }
 
 impl Session {
@@ -71,13 +74,18 @@ impl Session {
         let (reach, memory) = self.agree(policy, &context)?;
         let journal = context.journal.clone().unwrap_or_else(|| self.local.clone());
         let journal = &*journal;
-        let (earlier, rules) = match earlier(journal, &context, request.code()).await? {
+        let (earlier, rules, changes) = match earlier(journal, &context, request.code()).await? {
             Earlier::Ended(result) => return Ok(*result),
-            Earlier::Unfinished(exchanges, rules) => (exchanges, rules),
+            Earlier::Unfinished(exchanges, rules, changes) => (exchanges, rules, changes),
         };
         let gate = context.tools.as_deref();
-        let mut host = Host::new(&grants, policy, journal, gate, earlier, rules)?;
-        let mut live = self.interpreter(memory, journal).await?;
+        let files = context.session_files.as_ref();
+        let folder = match files.filter(|_| rules.dialect == Dialect::Extended) {
+            Some(files) => Some(Folder::open(files, &policy.mounts, changes).await?),
+            None => None,
+        };
+        let mut host = Host::new(&grants, policy, journal, gate, earlier, rules, folder)?;
+        let mut live = self.interpreter(memory, journal, files).await?;
 
         let job = Arc::new(Job {
             code: request.code().into(),
@@ -88,7 +96,7 @@ impl Session {
             dialect: rules.dialect,
             seed: rules.seed,
         });
-        let (mut result, time) = snippet::run(&mut live.link, &job, &mut host).await?;
+        let (mut result, time) = snippet::run(&mut live.link, &job, &mut host, files).await?;
         let kept = self.persistent && !result.status.is_cut_short();
         if !kept {
             live.link.close().await;
@@ -101,20 +109,33 @@ impl Session {
             result.notes.push(note.into());
         }
 
-        let snippet = Snippet {
+        let mut folder = host.folder.take().filter(|_| !result.status.is_cut_short());
+        if let Some(folder) = &mut folder {
+            folder.store().await?;
+        }
+        // Variables that are kept while their files are not would tell the model of lost work.
+        let needs_receipt =
+            context.journal.is_some() && folder.as_ref().is_some_and(Folder::is_changed);
+        let ticket = needs_receipt.then(random_number);
+        let record = Record::Snippet(Box::new(Snippet {
             job,
             kept,
             reach: reach.clone(),
             elapsed_ms: milliseconds(time),
             exchanges: if kept { host.into_exchanges() } else { Vec::new() },
             outcome: result.clone().into(),
-        };
-        let position = Record::Snippet(Box::new(snippet)).append_to(journal).await?;
-        self.replay.mark_told(position);
-        if kept {
-            live.reach = reach;
-            live.advance(position, time);
-            self.live = self.replay.checkpoint(&mut live, journal).await.then_some(live);
+            ticket,
+        }));
+        (live.reach, live.ticket) = (reach, ticket);
+        if needs_receipt {
+            record.append_with_receipt(journal).await?;
+        } else {
+            live.advance(record.append_to(journal).await?, time);
+        }
+        folder.iter_mut().for_each(Folder::keep);
+        self.replay.mark_told(live.position);
+        if kept && (needs_receipt || self.replay.checkpoint(&mut live, journal).await) {
+            self.live = Some(live);
         }
         Ok(result)
     }
@@ -150,12 +171,13 @@ impl Session {
         &mut self,
         memory: Option<u64>,
         journal: &dyn Journal,
+        files: Option<&Files>,
     ) -> Result<Live, ExecutionError> {
         if !self.persistent {
             return Live::empty(&self.grants, memory).await;
         }
         let live = self.live.take().and_then(|mut live| live.link.is_alive().then_some(live));
-        self.replay.catch_up(live, &self.grants, memory, journal).await
+        self.replay.catch_up(live, &self.grants, memory, journal, files).await
     }
 
     /// Adds what the model must know to go on.
@@ -181,6 +203,9 @@ impl Session {
                 .notes
                 .push("Its changes to variables were undone. Earlier variables are kept.".into());
         }
+        if result.status.is_cut_short() && host.folder.as_ref().is_some_and(Folder::is_changed) {
+            result.notes.push("Its changes to the working folder were undone.".into());
+        }
         if result.status != ExecutionStatus::Success {
             result.notes.extend(host.calls_made());
         }
@@ -194,6 +219,7 @@ async fn earlier(
     code: &str,
 ) -> Result<Earlier, ExecutionError> {
     let (mut known, mut begun_in) = (Vec::new(), Rules::for_new(code));
+    let mut changes = FolderChanges::default();
     if let Some(call) = context.call_id.as_ref().filter(|_| context.resumed) {
         let mut reader = Reader::new(journal, 0);
         while let Some(found) = reader.next().await? {
@@ -202,7 +228,9 @@ async fn earlier(
                 Some(Record::Snippet(snippet)) => {
                     return Ok(Earlier::Ended(Box::new(snippet.outcome.into())));
                 }
-                Some(Record::Progress { exchanges, dialect, seed }) => {
+                Some(Record::Progress { exchanges, dialect, seed, folder }) => {
+                    changes.files.extend(folder.files);
+                    changes.folders = folder.folders;
                     known.extend(exchanges);
                     begun_in = Rules { dialect, seed };
                 }
@@ -214,7 +242,7 @@ async fn earlier(
             }
         }
     }
-    Ok(Earlier::Unfinished(known, begun_in))
+    Ok(Earlier::Unfinished(known, begun_in, changes))
 }
 
 /// Returns a digest of what code under `policy` can reach, whatever the order of its lists.

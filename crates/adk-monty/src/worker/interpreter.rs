@@ -10,7 +10,13 @@ use monty_types::{
 };
 use serde_json::Value;
 
-use super::{Port, compat, coroutines, gather, os, printer::Printer, value};
+use super::{
+    Port,
+    appends::{self, Appends},
+    compat, coroutines, gather, os,
+    printer::Printer,
+    value,
+};
 use crate::{
     prompt,
     protocol::{
@@ -64,7 +70,14 @@ impl Interpreter {
         let timed = limits.clone().max_duration(timeout);
         *repl.tracker_mut() = ResourceTracker::new(timed.clone());
         let printer = Printer::new(port, job.max_stdout_bytes);
-        let mut run = Run { job, printer, waiting: Vec::new(), waiting_bytes: 0, held: Vec::new() };
+        let mut run = Run {
+            job,
+            printer,
+            waiting: Vec::new(),
+            waiting_bytes: 0,
+            held: Vec::new(),
+            appends: Appends::default(),
+        };
         let inputs = job.input.iter().map(|input| ("input".into(), value::object(input))).collect();
         let mut notes = Vec::new();
         let mut step = match prepare(&mut repl, job, &mut notes) {
@@ -100,6 +113,7 @@ impl Interpreter {
                 }
             };
         };
+        run.send_appends()?;
         let mut ending = run.ending(&mut repl, outcome);
         ending.notes.extend(notes);
         if !job.functions.is_empty() && !ending.status.is_cut_short() {
@@ -150,6 +164,7 @@ struct Run<'a> {
     waiting_bytes: usize,
     /// Results that are given one at a time, when all of the code is blocked.
     held: Vec<(u32, ExtFunctionResult)>,
+    appends: Appends,
 }
 
 impl Run<'_> {
@@ -223,7 +238,9 @@ impl Run<'_> {
         self.waiting_bytes = 0;
         let (askers, calls): (Vec<_>, _) =
             self.waiting.drain(..).map(|it| ((it.id, it.wants_pair), it.call)).unzip();
-        let answers = self.ask(Report::Calls(calls).into())?;
+        self.send_appends()?;
+        self.appends.forget();
+        let (answers, _) = self.ask(Report::Calls(calls).into())?;
         let mut results = Vec::new();
         for ((id, wants_pair), answer) in askers.into_iter().zip(answers) {
             let result = result_of(&answer, |json| Some(value::object(json)));
@@ -236,7 +253,25 @@ impl Run<'_> {
         Ok(results)
     }
 
-    fn ask_os(&mut self, mut call: OsFunctionCall) -> io::Result<ExtFunctionResult> {
+    fn ask_os(&mut self, call: OsFunctionCall) -> io::Result<ExtFunctionResult> {
+        if let Some(count) = self.appends.hold(&call) {
+            return Ok(count.into());
+        }
+        self.send_appends()?;
+        let target = appends::target(&call).map(String::from);
+        let result = self.send_os(call)?;
+        match (target, &result) {
+            (Some(path), ExtFunctionResult::Return(_)) => self.appends.allow(path),
+            _ => self.appends.forget(),
+        }
+        Ok(result)
+    }
+
+    fn send_appends(&mut self) -> io::Result<()> {
+        self.appends.take().into_iter().try_for_each(|call| self.send_os(call).map(drop))
+    }
+
+    fn send_os(&mut self, mut call: OsFunctionCall) -> io::Result<ExtFunctionResult> {
         let raw = protocol::swap_data(&mut call, Vec::new());
         if raw.len() > MAX_FILE_BYTES {
             let message = "one write can take at most 32 MiB";
@@ -246,16 +281,20 @@ impl Run<'_> {
         if let OsFunctionCall::Getenv(lookup) = &mut question {
             lookup.default = MontyObject::None;
         }
-        let answers = self.ask(Frame { message: Report::Os(question), raw })?;
+        let (answers, file) = self.ask(Frame { message: Report::Os(question), raw })?;
         let answer = answers.first().ok_or(io::ErrorKind::InvalidData)?;
+        if answer.blob().is_some() {
+            return Ok(os::contents(&call, file));
+        }
         Ok(result_of(answer, |json| os::object(call, json)))
     }
 
-    fn ask(&mut self, question: Frame<Report>) -> io::Result<Vec<Arc<Answer>>> {
+    /// Returns the answers, and the bytes of the file that one names.
+    fn ask(&mut self, question: Frame<Report>) -> io::Result<(Vec<Arc<Answer>>, Vec<u8>)> {
         let port = self.printer.port()?;
         port.send(question)?;
-        match port.receive()?.message {
-            Order::Answers(answers) => Ok(answers),
+        match port.receive()? {
+            Frame { message: Order::Answers(answers), raw } => Ok((answers, raw)),
             _ => Err(io::ErrorKind::InvalidData.into()),
         }
     }
@@ -291,11 +330,10 @@ fn result_of(
     answer: &Answer,
     convert: impl FnOnce(&Value) -> Option<MontyObject>,
 ) -> ExtFunctionResult {
+    let misfit = || MontyException::runtime_error("the host's answer does not fit the call").into();
     match answer {
-        Answer::Value(json) => match convert(json) {
-            Some(object) => object.into(),
-            None => MontyException::runtime_error("the host's answer does not fit the call").into(),
-        },
+        Answer::Value(json) => convert(json).map_or_else(misfit, Into::into),
+        Answer::File(_) => misfit(),
         Answer::Raise { kind, message } => {
             let kind = kind.parse().unwrap_or(ExcType::RuntimeError);
             MontyException::new(kind, Some(message.clone())).into()

@@ -1,5 +1,6 @@
 //! The interpreter's side: the process or thread that runs snippets.
 
+mod appends;
 mod compat;
 #[cfg(target_os = "linux")]
 mod confine;

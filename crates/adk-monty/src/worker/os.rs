@@ -4,10 +4,14 @@
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use jiff::{Timestamp, civil::DateTime, tz::Offset};
-use monty_types::{MontyDate, MontyDateTime, MontyFileHandle, MontyObject, OsFunctionCall};
+use monty_types::{
+    ExcType, ExtFunctionResult, MontyDate, MontyDateTime, MontyException, MontyFileHandle,
+    MontyObject, OsFunctionCall,
+};
 use serde_json::Value;
 
 use super::value;
+use crate::os::plain_text;
 
 /// Returns `None` if `answer` does not fit `call`.
 pub(super) fn object(call: OsFunctionCall, answer: &Value) -> Option<MontyObject> {
@@ -54,6 +58,20 @@ pub(super) fn object(call: OsFunctionCall, answer: &Value) -> Option<MontyObject
         }
         _ => value::object(answer),
     })
+}
+
+/// Returns what reading a file of the working folder gives.
+pub(super) fn contents(call: &OsFunctionCall, bytes: Vec<u8>) -> ExtFunctionResult {
+    if !matches!(call, OsFunctionCall::ReadText(_)) {
+        return MontyObject::Bytes(bytes).into();
+    }
+    match String::from_utf8(bytes) {
+        Ok(text) => MontyObject::String(plain_text(text)).into(),
+        Err(error) => {
+            let message = format!("'utf-8' codec can't decode the file: {error}");
+            MontyException::new(ExcType::UnicodeDecodeError, Some(message)).into()
+        }
+    }
 }
 
 fn civil(microseconds: &Value, offset_seconds: i32) -> Option<DateTime> {

@@ -51,7 +51,7 @@ async fn text_files_can_be_read_however_they_were_saved() {
         eval(&repl, "[line for line in open('/m/f', newline='')]").await,
         json!(["a\r", "é\r"])
     );
-    assert_says(run(&repl, "open('f')").await.notes, "no working directory");
+    assert_says(run(&repl, "open('f')").await.notes, "description names them");
     for utf_16 in [b"\xff\xfe\xac\x20\r\0\n\0", b"\xfe\xff\x20\xac\0\r\0\n"] {
         save(utf_16);
         for encoding in ["None", "'utf-16'", "'utf-8-sig'", "'latin-1'"] {

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod calls;
+mod folder;
 mod gather;
 mod grants;
 mod hostile;
@@ -60,6 +61,7 @@ async fn raised(executor: &dyn CodeExecutor, code: &str) -> String {
 fn context(journal: &MemoryJournal, call: &str) -> ExecutionContext {
     let mut context = ExecutionContext::default();
     context.journal = Some(std::sync::Arc::new(journal.for_call(call)));
+    context.session_files = Some(journal.files().clone());
     context.call_id = Some(call.into());
     context
 }

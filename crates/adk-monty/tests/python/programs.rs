@@ -59,3 +59,9 @@ async fn modules_work_as_on_cpython() {
 async fn exercises_run_as_on_cpython() {
     compare(include_str!("programs/exercises.txt")).await;
 }
+
+#[tokio::test]
+#[ignore = "needs python3"]
+async fn files_work_as_on_cpython() {
+    compare(include_str!("programs/files.txt")).await;
+}

@@ -263,3 +263,37 @@ async fn what_the_journal_cannot_store_is_undone_and_has_no_effect() {
     }
     assert!(!folder.path().join("f").exists());
 }
+
+#[tokio::test]
+async fn a_stored_snippet_replays_without_what_was_added_since() {
+    let code = "failed = []
+try: sum([True])
+except TypeError: failed.append('sum')
+try: import csv
+except ImportError: failed.append('csv')
+try: open('a', 'w')
+except PermissionError: failed.append('open')
+rounded = round(2.675, 2)";
+    let mut swap = stored("failed[0], failed[1] = 0, 0", Value::Null);
+    swap["snippet"]["outcome"]["status"] = "failed".into();
+    let mut first = stored(code, Value::Null);
+    let mut question = adk_core::internal::digest("os:open", &json!(["a", "w"]));
+    question.truncate(16);
+    let answer = json!({"raise": {"kind": "PermissionError", "message": "Permission denied: 'a'"}});
+    first["snippet"]["exchanges"] = json!([{"number": 0, "question": question, "answer": answer}]);
+
+    let journal = journal_of([first, swap]).await;
+    let result = run_in(&repl(), &journal, "[failed, rounded, sum([True]), round(2.675, 2)]").await;
+    let expected = json!([["sum", "csv", "open"], 2.68, 1, 2.67]);
+    assert_eq!((result.output, result.notes), (Some(expected), vec![]));
+}
+
+#[tokio::test]
+async fn random_numbers_differ_between_sessions_and_come_back_in_a_replay() {
+    let code = "import random\ndrawn = random.getrandbits(50)\ndrawn";
+    let journal = MemoryJournal::new();
+    let first = run_in(&repl(), &journal, code).await.output;
+    assert_ne!(run_in(&repl(), &MemoryJournal::new(), code).await.output, first);
+    journal.save_checkpoint(Vec::new()).await.unwrap();
+    assert_eq!(run_in(&repl(), &journal, "drawn").await.output, first);
+}

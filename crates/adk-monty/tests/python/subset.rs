@@ -81,7 +81,7 @@ async fn code_may_take_the_names_of_built_ins() {
 async fn every_module_that_the_hint_offers_can_be_imported() {
     let repl = repl();
     let hint = run(&repl, "import numpy").await.notes.concat();
-    let modules = hint.split_once(" are ").unwrap().1.split_once('.').unwrap().0;
+    let modules = hint.split_once(" are ").unwrap().1.split_once(". ").unwrap().0;
     assert!(modules.contains("json, math"));
     eval(&repl, &format!("import {modules}")).await;
 }
