@@ -54,7 +54,7 @@ pub(crate) fn hint(error: &MontyException) -> Option<String> {
             "leave that argument out here."
         }
         ExcType::TypeError if says("'_io.") && says("not iterable") => {
-            "open the file as text, or loop over .readlines() here."
+            "open the file again, or loop over .readlines() here."
         }
         ExcType::UnicodeDecodeError if says("codec") => {
             "name the encoding. Text from Excel or Windows often needs encoding='cp1252'."

@@ -129,7 +129,8 @@ async fn a_resumed_snippet_has_its_earlier_changes_once() {
         f.write('1')\nf.write('2')\nawait send()\nf.write('3')\nos.listdir()";
     let enter = async |resumed| {
         let (repl, mut context) = (repl(), context(&journal, "call"));
-        (context.tools, context.resumed) = (Some(tool.clone()), resumed);
+        context.tools = Some(tool.clone());
+        context.resumed = resumed;
         repl.execute_with(request(&repl, code), context).await
     };
     assert!(matches!(enter(false).await, Err(ExecutionError::Suspended(_))));
