@@ -159,6 +159,18 @@ pub(crate) enum Sessions {
     /// Find what was said, in every app and user unless --app, --user or --session is given
     #[command(after_help = "Example:\n  adk sessions search invoice for March --limit 3")]
     Search(search::Options),
+    /// Make a new session from the first turns of one, and print its id
+    #[command(after_help = "Examples:\n  adk sessions fork notes --at 3\n  \
+                            adk sessions fork notes --at 3 --to second-try")]
+    Fork {
+        id: Option<String>,
+        /// The last turn to keep, as `show` numbers them [default: all of them]
+        #[arg(long, value_name = "TURN")]
+        at: Option<u64>,
+        /// The new session's id [default: a random one]
+        #[arg(long, value_name = "ID")]
+        to: Option<String>,
+    },
     /// List a session's files, or save them
     #[command(after_help = "Examples:\n  adk sessions files notes --out .\n  \
                             adk sessions files notes chart.png --file-version 0")]

@@ -8,6 +8,7 @@ mod eval;
 mod failure;
 mod files;
 mod follow;
+mod fork;
 mod logging;
 mod search;
 mod serve;

@@ -14,7 +14,7 @@ use crate::{
     args::Sessions,
     config,
     failure::{Exit, Failure},
-    files,
+    files, fork,
     show::{
         describe::{self, Detail},
         terminal::{self, Tone},
@@ -40,6 +40,10 @@ async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Fa
         Sessions::List => list(setup, store).await,
         Sessions::Show { id } => show(setup, sessions, &find(setup, sessions, id).await?).await,
         Sessions::Search(options) => crate::search::execute(setup, store, options).await,
+        Sessions::Fork { id, at, to } => {
+            let from = find(setup, sessions, id).await?;
+            fork::execute(setup, store, &from, to, at).await
+        }
         Sessions::Files(which) => {
             let key = find(setup, sessions, which.id.clone()).await?;
             files::execute(setup, sessions, &key, which).await
@@ -191,8 +195,10 @@ struct Reader {
 impl Reader {
     fn print(&mut self, event: &Event) {
         self.summary.apply(event);
-        if let EventKind::Reply(reply) = &event.kind {
-            self.usage += reply.usage.unwrap_or_default();
+        match &event.kind {
+            EventKind::Reply(reply) => self.usage += reply.usage.unwrap_or_default(),
+            EventKind::Summarised(summary) => self.usage += summary.usage.unwrap_or_default(),
+            _ => {}
         }
         let branch = event.branch.as_deref();
         let print = |tone, text: &str| terminal::line(tone, &describe::in_branch(branch, text));

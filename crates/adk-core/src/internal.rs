@@ -7,7 +7,7 @@ pub use crate::{
     },
     model::{
         admit::{Ticket, admit},
-        estimate::fewest_tokens,
+        estimate::{fewest_tokens, text as estimated_tokens},
     },
     signature::Signature,
 };

@@ -200,7 +200,7 @@ impl Summary {
                     open.acting_since = None;
                 }
             }
-            EventKind::Receipt(receipt) => {
+            EventKind::Receipt(receipt) | EventKind::Carried(receipt) => {
                 let id = &receipt.result.call;
                 self.open.remove(id);
                 if receipt.in_doubt() {

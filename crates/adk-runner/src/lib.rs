@@ -48,7 +48,7 @@ pub use crate::{
     control::RunHandle,
     error::{BuildError, RunError, SteerError},
     log::RunEvent,
-    session::{Input, Resume, Run, Session},
+    session::{Input, Resume, Run, Session, fork},
     step::Window,
     turn::{Budget, Task},
 };

@@ -1,7 +1,8 @@
-//! Cuts text to a length, always saying so, and marks results with notices.
+//! Cuts text to a length, and marks results with notices.
 
 use std::borrow::Cow;
 
+use adk_core::internal::estimated_tokens;
 use serde_json::{Map, Value};
 
 /// Returns the byte offset after `chars` characters, unless the text has no more than that.
@@ -9,17 +10,33 @@ fn offset(text: &str, chars: usize) -> Option<usize> {
     (text.len() > chars).then(|| text.char_indices().nth(chars))?.map(|(offset, _)| offset)
 }
 
-/// Returns the first `chars` characters and a notice, or nothing if the text has no more.
-pub(crate) fn head(text: &str, chars: usize) -> Option<String> {
-    let (kept, rest) = text.split_at(offset(text, chars)?);
-    Some(format!("{kept}\n[{} more characters are not shown]", rest.chars().count()))
+/// Returns the first `chars` characters.
+pub(crate) fn head(text: &str, chars: usize) -> &str {
+    &text[..offset(text, chars).unwrap_or(text.len())]
+}
+
+/// Returns the last `chars` characters.
+pub(crate) fn tail(text: &str, chars: usize) -> &str {
+    let start = text.char_indices().rev().take(chars).last();
+    &text[start.map_or(text.len(), |(start, _)| start)..]
+}
+
+/// Returns the longest start of `text` that is estimated at no more than `tokens`.
+pub(crate) fn within(text: &str, tokens: u64) -> &str {
+    let mut end = text.len().min((tokens as usize).saturating_mul(3));
+    loop {
+        let start = &text[..text.floor_char_boundary(end)];
+        match estimated_tokens(start) {
+            size if size <= tokens => return start,
+            size => end = (start.len() as u64 * tokens / size) as usize,
+        }
+    }
 }
 
 /// Returns `chars` characters from both ends around a notice, or nothing if the text has no more.
 pub(crate) fn head_and_tail(text: &str, chars: usize) -> Option<String> {
     let hidden = text.chars().count().checked_sub(chars).filter(|hidden| *hidden > 0)?;
-    let (head, rest) = text.split_at(offset(text, chars / 2)?);
-    let tail = offset(rest, hidden).map_or("", |start| &rest[start..]);
+    let (head, tail) = (head(text, chars / 2), tail(text, chars - chars / 2));
     Some(format!("{head}\n[{hidden} characters are not shown]\n{tail}"))
 }
 

@@ -52,6 +52,8 @@ export class Turns {
       (event.type === "ended" && event.reason === "abandoned") ||
       event.type === "decided" ||
       event.type === "files" ||
+      event.type === "forked" ||
+      event.type === "carried" ||
       event.type === "state";
     const run = turn.runs.at(-1);
     if (run && !turn.ended && !late) run.to = event.time_ms;
@@ -83,6 +85,16 @@ export class Turns {
       case "window":
         note("Window", "The model sees less of the conversation from here on.");
         break;
+      case "summarised":
+        note(event.error ? "No summary" : "Summary", event.error ?? event.text);
+        addUsage(turn, event);
+        break;
+      case "forked":
+        note("Forked", `From ${event.session}. Later turns left behind: ${event.undone_turns}.`);
+        break;
+      case "carried":
+        note("Not undone", `${event.result.name} ${event.arguments ?? ""}`);
+        break;
       case "ended":
         if (!event.branch) turn.ended = event;
         break;
@@ -104,7 +116,7 @@ export class Turns {
   }
 }
 
-/** @param {Turn} turn @param {Reply} reply */
+/** @param {Turn} turn @param {Pick<Reply, "usage">} reply */
 function addUsage({ usage }, reply) {
   usage.input_tokens += reply.usage?.input_tokens ?? 0;
   usage.output_tokens += reply.usage?.output_tokens ?? 0;

@@ -112,6 +112,9 @@ export type Entry =
   | (Stored<"approval_requested"> & { call: ToolCall; reason: string })
   | (Stored<"decided"> & { call: string; approved: boolean })
   | (Stored<"suspended"> & { call: string })
+  | (Stored<"summarised"> & { text?: string; error?: string } & Pick<Reply, "usage">)
+  | (Stored<"forked"> & { session: string; undone_turns: number })
+  | (Stored<"carried"> & { result: { name: string }; arguments?: string })
   | Stored<"resumed" | "window" | "files" | "state">;
 
 export type Frame =

@@ -66,6 +66,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .route(&session("/deny"), post(turns::decide::<false>))
         .route(&session("/steer"), post(turns::steer))
         .route(&session("/cancel"), post(turns::cancel))
+        .route(&session("/fork"), post(crate::native::fork::create))
         .route(&session("/events"), get(events::read))
         .route(&session("/receipts"), get(receipts::list))
         .route(&session("/files"), get(files::list))

@@ -52,6 +52,10 @@ pub(crate) struct Agent {
     pub(crate) window: Option<bool>,
     pub(crate) window_exchanges: Option<NonZeroUsize>,
     pub(crate) window_tokens: Option<NonZeroU64>,
+    pub(crate) earlier_result_chars: Option<usize>,
+    pub(crate) summarise: Option<bool>,
+    pub(crate) summary_model: Option<String>,
+    pub(crate) read_history: Option<bool>,
     pub(crate) refuse_repeats: bool,
     pub(crate) repair_arguments: Option<bool>,
 }

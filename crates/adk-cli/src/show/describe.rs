@@ -33,11 +33,28 @@ pub(crate) fn activity(kind: &EventKind, detail: Detail) -> Option<(Tone, String
             (Tone::Quiet, format!("Call {} is settled: it {verdict}.", settlement.call))
         }
         EventKind::Reply(reply) => (Tone::Warning, notices(reply)?),
-        EventKind::Window(window) if window.result_chars.is_some() => {
-            (Tone::Quiet, "The model is shown only part of the long results.".into())
+        EventKind::Window(window) => (Tone::Quiet, format!("Note: {window}.")),
+        EventKind::Summarised(summary) => match (&summary.error, detail) {
+            (Some(error), _) => {
+                (Tone::Warning, format!("warning: a summary failed: {}", one_line(error)))
+            }
+            (None, Detail::Whole) => {
+                let text = block(&summary.text.as_str().into(), detail);
+                (Tone::Quiet, format!("Summary by {}:{text}", one_line(&summary.model)))
+            }
+            (None, Detail::Brief) => return None,
+        },
+        EventKind::Forked(fork) => {
+            let (session, turns) = (one_line(&fork.session), fork.turns);
+            let all = turns + fork.undone_turns;
+            (Tone::Quiet, format!("Forked from {session}, with {turns} of its {all} turns."))
         }
-        EventKind::Window(_) => {
-            (Tone::Quiet, "The model no longer sees the earliest turns.".into())
+        EventKind::Carried(receipt) => {
+            let verdict =
+                if receipt.in_doubt() || receipt.partial { "may have taken" } else { "took" };
+            let (name, call) = (one_line(&receipt.result.name), &receipt.result.call);
+            let arguments = one_line(receipt.arguments.as_deref().unwrap_or_default());
+            (Tone::Warning, format!("Not undone: {name} [{call}] {verdict} effect: {arguments}"))
         }
         _ => return None,
     })

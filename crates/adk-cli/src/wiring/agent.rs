@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use adk_core::{MemoryStore, Tool, ToolError, Toolset, async_trait, model::Cost};
 use adk_runner::{
-    Agent, AgentBuilder, Budget, Task, Window,
+    Agent, AgentBuilder, Budget, Task,
     policy::{Command, Commands, Memory, RepeatLimit, Slot},
 };
 use futures_util::future::try_join_all;
@@ -102,15 +102,11 @@ impl Setup {
             }
             budget = budget.cost(Cost::from_dollars(dollars));
         }
-        let mut window = Window::default();
-        window = config.window_exchanges.map_or(window, |n| window.exchanges(n.get(), n.get() / 2));
-        window = config.window_tokens.map_or(window, |n| window.tokens(n.get(), n.get() / 2));
-        let window = config.window.unwrap_or(true).then_some(window);
-        let agent = Agent::builder(models.with_fallback(model)?).settings(model.settings()?);
-        Ok(agent
+        let agent = Agent::builder(models.with_fallback(model)?)
+            .settings(model.settings()?)
             .budget(budget)
-            .window(window)
-            .repair_arguments(config.repair_arguments.unwrap_or(true)))
+            .repair_arguments(config.repair_arguments.unwrap_or(true));
+        self.with_context(agent, models)
     }
 
     async fn supply(&self, memory: &Memory) -> Result<Supply, Failure> {

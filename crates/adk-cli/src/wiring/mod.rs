@@ -2,6 +2,7 @@
 
 mod agent;
 mod choice;
+mod context;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod model;

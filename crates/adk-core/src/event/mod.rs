@@ -1,12 +1,13 @@
 //! The entries of a session's log. Their JSON form is the stored format.
 
 mod call;
+mod history;
 mod stored;
 mod turn;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{call::*, stored::Unreadable, turn::*};
+pub use self::{call::*, history::*, stored::Unreadable, turn::*};
 use crate::{
     Message, Outcome, Part, Scope, State, StoreError,
     file::{Blob, File, FileChanges},
@@ -60,7 +61,7 @@ impl Event {
             EventKind::Receipt(receipt) if receipt.in_doubt() || receipt.partial => {
                 Some(Topic::doubts())
             }
-            EventKind::Settled(_) => Some(Topic::doubts()),
+            EventKind::Settled(_) | EventKind::Carried(_) => Some(Topic::doubts()),
             EventKind::Window(_) if self.branch.is_none() => Some(Topic::window()),
             EventKind::Record(record) => Some(Topic::journal(self.branch.as_deref(), &record.tool)),
             EventKind::Files(_) => Some(Topic::files()),
@@ -100,7 +101,9 @@ impl Event {
         let deep = match &self.kind {
             EventKind::Input(input) => deep_message(&input.message),
             EventKind::Reply(reply) => deep_message(&reply.message),
-            EventKind::Receipt(receipt) => too_deep(&receipt.result.content),
+            EventKind::Receipt(receipt) | EventKind::Carried(receipt) => {
+                too_deep(&receipt.result.content)
+            }
             EventKind::Record(record) => too_deep(&record.data),
             EventKind::Files(changes) => changes.metadata.as_ref().is_some_and(too_deep),
             EventKind::Unreadable(_) if self.unchanged_source().is_none() => {
@@ -128,7 +131,8 @@ impl Topic {
         Self(format!("input:{key}"))
     }
 
-    /// The receipts that left an effect in doubt or failed part way, and their settlements.
+    /// The receipts that left an effect in doubt or failed part way, those that a fork carried
+    /// over, and their settlements.
     pub fn doubts() -> Self {
         Self("doubts".into())
     }
@@ -183,6 +187,12 @@ pub enum EventKind {
     Record(Record),
     /// The window moved.
     Window(Window),
+    /// A model was asked to summarise what leaves the window.
+    Summarised(Summarised),
+    /// The session was forked from another.
+    Forked(Forked),
+    /// A call of a turn that the fork did not keep took effect, or may have.
+    Carried(Receipt),
     /// A run took up a turn that had stopped.
     Resumed,
     /// A run ended.

@@ -1,4 +1,4 @@
-//! What the log says of a conversation: its inputs, its replies and its window.
+//! What the log says of a conversation: its inputs and its replies.
 
 use std::fmt;
 
@@ -29,13 +29,25 @@ pub struct Input {
     /// Whether plugins did not let the turn begin. Later turns then do not show it to the model.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub withheld: bool,
+    /// What the model is told before the message, in the first turn after a fork.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub notice: Option<String>,
 }
 
 impl Input {
     /// Makes the start of a turn, with a fresh invocation id.
     pub fn new(message: Message) -> Self {
         let invocation = crate::internal::random_id();
-        Self { invocation, message, key: None, target: None, recalled: Vec::new(), withheld: false }
+        let recalled = Vec::new();
+        Self {
+            invocation,
+            message,
+            key: None,
+            target: None,
+            recalled,
+            withheld: false,
+            notice: None,
+        }
     }
 }
 
@@ -173,25 +185,4 @@ pub enum Omission {
     UnansweredTurns,
     /// All turns before this one.
     EarlierTurns,
-}
-
-/// The part of the log that the model sees from now on.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Window {
-    /// The position of the first input that is shown, or 0 for all of them.
-    pub anchor: u64,
-    /// The characters that are shown of each result of the current turn, if they had to be cut.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub result_chars: Option<usize>,
-    /// The calls of earlier turns that were in doubt when the anchor moved, as the model is told.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub doubts: Vec<String>,
-}
-
-impl Window {
-    /// Makes a window.
-    pub fn new(anchor: u64, result_chars: Option<usize>) -> Self {
-        Self { anchor, result_chars, doubts: Vec::new() }
-    }
 }

@@ -11,7 +11,7 @@ const MEDIA_BYTES_PER_TOKEN: u64 = 500;
 
 /// Many tokenizers spend a token on every digit and most punctuation, a token on every three to
 /// four letters, and up to a token on every byte of a rare script.
-pub(crate) fn text(text: &str) -> u64 {
+pub fn text(text: &str) -> u64 {
     let twelfths = text.bytes().map(|byte| match byte {
         b'a'..=b'z' | b' ' => 4,
         b'A'..=b'Z' | 0x80.. => 8,

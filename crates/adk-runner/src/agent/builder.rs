@@ -12,7 +12,7 @@ use crate::{
     catalog::{Action, Entry, ToolSources},
     error::BuildError,
     policy::RepeatLimit,
-    step::{Prompt, Window},
+    step::{Prompt, Summariser, Window, WindowRule, history},
     turn::{Budget, Definition, Task, TaskPolicy, delegation_spec},
 };
 
@@ -25,6 +25,7 @@ pub struct AgentBuilder {
     entries: Vec<Result<Entry, String>>,
     toolsets: Vec<Arc<dyn Toolset>>,
     task: Option<Task>,
+    reads_history: Option<bool>,
 }
 
 impl AgentBuilder {
@@ -35,7 +36,9 @@ impl AgentBuilder {
             prompt: Prompt {
                 model,
                 request: ModelRequest::default(),
-                window: Some(Window::default()),
+                window: WindowRule::Fitted,
+                earlier_result_chars: None,
+                summariser: None,
                 repairs_arguments: false,
             },
             tools: Arc::default(),
@@ -48,7 +51,13 @@ impl AgentBuilder {
             views: Arc::default(),
             dropped: Arc::default(),
         };
-        Self { definition, entries: Vec::new(), toolsets: Vec::new(), task: None }
+        Self {
+            definition,
+            entries: Vec::new(),
+            toolsets: Vec::new(),
+            task: None,
+            reads_history: None,
+        }
     }
 
     /// Sets the name, which is `assistant` by default. It is the app of the agent's sessions, and
@@ -117,9 +126,37 @@ impl AgentBuilder {
         self
     }
 
-    /// Sets how much of the conversation the model sees. With `None` it sees all of it.
+    /// Sets fixed marks for how much of the conversation the model sees. With `None` it sees every
+    /// turn. Without this call, it sees as much as fits well within its input limit.
     pub fn window(mut self, window: impl Into<Option<Window>>) -> Self {
-        self.definition.prompt.window = window.into();
+        self.definition.prompt.window = window.into().map_or(WindowRule::Whole, WindowRule::Fixed);
+        self
+    }
+
+    /// Cuts each result to this many characters once its turn is over. The default is 1,500 with a
+    /// [`Window`], and otherwise a result stays whole while there is room.
+    pub fn earlier_result_chars(mut self, chars: usize) -> Self {
+        self.definition.prompt.earlier_result_chars = Some(chars);
+        self
+    }
+
+    /// Has the agent's model summarise what leaves the window. Each summary is one more request,
+    /// which counts against the turn's tokens and cost.
+    pub fn summarise(mut self) -> Self {
+        self.definition.prompt.summariser = Some(Summariser::Own);
+        self
+    }
+
+    /// Has another model summarise what leaves the window, with settings of its own.
+    pub fn summarise_with(mut self, model: impl Model + 'static, settings: Settings) -> Self {
+        self.definition.prompt.summariser = Some(Summariser::Other(Arc::new(model), settings));
+        self
+    }
+
+    /// Says whether the model is offered the tool `read_history` once something is not shown to it.
+    /// By default it is, if the agent has any other tool.
+    pub fn read_history(mut self, offered: bool) -> Self {
+        self.reads_history = Some(offered);
         self
     }
 
@@ -151,7 +188,7 @@ impl AgentBuilder {
 
     /// Checks the description and compiles the tools' schemas.
     pub fn build(self) -> Result<Agent, BuildError> {
-        let Self { mut definition, mut entries, toolsets, task } = self;
+        let Self { mut definition, mut entries, toolsets, task, reads_history } = self;
         SessionKey::new(&*definition.name, "-", "-").check().map_err(|_| {
             BuildError("an agent's name must have 1 to 256 bytes and no control characters".into())
         })?;
@@ -168,6 +205,10 @@ impl AgentBuilder {
             definition.plugins.splice(..0, policies);
         } else if definition.store.is_none() {
             definition.store = Some(Arc::new(MemoryStore::new()));
+        }
+        if reads_history != Some(false) {
+            let even_alone = reads_history.is_some();
+            entries.push(Entry::new(history::spec(), Action::ReadHistory { even_alone }));
         }
         let entries = entries.into_iter().collect::<Result<_, _>>().map_err(BuildError)?;
         definition.tools = Arc::new(ToolSources::new(entries, toolsets).map_err(BuildError)?);

@@ -27,6 +27,11 @@ pub(crate) enum Action {
     /// Runs the specialist that has this place among the agent's.
     Delegate(usize),
     Complete,
+    /// Reads what the model is no longer shown. Any other tool of its name takes its place.
+    ReadHistory {
+        /// Whether an agent that has no other tool has it too.
+        even_alone: bool,
+    },
 }
 
 impl Entry {
@@ -57,13 +62,20 @@ impl Entry {
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub(crate) specs: Arc<Vec<Arc<ToolSpec>>>,
+    /// The same, and the tool that reads the history, if the agent has it.
+    pub(crate) specs_with_history: Option<Arc<Vec<Arc<ToolSpec>>>>,
     by_wire_name: HashMap<String, Arc<Entry>>,
 }
 
 impl Catalog {
     fn new(entries: impl Iterator<Item = Arc<Entry>>) -> Result<Self, String> {
         let (mut specs, mut by_wire_name) = (Vec::new(), HashMap::new());
+        let mut history = None;
         for entry in entries {
+            if let Action::ReadHistory { even_alone } = entry.action {
+                history = Some((entry, even_alone));
+                continue;
+            }
             let spec = entry.spec.clone();
             if let Some(other) = by_wire_name.insert(wire_name(&spec.name).into_owned(), entry) {
                 let (one, other) = (&other.spec.name, &spec.name);
@@ -73,7 +85,16 @@ impl Catalog {
             }
             specs.push(spec);
         }
-        Ok(Self { specs: Arc::new(specs), by_wire_name })
+        // The model of an agent without tools may be one that cannot call any.
+        let mut specs_with_history = None;
+        if let Some((entry, even_alone)) = history
+            && (even_alone || !specs.is_empty())
+            && !by_wire_name.contains_key(&entry.spec.name)
+        {
+            specs_with_history = Some(Arc::new([&specs[..], &[entry.spec.clone()]].concat()));
+            by_wire_name.insert(entry.spec.name.clone(), entry);
+        }
+        Ok(Self { specs: Arc::new(specs), specs_with_history, by_wire_name })
     }
 
     /// Finds a tool by its own name or by the name that a model knows.

@@ -18,7 +18,7 @@ use std::{
 
 use adk_core::{
     Effect, EventKind, StoreError, ToolCall,
-    event::{ApprovalRequest, Started},
+    event::{ApprovalRequest, Settlement, Settler, Started},
     internal::{digest, now_ms},
     plugin::{CallContext, CallDecision},
     store::Commit,
@@ -270,8 +270,25 @@ impl Gate<'_> {
                     Started::new(call.clone(), valid.signature.clone(), valid.entry.spec.effect);
                 (started.witnessed, started.retry_of) = (witnessed, retry_of);
                 self.branch.push(EventKind::Started(started));
+                if !resumed {
+                    self.release_carried(valid);
+                }
                 Passage::Admitted(Admitted { valid, resumed, _floor: floor })
             }
+        }
+    }
+
+    /// Once a person has allowed the repeat of an effect that a fork carried over, that effect is
+    /// accounted for, and holds up no later call.
+    fn release_carried(&self, valid: &Valid) {
+        let repeated = self.branch.log.view(|view| {
+            view.ledger.get(valid.id.as_str())?.repeats.as_ref()?;
+            let mut sure = view.carried().filter(|it| !it.in_doubt() && !it.partial);
+            let earlier = sure.rfind(|it| it.signature.as_ref() == Some(&valid.signature))?;
+            Some(Settlement::new(&*earlier.result.call, true, Settler::Person))
+        });
+        if let Some(settlement) = repeated {
+            self.branch.log.push(None, EventKind::Settled(settlement));
         }
     }
 

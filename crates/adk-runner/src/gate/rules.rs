@@ -209,9 +209,13 @@ fn needs_a_person(case: &Case) -> Option<Ruling> {
         }
         (Repetition::Unclear(earlier), _) if !repeat_is_approved(case) => {
             let call = &earlier.result.call;
+            let when = match case.view.is_carried(call) {
+                true => "in a turn that a fork undid",
+                false => "before an interruption",
+            };
             let reason = format!(
-                "it repeats call {call}, which took effect before an interruption; approve to do \
-                 it again, or deny to go on with that call's result"
+                "it repeats call {call}, which took effect {when}; approve to do it again, or \
+                 deny to go on with that call's result"
             );
             ask(reason, Some(call))
         }

@@ -103,7 +103,7 @@ fn ruling(log: &str, change: Change) -> String {
     };
     change(&mut setting);
     let Setting { spec, limits, now, target } = setting;
-    let (mut view, mut input) = (View::new(false), Input::new(Message::user("Go")));
+    let (mut view, mut input) = (View::default(), Input::new(Message::user("Go")));
     input.target = target;
     // `do` stands for a call that is proposed and started.
     let sentences = log.split(", ").flat_map(|sentence| match sentence.strip_prefix("do ") {

@@ -49,6 +49,8 @@ pub(crate) enum CallState {
 #[derive(Clone)]
 pub(crate) struct Closing {
     pub(crate) receipt: Arc<Receipt>,
+    /// The position of the receipt.
+    pub(crate) seq: u64,
     pub(crate) time_ms: u64,
     /// What has since become known of an effect that the receipt left in doubt.
     pub(crate) settlement: Option<Settlement>,

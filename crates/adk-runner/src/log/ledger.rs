@@ -240,7 +240,7 @@ impl Ledger {
             self.witnesses.insert(witness.target.clone(), index);
         }
         self.fatal |= receipt.fatal;
-        let closing = Closing { receipt, time_ms: event.time_ms, settlement: None };
+        let closing = Closing { receipt, seq: event.seq, time_ms: event.time_ms, settlement: None };
         self.calls[index].state = CallState::Closed(closing);
     }
 

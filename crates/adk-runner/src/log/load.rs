@@ -9,7 +9,7 @@ use adk_core::{
     EventKind, SessionKey, SessionStore, StoreError, event::Topic, internal::lock, store::Query,
 };
 
-use super::View;
+use super::{Folding, View};
 
 /// Events are read in pages, so that a long log is never in memory twice.
 const PAGE: usize = 512;
@@ -19,18 +19,19 @@ const CACHED_SESSIONS: usize = 64;
 
 impl View {
     /// Makes the view of a session without events.
-    pub(crate) fn new(windowed: bool) -> Self {
-        Self { windowed, ..Self::default() }
+    pub(crate) fn new(folding: Folding) -> Self {
+        Self { folding, ..Self::default() }
     }
 
     /// Reads the window, and from before it only what is still in doubt.
     pub(crate) async fn load(
         store: &dyn SessionStore,
         key: &SessionKey,
-        windowed: bool,
+        folding: Folding,
     ) -> Result<Self, StoreError> {
-        let mut view = Self::new(windowed);
-        let moves = Query::topic(Topic::window()).newest_first().limit(usize::from(windowed));
+        let mut view = Self::new(folding);
+        let moves =
+            Query::topic(Topic::window()).newest_first().limit(usize::from(folding.windowed));
         if let Some(EventKind::Window(window)) =
             store.read(key, moves).await?.first().map(|event| &event.kind)
             && window.anchor > 0
@@ -41,7 +42,8 @@ impl View {
                     EventKind::Receipt(receipt) => {
                         view.keep_if_unsettled(&Arc::new(receipt.clone()))
                     }
-                    EventKind::Settled(settlement) => drop(view.resolve(&settlement.call)),
+                    EventKind::Carried(receipt) => view.carry(event.seq, receipt),
+                    EventKind::Settled(settlement) => drop(view.resolve(settlement)),
                     _ => {}
                 }
             }

@@ -3,6 +3,7 @@
 mod branch;
 mod call;
 mod call_id;
+mod deeds;
 mod files;
 mod ledger;
 mod load;
@@ -25,7 +26,7 @@ pub(crate) use self::{
     outbox::Outbox,
     preview::{add_preview, preview},
     progress::Progress,
-    transcript::{Transcript, surround},
+    transcript::{Folding, Size, Transcript, surround},
     view::View,
     writer::Log,
 };

@@ -1,8 +1,10 @@
 //! The projection: the messages that the model sees of one thread.
 //!
-//! Within a turn, messages are only added. When the next turn begins, the finished one is
-//! rewritten once into its short form and never touched again, unless a server refuses it.
+//! Messages are only added, so a request begins as the one before it did, until the window moves or
+//! a server refuses something. What is given up then is gone from memory, and stays in the log.
 
+mod entry;
+mod narrowing;
 mod omissions;
 
 use std::{collections::VecDeque, sync::Arc};
@@ -12,10 +14,8 @@ use adk_core::{
     event::{Input, Window},
 };
 
-use crate::text;
-
-/// What is shown of each tool result of an earlier turn.
-const EARLIER_RESULT_CHARS: usize = 1_500;
+use self::entry::{Entry, Keep};
+pub(crate) use self::narrowing::{Deed, Size};
 
 /// Stands in for the reply of a turn that had none, since many chat templates refuse two user
 /// messages in a row.
@@ -24,38 +24,67 @@ const NO_REPLY: &str = "[No reply was given.]";
 /// Stands in for an input that a plugin did not let through.
 const WITHHELD: &str = "[A message is withheld here.]";
 
-#[derive(Clone, Default)]
+/// The settings of an agent that decide how its transcripts are folded.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Folding {
+    /// Whether all the stored moves of the window apply, or only the cuts that an overflow forced.
+    pub(crate) windowed: bool,
+    /// What is shown of each result once its turn is over.
+    pub(crate) earlier_result_chars: Option<usize>,
+}
+
+#[derive(Clone)]
 pub(crate) struct Transcript {
+    /// The entries of all turns, with the notices that belong to them.
     messages: Arc<Vec<Message>>,
-    /// The finished turns at the start of `messages`.
+    tokens: u64,
     earlier: VecDeque<Exchange>,
+    /// How many of `messages` belong to earlier turns.
     earlier_messages: usize,
-    earlier_tokens: u64,
-    /// The position of the current turn's input.
-    seq: u64,
-    /// The current turn's messages, uncut.
-    current: Vec<Message>,
+    current: Exchange,
     recalled: Vec<String>,
     /// Whether later turns must not show the current one.
     withheld: bool,
-    /// How the current turn failed, if its latest run did.
-    failure: Option<Arc<Outcome>>,
     /// Notes that wait until the open calls have their results.
     notes: Vec<String>,
-    anchor: u64,
-    /// The calls in doubt that the notice of missing history names.
-    doubts: Vec<String>,
-    result_chars: Option<usize>,
+    window: Window,
+    /// What became of the calls that can have an effect, until the window has taken them up.
+    deeds: VecDeque<Deed>,
+    /// Whether any result has been cut.
+    has_cuts: bool,
     /// The messages that were written before any of them, or the tools, last changed.
     stale_messages: usize,
 }
 
-#[derive(Clone)]
+/// One turn.
+#[derive(Clone, Default)]
 struct Exchange {
+    /// The position of its input.
     seq: u64,
-    messages: usize,
-    tokens: u64,
+    entries: Vec<Entry>,
+    /// How many of its calls are left out.
+    lost_calls: usize,
+    /// How it failed, if its latest run did.
     failure: Option<Arc<Outcome>>,
+}
+
+impl Default for Transcript {
+    fn default() -> Self {
+        Self {
+            messages: Arc::default(),
+            tokens: 0,
+            earlier: VecDeque::new(),
+            earlier_messages: 0,
+            current: Exchange::default(),
+            recalled: Vec::new(),
+            withheld: false,
+            notes: Vec::new(),
+            window: Window::new(0, None),
+            deeds: VecDeque::new(),
+            has_cuts: false,
+            stale_messages: 0,
+        }
+    }
 }
 
 impl Transcript {
@@ -72,77 +101,45 @@ impl Transcript {
         self.stale_messages = self.messages.len();
     }
 
-    pub(crate) fn anchor(&self) -> u64 {
-        self.anchor
-    }
-
-    pub(crate) fn doubts(&self) -> &[String] {
-        &self.doubts
-    }
-
-    pub(crate) fn result_chars(&self) -> Option<usize> {
-        self.result_chars
-    }
-
     pub(crate) fn exchanges(&self) -> usize {
         self.earlier.len() + 1
     }
 
+    /// Returns the estimated tokens of the messages.
     pub(crate) fn tokens(&self) -> u64 {
-        self.earlier_tokens + self.current_tokens()
+        self.tokens
     }
 
-    pub(crate) fn current_tokens(&self) -> u64 {
-        self.messages[self.earlier_messages..].iter().map(Message::estimated_tokens).sum()
+    /// Tells whether the model has yet to answer anything in the current turn.
+    pub(crate) fn is_at_input(&self) -> bool {
+        self.current.entries.len() == 1
     }
 
-    /// Returns the characters that are shown of the current turn's longest result.
-    pub(crate) fn longest_result(&self) -> usize {
-        let results = self.current.iter().flat_map(Message::results);
-        let longest = results.map(|result| result.text().chars().count()).max().unwrap_or(0);
-        longest.min(self.result_chars.unwrap_or(usize::MAX))
+    /// Returns the estimated tokens of each turn's input, from the current turn backwards.
+    pub(crate) fn inputs(&self) -> impl Iterator<Item = u64> {
+        let inputs = self.turns().rev().filter_map(|turn| turn.entries.first());
+        inputs.map(|input| input.message.estimated_tokens())
     }
 
-    /// Returns the earliest anchor that keeps no more than this, if that is a move. The current
-    /// turn is always kept.
-    pub(crate) fn anchor_within(&self, exchanges: usize, tokens: u64) -> Option<u64> {
-        let mut total = self.current_tokens();
-        let kept = self.earlier.iter().rev().take(exchanges.saturating_sub(1)).take_while(|turn| {
-            total += turn.tokens;
-            total <= tokens
-        });
-        let anchor = kept.last().map_or(self.seq, |turn| turn.seq);
-        self.earlier.front().is_some_and(|first| first.seq < anchor).then_some(anchor)
-    }
-
-    /// Says that the first input to come is at the anchor, and that history before it is missing.
-    pub(super) fn start_at(&mut self, window: &Window) {
-        self.anchor = window.anchor;
-        self.doubts.clone_from(&window.doubts);
-    }
-
-    fn history_missing(&self) -> String {
-        let mut notice = "[Earlier messages of this conversation are not shown.".to_owned();
-        if !self.doubts.is_empty() {
-            notice += " It is not known whether these earlier calls took effect: ";
-            notice += &self.doubts.join("; ");
+    pub(super) fn begin(&mut self, seq: u64, input: &Input, folding: Folding) {
+        if !self.current.entries.is_empty() {
+            self.finish_turn(folding);
         }
-        notice + "]"
-    }
-
-    pub(super) fn begin(&mut self, seq: u64, input: &Input) {
-        if !self.current.is_empty() {
-            self.finish_turn();
-        }
-        (self.seq, self.result_chars) = (seq, None);
+        self.current = Exchange { seq, ..Exchange::default() };
+        self.window.result_chars = None;
         self.recalled.clone_from(&input.recalled);
         self.withheld = input.withheld;
         self.notes.clear();
-        self.push(input.message.clone());
+        let message = match &input.notice {
+            Some(notice) => surround(&[notice], &input.message, None),
+            None => input.message.clone(),
+        };
+        self.current.entries.push(Entry::new(seq, message));
+        self.show_current();
     }
 
     pub(super) fn end(&mut self, outcome: &Outcome) {
-        self.failure = outcome.reason.map(|_| Arc::new(outcome.clone()));
+        self.current.failure = outcome.reason.map(|_| Arc::new(outcome.clone()));
     }
 
     /// Returns the ending of the turn before the current one, if that failed.
@@ -154,122 +151,85 @@ impl Transcript {
         self.withheld = withheld;
     }
 
-    pub(super) fn respond(&mut self, message: &Message) {
+    pub(super) fn respond(&mut self, seq: u64, message: &Message) {
         if message.calls().next().is_some() || !message.text().trim().is_empty() {
-            self.push(message.clone());
+            self.push(Entry::new(seq, message.clone()));
         }
     }
 
-    pub(super) fn answer(&mut self, results: Vec<ToolResult>) {
-        self.push(Message::new(Role::Tool, results.into_iter().map(Part::Result)));
+    /// Adds the results of the open calls, each with the position of its receipt.
+    pub(super) fn answer(&mut self, seq: u64, results: Vec<(u64, ToolResult)>) {
+        self.push(Entry::of_results(seq, results));
         std::mem::take(&mut self.notes).into_iter().for_each(|note| self.note(note));
     }
 
     /// Tells the model something in the user's voice, never between a call and its result.
     pub(super) fn note(&mut self, note: String) {
-        match self.current.last_mut() {
-            Some(last) if last.calls().next().is_some() => self.notes.push(note),
-            Some(last) if last.role() == Role::User => {
-                *last = surround(&[], last, Some(&note));
-                self.show_current();
-            }
-            Some(_) => self.push(Message::user(note)),
-            None => {}
+        let Some(last) = self.current.entries.last_mut() else { return };
+        if last.has_calls() {
+            self.notes.push(note);
+        } else if last.message.role() == Role::User {
+            last.message = surround(&[], &last.message, Some(&note));
+            self.show_current();
+        } else {
+            let entry = Entry::new(last.seq, Message::user(note));
+            self.push(entry);
         }
     }
 
-    pub(super) fn narrow(&mut self, window: &Window, may_move: bool) {
-        self.result_chars = window.result_chars;
-        if may_move && window.anchor > self.anchor {
-            self.start_at(window);
-            let notice = self.history_missing();
-            let count = self.earlier.partition_point(|turn| turn.seq < window.anchor);
-            let messages = Arc::make_mut(&mut self.messages);
-            let dropped: usize = self.earlier.drain(..count).map(|turn| turn.messages).sum();
-            messages.drain(..dropped);
-            self.earlier_messages -= dropped;
-            if let Some(first) = self.earlier.front_mut() {
-                messages[0] = surround(&[&notice], &messages[0], None);
-                first.tokens = tokens(&messages[..first.messages]);
-            }
-            self.earlier_tokens = self.earlier.iter().map(|turn| turn.tokens).sum();
-        }
-        self.show_current();
-        self.mark_stale();
-    }
-
-    fn finish_turn(&mut self) {
+    fn finish_turn(&mut self, folding: Folding) {
+        let Exchange { seq, entries, .. } = &mut self.current;
         if self.withheld {
-            self.current = vec![Message::user(WITHHELD)];
+            *entries = vec![Entry::new(*seq, Message::user(WITHHELD))];
         }
-        if self.current.last().is_some_and(|last| last.role() != Role::Assistant) {
-            self.current.push(Message::assistant(NO_REPLY));
+        if let Some(last) = entries.last().filter(|last| last.message.role() != Role::Assistant) {
+            entries.push(Entry::new(last.seq, Message::assistant(NO_REPLY)));
+        }
+        if let Some(chars) = folding.earlier_result_chars {
+            for entry in entries {
+                self.has_cuts |= entry.cut(Keep::Earlier(chars));
+            }
         }
         self.recalled.clear();
-        let short: Vec<Message> = (self.current.iter().enumerate())
-            .map(|(i, message)| self.shown(i, message, |t| text::head(t, EARLIER_RESULT_CHARS)))
-            .collect();
-        let turn = Exchange {
-            seq: self.seq,
-            messages: short.len(),
-            tokens: tokens(&short),
-            failure: self.failure.take(),
-        };
-        self.replace_current(short);
-        self.earlier_messages += turn.messages;
-        self.earlier_tokens += turn.tokens;
-        self.earlier.push_back(turn);
+        self.show_current();
+        self.earlier.push_back(std::mem::take(&mut self.current));
+        self.earlier_messages = self.messages.len();
         self.mark_stale();
-        self.current.clear();
     }
 
-    fn push(&mut self, message: Message) {
-        let shown = self.shown_now(self.current.len(), &message);
-        Arc::make_mut(&mut self.messages).push(shown);
-        self.current.push(message);
+    fn turns(&self) -> impl DoubleEndedIterator<Item = &Exchange> {
+        self.earlier.iter().chain([&self.current])
+    }
+
+    fn push(&mut self, entry: Entry) {
+        self.tokens += entry.message.estimated_tokens();
+        Arc::make_mut(&mut self.messages).push(entry.message.clone());
+        self.current.entries.push(entry);
     }
 
     fn show_current(&mut self) {
-        let shown = self.current.iter().enumerate().map(|(i, m)| self.shown_now(i, m)).collect();
-        self.replace_current(shown);
-    }
-
-    fn replace_current(&mut self, shown: Vec<Message>) {
+        let shown = self.shown(&self.current, &self.recalled);
+        self.tokens =
+            self.tokens + tokens(&shown) - tokens(&self.messages[self.earlier_messages..]);
         Arc::make_mut(&mut self.messages).splice(self.earlier_messages.., shown);
     }
 
-    fn shown_now(&self, index: usize, message: &Message) -> Message {
-        match (index, self.result_chars) {
-            (1.., None) => message.clone(),
-            _ => self.shown(index, message, |whole| text::head_and_tail(whole, self.result_chars?)),
-        }
+    fn show_all(&mut self) {
+        let earlier: Vec<_> = self.earlier.iter().flat_map(|turn| self.shown(turn, &[])).collect();
+        (self.tokens, self.earlier_messages) = (tokens(&earlier), earlier.len());
+        self.messages = Arc::new(earlier);
+        self.show_current();
     }
 
-    /// Returns the current turn's message number `index` as the model sees it. A message that
-    /// needs no change is shared, with its wire encoding.
-    fn shown(
-        &self,
-        index: usize,
-        whole: &Message,
-        cut: impl Fn(&str) -> Option<String>,
-    ) -> Message {
-        if index == 0 {
-            let missing =
-                (self.anchor > 0 && self.earlier.is_empty()).then(|| self.history_missing());
-            let before: Vec<&str> =
-                missing.iter().chain(&self.recalled).map(String::as_str).collect();
-            return if before.is_empty() { whole.clone() } else { surround(&before, whole, None) };
+    /// Returns a turn's messages as the model sees them. Notices go around the first.
+    fn shown(&self, turn: &Exchange, recalled: &[String]) -> Vec<Message> {
+        let mut shown: Vec<_> = turn.entries.iter().map(|entry| entry.message.clone()).collect();
+        let (missing, after) = self.notices(turn);
+        let before: Vec<&str> = missing.iter().chain(recalled).map(String::as_str).collect();
+        if let Some(input) = shown.first_mut().filter(|_| !before.is_empty() || after.is_some()) {
+            *input = surround(&before, input, after.as_deref());
         }
-        let cuts: Vec<Option<String>> = whole.results().map(|result| cut(&result.text())).collect();
-        if cuts.iter().all(Option::is_none) {
-            return whole.clone();
-        }
-        let results = whole.results().zip(cuts).map(|(result, cut)| {
-            let mut result = result.clone();
-            result.content = cut.map_or(result.content, Into::into);
-            Part::Result(result)
-        });
-        Message::new(Role::Tool, results)
+        shown
     }
 }
 

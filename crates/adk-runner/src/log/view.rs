@@ -8,11 +8,12 @@ use std::{
 
 use adk_core::{
     Event, EventKind, Outcome, Reason, Status, ToolResult,
-    event::{CallStatus, Input, Receipt, Reply, Settlement, Settler},
-    model::Finish,
+    event::{CallStatus, Forked, Input, Receipt, Reply, Settlement, Settler, Summarised},
+    internal::estimated_tokens,
+    model::{Finish, TokenCount, Usage},
 };
 
-use super::{Call, Progress, Transcript, ledger::Ledger};
+use super::{Call, Folding, Progress, Transcript, deeds, ledger::Ledger, transcript::Deed};
 use crate::catalog::COMPLETE;
 
 /// The state of a session as of one position in its log.
@@ -26,8 +27,12 @@ pub(crate) struct View {
     pub(crate) partials: Vec<Arc<Receipt>>,
     /// The calls of the latest turn, in all its branches.
     pub(crate) ledger: Ledger,
-    /// Whether the stored moves of the window apply.
-    pub(super) windowed: bool,
+    /// The receipts that forks carried over, with their positions, until a person has allowed a
+    /// repeat or said that the effect never happened.
+    pub(super) carried: Vec<(u64, Arc<Receipt>)>,
+    /// The forks of which the model has not been told: the latest, and the first one's position.
+    pub(super) untold_fork: Option<(Forked, u64)>,
+    pub(super) folding: Folding,
     pub(super) main: Thread,
     pub(super) branches: HashMap<String, Thread>,
 }
@@ -65,6 +70,22 @@ impl View {
         self.ledger.fatal || self.own_doubts().any(|doubt| doubt.uncertain)
     }
 
+    /// Returns the calls that took effect, or may have, in turns that a fork undid.
+    pub(crate) fn carried(&self) -> impl DoubleEndedIterator<Item = &Arc<Receipt>> {
+        self.carried.iter().map(|(_, receipt)| receipt)
+    }
+
+    pub(crate) fn is_carried(&self, call: &str) -> bool {
+        self.carried().any(|receipt| receipt.result.call == call)
+    }
+
+    /// Returns what the model has yet to be told of the turns that a fork undid.
+    pub(crate) fn fork_notice(&self) -> Option<String> {
+        let (fork, since) = self.untold_fork.as_ref()?;
+        let new = self.carried.iter().filter(|(seq, _)| seq > since);
+        deeds::fork_notice(fork, &new.map(|(_, receipt)| receipt).collect::<Vec<_>>())
+    }
+
     pub(crate) fn apply(&mut self, event: &Event) {
         self.seq = event.seq;
         let branch = event.branch.as_deref();
@@ -97,8 +118,23 @@ impl View {
             EventKind::Receipt(receipt) => self.close(event, Arc::new(receipt.clone())),
             EventKind::Settled(settlement) => self.settle(event.seq, settlement),
             EventKind::Window(window) => {
-                let windowed = self.windowed;
-                self.thread_mut(branch).transcript.narrow(window, windowed);
+                let folding = self.folding;
+                self.thread_mut(branch).transcript.narrow(window, folding);
+            }
+            EventKind::Summarised(summary) => {
+                let Summarised { model, text, usage, admitted, .. } = summary;
+                let model = admitted.map(|_| model);
+                self.charge_request(branch, model, *usage, *admitted, estimated_tokens(text));
+            }
+            EventKind::Forked(fork) => {
+                let since = self.untold_fork.take().map_or(event.seq, |(_, since)| since);
+                self.untold_fork = Some((fork.clone(), since));
+            }
+            EventKind::Carried(receipt) => {
+                self.carry(event.seq, receipt);
+                if !receipt.in_doubt() && !receipt.partial {
+                    self.record(None, deeds::of_receipt(event.seq, receipt));
+                }
             }
             EventKind::Resumed => self.resume(event.seq),
             EventKind::Ended(outcome) => self.end(event, outcome),
@@ -116,30 +152,50 @@ impl View {
         change(&mut self.main.turn);
     }
 
+    /// Charges a request to a model. Where no usage was reported, its tokens are estimated.
+    fn charge_request(
+        &mut self,
+        branch: Option<&str>,
+        model: Option<&String>,
+        usage: Option<Usage>,
+        admitted: Option<TokenCount>,
+        output_tokens: u64,
+    ) {
+        let estimate = admitted.map_or(0, |input| input.tokens + output_tokens);
+        let tokens = usage.map_or(estimate, |usage| usage.total());
+        self.charge(branch, |turn| {
+            turn.tokens = turn.tokens.saturating_add(tokens);
+            turn.usage += usage.unwrap_or_default();
+            if usage.is_none_or(|usage| usage.cost.is_none()) && model.is_some() {
+                turn.unpriced_model = model.cloned();
+            }
+        });
+    }
+
+    /// Keeps a deed for the thread that made the call, and for the session's own.
+    fn record(&mut self, branch: Option<&str>, deed: Deed) {
+        if branch.is_some() {
+            self.thread_mut(branch).transcript.record(deed.clone());
+        }
+        self.main.transcript.record(deed);
+    }
+
     fn begin(&mut self, event: &Event, input: &Input) {
         if event.branch.is_none() {
             self.ledger = Ledger::default();
             self.branches.clear();
+            self.untold_fork.take_if(|_| !input.withheld);
         }
+        let folding = self.folding;
         let thread = self.thread_mut(event.branch.as_deref());
-        thread.transcript.begin(event.seq, input);
+        thread.transcript.begin(event.seq, input, folding);
         thread.turn = Progress { input: Some((event.seq, input.clone())), ..Progress::default() };
     }
 
     fn reply(&mut self, event: &Event, reply: &Reply) {
         let branch = event.branch.as_deref();
-        let estimate = || {
-            let input = reply.admitted.map(|count| count.tokens);
-            input.map_or(0, |input| input + reply.message.estimated_tokens())
-        };
-        let tokens = reply.usage.map_or_else(estimate, |usage| usage.total());
-        self.charge(branch, |turn| {
-            turn.tokens = turn.tokens.saturating_add(tokens);
-            turn.usage += reply.usage.unwrap_or_default();
-            if reply.usage.is_none_or(|usage| usage.cost.is_none()) && reply.model.is_some() {
-                turn.unpriced_model.clone_from(&reply.model);
-            }
-        });
+        let Reply { model, usage, admitted, message, .. } = reply;
+        self.charge_request(branch, model.as_ref(), *usage, *admitted, message.estimated_tokens());
 
         let Thread { transcript, turn } = self.thread_mut(branch);
         for omission in reply.left_out.iter().flat_map(|left_out| &left_out.what) {
@@ -161,7 +217,7 @@ impl View {
             }
             return transcript.note(feedback.clone());
         }
-        transcript.respond(&reply.message);
+        transcript.respond(event.seq, &reply.message);
         turn.open = reply.message.calls().cloned().collect();
         let step = turn.steps;
         for call in reply.message.calls() {
@@ -175,6 +231,10 @@ impl View {
         self.ledger.close(event, step, receipt.clone());
         self.keep_if_unsettled(&receipt);
         self.charge(branch, |turn| Arc::make_mut(&mut turn.receipts).push(receipt.clone()));
+        let call = self.ledger.get(&receipt.result.call);
+        if let Some(deed) = call.and_then(|call| deeds::of_closed(event.seq, call)) {
+            self.record(branch, deed);
+        }
 
         let Self { ledger, main, branches, .. } = self;
         let Thread { transcript, turn } = branch.and_then(|b| branches.get_mut(b)).unwrap_or(main);
@@ -189,19 +249,24 @@ impl View {
         let calls = || turn.open.iter().filter_map(|call| ledger.get(&call.id));
         if calls().all(|call| !call.is_open()) {
             let receipts = || calls().filter_map(|call| call.receipt());
-            let results: Vec<ToolResult> = receipts().map(|r| r.result.clone()).collect();
+            let closings = calls().filter_map(Call::closing);
+            let results = closings.map(|it| (it.seq, it.receipt.result.clone())).collect();
             if calls().any(|call| call.started.is_some()) || receipts().any(|r| !r.result.is_error)
             {
                 turn.strikes = 0;
             } else if receipts().any(|receipt| receipt.invalid) {
                 turn.strikes += 1;
             }
-            transcript.answer(results);
+            transcript.answer(event.seq, results);
             turn.open.clear();
         }
     }
 
     fn resume(&mut self, seq: u64) {
+        if let Some(notice) = self.fork_notice() {
+            self.main.transcript.note(notice);
+        }
+        self.untold_fork = None;
         let ended = self.main.turn.ended.take();
         self.main.turn.resumed_after = ended.as_ref().and_then(|ended| ended.reason);
         if ended.as_ref().is_some_and(|ended| !ended.is_resumable()) {
@@ -227,7 +292,12 @@ impl View {
 
     fn settle(&mut self, seq: u64, settlement: &Settlement) {
         let was_narrowed = self.is_narrowed();
-        let Some(doubt) = self.resolve(&settlement.call) else { return };
+        let Some(doubt) = self.resolve(settlement) else { return };
+        // A retry that succeeded has a deed of its own.
+        if settlement.happened && settlement.by != Settler::Retry {
+            let branch = self.ledger.get(&settlement.call).and_then(|call| call.branch.clone());
+            self.record(branch.as_deref(), deeds::of_receipt(seq, &doubt));
+        }
         self.ledger.settle(seq, settlement, &doubt);
         let known = self.ledger.get(&settlement.call).map(|call| call.branch.clone());
         let task = known.clone().flatten();
@@ -253,11 +323,27 @@ impl View {
         }
     }
 
-    pub(super) fn resolve(&mut self, call: &str) -> Option<Arc<Receipt>> {
-        [&mut self.doubts, &mut self.partials].into_iter().find_map(|receipts| {
-            let index = receipts.iter().position(|receipt| receipt.result.call == call)?;
+    pub(super) fn carry(&mut self, seq: u64, receipt: &Receipt) {
+        let receipt = Arc::new(receipt.clone());
+        self.keep_if_unsettled(&receipt);
+        self.carried.push((seq, receipt));
+    }
+
+    /// Returns the doubt that a settlement ends, if there was one.
+    pub(super) fn resolve(&mut self, settlement: &Settlement) -> Option<Arc<Receipt>> {
+        let is_settled = |receipt: &Arc<Receipt>| receipt.result.call == settlement.call;
+        let doubt = [&mut self.doubts, &mut self.partials].into_iter().find_map(|receipts| {
+            let index = receipts.iter().position(is_settled)?;
             Some(receipts.remove(index))
-        })
+        });
+        // A carried doubt that turns out to have happened is guarded as any carried effect is.
+        if doubt.is_none() || !settlement.happened || settlement.by == Settler::Retry {
+            self.carried.retain(|(_, receipt)| !is_settled(receipt));
+        } else if let Some((_, receipt)) = self.carried.iter_mut().find(|it| is_settled(&it.1)) {
+            let receipt = Arc::make_mut(receipt);
+            (receipt.uncertain, receipt.verified, receipt.partial) = (false, None, false);
+        }
+        doubt
     }
 }
 

@@ -8,7 +8,7 @@ use adk_core::{
     store::{Commit, SessionWriter},
 };
 
-use super::{Call, Outbox, RunEvent, View, ViewCache, files::LogFiles};
+use super::{Call, Folding, Outbox, RunEvent, View, ViewCache, files::LogFiles};
 
 /// An open session. Events are pushed, which changes the view at once, and later committed in a
 /// batch. Nothing outside the process may depend on an event until it is committed.
@@ -35,15 +35,15 @@ impl Log {
         store: Arc<dyn SessionStore>,
         key: &SessionKey,
         cache: &ViewCache,
-        windowed: bool,
+        folding: Folding,
         outbox: Arc<Outbox>,
     ) -> Result<Self, StoreError> {
         let writer = store.open(key).await?;
         let info = writer.info();
         let mut view = match cache.take(&info.uid).filter(|view| view.seq <= info.events) {
             Some(view) => view,
-            None if info.events == 0 => View::new(windowed),
-            None => View::load(&*store, key, windowed).await?,
+            None if info.events == 0 => View::new(folding),
+            None => View::load(&*store, key, folding).await?,
         };
         if view.seq < info.events {
             view.catch_up(&*store, key).await?;
@@ -126,6 +126,13 @@ impl Log {
         let event = Arc::new(event);
         contents.uncommitted.push(event.clone());
         event
+    }
+
+    /// Pushes an event of another session, which must be at the next position.
+    pub(crate) fn push_copy(&self, event: Arc<Event>) {
+        let mut contents = lock(&self.contents);
+        contents.view.apply(&event);
+        contents.uncommitted.push(event);
     }
 
     /// Stores the event that `push` makes, so that it survives what `commit` says.

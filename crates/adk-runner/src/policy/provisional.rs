@@ -21,7 +21,7 @@ use crate::{
     hooks::recall,
     log::View,
     session::{Input, Session},
-    step::{consult, project},
+    step::{WindowRule, consult, fit, project, recap},
 };
 
 /// A first step that was begun on a provisional input, with nothing logged or dispatched.
@@ -36,8 +36,8 @@ impl Session {
     /// Begins the first step for a provisional input, such as a transcript of unfinished speech.
     ///
     /// Plugins are asked about the input and the step now, and again by the run.
-    /// Nothing is begun if one of them objects, if the session's latest turn has not ended, or if
-    /// the conversation has files.
+    /// Nothing is begun if one of them objects, if the session's latest turn has not ended, if the
+    /// conversation has files, or if it first has to be summarised or made to fit.
     pub async fn provisional(&self, input: impl Into<Input>) -> Result<Provisional, RunError> {
         let (agent, plugins) = (&*self.agent, self.all_plugins());
         let message = input.into().accept(self.key(), &plugins).await?;
@@ -56,10 +56,15 @@ impl Session {
 
         let mut start = event::Input::new(run.input.clone());
         start.recalled = recall(&plugins, &run).await;
+        start.notice = view.fork_notice();
         view.apply(&Event::new(view.seq + 1, EventKind::Input(start)));
-        if let Some(moved) =
-            agent.prompt.window.and_then(|w| w.advance(&view.thread(None).transcript))
+        if let WindowRule::Fixed(marks) = agent.prompt.window
+            && let Some(mut moved) = marks.advance(&view.thread(None).transcript)
         {
+            if agent.prompt.summariser.is_some() {
+                return Ok(Provisional(Mutex::new(None)));
+            }
+            recap::add(&view, None, &mut moved, marks.limit());
             view.apply(&Event::new(view.seq + 1, EventKind::Window(moved)));
         }
         let request =
@@ -72,6 +77,12 @@ impl Session {
         // Only a run can show the model files.
         if request.messages.iter().any(|message| message.files().next().is_some()) {
             return Ok(Provisional(Mutex::new(None)));
+        }
+        if agent.prompt.window == WindowRule::Fitted {
+            let limit = agent.prompt.model.admission().await?.limit;
+            if fit::ahead_of_need(&view.thread(None).transcript, &request, limit).is_some() {
+                return Ok(Provisional(Mutex::new(None)));
+            }
         }
         let mut admitted = request.clone();
         let begun = match admit(&*agent.prompt.model, &mut admitted).await {
@@ -87,10 +98,10 @@ impl Session {
         let agent = &*self.agent;
         let mut run = RunContext::new(self.key().clone(), input);
         run.steps_left = agent.budget.steps;
-        let mut view = View::new(agent.prompt.window.is_some());
+        let mut view = View::new(agent.prompt.folding());
         if let Some(store) = &agent.store {
             run.state = Arc::new(store.state(self.key()).await?);
-            match View::load(&**store, self.key(), agent.prompt.window.is_some()).await {
+            match View::load(&**store, self.key(), agent.prompt.folding()).await {
                 Ok(stored) => view = stored,
                 Err(StoreError::NotFound(_)) => {}
                 Err(error) => return Err(error),

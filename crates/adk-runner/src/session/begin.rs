@@ -14,6 +14,7 @@ use super::{
 use crate::{
     call::Receipts,
     error::RunError,
+    log::{Branch, View},
     turn::{Opening, Turn, by_the_evidence, recover},
 };
 
@@ -34,16 +35,22 @@ pub(super) async fn begin(
 
     let message = store_files(log, message).await?;
     recover(turn).await;
-    Receipts(turn.branch).close_under(None, "a new turn began first");
-    if turn.branch.progress(|turn| {
-        turn.input.is_some() && turn.ended.as_ref().is_none_or(|e| e.status == Status::Waiting)
-    }) {
-        let ending = Outcome::failed(Reason::Abandoned, "a new turn began before it ended");
-        log.push(None, EventKind::Ended(by_the_evidence(turn.branch, ending)));
-    }
+    abandon(turn.branch, "a new turn began");
     let mut start = event::Input::new(message);
     (start.key, start.target) = (input.key, input.target);
+    start.notice = log.view(View::fork_notice);
     Ok(Next::Begin(Box::new(Opening { input: start, state: input.state })))
+}
+
+/// Closes what the latest turn left open, and ends it if it has not ended.
+pub(super) fn abandon(branch: Branch<'_>, cause: &str) {
+    Receipts(branch).close_under(None, &format!("{cause} first"));
+    if branch.progress(|turn| {
+        turn.input.is_some() && turn.ended.as_ref().is_none_or(|e| e.status == Status::Waiting)
+    }) {
+        let ending = Outcome::failed(Reason::Abandoned, format!("{cause} before it ended"));
+        branch.push(EventKind::Ended(by_the_evidence(branch, ending)));
+    }
 }
 
 /// Answers an input whose idempotency key began the turn at `first`.

@@ -50,7 +50,7 @@ pub(crate) async fn drive(
         prepared = prepare => prepared?,
         () = handle.reached(Phase::Cancelled) => return Err(RunError::Cancelled),
     };
-    let log = Log::open(store, key, &views, agent.prompt.window.is_some(), outbox).await?;
+    let log = Log::open(store, key, &views, agent.prompt.folding(), outbox).await?;
 
     let shared = Shared {
         log: &log,

@@ -4,16 +4,18 @@ mod answers;
 mod begin;
 mod driver;
 mod files;
+mod fork;
 mod input;
 mod resume;
 mod run;
+mod undone;
 
 use std::{fmt, sync::Arc};
 
 use adk_core::{Plugin, SessionKey, model::Priority};
 
 use self::driver::Start;
-pub use self::{answers::Resume, input::Input, run::Run};
+pub use self::{answers::Resume, fork::fork, input::Input, run::Run};
 use crate::{call::StandIn, turn::Definition};
 
 /// One conversation with an agent. Making the handle reads and writes nothing.

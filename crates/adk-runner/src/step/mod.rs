@@ -1,14 +1,19 @@
 //! One model step: project the window, ask the plugins, admit the tokens, read the stream.
 
 mod files;
+pub(crate) mod fit;
+pub(crate) mod history;
+mod moving;
+pub(crate) mod recap;
 mod refusal;
 mod request;
 mod slip;
+mod summary;
 mod window;
 
 use adk_core::{
-    EventKind, Message, ModelError, ModelRequest, ModelResponse, Outcome, Part, Reason, Role,
-    StoreError,
+    EventKind, Message, Model, ModelError, ModelRequest, ModelResponse, Outcome, Part, Reason,
+    Role, StoreError,
     event::{Repair, Reply},
     internal::admit,
     model::{Delta, Finish, ModelEvent, ModelStream, Priority},
@@ -18,8 +23,12 @@ use futures_util::StreamExt;
 use tokio::time::Instant;
 use tracing::Instrument;
 
-pub(crate) use self::request::{Prompt, consult, project};
 pub use self::window::Window;
+pub(crate) use self::{
+    request::{Prompt, consult, project},
+    summary::Summariser,
+    window::WindowRule,
+};
 use crate::{
     catalog::Catalog,
     control::Interrupts,
@@ -65,10 +74,6 @@ impl Stepper<'_> {
     pub(crate) async fn take(&self) -> Result<Reply, Halt> {
         let began = Instant::now();
         let run = (!self.hooks.is_empty()).then(|| self.hooks.context());
-        let moved = self.branch.transcript(|transcript| self.prompt.window?.advance(transcript));
-        if let Some(window) = moved {
-            window::log_move(self.branch, window);
-        }
         loop {
             self.branch.log.commit().await?;
             let attempt = tokio::select! {
@@ -86,14 +91,18 @@ impl Stepper<'_> {
     /// Returns nothing if the step must be taken again. This may be dropped at any await, so it
     /// commits nothing.
     async fn attempt(&self, run: Option<&RunContext>) -> Result<Option<Reply>, Halt> {
+        if self.move_past_marks().await {
+            return Ok(None);
+        }
         let mut request =
             self.branch.transcript(|t| project(self.prompt, self.catalog, t, self.priority));
+        let all_tools = request.tools.len();
         let mut decision = StepDecision::Continue;
         if let Some(run) = run {
             (request, decision) =
                 consult(self.hooks.plugins, run, request, &self.prompt.model).await;
         }
-        let offered = (request.tools.len() < self.catalog.specs.len())
+        let offered = (request.tools.len() < all_tools)
             .then(|| request.tools.iter().map(|spec| spec.name.clone()).collect());
         if self.branch.progress(|turn| turn.steps > 0 && turn.offered != offered) {
             request.stale_messages = request.messages.len();
@@ -103,13 +112,19 @@ impl Stepper<'_> {
             StepDecision::Stop(why) => return Err(Outcome::failed(Reason::Plugin, why).into()),
             StepDecision::Respond(response) => Ok(response),
             StepDecision::Adopt(stream) => self.infer(request.clone(), Some(stream), run).await,
-            _ => self.infer(request.clone(), None, run).await,
+            _ => match self.move_ahead_of_need(&request).await {
+                Ok(true) => return Ok(None),
+                Ok(false) => self.infer(request.clone(), None, run).await,
+                Err(error) => Err(error),
+            },
         };
         let left_out = refusal::get_past(self, &request, run, &mut answer).await;
         let mut reply = match answer {
             Ok(response) => self.reply(response, run).await?,
             Err(ModelError::MalformedCall(why)) => slip::unreadable_call(&request, &why),
-            Err(error) if error == ModelError::Preempted || self.shrink(&request, &error) => {
+            Err(error)
+                if error == ModelError::Preempted || self.move_after(&error, &request).await =>
+            {
                 return Ok(None);
             }
             Err(error) => self.reply(self.rescue(run, error).await?, run).await?,
@@ -137,27 +152,35 @@ impl Stepper<'_> {
         Ok(reply)
     }
 
-    /// Asks the model. Every request of a step takes this path.
     async fn infer(
         &self,
+        request: ModelRequest,
+        begun: Option<ModelStream>,
+        run: Option<&RunContext>,
+    ) -> Result<ModelResponse, ModelError> {
+        self.infer_with(&*self.prompt.model, request, begun, run)
+            .await
+            .inspect_err(|_| self.retract())
+    }
+
+    /// Asks a model. Every request of a step takes this path.
+    async fn infer_with(
+        &self,
+        model: &dyn Model,
         mut request: ModelRequest,
         begun: Option<ModelStream>,
         run: Option<&RunContext>,
     ) -> Result<ModelResponse, ModelError> {
-        let model = &*self.prompt.model;
-        let asking = async {
-            files::show(self.branch.log, model, &mut request).await;
-            let ticket = admit(model, &mut request).await?;
-            let span = spans::chat(model.name(), self.branch.log.key(), &request);
-            let stream = begun.unwrap_or_else(|| span.in_scope(|| model.stream(request)));
-            let response = self.read(stream, run).instrument(span.clone()).await;
-            spans::chat_ended(&span, response.as_ref());
-            let mut response = response?;
-            response.admitted = Some(ticket.size(&response)?);
-            response.model.get_or_insert_with(|| model.name().into());
-            Ok(response)
-        };
-        asking.await.inspect_err(|_| self.retract())
+        files::show(self.branch.log, model, &mut request).await;
+        let ticket = admit(model, &mut request).await?;
+        let span = spans::chat(model.name(), self.branch.log.key(), &request);
+        let stream = begun.unwrap_or_else(|| span.in_scope(|| model.stream(request)));
+        let response = self.read(stream, run).instrument(span.clone()).await;
+        spans::chat_ended(&span, response.as_ref());
+        let mut response = response?;
+        response.admitted = Some(ticket.size(&response)?);
+        response.model.get_or_insert_with(|| model.name().into());
+        Ok(response)
     }
 
     async fn read(
@@ -193,24 +216,6 @@ impl Stepper<'_> {
 
     fn retract(&self) {
         self.branch.log.emit(RunEvent::Retracted { branch: self.branch.id.map(Into::into) });
-    }
-
-    /// Narrows the window after an overflow, and tells whether that was possible.
-    fn shrink(&self, request: &ModelRequest, error: &ModelError) -> bool {
-        let ModelError::ContextOverflow { tokens, limit } = error else { return false };
-        let share = tokens.zip(*limit).map_or(0.5, |(tokens, limit)| limit as f64 / tokens as f64);
-        let estimate = request.estimated_tokens();
-        let excess = estimate - (estimate as f64 * share.min(0.95)) as u64;
-        let smaller = self.branch.transcript(|transcript| {
-            let room = transcript.tokens().saturating_sub(excess);
-            window::shrink(
-                self.prompt.window.as_ref(),
-                transcript,
-                room,
-                limit.and(*tokens).is_some(),
-            )
-        });
-        smaller.map(|window| window::log_move(self.branch, window)).is_some()
     }
 
     async fn rescue(

@@ -8,8 +8,14 @@ use adk_core::{
     plugin::{RunContext, Step, StepDecision},
 };
 
-use super::Window;
-use crate::{catalog::Catalog, log::Transcript};
+use super::{Summariser, WindowRule};
+use crate::{
+    catalog::Catalog,
+    log::{Folding, Transcript},
+};
+
+/// What a fixed window shows of each result of an earlier turn, unless the agent says otherwise.
+const EARLIER_RESULT_CHARS: usize = 1_500;
 
 /// An agent's model, and how it is asked.
 #[derive(Clone)]
@@ -17,8 +23,21 @@ pub(crate) struct Prompt {
     pub(crate) model: Arc<dyn Model>,
     /// What every request has: the instruction and the settings.
     pub(crate) request: ModelRequest,
-    pub(crate) window: Option<Window>,
+    pub(crate) window: WindowRule,
+    /// What is shown of each result of an earlier turn, if the agent says.
+    pub(crate) earlier_result_chars: Option<usize>,
+    pub(crate) summariser: Option<Summariser>,
     pub(crate) repairs_arguments: bool,
+}
+
+impl Prompt {
+    pub(crate) fn folding(&self) -> Folding {
+        let usual = matches!(self.window, WindowRule::Fixed(_)).then_some(EARLIER_RESULT_CHARS);
+        Folding {
+            windowed: self.window != WindowRule::Whole,
+            earlier_result_chars: self.earlier_result_chars.or(usual),
+        }
+    }
 }
 
 pub(crate) fn project(
@@ -30,7 +49,8 @@ pub(crate) fn project(
     let mut request = prompt.request.clone();
     request.messages = transcript.messages();
     request.stale_messages = transcript.stale_messages();
-    request.tools = catalog.specs.clone();
+    let with_history = catalog.specs_with_history.as_ref().filter(|_| transcript.is_partial());
+    request.tools = with_history.unwrap_or(&catalog.specs).clone();
     request.priority = priority;
     request
 }

@@ -1,16 +1,20 @@
-//! When the window moves, and how far.
+//! Which rule moves the window, and the rule with fixed marks.
 
-use adk_core::{EventKind, event};
+use adk_core::event;
 
-use crate::log::{Branch, Transcript};
+use crate::log::Transcript;
 
-/// Below this, a cut result says too little to be worth sending.
-const FEWEST_RESULT_CHARS: usize = 200;
+/// What decides how much of the conversation the model sees.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WindowRule {
+    /// As much as fits well within the model's input limit.
+    Fitted,
+    Fixed(Window),
+    /// Every turn. Only an overflow shortens anything.
+    Whole,
+}
 
-/// The most calls in doubt that the notice of missing history names. They are the latest.
-const NAMED_DOUBTS: usize = 10;
-
-/// How much of the conversation the model sees.
+/// Fixed marks for how much of the conversation the model sees, whatever its input limit.
 ///
 /// The window grows until it passes a high mark, and then its start jumps forward. Between jumps
 /// a request's prefix stays the same, so the server's cache keeps hitting. An exchange is one turn,
@@ -40,59 +44,17 @@ impl Window {
         Self { tokens: (high, keep.min(high)), ..self }
     }
 
+    /// Returns the input limit for which these marks would be chosen.
+    pub(crate) fn limit(&self) -> u64 {
+        (self.tokens.0 / 3).saturating_mul(4)
+    }
+
     /// Returns the move that is due, if the transcript has passed a high mark.
     pub(crate) fn advance(&self, transcript: &Transcript) -> Option<event::Window> {
         let over = transcript.exchanges() > self.exchanges.0 || transcript.tokens() > self.tokens.0;
         let anchor = transcript.anchor_within(self.exchanges.1, self.tokens.1).filter(|_| over)?;
-        Some(event::Window::new(anchor, transcript.result_chars()))
-    }
-}
-
-/// Logs a move. What is uncertain stays known to the model, though its turn is left behind.
-pub(super) fn log_move(branch: Branch<'_>, mut window: event::Window) {
-    window.doubts = branch.log.view(|view| {
-        let transcript = &view.thread(branch.id).transcript;
-        if window.anchor <= transcript.anchor() {
-            return transcript.doubts().to_vec();
-        }
-        let earlier = view.doubts.iter().filter(|d| view.ledger.get(&d.result.call).is_none());
-        let named = earlier.rev().take(NAMED_DOUBTS).map(|doubt| {
-            let arguments = doubt.arguments.as_deref().unwrap_or_default();
-            format!("{} call {} {arguments}", doubt.result.name, doubt.result.call)
-        });
-        named.collect()
-    });
-    branch.push(EventKind::Window(window));
-}
-
-/// Returns a smaller view of a transcript whose request was too large, or nothing if there is none.
-///
-/// `room` is the estimated tokens that the messages may have. It is only a guess, unless `is_counted`.
-pub(super) fn shrink(
-    window: Option<&Window>,
-    transcript: &Transcript,
-    room: u64,
-    is_counted: bool,
-) -> Option<event::Window> {
-    // The room is scaled from an estimate, so only a clear excess is hopeless.
-    let could_fit = transcript.current_tokens() <= room + room / 4;
-    let drop_history = || {
-        let window = window?;
-        let anchor = transcript.anchor_within(window.exchanges.1, window.tokens.1.min(room / 2))?;
-        Some(event::Window::new(anchor, transcript.result_chars()))
-    };
-    let cut_results = || {
-        let longest = transcript.longest_result();
-        let kept = if window.is_some() { transcript.current_tokens() } else { transcript.tokens() };
-        // Aim well below the room, because later steps of this turn need some too.
-        let share = (0.75 * room as f64 / kept.max(1) as f64).min(0.75);
-        let chars = ((longest as f64 * share) as usize).max(FEWEST_RESULT_CHARS);
-        (chars < longest).then(|| event::Window::new(transcript.anchor(), Some(chars)))
-    };
-    // History is not given up for a turn that would not fit even without it.
-    if transcript.current_tokens() > room {
-        cut_results().or_else(|| drop_history().filter(|_| !is_counted || could_fit))
-    } else {
-        drop_history().or_else(cut_results)
+        let mut window = transcript.window().clone();
+        (window.anchor, window.result_chars, window.planned) = (anchor, None, true);
+        Some(window)
     }
 }

@@ -34,7 +34,7 @@ use crate::{
     hooks::{Hooks, Steering},
     log::{Approval, Branch, Log},
     spans,
-    step::{Halt, Stepper},
+    step::{Halt, Stepper, history},
 };
 
 /// What all the threads of one run share.
@@ -271,6 +271,9 @@ impl Loop for Turn<'_> {
             match call.entry.action {
                 Action::Delegate(index) => {
                     delegation::delegate(self, &self.agent.specialists[index], call).await
+                }
+                Action::ReadHistory { .. } => {
+                    Ok(history::read(self.branch, &*self.agent.prompt.model, &call.arguments).await)
                 }
                 _ => Ok(self.judge().complete(&call.arguments).await),
             }

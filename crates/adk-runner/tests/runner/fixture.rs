@@ -172,6 +172,70 @@ pub(crate) fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in {text:?}");
 }
 
+/// A model with an input limit, whose server refuses a request that is over it or that is malformed.
+#[derive(Clone)]
+pub(crate) struct Small {
+    pub(crate) inner: ScriptedModel,
+    pub(crate) limit: u64,
+    /// Whether the limit is known before a request is refused.
+    pub(crate) is_stated: bool,
+}
+
+impl Small {
+    pub(crate) fn new(inner: &ScriptedModel, limit: u64) -> Self {
+        Self { inner: inner.clone(), limit, is_stated: true }
+    }
+
+    pub(crate) fn agent(&self, world: &World) -> AgentBuilder {
+        Agent::builder(self.clone()).store(world.store.clone())
+    }
+}
+
+#[async_trait]
+impl adk_core::Model for Small {
+    fn name(&self) -> &str {
+        "small"
+    }
+
+    fn stream(&self, request: ModelRequest) -> adk_core::model::ModelStream {
+        assert_eq!(request.messages[0].role(), adk_core::Role::User);
+        assert!(request.messages.windows(2).all(|pair| pair[0].role() != pair[1].role()));
+        let (tokens, limit) = (Some(request.estimated_tokens()), Some(self.limit));
+        if tokens > limit {
+            let error = adk_core::ModelError::ContextOverflow { tokens, limit };
+            return futures_util::stream::iter([Err(error)]).boxed();
+        }
+        self.inner.stream(request)
+    }
+
+    async fn admission(&self) -> Result<adk_core::model::Admission, adk_core::ModelError> {
+        let limit = self.is_stated.then_some(self.limit);
+        Ok(adk_core::model::Admission::new(adk_core::model::Counting::Estimated, limit))
+    }
+}
+
+pub(crate) fn agreeable() -> ScriptedModel {
+    ScriptedModel::from_fn(|_| Ok(ModelResponse::text("ok")))
+}
+
+pub(crate) fn is_for_a_summary(request: &ModelRequest) -> bool {
+    request.instruction.starts_with("You keep the notes")
+}
+
+/// A read-only tool that returns its argument, this many times over.
+pub(crate) fn echo(times: usize) -> FnTool<To> {
+    FnTool::new("echo", "", move |To { to }, _| std::future::ready(Ok(to.repeat(times))))
+        .read_only()
+}
+
+pub(crate) fn windows(events: &[Arc<Event>]) -> Vec<adk_core::event::Window> {
+    let windows = events.iter().filter_map(|event| match &event.kind {
+        EventKind::Window(window) => Some(window.clone()),
+        _ => None,
+    });
+    windows.collect()
+}
+
 /// Rejects every completion that has this word.
 pub(crate) struct Forbid(pub(crate) &'static str);
 

@@ -8,16 +8,13 @@ use adk_runner::Window;
 
 use crate::fixture::*;
 
-fn agreeable() -> ScriptedModel {
-    ScriptedModel::from_fn(|_| Ok(ModelResponse::text("ok")))
-}
-
 #[tokio::test]
 async fn results_of_earlier_turns_are_cut_once_and_the_log_keeps_them_whole() {
     let world = World::new();
     let model = agreeable().call("big", json!({}));
     let big = FnTool::new("big", "", |(): (), _| async { Ok("é".repeat(2_000)) });
-    let session = world.agent(&model).tool(big).build().unwrap().session("s");
+    let session =
+        world.agent(&model).tool(big).window(Window::default()).build().unwrap().session("s");
 
     session.run("one").await.unwrap();
     assert_eq!(results(&model), ["é".repeat(2_000)]);
@@ -80,7 +77,7 @@ async fn recalled_context_precedes_the_request_for_one_turn_only() {
 #[tokio::test]
 async fn the_anchor_jumps_above_sixteen_exchanges_to_keep_eight() {
     let (world, model) = (World::new(), agreeable());
-    let session = world.agent(&model).build().unwrap().session("s");
+    let session = world.agent(&model).window(Window::default()).build().unwrap().session("s");
     for number in 1..=26 {
         session.run(number.to_string()).await.unwrap();
     }
@@ -96,7 +93,8 @@ async fn the_anchor_jumps_above_sixteen_exchanges_to_keep_eight() {
 #[tokio::test]
 async fn the_anchor_jumps_above_twelve_thousand_tokens_to_keep_six() {
     let model = agreeable();
-    let session = World::new().agent(&model).build().unwrap().session("s");
+    let session =
+        World::new().agent(&model).window(Window::default()).build().unwrap().session("s");
     for _ in 0..5 {
         session.run("7".repeat(2_500)).await.unwrap();
     }
@@ -177,7 +175,7 @@ impl SessionStore for Counting {
 #[tokio::test]
 async fn opening_a_long_session_reads_only_the_window() {
     let (world, model, read) = (World::new(), agreeable(), Notes::default());
-    let session = world.agent(&model).build().unwrap().session("s");
+    let session = world.agent(&model).window(Window::default()).build().unwrap().session("s");
     for _ in 0..300 {
         session.run("Go").await.unwrap();
     }

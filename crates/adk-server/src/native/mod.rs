@@ -2,6 +2,7 @@
 
 pub(crate) mod events;
 pub(crate) mod files;
+pub(crate) mod fork;
 pub(crate) mod overview;
 pub(crate) mod receipts;
 pub(crate) mod search;

@@ -31,7 +31,7 @@ impl LiveCalls {
                     self.unsettled.insert(started.call.id.clone());
                 }
             }
-            EventKind::Receipt(receipt) if receipt.in_doubt() => {
+            EventKind::Receipt(receipt) | EventKind::Carried(receipt) if receipt.in_doubt() => {
                 self.ever_in_doubt.insert(receipt.result.call.clone());
                 self.ever_in_doubt.extend(receipt.retry_of.clone());
             }

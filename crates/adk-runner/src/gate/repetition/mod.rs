@@ -43,7 +43,8 @@ pub(super) fn of<'a>(view: &'a View, branch: Option<&'a str>, valid: &'a Valid) 
     match (of_finished(&call), of_confirmed(&call)) {
         (found @ Repetition::Retry(_), _) | (_, Some(found)) => found,
         (Repetition::None, None) => {
-            of_earlier_turn(&call).or_else(|| of_failed(&call)).unwrap_or(Repetition::None)
+            let earlier = of_earlier_turn(&call).or_else(|| of_undone_turn(&call));
+            earlier.or_else(|| of_failed(&call)).unwrap_or(Repetition::None)
         }
         (unclear, None) => unclear,
     }
@@ -56,7 +57,7 @@ fn of_doubt<'a>(candidate: &Candidate<'a>) -> Option<Repetition<'a>> {
     let doubt = unsettled.rfind(identical)?;
     let earlier = candidate.ledger.get(&doubt.result.call);
     let same_effect = candidate.is_alone_in_its_response();
-    if !candidate.is_idempotent() {
+    if !candidate.is_idempotent() || candidate.view.is_carried(&doubt.result.call) {
         // Two effects under one key could make the service drop the second.
         let first = first_attempt_of(doubt);
         let has_used_the_key = |call: &Call| {
@@ -139,6 +140,12 @@ fn of_earlier_turn<'a>(candidate: &Candidate<'a>) -> Option<Repetition<'a>> {
     let made_anew = |call: &Call| call.succeeded() && call.response < candidate.response();
     (!candidate.ledger.dispatched(&candidate.valid.signature).any(made_anew))
         .then_some(Repetition::Unclear(confirmed))
+}
+
+/// Compares the call with those that took effect in the turns that a fork undid.
+fn of_undone_turn<'a>(candidate: &Candidate<'a>) -> Option<Repetition<'a>> {
+    let identical = |r: &&Arc<Receipt>| r.signature.as_ref() == Some(&candidate.valid.signature);
+    candidate.view.carried().rfind(identical).map(Repetition::Unclear)
 }
 
 /// In a narrowed run, an idempotent call that failed may be tried again under its key.

@@ -1,10 +1,10 @@
 //! Takes out of a transcript what a server refused, and tells the model so in its place.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
 use adk_core::{File, Message, Part, Reason, Role, event::Omission, tool::wire_name};
 
-use super::{Exchange, NO_REPLY, Transcript, surround, tokens};
+use super::{Entry, Exchange, NO_REPLY, Transcript, surround};
 use crate::text::{annotate, excerpt};
 
 const NO_PICTURE: &str = "[A picture is not shown here, because the model's server refused it.]";
@@ -37,12 +37,7 @@ impl Transcript {
             Omission::EarlierTurns => self.replace_latest_turns(self.earlier.len()),
             _ => false,
         };
-        let mut rest = &self.messages[..];
-        for turn in &mut self.earlier {
-            turn.tokens = tokens(rest.split_off(..turn.messages).unwrap_or_default());
-        }
-        self.earlier_tokens = self.earlier.iter().map(|turn| turn.tokens).sum();
-        self.show_current();
+        self.show_all();
         if changed {
             self.mark_stale();
         }
@@ -50,22 +45,20 @@ impl Transcript {
     }
 
     fn unanswered_turns(&self) -> usize {
-        let mut end = self.earlier_messages;
         let is_unanswered = |turn: &&Exchange| {
-            let last = &self.messages[end - 1];
-            end -= turn.messages;
             let reason = turn.failure.as_ref().and_then(|failure| failure.reason);
-            is_stand_in(last) || matches!(reason, Some(Reason::Filtered | Reason::Refused))
+            turn.entries.last().is_some_and(|last| is_stand_in(&last.message))
+                || matches!(reason, Some(Reason::Filtered | Reason::Refused))
         };
         self.earlier.iter().rev().take_while(is_unanswered).count()
     }
 
     fn rewrite_from(&mut self, start: usize, change: fn(&Message) -> Option<Message>) -> bool {
-        let earlier = &mut Arc::make_mut(&mut self.messages)[..self.earlier_messages];
+        let turns = self.earlier.iter_mut().chain([&mut self.current]);
         let mut changed = false;
-        for message in earlier.iter_mut().chain(&mut self.current).skip(start) {
-            if let Some(new) = change(message) {
-                (*message, changed) = (new, true);
+        for entry in turns.flat_map(|turn| &mut turn.entries).skip(start) {
+            if let Some(new) = change(&entry.message) {
+                (entry.message, changed) = (new, true);
             }
         }
         changed
@@ -74,16 +67,15 @@ impl Transcript {
     /// Puts one short exchange in place of the last `count` finished turns.
     fn replace_latest_turns(&mut self, count: usize) -> bool {
         let gone = self.earlier.split_off(self.earlier.len() - count);
-        let Some(first) = gone.front() else { return false };
-        let start = self.earlier_messages - gone.iter().map(|turn| turn.messages).sum::<usize>();
-        let mut notice = Message::user(NO_TURNS);
-        if start == 0 && self.anchor > 0 {
-            notice = surround(&[&self.history_missing()], &notice, None);
-        }
-        let reply = Message::assistant(calls_of(&self.messages[start..self.earlier_messages]));
-        Arc::make_mut(&mut self.messages).splice(start..self.earlier_messages, [notice, reply]);
-        self.earlier.push_back(Exchange { seq: first.seq, messages: 2, tokens: 0, failure: None });
-        self.earlier_messages = start + 2;
+        let Some(seq) = gone.front().map(|first| first.seq) else { return false };
+        let calls = calls_of(gone.iter().flat_map(|turn| &turn.entries));
+        let messages = [Message::user(NO_TURNS), Message::assistant(calls)];
+        self.earlier.push_back(Exchange {
+            seq,
+            entries: messages.map(|message| Entry::new(seq, message)).into(),
+            lost_calls: gone.iter().map(|turn| turn.lost_calls).sum(),
+            failure: None,
+        });
         true
     }
 }
@@ -93,9 +85,9 @@ fn is_stand_in(message: &Message) -> bool {
 }
 
 /// The model has to know that the turns which it no longer sees may have had effects.
-fn calls_of(messages: &[Message]) -> String {
+fn calls_of<'a>(entries: impl Iterator<Item = &'a Entry>) -> String {
     let mut counts = BTreeMap::<_, usize>::new();
-    for call in messages.iter().flat_map(Message::calls) {
+    for call in entries.flat_map(|entry| entry.message.calls()) {
         *counts.entry(wire_name(&call.name)).or_default() += 1;
     }
     if counts.is_empty() {

@@ -1,0 +1,40 @@
+//! Says in a move of the window what became of the calls that it leaves out. A summary is a model's
+//! prose, so none of this is taken from one.
+
+use adk_core::{ToolResult, event::Window, internal::estimated_tokens};
+
+use crate::log::{Call, View};
+
+/// The most calls in doubt that are named. They are the latest.
+const NAMED_DOUBTS: usize = 10;
+
+/// The most that the list of effects takes, however large the limit.
+const MOST_TOKENS: u64 = 1_500;
+
+/// Adds the effects and the doubts to `window`, for a model with this input limit.
+pub(crate) fn add(view: &View, branch: Option<&str>, window: &mut Window, limit: u64) {
+    let leaving: Vec<_> = view.thread(branch).transcript.deeds_leaving(window).collect();
+    for deed in leaving {
+        if deed.happened {
+            *window.effect_counts.entry(deed.tool.clone()).or_default() += 1;
+        }
+        window.effects.push(deed.line.clone());
+    }
+    let mut tokens = 0;
+    let too_many = window.effects.iter().rposition(|line| {
+        tokens += estimated_tokens(line);
+        tokens > MOST_TOKENS.min(limit / 12)
+    });
+    window.effects.drain(..too_many.map_or(0, |index| index + 1));
+
+    let is_left_out = |id: &str| match view.ledger.get(id).and_then(Call::closing) {
+        Some(closing) if closing.seq >= window.calls_before => false,
+        _ => branch.is_none() || view.ledger.under(branch).any(|call| call.call.id == id),
+    };
+    let doubts = view.doubts.iter().rev().filter(|doubt| is_left_out(&doubt.result.call));
+    let named = doubts.take(NAMED_DOUBTS).map(|doubt| {
+        let ToolResult { name, call, .. } = &doubt.result;
+        format!("{name} call {call} {}", doubt.arguments.as_deref().unwrap_or_default())
+    });
+    window.doubts = named.collect();
+}
