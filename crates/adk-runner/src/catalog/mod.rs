@@ -91,7 +91,8 @@ impl Catalog {
             && (even_alone || !specs.is_empty())
             && !by_wire_name.contains_key(&entry.spec.name)
         {
-            specs_with_history = Some(Arc::new([&specs[..], &[entry.spec.clone()]].concat()));
+            specs_with_history =
+                Some(Arc::new([&specs[..], std::slice::from_ref(&entry.spec)].concat()));
             by_wire_name.insert(entry.spec.name.clone(), entry);
         }
         Ok(Self { specs: Arc::new(specs), specs_with_history, by_wire_name })
