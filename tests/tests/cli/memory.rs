@@ -45,7 +45,7 @@ fn the_tool_searches_the_users_own_sessions_also_from_python() {
     let replies = [
         Reply::call("search_memory", json!({"query": "locker"})),
         Reply::text("4711."),
-        python("search_memory(query='locker')['messages'][0]['text']"),
+        python("(await search_memory(query='locker'))['messages'][0]['text']"),
         Reply::text("9000."),
     ];
     let config = "[memory]\nenabled = true\n[code]\ntools = ['search_memory']";

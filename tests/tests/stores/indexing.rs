@@ -1,11 +1,13 @@
-//! The text index where the contract does not reach: older programs, raw files, a store without one.
+//! The text index where the contract does not reach: older programs, raw files, forks, no index.
 
 use std::sync::Arc;
 
 use adk_core::{
-    Event, MemoryStore, SessionKey, SessionStore, State, StoreError, async_trait,
+    Event, MemoryStore, ModelResponse, ScriptedModel, SessionKey, SessionStore, State, StoreError,
+    async_trait,
     store::{Query, Search, SessionFilter, SessionInfo, SessionWriter, Signal},
 };
+use adk_runner::Agent;
 use adk_session::SqliteStore;
 use futures_util::future::join_all;
 use rusqlite::Connection;
@@ -85,6 +87,44 @@ async fn the_terms_of_a_deleted_session_leave_no_trace_in_the_files() {
     store.delete(&key("secret")).await.unwrap();
     assert!(!has_trace());
     assert_eq!(count(&store, "plain").await, 300);
+}
+
+async fn a_fork_adds_only_its_own_hits(store: Arc<dyn SessionStore>) {
+    let model = ScriptedModel::from_fn(|_| Ok(ModelResponse::text("Noted.")));
+    let agent = Agent::builder(model).name("app").store(store.clone()).build().unwrap();
+    let original = agent.session("original").user("ann");
+    original.run("Red tulips.").await.unwrap();
+    original.run("Blue tulips.").await.unwrap();
+    let fork = original.fork("fork", Some(1)).await.unwrap();
+    fork.run("White tulips.").await.unwrap();
+    let _copy = fork.fork("again", None).await.unwrap();
+    let tulips = async || {
+        let hits = store.search(&Search::new("tulips")).await.unwrap();
+        let asked = hits.iter().filter(|hit| hit.text != "Noted.");
+        let mut found: Vec<_> = asked.map(|hit| format!("{}: {}", hit.session, hit.text)).collect();
+        found.sort();
+        found
+    };
+
+    let all = ["fork: White tulips.", "original: Blue tulips.", "original: Red tulips."];
+    assert_eq!(tulips().await, all);
+    store.delete(original.key()).await.unwrap();
+    assert_eq!(tulips().await, ["fork: Red tulips.", "fork: White tulips."]);
+}
+
+#[tokio::test]
+async fn a_fork_adds_only_its_own_hits_in_memory_and_in_sqlite() {
+    let folder = tempfile::tempdir().unwrap();
+    let sqlite = SqliteStore::open(folder.path().join("db")).await.unwrap();
+    a_fork_adds_only_its_own_hits(Arc::new(sqlite)).await;
+    a_fork_adds_only_its_own_hits(Arc::new(MemoryStore::new())).await;
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_fork_adds_only_its_own_hits_in_postgres() {
+    let database = Database::new().await;
+    a_fork_adds_only_its_own_hits(Arc::new(database.store().await)).await;
 }
 
 /// A store from before there was a search.

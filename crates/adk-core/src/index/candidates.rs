@@ -12,9 +12,6 @@ use super::{
 };
 use crate::{StoreError, store::Search};
 
-/// The passages that one term brings. A term that has as many is common.
-const PER_TERM: usize = 500;
-
 /// The passages that one combination of terms brings.
 const PER_COMBINATION: usize = 100;
 
@@ -32,23 +29,28 @@ pub(super) struct Candidates {
     pub(super) ids: Vec<i64>,
     /// The weight of each term.
     pub(super) rarities: Vec<f64>,
+    /// Whether every passage that has a term is among them.
+    pub(super) are_all: bool,
 }
 
+/// Each term brings up to `per_term` passages. One that has as many is common.
 pub(super) async fn find(
     index: &dyn Index,
     search: &Search,
     terms: &[String],
+    per_term: usize,
 ) -> Result<Candidates, StoreError> {
     let labels = labels(&search.filter);
     let group = |set: &TermSet| -> Vec<String> {
         let chosen = terms.iter().enumerate().filter(|(term, _)| set >> term & 1 == 1);
         chosen.map(|(_, term)| term).chain(&labels).cloned().collect()
     };
-    let limit = PER_TERM.max(search.limit);
+    let limit = per_term.max(search.limit);
     let mut sets: Vec<TermSet> = (0..terms.len()).map(|term| 1 << term).collect();
     let mut lists = index.newest(sets.iter().map(group).collect(), limit).await?;
     let passages = index.count(&search.filter).await?.min(ENOUGH_PASSAGES);
     let rarities = rarities(&lists, limit, passages as f64);
+    let are_all = lists.iter().all(|list| list.len() < limit);
 
     let combinations = combinations(&lists, limit, &rarities);
     if !combinations.is_empty() {
@@ -62,7 +64,7 @@ pub(super) async fn find(
             *known.entry(*id).or_default() |= set;
         }
     }
-    Ok(Candidates { ids: by_promise(&known, &rarities), rarities })
+    Ok(Candidates { ids: by_promise(&known, &rarities), rarities, are_all })
 }
 
 /// Of two common terms, the one whose newest passages reach less far back is the more common.

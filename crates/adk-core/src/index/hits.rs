@@ -13,6 +13,10 @@ use crate::{
     store::{Hit, Query, Search},
 };
 
+/// The passages that each term brings at first, and then if those make too few hits. They may all be
+/// parts of one long message, copies in forks, or skipped.
+const PER_TERM: [usize; 2] = [500, 5_000];
+
 /// The candidates that are read at a time. More follow only if these make too few hits.
 const BATCH: usize = 200;
 
@@ -63,8 +67,24 @@ pub async fn search<S: SessionStore + ?Sized>(
     if terms.is_empty() || names.into_iter().flatten().any(is_unusable) {
         return Ok(Vec::new());
     }
-    let Candidates { ids, rarities } = candidates::find(index, search, &terms).await?;
+    let mut hits = Vec::new();
+    for per_term in PER_TERM {
+        let candidates = candidates::find(index, search, &terms, per_term).await?;
+        hits = best_of(index, store, search, &terms, &candidates).await?;
+        if hits.len() == search.limit || candidates.are_all {
+            break;
+        }
+    }
+    Ok(hits)
+}
 
+async fn best_of<S: SessionStore + ?Sized>(
+    index: &dyn Index,
+    store: &S,
+    search: &Search,
+    terms: &[String],
+    Candidates { ids, rarities, .. }: &Candidates,
+) -> Result<Vec<Hit>, StoreError> {
     let (mut read, mut done) = (BTreeMap::new(), 0);
     for batch in ids.chunks(BATCH.max(search.limit)) {
         let windows = batch.iter().flat_map(|id| WINDOW.map(|(distance, _)| id + distance));
@@ -72,11 +92,11 @@ pub async fn search<S: SessionStore + ?Sized>(
         for (id, key, passage) in index.load(wanted.into_iter().collect()).await? {
             // Labels only make the search quick. This is what keeps users apart.
             if search.filter.matches(&key) {
-                read.insert(id, Counted::new(key, passage, &terms));
+                read.insert(id, Counted::new(key, passage, terms));
             }
         }
         done += batch.len();
-        let best = rank(&ids[..done], &read, &rarities, search);
+        let best = rank(&ids[..done], &read, rarities, search);
         if best.len() == search.limit || done == ids.len() {
             return quote(store, best).await;
         }

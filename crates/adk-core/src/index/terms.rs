@@ -109,6 +109,19 @@ fn pairs(run: &str) -> impl Iterator<Item = &str> {
     run.char_indices().zip(ends).map(|((start, _), end)| &run[start..end])
 }
 
+/// Returns the characters of a run that may be words: the only one, any Chinese one in a sentence,
+/// and otherwise those that stand alone between particles.
+fn words_of_one_character(run: &str) -> Vec<&str> {
+    match run.chars().count() {
+        1 => vec![run],
+        SENTENCE_CHARS.. => singles(run).filter(|single| single.starts_with(is_chinese)).collect(),
+        _ => {
+            let words = run.split(|c| !is_chinese(c) || CHINESE_STOP_CHARS.contains(c));
+            words.filter(|word| word.chars().count() == 1).collect()
+        }
+    }
+}
+
 /// Appends each term of a text, after a space. Where words can't be told apart, every character is
 /// a term, and so is every two in a row.
 pub(super) fn append_terms(text: &str, terms: &mut String) {
@@ -137,11 +150,7 @@ fn keywords_and_stop_words(query: &str) -> (Vec<String>, Vec<String>) {
             add(&word_term(piece), is_stop_word(piece));
             continue;
         }
-        let length = piece.chars().count();
-        let is_word = |single: &&str| {
-            length == 1 || (length >= SENTENCE_CHARS && single.chars().all(is_chinese))
-        };
-        for term in pairs(piece).chain(singles(piece).filter(is_word)) {
+        for term in pairs(piece).chain(words_of_one_character(piece)) {
             add(term, term.chars().all(|c| CHINESE_STOP_CHARS.contains(c)));
         }
     }

@@ -98,6 +98,41 @@ async fn an_input_of_stop_words_recalls_nothing() {
 }
 
 #[tokio::test]
+async fn a_question_that_was_asked_before_still_recalls_the_fact() {
+    let (store, model) = (three_lockers().await, ScriptedModel::new().say("4711."));
+    let question = "Which number opens my locker at the swimming pool?";
+    said(&store, ("assistant", "ann", "asked"), question).await;
+    let session = recalling(&store, &model).build().unwrap().session("new").user("ann");
+    session.run(question).await.unwrap();
+    assert!(last_told(&model).contains("4711"), "{}", last_told(&model));
+}
+
+#[tokio::test]
+async fn long_hits_take_the_place_of_several() {
+    let (store, model) = (MemoryStore::new(), ScriptedModel::new().say("Yes."));
+    for id in ["a", "b", "c"] {
+        let long = format!("Lease, draft {id}. {}", "And so on. ".repeat(150));
+        said(&store, ("assistant", "ann", id), &long).await;
+    }
+    said(&store, ("assistant", "ann", "short"), "The lease is signed.").await;
+    let session = recalling(&store, &model).build().unwrap().session("new").user("ann");
+    session.run("Is there a lease?").await.unwrap();
+
+    let told = last_told(&model);
+    assert_eq!((told.matches("draft").count(), told.matches("signed").count()), (1, 1), "{told}");
+}
+
+#[tokio::test]
+async fn a_fork_does_not_recall_the_turns_that_it_kept() {
+    let store = MemoryStore::new();
+    let model = ScriptedModel::from_fn(|_| Ok(adk_core::ModelResponse::text("Noted.")));
+    let session = recalling(&store, &model).build().unwrap().session("original");
+    session.run("The parrot is called Ibsen.").await.unwrap();
+    session.fork("fork", None).await.unwrap().run("Feed the parrot.").await.unwrap();
+    assert_eq!(last_told(&model), "Feed the parrot.");
+}
+
+#[tokio::test]
 async fn the_session_itself_is_recalled_only_once_it_has_left_the_window() {
     let store = MemoryStore::new();
     let model = ScriptedModel::from_fn(|_| Ok(adk_core::ModelResponse::text("Noted.")));

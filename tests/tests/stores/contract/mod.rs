@@ -87,6 +87,7 @@ contract! {
         rare_words_count_most_and_stop_words_not_at_all,
         an_answer_is_found_by_the_words_of_its_question,
         a_long_message_is_one_hit_on_its_best_passage,
+        neither_a_long_message_nor_skipped_ones_hide_an_older_one,
         only_the_conversation_is_searchable,
         an_attachment_is_found_by_its_name,
         copies_of_a_message_are_found_once,

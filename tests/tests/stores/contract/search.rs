@@ -88,7 +88,7 @@ pub(super) async fn any_query_is_plain_text(a: Store<'_>, b: Store<'_>) {
         ("Zoë's CAFÉ in Łódź", &["zoe", "Cafe\u{301}", "lodz", "ＣＡＦＥ"]),
         ("Die Straße nach Tromsø", &["STRASSE", "tromso"]),
         ("我下个月要去北京出差。", &["北京", "出差", "京", "我什么时候去北京？"]),
-        ("家里养了一只猫", &["猫", "我的猫叫什么名字"]),
+        ("家里养了一只猫", &["猫", "我的猫", "猫の名前", "我的猫叫什么名字"]),
         ("東京でラーメンを食べた", &["ラーメン", "ﾗｰﾒﾝ"]),
         ("서울에서 만나요", &["서울"]),
         ("ฉันชอบกาแฟมาก", &["กาแฟ"]),
@@ -142,6 +142,21 @@ pub(super) async fn a_long_message_is_one_hit_on_its_best_passage(a: Store<'_>, 
     let hits = found(b, "otter walrus").await;
     assert!(hits.len() == 1 && hits[0].len() <= 2_000, "{hits:?}");
     assert_says(&hits[0], "last,otter,walrus");
+}
+
+pub(super) async fn neither_a_long_message_nor_skipped_ones_hide_an_older_one(
+    a: Store<'_>,
+    b: Store<'_>,
+) {
+    let note = "The timeout came from the proxy.";
+    write(a, &key("note"), &[said(1, note)]).await;
+    let line = format!("timeout{}\n", " ".repeat(1_500));
+    write(a, &key("log"), &[said(1, &line.repeat(600))]).await;
+    assert_eq!(found(b, "timeout").await, ["timeout", note]);
+
+    let many: Vec<_> = (1..=600).map(|seq| said(seq, "proxy")).collect();
+    write(a, &key("current"), &many).await;
+    assert_eq!(texts(b, Search::new("proxy").skip(key("current"), 1)).await, [note]);
 }
 
 pub(super) async fn only_the_conversation_is_searchable(a: Store<'_>, b: Store<'_>) {

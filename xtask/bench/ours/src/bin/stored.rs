@@ -1,5 +1,5 @@
-//! The next turn of a stored session, window on: `stored FILE EVENTS` makes the session, and
-//! `stored FILE` times turns in it.
+//! The next turn of a stored session, with a fixed window: `stored FILE EVENTS` makes the session,
+//! and `stored FILE` times turns in it.
 //!
 //! The model is in this process, so that no cost of the socket hides a difference.
 
@@ -16,7 +16,7 @@ use adk_core::{
     MemoryStore, ModelResponse, Role, ScriptedModel, SessionStore,
     store::{Commit, Query},
 };
-use adk_runner::Session;
+use adk_runner::{Session, Window};
 use adk_session::SqliteStore;
 use anyhow::{Context, Result, ensure};
 use workload::{chat, cpu, ms};
@@ -45,7 +45,7 @@ fn session(store: impl SessionStore + 'static, first_order: usize) -> Result<Ses
             ModelResponse::calls([(chat::TOOLS[0], arguments)])
         })
     });
-    Ok(ours::agent(model).store(store).build()?.session("bench"))
+    Ok(ours::agent(model).window(Window::default()).store(store).build()?.session("bench"))
 }
 
 /// Takes real turns, in memory because that is quicker, and copies their events.
