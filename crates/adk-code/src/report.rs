@@ -1,17 +1,40 @@
 //! A result as the model reads it. Whatever is empty is left out.
 
 use adk_core::{
-    code::{CodeFile, ExecutionResult},
+    code::{ExecutionResult, ExecutionStatus},
+    file::Files,
     internal::too_deep,
 };
-use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Map, Value, json};
 
+const MAX_FILES_LISTED: usize = 100;
+/// Told nothing, a small model makes up the value that it meant to look at.
+const NO_OUTPUT: &str = "The code printed nothing and gave no value. Print what you need to see.";
+
 /// Returns the report, or says why the result can't be passed on.
-pub(crate) fn report(result: ExecutionResult, limit: usize) -> Result<Value, String> {
+pub(crate) fn report(
+    mut result: ExecutionResult,
+    files: &Files,
+    limit: usize,
+) -> Result<Value, String> {
+    let is_silent = result.stdout.is_empty() && result.stderr.is_empty() && result.output.is_none();
+    if is_silent && result.status == ExecutionStatus::Success {
+        result.notes.push(NO_OUTPUT.into());
+    }
+    let (mut saved, mut removed, changes) = (Vec::new(), Vec::new(), files.changes());
+    for (name, file) in changes.iter().take(MAX_FILES_LISTED) {
+        match file {
+            Some(file) => saved.push(json!({"name": name, "bytes": file.size()})),
+            None => removed.push(json!(name)),
+        }
+    }
+    if changes.len() > MAX_FILES_LISTED {
+        result.notes.push(format!("{} more files changed.", changes.len() - MAX_FILES_LISTED));
+    }
+
     let text = |text: String| (!text.is_empty()).then(|| text.into());
+    let list = |items: Vec<Value>| (!items.is_empty()).then(|| items.into());
     let flag = |set: bool| set.then_some(Value::Bool(true));
-    let listing = |file: &CodeFile| json!({"name": file.name(), "bytes": file.content().len()});
     let fields = [
         ("status", Some(json!(result.status))),
         ("exit_code", result.exit_code.filter(|code| *code != 0).map(Value::from)),
@@ -21,30 +44,21 @@ pub(crate) fn report(result: ExecutionResult, limit: usize) -> Result<Value, Str
         ("stderr_truncated", flag(result.stderr_truncated)),
         ("result", result.output),
         ("traceback", result.traceback.and_then(text)),
-        ("files", (!result.files.is_empty()).then(|| result.files.iter().map(listing).collect())),
+        ("files", list(saved)),
+        ("removed", list(removed)),
         ("note", text(result.notes.join(" "))),
     ];
     let fields = fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?)));
-    let mut report = Value::Object(fields.collect::<Map<_, _>>());
+    let report = Value::Object(fields.collect::<Map<_, _>>());
     if too_deep(&report) {
         return Err("the code ran, but its result is nested too deeply to return".into());
     }
-    let bytes = size(&report);
-    let mut room = limit.checked_sub(bytes).ok_or_else(|| {
-        format!(
+    match serde_json::to_vec(&report).map_or(usize::MAX, |text| text.len()) {
+        bytes if bytes > limit => Err(format!(
             "the code ran, but its result has {bytes} bytes, and the limit is {limit}; output less"
-        )
-    })?;
-    // A file that does not fit is still listed, with its size in place of its content.
-    for (index, file) in result.files.iter().enumerate() {
-        if file.content().len() <= room {
-            let (listed, whole) = (&mut report["files"][index], with_content(file));
-            if let Some(left) = (room + size(listed)).checked_sub(size(&whole)) {
-                (room, *listed) = (left, whole);
-            }
-        }
+        )),
+        _ => Ok(report),
     }
-    Ok(report)
 }
 
 /// Words a report for an error's message, which would otherwise be JSON quoted inside JSON. The note
@@ -57,15 +71,4 @@ pub(crate) fn as_text(report: &Value) -> String {
         None => format!("{name}: {value}"),
     };
     fields.into_iter().map(line).collect::<Vec<_>>().join("\n")
-}
-
-fn with_content(file: &CodeFile) -> Value {
-    match str::from_utf8(file.content()) {
-        Ok(text) => json!({"name": file.name(), "content": text}),
-        Err(_) => json!({"name": file.name(), "base64": STANDARD.encode(file.content())}),
-    }
-}
-
-fn size(value: &Value) -> usize {
-    serde_json::to_vec(value).map_or(usize::MAX, |text| text.len())
 }

@@ -13,6 +13,7 @@ use serde_json::Value;
 use crate::{
     CodeToolsetBuilder,
     arguments::Contract,
+    folder,
     gate::Gate,
     pool::Pool,
     report::{as_text, report},
@@ -66,15 +67,27 @@ impl Tool for ExecuteCode {
     }
 
     async fn call(&self, arguments: Value, call: ToolContext) -> Result<ToolOutput, ToolError> {
+        let output = self.execute(arguments, &call).await;
+        // In a run, the receipt does this.
+        match output {
+            Ok(_) => call.files().keep(),
+            Err(_) => call.files().discard(),
+        }
+        output
+    }
+}
+
+impl ExecuteCode {
+    async fn execute(&self, arguments: Value, call: &ToolContext) -> Result<ToolOutput, ToolError> {
         let (request, files) = self.contract.read(arguments).map_err(ToolError::failed)?;
         let clock = Arc::new(Stopwatch::start());
-        let mut context = self.context(&call, &clock);
+        let mut context = self.context(call, &clock);
         context.files = files;
         let execution = AssertUnwindSafe(async {
             let lease = self.pool.lease(call.conversation_id())?;
             lease.executor().execute_with(request.with_policy(self.policy.clone()), context).await
         });
-        let result = match clock.limit(self.deadline, execution.catch_unwind()).await {
+        let mut result = match clock.limit(self.deadline, execution.catch_unwind()).await {
             Some(Ok(Ok(result))) => result,
             Some(Ok(Err(ExecutionError::Suspended(why)))) => return Err(ToolError::suspend(why)),
             // If the call was entered before, some of the code has run whatever the error says.
@@ -88,15 +101,14 @@ impl Tool for ExecuteCode {
             }
         };
         let (cut_short, may_have_effect) = (result.status.is_cut_short(), !result.effect_free);
-        match report(result, self.contract.limits.max_output_bytes) {
+        folder::settle(call.files(), &mut result).await;
+        match report(result, call.files(), self.contract.limits.max_output_bytes) {
             Ok(report) if cut_short => Err(self.error(may_have_effect, as_text(&report))),
             Ok(report) => Ok(ToolOutput::new(report)),
             Err(why) => Err(self.error(cut_short && may_have_effect, why)),
         }
     }
-}
 
-impl ExecuteCode {
     fn context(&self, call: &ToolContext, clock: &Arc<Stopwatch>) -> ExecutionContext {
         let mut context = ExecutionContext::default();
         context.identifiers.invocation = Some(call.invocation_id().into());

@@ -61,15 +61,40 @@ async fn the_output_limit_is_inclusive() {
 }
 
 #[tokio::test]
-async fn files_that_do_not_fit_are_listed_by_size() {
-    let files = [("big", vec![b'x'; 500]), ("text", "é".into()), ("raw", vec![255])];
-    let fake = result(ExecutionStatus::Success, |r| {
-        r.files = files.map(|(name, content)| CodeFile::new(name, content).unwrap()).into();
-    });
-    assert_eq!(
-        call(with_output_limit(&fake, 400), any_code()).await.unwrap()["files"],
-        json!([{"name": "big", "bytes": 500}, {"name": "text", "content": "é"}, {"name": "raw", "base64": "/w=="}])
-    );
+async fn files_go_to_the_session_and_the_model_gets_names_and_sizes() {
+    for (status, names) in [
+        (ExecutionStatus::Failed, ["new", "old/raw"].as_slice()),
+        (ExecutionStatus::Timeout, &["old"]),
+    ] {
+        let fake = result(status, |r| {
+            let files = [("new", "é".into()), ("old/raw", vec![255])];
+            r.files = files.map(|(name, content)| CodeFile::new(name, content).unwrap()).into();
+            r.removed = vec!["old".into()];
+        });
+        let context = ToolContext::detached();
+        context.files().write("old", "1").await.unwrap();
+        context.files().keep();
+        match fake.builder().build().unwrap().tool().call(any_code(), context.clone()).await {
+            Ok(output) => assert_eq!(
+                output.content,
+                json!({
+                    "status": "failed",
+                    "files": [{"name": "new", "bytes": 2}, {"name": "old/raw", "bytes": 1}],
+                    "removed": ["old"],
+                })
+            ),
+            Err(error) => assert_says(error, "working folder were undone"),
+        }
+        let files = context.files().list().await.unwrap();
+        assert_eq!(files.iter().map(|file| file.name()).collect::<Vec<_>>(), names);
+    }
+}
+
+#[tokio::test]
+async fn code_that_shows_nothing_is_told_so() {
+    let silent = result(ExecutionStatus::Success, |_| ());
+    let report = call(silent.builder(), any_code()).await.unwrap();
+    assert!(report["note"].as_str().unwrap().contains("printed nothing"), "{report}");
 }
 
 #[tokio::test(start_paused = true)]
