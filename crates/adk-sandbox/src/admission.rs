@@ -6,7 +6,7 @@ use adk_core::code::{CodeExecutor, ExecutionContext, ExecutionError, ExecutionRe
 
 /// The longest wait that can be asked for, which also keeps sums of durations from overflowing.
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
-const MOST_FILES: usize = 256;
+pub(crate) const MOST_FILES: usize = 256;
 const MOST_ARGUMENTS: usize = 1000;
 const MOST_ARGUMENT_BYTES: usize = 100_000;
 

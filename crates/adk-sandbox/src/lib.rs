@@ -2,8 +2,9 @@
 //!
 //! [`BubblewrapExecutor`] isolates each execution on this machine, and needs Linux and the `bwrap`
 //! program. [`RemoteExecutor`] sends it to a service, and [`RemoteService`] is the other end of that
-//! protocol. Neither keeps anything from one execution to the next. `docs/sandboxes.md` has the
-//! threat models and the protocol.
+//! protocol. Neither keeps variables from one execution to the next. The REPLs of a
+//! [`CPythonReplFactory`] do, in the same sandbox, and [`python_environment`] gets them packages.
+//! `docs/sandboxes.md` has the threat models and the protocol, and `docs/cpython.md` has the REPL.
 //!
 //! ```no_run
 //! use adk_core::code::{CodeExecutor, ExecutionRequest};
@@ -20,10 +21,13 @@
 
 mod admission;
 mod bubblewrap;
+mod environment;
+mod folder;
 mod remote;
 mod text;
 
 pub use crate::{
-    bubblewrap::{BubblewrapExecutor, BubblewrapExecutorBuilder},
+    bubblewrap::{BubblewrapExecutor, BubblewrapExecutorBuilder, CPythonReplFactory},
+    environment::python_environment,
     remote::{RemoteExecutor, RemoteExecutorBuilder, RemoteService},
 };

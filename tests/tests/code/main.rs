@@ -1,7 +1,9 @@
-//! The Python REPL and code mode, with the real runner, worker and SQLite store.
+//! The Python REPLs and code mode, with the real runner, worker and SQLite store.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+#[cfg(target_os = "linux")]
+mod cpython;
 mod mode;
 mod repl;
 

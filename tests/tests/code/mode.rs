@@ -14,20 +14,53 @@ use crate::*;
 
 const TEN: &str = "sent = []\nfor n in range(1, 11):\n    sent.append(await send(n))\nsent";
 
+/// Makes a toolset with one of the REPLs.
+type Python = fn() -> CodeToolsetBuilder;
+
+macro_rules! on_both {
+    ($($case:ident)*) => {
+        mod monty {
+            $(#[test]
+            fn $case() {
+                super::$case(|| crate::toolset(crate::python()));
+            })*
+        }
+
+        #[cfg(target_os = "linux")]
+        mod cpython {
+            $(#[test]
+            #[ignore = "needs bubblewrap and Python"]
+            fn $case() {
+                super::$case(|| crate::cpython::toolset([]));
+            })*
+        }
+    };
+}
+
+on_both! {
+    a_script_waits_for_approval_and_finishes_elsewhere_with_exactly_ten_effects
+    a_denial_raises_at_the_line_that_waited
+    the_gate_checks_each_inner_call_and_only_listed_tools_exist
+    gathered_calls_of_a_parallel_safe_tool_run_together
+    after_a_crash_in_mid_script_no_call_is_repeated_and_the_model_learns_which_happened
+}
+
 /// A tool whose effects outlive any one agent.
-struct Outbox {
-    spec: ToolSpec,
+pub(crate) struct Outbox {
+    python: Python,
+    pub(crate) spec: ToolSpec,
     effects: Mutex<Vec<u64>>,
-    hangs_at: Option<u64>,
-    hanging: Notify,
+    pub(crate) hangs_at: Option<u64>,
+    pub(crate) hanging: Notify,
     together: Barrier,
 }
 
 impl Outbox {
-    fn new() -> Self {
+    pub(crate) fn new(python: Python) -> Self {
         let schema =
             json!({"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]});
         Self {
+            python,
             spec: ToolSpec::new("send", "Sends a message.", schema),
             effects: Mutex::default(),
             hangs_at: None,
@@ -36,12 +69,16 @@ impl Outbox {
         }
     }
 
-    fn effects(&self) -> Vec<u64> {
+    pub(crate) fn effects(&self) -> Vec<u64> {
         self.effects.lock().unwrap().clone()
     }
 
-    async fn agent(self: &Arc<Self>, folder: &Path, model: &ScriptedModel) -> AgentBuilder {
-        agent(folder, model, toolset(python()).tools([self.spec.clone()])).await.tool(self.clone())
+    pub(crate) async fn agent(
+        self: &Arc<Self>,
+        folder: &Path,
+        model: &ScriptedModel,
+    ) -> AgentBuilder {
+        agent(folder, model, (self.python)().tools([self.spec.clone()])).await.tool(self.clone())
     }
 }
 
@@ -63,7 +100,7 @@ impl Tool for Outbox {
     }
 }
 
-struct AskAtSix;
+pub(crate) struct AskAtSix;
 
 #[async_trait]
 impl Plugin for AskAtSix {
@@ -92,9 +129,11 @@ async fn paused_and_resumed(folder: &Path, send: &Arc<Outbox>, resume: Resume) -
     last_result(&model)
 }
 
-#[tokio::test]
-async fn a_script_waits_for_approval_and_finishes_elsewhere_with_exactly_ten_effects() {
-    let (folder, send) = (tempfile::tempdir().unwrap(), Arc::new(Outbox::new()));
+#[tokio::main(flavor = "current_thread")]
+async fn a_script_waits_for_approval_and_finishes_elsewhere_with_exactly_ten_effects(
+    python: Python,
+) {
+    let (folder, send) = (tempfile::tempdir().unwrap(), Arc::new(Outbox::new(python)));
     let result = paused_and_resumed(folder.path(), &send, Resume::new().approve_all()).await;
     assert_eq!(result.content["result"], json!([10, 20, 30, 40, 50, 60, 70, 80, 90, 100]));
 
@@ -105,9 +144,9 @@ async fn a_script_waits_for_approval_and_finishes_elsewhere_with_exactly_ten_eff
     assert_eq!(send.effects(), (1..=10).collect::<Vec<_>>());
 }
 
-#[tokio::test]
-async fn a_denial_raises_at_the_line_that_waited() {
-    let (folder, send) = (tempfile::tempdir().unwrap(), Arc::new(Outbox::new()));
+#[tokio::main(flavor = "current_thread")]
+async fn a_denial_raises_at_the_line_that_waited(python: Python) {
+    let (folder, send) = (tempfile::tempdir().unwrap(), Arc::new(Outbox::new(python)));
     let result = paused_and_resumed(folder.path(), &send, Resume::new().deny_all()).await;
     let traceback = result.content["traceback"].as_str().unwrap();
     assert!(
@@ -117,9 +156,9 @@ async fn a_denial_raises_at_the_line_that_waited() {
     assert_eq!(send.effects(), [1, 2, 3, 4, 5]);
 }
 
-#[tokio::test]
-async fn the_gate_checks_each_inner_call_and_only_listed_tools_exist() {
-    let (folder, send) = (tempfile::tempdir().unwrap(), Arc::new(Outbox::new()));
+#[tokio::main(flavor = "current_thread")]
+async fn the_gate_checks_each_inner_call_and_only_listed_tools_exist(python: Python) {
+    let (folder, send) = (tempfile::tempdir().unwrap(), Arc::new(Outbox::new(python)));
     let model = writing(&["await send('one')"]);
     send.agent(folder.path(), &model).await.build().unwrap().run("Go.").await.unwrap();
     assert!(last_result(&model).content["traceback"].as_str().unwrap().contains("integer"));
@@ -127,15 +166,15 @@ async fn the_gate_checks_each_inner_call_and_only_listed_tools_exist() {
     assert!(tools.iter().any(|tool| tool.description.contains("async def send(n: int)")));
 
     let model = writing(&["await send(1)"]);
-    let unlisted = agent(folder.path(), &model, toolset(python())).await.tool(send.clone());
+    let unlisted = agent(folder.path(), &model, python()).await.tool(send.clone());
     unlisted.build().unwrap().run("Go.").await.unwrap();
     assert!(last_result(&model).content["traceback"].as_str().unwrap().contains("NameError"));
     assert_eq!(send.effects(), [0; 0]);
 }
 
-#[tokio::test]
-async fn gathered_calls_of_a_parallel_safe_tool_run_together() {
-    let mut send = Outbox { together: Barrier::new(3), ..Outbox::new() };
+#[tokio::main(flavor = "current_thread")]
+async fn gathered_calls_of_a_parallel_safe_tool_run_together(python: Python) {
+    let mut send = Outbox { together: Barrier::new(3), ..Outbox::new(python) };
     (send.spec.parallel_safe, send.spec.effect) = (true, Effect::ReadOnly);
     send.spec.timeout = Some(Duration::from_secs(30));
     let folder = tempfile::tempdir().unwrap();
@@ -145,12 +184,13 @@ async fn gathered_calls_of_a_parallel_safe_tool_run_together() {
 }
 
 /// Dropping a runtime ends the run at some await with no chance to tidy up, as a crash does.
-#[test]
-fn after_a_crash_in_mid_script_no_call_is_repeated_and_the_model_learns_which_happened() {
+fn after_a_crash_in_mid_script_no_call_is_repeated_and_the_model_learns_which_happened(
+    python: Python,
+) {
     let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     for resumed in [true, false] {
         let folder = tempfile::tempdir().unwrap();
-        let send = Arc::new(Outbox { hangs_at: Some(4), ..Outbox::new() });
+        let send = Arc::new(Outbox { hangs_at: Some(4), ..Outbox::new(python) });
         runtime().block_on(async {
             let agent =
                 send.agent(folder.path(), &writing(&["x = 41", TEN])).await.build().unwrap();

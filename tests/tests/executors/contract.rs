@@ -159,6 +159,36 @@ pub(crate) async fn every_part_of_a_request_is_honoured_or_refused(executor: &dy
     assert!(matches!(executor.execute(foreign).await, Err(ExecutionError::Unsupported(_))));
 }
 
+/// An executor may stage its changes or return them.
+pub(crate) async fn the_sessions_files_are_the_working_folder_if_that_is_claimed(
+    executor: &dyn CodeExecutor,
+) {
+    let files = adk_core::file::Files::in_memory();
+    for name in ["in/a.txt", "gone.txt"] {
+        files.write(name, "given").await.unwrap();
+    }
+    files.keep();
+    let mut context = ExecutionContext::default();
+    context.session_files = Some(files.clone());
+    let code = "from pathlib import Path
+Path('b.txt').write_text(Path('in/a.txt').read_text().upper())
+Path('gone.txt').unlink()";
+    let result = executor.execute_with(python(code), context).await.unwrap();
+    if !executor.capabilities().working_folder {
+        return assert_eq!(result.status, Failed);
+    }
+    assert_eq!(result.status, Success, "{result:#?}");
+    for file in result.files {
+        files.write(file.name(), file.content().to_vec()).await.unwrap();
+    }
+    for name in result.removed {
+        files.remove(&name).await.unwrap();
+    }
+    assert_eq!(Vec::from_iter(files.changes().into_keys()), ["b.txt", "gone.txt"]);
+    assert_eq!(files.read("b.txt").await.unwrap().unwrap(), "GIVEN");
+    assert_eq!(files.get("gone.txt").await.unwrap(), None);
+}
+
 pub(crate) async fn more_than_was_granted_is_refused(executor: &dyn CodeExecutor) {
     let directory = tempfile::tempdir().unwrap();
     for greedy in [

@@ -21,6 +21,7 @@ macro_rules! suite {
             state_is_kept_exactly_if_claimed_and_a_restart_clears_it
             concurrent_requests_get_their_own_results
             every_part_of_a_request_is_honoured_or_refused
+            the_sessions_files_are_the_working_folder_if_that_is_claimed
             more_than_was_granted_is_refused
             the_hosts_files_and_variables_are_out_of_reach
         );
@@ -45,5 +46,7 @@ suite!(monty_repl_in_a_worker);
 suite!(monty_one_shot_in_a_worker);
 #[cfg(target_os = "linux")]
 suite!(bubblewrap, #[ignore = "needs bubblewrap and Python"]);
+#[cfg(target_os = "linux")]
+suite!(cpython_repl, #[ignore = "needs bubblewrap and Python"]);
 #[cfg(target_os = "linux")]
 suite!(remote, #[ignore = "needs bubblewrap and Python"]);

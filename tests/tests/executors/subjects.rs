@@ -1,16 +1,18 @@
 //! The executors that the contract is run against.
 
+use std::sync::Arc;
+
 use adk_core::code::CodeExecutor;
 use adk_monty::{MontyExecutorBuilder, Worker};
 use adk_tests::server::Server;
 
 pub(crate) struct Subject {
-    pub(crate) executor: Box<dyn CodeExecutor>,
+    pub(crate) executor: Arc<dyn CodeExecutor>,
     _service: Option<Server>,
 }
 
 fn subject(executor: impl CodeExecutor + 'static) -> Subject {
-    Subject { executor: Box::new(executor), _service: None }
+    Subject { executor: Arc::new(executor), _service: None }
 }
 
 fn in_a_worker() -> MontyExecutorBuilder {
@@ -36,6 +38,12 @@ pub(crate) fn monty_one_shot_in_a_worker() -> Subject {
 #[cfg(target_os = "linux")]
 pub(crate) fn bubblewrap() -> Subject {
     subject(adk_sandbox::BubblewrapExecutor::builder().build().unwrap())
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn cpython_repl() -> Subject {
+    let factory = adk_sandbox::BubblewrapExecutor::builder().build_repl_factory().unwrap();
+    Subject { executor: adk_core::code::ExecutorFactory::create(&factory).unwrap(), _service: None }
 }
 
 /// The real service and a real sandbox, reached through the tests' HTTP server.

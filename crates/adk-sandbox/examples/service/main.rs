@@ -21,7 +21,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let token = env::var("ADK_SANDBOX_TOKEN").map_err(|_| "ADK_SANDBOX_TOKEN is not set")?;
 
     let sandbox = BubblewrapExecutor::builder().languages(languages.iter().map(String::as_str));
-    let service = RemoteService::new(sandbox.build()?, &token)?;
+    // In Base64, this much fits in the reply that a client reads by default.
+    let service = RemoteService::new(sandbox.max_returned_bytes(20 << 20).build()?, &token)?;
     let listener = TcpListener::bind(address).await?;
     println!("http://{}/v1/execute", listener.local_addr()?);
     Ok(axum::serve(listener, routes::router(service)).await?)

@@ -11,7 +11,7 @@ use std::{
 use adk_core::code::{ExecutionError, ExecutionLanguage, Mount};
 use tokio::sync::Semaphore;
 
-use super::{BubblewrapExecutor, Jail};
+use super::{BubblewrapExecutor, CPythonReplFactory, Jail};
 use crate::admission::LONGEST_WAIT;
 
 /// The sandbox's own top-level directories, which a mount would cover or be covered by.
@@ -25,7 +25,7 @@ pub(super) struct Settings {
     pub(super) env: BTreeMap<String, String>,
     pub(super) memory_bytes: u64,
     pub(super) disk_bytes: u64,
-    pub(super) returned_bytes: u64,
+    pub(super) returned_bytes: Option<u64>,
     pub(super) processes: u32,
     pub(super) cpu_time: Option<Duration>,
     pub(super) concurrency: usize,
@@ -46,7 +46,7 @@ impl Default for BubblewrapExecutorBuilder {
             env: BTreeMap::new(),
             memory_bytes: 512 << 20,
             disk_bytes: 128 << 20,
-            returned_bytes: 4 << 20,
+            returned_bytes: None,
             processes: 64,
             cpu_time: None,
             concurrency: 4,
@@ -100,14 +100,16 @@ impl BubblewrapExecutorBuilder {
     }
 
     /// Limits the working area and `/tmp` together, and any one file. The default is 128 MiB.
+    /// A session's files get room of their own, up to twice as much.
     pub fn max_disk_bytes(mut self, bytes: u64) -> Self {
         self.0.disk_bytes = bytes;
         self
     }
 
-    /// Limits the files that come back, together. The default is 4 MiB.
+    /// Limits the files that come back, together. By default all come back that go to a session,
+    /// and otherwise 4 MiB.
     pub fn max_returned_bytes(mut self, bytes: u64) -> Self {
-        self.0.returned_bytes = bytes;
+        self.0.returned_bytes = Some(bytes);
         self
     }
 
@@ -145,9 +147,32 @@ impl BubblewrapExecutorBuilder {
         let slots = Arc::new(Semaphore::new(settings.concurrency));
         Ok(BubblewrapExecutor { jail, settings, slots })
     }
+
+    /// Does what [`build`](Self::build) does, for Python whose variables last. It must be 3.10 or
+    /// later. Other languages only add programs that it can start.
+    pub fn build_repl_factory(self) -> Result<CPythonReplFactory, ExecutionError> {
+        if !self.0.languages.contains(&ExecutionLanguage::Python) {
+            return Err(ExecutionError::Invalid(
+                "the REPL needs `python` among its languages".into(),
+            ));
+        }
+        self.build().map(CPythonReplFactory)
+    }
 }
 
 impl Settings {
+    /// Returns the most that a session's files may take of a working folder.
+    pub(super) fn folder_bytes(&self) -> u64 {
+        2 * self.disk_bytes
+    }
+
+    /// Returns how many files, and how many bytes, one run may give back.
+    pub(super) fn returnable(&self, to_session: bool) -> (usize, u64) {
+        let (files, bytes) =
+            if to_session { (1000, self.disk_bytes + self.folder_bytes()) } else { (64, 4 << 20) };
+        (files, self.returned_bytes.unwrap_or(bytes))
+    }
+
     fn check(&self) -> Result<(), String> {
         let sizes = 1 << 20..=1 << 40;
         let cpu_time_fits =

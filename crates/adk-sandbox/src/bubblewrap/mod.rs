@@ -6,6 +6,11 @@ mod builder;
     path = "unsupported.rs"
 )]
 mod jail;
+#[cfg_attr(
+    not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))),
+    path = "unsupported_repl.rs"
+)]
+mod repl;
 
 use std::{fmt, sync::Arc, thread, time::Instant};
 
@@ -14,7 +19,7 @@ use adk_core::code::{
     ExecutionRequest, ExecutionResult, ExecutorFactory, Isolation, SandboxPolicy,
 };
 use async_trait::async_trait;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
 
 pub use self::builder::BubblewrapExecutorBuilder;
 use self::{builder::Settings, jail::Jail};
@@ -37,6 +42,52 @@ impl BubblewrapExecutor {
     pub fn builder() -> BubblewrapExecutorBuilder {
         BubblewrapExecutorBuilder::default()
     }
+
+    /// Waits until fewer executions run than may.
+    async fn slot(&self) -> Result<OwnedSemaphorePermit, ExecutionError> {
+        let slot = Arc::clone(&self.slots).acquire_owned();
+        let Ok(Ok(slot)) = tokio::time::timeout(self.settings.queue_timeout, slot).await else {
+            let most = self.settings.concurrency;
+            return Err(ExecutionError::Unavailable(format!(
+                "the sandbox is busy: it runs at most {most} at once"
+            )));
+        };
+        Ok(slot)
+    }
+
+    /// Tells a model of the packages and the mounts.
+    fn describe_grants(&self) -> String {
+        let mut text = match self.jail.packages() {
+            [] => String::new(),
+            packages => format!(" Python has {}.", packages.join(", ")),
+        };
+        for mount in &self.settings.mounts {
+            let verb = if mount.access == Access::ReadWrite { "read and write" } else { "read" };
+            text += &format!(" You can {verb} the files under {}.", mount.path);
+        }
+        text
+    }
+}
+
+/// Logs who runs what, and returns the execution's id.
+fn log_start(request: &ExecutionRequest, context: &ExecutionContext) -> String {
+    let (id, who) = (adk_core::internal::random_id(), &context.identifiers);
+    tracing::info!(
+        execution = id,
+        language = request.language.as_str(),
+        identity = request.identity,
+        invocation = who.invocation,
+        session = who.session,
+        trace = who.trace,
+        principal = who.principal,
+        "a sandbox is starting"
+    );
+    id
+}
+
+fn log_end(id: &str, started: Instant, result: &Result<ExecutionResult, ExecutionError>) {
+    let (ms, ending) = (started.elapsed().as_millis(), result.as_ref().map(|r| r.status));
+    tracing::info!(execution = id, ms, ?ending, "a sandbox has ended");
 }
 
 #[async_trait]
@@ -52,7 +103,7 @@ impl CodeExecutor for BubblewrapExecutor {
         (able.enforces_timeout, able.enforces_memory, able.enforces_network) = (true, true, true);
         (able.enforces_filesystem, able.enforces_environment) = (true, true);
         able.overhead += self.settings.queue_timeout;
-        able.filters_system_calls = true;
+        (able.filters_system_calls, able.working_folder) = (true, true);
         able
     }
 
@@ -70,15 +121,9 @@ impl CodeExecutor for BubblewrapExecutor {
     }
 
     fn prompt_snippet(&self) -> Option<String> {
-        let mut snippet = String::from(
-            "Each call runs as a new program in a sandbox with no network. Nothing is kept between \
-             calls, so print what you need. Files written in the current directory are returned.",
-        );
-        for mount in &self.settings.mounts {
-            let verb = if mount.access == Access::ReadWrite { "read and write" } else { "read" };
-            snippet += &format!(" You can {verb} the files under {}.", mount.path);
-        }
-        Some(snippet)
+        let snippet = "Each call runs as a new program in a sandbox with no network. Only files in \
+                       the current directory are kept between calls, so print what you need.";
+        Some(format!("{snippet}{}", self.describe_grants()))
     }
 
     async fn execute(&self, request: ExecutionRequest) -> Result<ExecutionResult, ExecutionError> {
@@ -88,28 +133,14 @@ impl CodeExecutor for BubblewrapExecutor {
     async fn execute_with(
         &self,
         request: ExecutionRequest,
-        context: ExecutionContext,
+        mut context: ExecutionContext,
     ) -> Result<ExecutionResult, ExecutionError> {
         crate::admission::check(self, &request, &context)?;
-        let slot = Arc::clone(&self.slots).acquire_owned();
-        let Ok(Ok(slot)) = tokio::time::timeout(self.settings.queue_timeout, slot).await else {
-            let most = self.settings.concurrency;
-            return Err(ExecutionError::Unavailable(format!(
-                "the sandbox is busy: it runs at most {most} at once"
-            )));
-        };
-
-        let (id, who) = (adk_core::internal::random_id(), &context.identifiers);
-        tracing::info!(
-            execution = id,
-            language = request.language.as_str(),
-            identity = request.identity,
-            invocation = who.invocation,
-            session = who.session,
-            trace = who.trace,
-            principal = who.principal,
-            "a sandbox is starting"
-        );
+        let slot = self.slot().await?;
+        let own_files = context.files.len();
+        let room = self.settings.folder_bytes();
+        let note = crate::folder::add_session_files(&mut context, request.code(), room).await?;
+        let id = log_start(&request, &context);
 
         // The kernel kills the sandbox when the thread that started it ends. A thread of its own
         // lives exactly long enough, and keeps the limits even while the runtime is blocked.
@@ -118,9 +149,13 @@ impl CodeExecutor for BubblewrapExecutor {
         let supervise = move || {
             let _log = tracing::dispatcher::set_default(&log);
             let started = Instant::now();
-            let result = jail.run(&request, &context.files, &|| sender.is_closed());
-            let (ms, ending) = (started.elapsed().as_millis(), result.as_ref().map(|r| r.status));
-            tracing::info!(execution = id, ms, ?ending, "a sandbox has ended");
+            let (own, of_session) = context.files.split_at(own_files);
+            let of_session = context.session_files.as_ref().map(|_| of_session);
+            let mut result = jail.run(&request, own, of_session, &|| sender.is_closed());
+            if let Ok(result) = &mut result {
+                result.notes.extend(note);
+            }
+            log_end(&id, started, &result);
             drop(slot);
             let _ = sender.send(result);
         };
@@ -143,5 +178,18 @@ impl fmt::Debug for BubblewrapExecutor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut executor = f.debug_struct("BubblewrapExecutor");
         executor.field("languages", &self.settings.languages).finish_non_exhaustive()
+    }
+}
+
+/// Makes a CPython REPL for each conversation, in a sandbox of its own.
+///
+/// Variables last from one snippet to the next, and are stored with the session. The REPLs share
+/// one limit on snippets that run at once. [`BubblewrapExecutorBuilder::build_repl_factory`] makes one.
+#[derive(Clone, Debug)]
+pub struct CPythonReplFactory(BubblewrapExecutor);
+
+impl ExecutorFactory for CPythonReplFactory {
+    fn create(&self) -> Result<Arc<dyn CodeExecutor>, ExecutionError> {
+        Ok(repl::new(self.0.clone()))
     }
 }

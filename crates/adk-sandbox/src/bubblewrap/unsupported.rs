@@ -14,10 +14,15 @@ impl Jail {
         Err(ExecutionError::Unsupported(advice.into()))
     }
 
+    pub(super) fn packages(&self) -> &[String] {
+        match *self {}
+    }
+
     pub(super) fn run(
         &self,
         _: &ExecutionRequest,
         _: &[CodeFile],
+        _: Option<&[CodeFile]>,
         _: &dyn Fn() -> bool,
     ) -> Result<ExecutionResult, ExecutionError> {
         match *self {}

@@ -12,9 +12,9 @@ use reqwest::{Client, StatusCode, Url};
 
 use super::{
     RemoteExecutorBuilder,
-    wire::{Refusal, Reply, Request},
+    wire::{MOST_FILE_BYTES, Refusal, Reply, Request},
 };
-use crate::{admission, text};
+use crate::{admission, folder, text};
 
 /// The most characters of the service's words that an error repeats.
 const MAX_QUOTE: usize = 500;
@@ -95,6 +95,7 @@ impl CodeExecutor for RemoteExecutor {
     fn capabilities(&self) -> BackendCapabilities {
         let mut able = BackendCapabilities::new(Isolation::Remote);
         able.outside_effects = self.settings.outside_effects;
+        able.working_folder = true;
         able.overhead += self.settings.overhead;
         (able.supports_files, able.supports_argv, able.supports_stdin) = (true, true, true);
         (able.enforces_filesystem, able.enforces_environment) = (true, true);
@@ -113,8 +114,8 @@ impl CodeExecutor for RemoteExecutor {
     }
 
     fn prompt_snippet(&self) -> Option<String> {
-        let snippet = "Each call runs as a new program in a sandbox with no network. Nothing is \
-                       kept between calls, so print what you need.";
+        let snippet = "Each call runs as a new program in a sandbox with no network. Only files in \
+                       the current directory are kept between calls, so print what you need.";
         Some(snippet.into())
     }
 
@@ -125,9 +126,12 @@ impl CodeExecutor for RemoteExecutor {
     async fn execute_with(
         &self,
         request: ExecutionRequest,
-        context: ExecutionContext,
+        mut context: ExecutionContext,
     ) -> Result<ExecutionResult, ExecutionError> {
         admission::check(self, &request, &context)?;
+        let own: u64 = context.files.iter().map(|file| file.content().len() as u64).sum();
+        let room = MOST_FILE_BYTES.saturating_sub(own);
+        let note = folder::add_session_files(&mut context, request.code(), room).await?;
         let id = adk_core::internal::random_id();
         let body = serde_json::to_vec(&Request::new(&id, &request, &context))
             .map_err(|error| ExecutionError::Invalid(error.to_string()))?;
@@ -141,7 +145,11 @@ impl CodeExecutor for RemoteExecutor {
             return Err(self.refusal(status, &body));
         }
         match serde_json::from_slice::<Reply>(&body) {
-            Ok(reply) if reply.id == id => reply.open(&request.sandbox).map_err(lost),
+            Ok(reply) if reply.id == id => {
+                let mut result = reply.open(&request.sandbox).map_err(lost)?;
+                result.notes.extend(note);
+                Ok(result)
+            }
             Ok(_) => Err(lost("the reply is to another request")),
             Err(error) => Err(lost(self.quote(&format!("the reply is malformed: {error}")))),
         }

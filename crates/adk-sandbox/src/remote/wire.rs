@@ -12,6 +12,9 @@ use serde_json::Value;
 
 use crate::text;
 
+/// In Base64, and with the rest of a request, this much stays within what a service accepts.
+pub(super) const MOST_FILE_BYTES: u64 = 20 << 20;
+
 /// A service refuses a field that it does not know, since that may be a limit.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -70,6 +73,8 @@ pub(super) struct Reply {
     traceback: Option<String>,
     #[serde(default)]
     files: Vec<File>,
+    #[serde(default)]
+    removed: Vec<String>,
     #[serde(default)]
     notes: Vec<String>,
     #[serde(default)]
@@ -144,6 +149,7 @@ impl Reply {
             output: result.output,
             traceback: result.traceback,
             files: encode(&result.files),
+            removed: result.removed,
             notes: result.notes,
             effect_free: result.effect_free,
         }
@@ -163,6 +169,7 @@ impl Reply {
         (result.output, result.traceback) = (self.output, self.traceback);
         (result.exit_code, result.effect_free) = (self.exit_code, self.effect_free);
         (result.files, result.notes) = (decode(self.files)?, self.notes);
+        result.removed = self.removed;
         Ok(result)
     }
 }

@@ -10,7 +10,7 @@ use std::{
 
 use adk_core::code::{ExecutionError, ExecutionLanguage};
 
-use super::Settings;
+use super::{Settings, packages};
 use crate::text;
 
 /// What a shell script expects to find. Those that the host lacks are left out.
@@ -41,6 +41,7 @@ pub(super) struct Base {
     pub(super) shell: PathBuf,
     pub(super) runtimes: HashMap<ExecutionLanguage, Runtime>,
     pub(super) search_path: OsString,
+    pub(super) packages: Vec<String>,
     entries: BTreeMap<PathBuf, Entry>,
 }
 
@@ -114,6 +115,7 @@ impl Base {
         // An editable install adds a project's folder to the path. That is no part of the runtime.
         let installed = |path: &&PathBuf| path.starts_with(prefix) || path.starts_with(base_prefix);
         modules.iter().filter(installed).for_each(|path| self.share(path));
+        self.packages = packages::main_ones(modules.iter().filter(installed));
         self.share(prefix.join("pyvenv.cfg"));
         self.share_libraries(base_prefix);
         self.share_program(executable, &["python3", "python"]);

@@ -1,5 +1,5 @@
-//! Takes the files that code made or changed. No process of the sandbox is left by then, so nothing
-//! can be swapped for a link between the look and the read.
+//! Takes the files that code made or changed, and names those that it removed. No process of the
+//! sandbox is left by then, so nothing can be swapped for a link between the look and the read.
 
 use std::{
     fs::{self, File},
@@ -10,14 +10,27 @@ use adk_core::code::{CodeFile, ExecutionResult};
 
 use super::{Job, WORK, usage::path_of, watch::MOST_ENTRIES};
 
-const MOST_FILES: usize = 64;
 const MOST_NOTES: usize = 8;
 const DEEPEST: usize = 32;
 
-pub(super) fn collect(scratch: &File, job: &Job<'_>, limit: u64, result: &mut ExecutionResult) {
+pub(super) fn collect(
+    scratch: &File,
+    job: &Job<'_>,
+    (most_files, limit): (usize, u64),
+    result: &mut ExecutionResult,
+) {
     let root = path_of(scratch).join("work");
     let (mut room, mut left_out) = (limit, Vec::new());
-    for (name, size) in list(&root, &mut left_out) {
+    let present = list(&root, &mut left_out);
+    for name in job.files.iter().filter_map(|(path, _)| path.strip_prefix(WORK)?.strip_prefix('/'))
+    {
+        let path = Path::new(name);
+        let is_unseen = left_out.iter().any(|(unseen, _)| path.starts_with(unseen));
+        if !is_unseen && !present.iter().any(|(other, _)| other == path) {
+            result.removed.push(name.into());
+        }
+    }
+    for (name, size) in present {
         let (path, inside) = (root.join(&name), Path::new(WORK).join(&name));
         let given = job.files.iter().find(|(given, _)| Path::new(given) == inside);
         if given.is_some_and(|(_, content)| {
@@ -25,8 +38,8 @@ pub(super) fn collect(scratch: &File, job: &Job<'_>, limit: u64, result: &mut Ex
         }) {
             continue;
         }
-        let file = if result.files.len() == MOST_FILES {
-            Err(format!("at most {MOST_FILES} files come back"))
+        let file = if result.files.len() == most_files {
+            Err(format!("at most {most_files} files come back"))
         } else if size > room {
             Err(format!("it has {size} bytes, and at most {limit} come back in all"))
         } else {

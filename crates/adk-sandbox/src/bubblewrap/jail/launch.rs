@@ -10,10 +10,11 @@ use std::{
     },
     path::Path,
     process::{Child, Command},
+    sync::Mutex,
     time::Duration,
 };
 
-use adk_core::code::Access;
+use adk_core::{code::Access, internal::lock};
 use rustix::{
     fs::{MemfdFlags, Mode, OFlags, memfd_create},
     process::{Pid, PidfdFlags, Resource, Signal, getrlimit, pidfd_open, pidfd_send_signal},
@@ -62,7 +63,7 @@ const SETTINGS_FILES: [(&str, &str); 3] = [
 
 /// A sandbox whose code is running. Dropping it kills every process in it.
 pub(super) struct Sandbox {
-    pub(super) bwrap: Bwrap,
+    bwrap: Mutex<Bwrap>,
     /// The first process, as a descriptor that becomes readable when it ends.
     pub(super) init: OwnedFd,
     /// The sandbox's `/proc`.
@@ -74,11 +75,15 @@ pub(super) struct Sandbox {
 }
 
 impl Sandbox {
-    /// Kills what is left, and returns the exit code once nothing is.
-    pub(super) fn finish(&mut self) -> io::Result<Option<i32>> {
+    pub(super) fn kill(&self) {
         // This fails only if the process has already ended.
         let _ = pidfd_send_signal(&self.init, Signal::KILL);
-        Ok(self.bwrap.0.wait()?.code())
+    }
+
+    /// Kills what is left, and returns the exit code once nothing is.
+    pub(super) fn finish(&self) -> io::Result<Option<i32>> {
+        self.kill();
+        Ok(lock(&self.bwrap).0.wait()?.code())
     }
 }
 
@@ -88,7 +93,7 @@ impl Drop for Sandbox {
     }
 }
 
-pub(super) struct Bwrap(Child);
+struct Bwrap(Child);
 
 impl Drop for Bwrap {
     fn drop(&mut self) {
@@ -137,7 +142,7 @@ impl Options {
     fn describe(jail: &Jail, job: &Job<'_>) -> io::Result<Self> {
         let mut options = Self::default();
         options.push(ISOLATION.split_whitespace().chain(DEVICES.split_whitespace()));
-        options.push(["--size", &jail.settings.disk_bytes.to_string(), "--tmpfs", "/tmp"]);
+        options.push(["--size", &job.scratch_bytes.to_string(), "--tmpfs", "/tmp"]);
         options.push(["--dir", WORK, "--chdir", WORK]);
 
         for (inside, entry) in jail.base.entries() {
@@ -160,7 +165,9 @@ impl Options {
 
         options.push([OsStr::new("--setenv"), OsStr::new("PATH"), &jail.base.search_path]);
         let granted = job.policy.environment.iter().map(|n| (&**n, &*jail.settings.env[n]));
-        for (name, value) in ENVIRONMENT.into_iter().chain(granted) {
+        // A snippet that is run again must meet the items of a set in the same order.
+        let hashing = job.channel.as_ref().map(|_| ("PYTHONHASHSEED", "0"));
+        for (name, value) in ENVIRONMENT.into_iter().chain(hashing).chain(granted) {
             options.push(["--setenv", name, value]);
         }
         let number = options.attach(&filter::compile(!job.policy.mounts.is_empty())?)?;
@@ -176,12 +183,15 @@ fn limits(jail: &Jail, job: &Job<'_>) -> Vec<OsString> {
         ("nproc", Resource::Nproc, u64::from(jail.settings.processes) + 1),
         ("data", Resource::Data, job.memory_bytes),
         ("cpu", Resource::Cpu, job.cpu_time.as_secs() + 2),
-        ("fsize", Resource::Fsize, jail.settings.disk_bytes),
+        ("fsize", Resource::Fsize, job.file_bytes),
         ("stack", Resource::Stack, 8 << 20),
         ("nofile", Resource::Nofile, 256),
         ("core", Resource::Core, 0),
     ];
-    let options = limits.into_iter().map(|(name, resource, limit)| {
+    // The kernel counts processor time over a process's life, and a resident's limit is by the task.
+    let applies = |resource| resource != Resource::Cpu || job.channel.is_none();
+    let limits = limits.into_iter().filter(|(_, resource, _)| applies(*resource));
+    let options = limits.map(|(name, resource, limit)| {
         format!("--{name}={}", getrlimit(resource).maximum.map_or(limit, |most| most.min(limit)))
     });
     ["/usr/bin/prlimit".into()].into_iter().chain(options).map(Into::into).collect()
@@ -192,6 +202,8 @@ pub(super) fn start(jail: &Jail, job: &Job<'_>) -> io::Result<Sandbox> {
     let mut info = File::from(memfd_create("adk-sandbox", MemfdFlags::CLOEXEC)?);
     let number = options.pass(info.try_clone()?);
     options.push(["--info-fd", &number]);
+    let channel = job.channel.as_ref().map(OwnedFd::try_clone).transpose()?;
+    let channel = channel.map(|channel| options.pass(channel.into()));
     let all = std::mem::take(&mut options.bytes);
     let all = options.attach(&all)?;
 
@@ -201,7 +213,7 @@ pub(super) fn start(jail: &Jail, job: &Job<'_>) -> io::Result<Sandbox> {
 
     let mut command = Command::new(&jail.base.bwrap);
     command.args(["--args", &all, "--"]).args(limits(jail, job));
-    command.args(["--", "/bin/sh", "-c", INIT, "sandbox"]).args(&job.command);
+    command.args(["--", "/bin/sh", "-c", INIT, "sandbox"]).args(&job.command).args(channel);
     command.env_clear().current_dir("/").process_group(0);
     command.stdin(OwnedFd::from(their_control)).stdout(their_stdout).stderr(their_stderr);
     let passed: Vec<_> = options.files.iter().map(AsRawFd::as_raw_fd).collect();
@@ -235,7 +247,7 @@ pub(super) fn start(jail: &Jail, job: &Job<'_>) -> io::Result<Sandbox> {
     let (processes, scratch) = (inside("/proc")?, inside("/tmp")?);
     let init = pidfd_open(pid, PidfdFlags::empty())?;
     control.write_all(b"\n")?;
-    Ok(Sandbox { bwrap, init, processes, scratch, stdout, stderr })
+    Ok(Sandbox { bwrap: Mutex::new(bwrap), init, processes, scratch, stdout, stderr })
 }
 
 /// Between `fork` and `exec`: keeps every descriptor but `passed` from the sandbox, and offers it to

@@ -3,6 +3,7 @@
 //! [`launch`] starts bubblewrap over the files that [`base`] chose, under the system call
 //! [`filter`] and, for root, another [`identity`]. [`watch`] holds it to its limits by reading its
 //! [`usage`]. When every process has ended, [`ending`] says how, and [`harvest`] takes the files.
+//! A [`resident`] is a sandbox that does one task after another.
 
 mod base;
 mod ending;
@@ -10,12 +11,15 @@ mod filter;
 mod harvest;
 mod identity;
 mod launch;
+mod packages;
+mod resident;
 mod usage;
 mod watch;
 
 use std::{
     collections::HashMap,
     ffi::OsString,
+    os::fd::OwnedFd,
     path::{Path, PathBuf},
     sync::Arc,
     time::Duration,
@@ -26,12 +30,13 @@ use adk_core::code::{
     SandboxPolicy,
 };
 
+pub(super) use self::resident::{Resident, Room};
 use self::{base::Base, identity::Identity};
 use super::{Settings, WORK};
 use crate::text;
 
 /// The sandbox's temporary space is memory, which is handed out in pages.
-fn pages(bytes: usize) -> u64 {
+pub(super) fn pages(bytes: usize) -> u64 {
     bytes.next_multiple_of(rustix::param::page_size()) as u64
 }
 
@@ -49,8 +54,14 @@ struct Job<'a> {
     /// Files to make, by their absolute paths in the sandbox.
     files: Vec<(String, &'a [u8])>,
     stdin: &'a [u8],
+    /// A resident's way to the host. Its number is the command's last argument.
+    channel: Option<OwnedFd>,
     policy: &'a SandboxPolicy,
     memory_bytes: u64,
+    /// The size of `/tmp`.
+    scratch_bytes: u64,
+    /// The size up to which any one file can be written.
+    file_bytes: u64,
     cpu_time: Duration,
 }
 
@@ -88,7 +99,7 @@ impl Jail {
             [if mount.access == Access::ReadWrite { "-w" } else { "-r" }, &mount.path]
         });
         let command = ["/bin/sh", "-c", CHECK, "sh"].into_iter().chain(tests).map(Into::into);
-        let result = self.run_job(&self.job(command.collect(), &policy), &|| false)?;
+        let result = self.run_job(&self.job(command.collect(), &policy), false, &|| false)?;
         match result.status {
             ExecutionStatus::Success => Ok(()),
             _ if !result.stdout.is_empty() => Err(ExecutionError::Invalid(format!(
@@ -103,11 +114,17 @@ impl Jail {
         }
     }
 
+    /// Returns the main packages that Python has.
+    pub(super) fn packages(&self) -> &[String] {
+        &self.base.packages
+    }
+
     /// Runs a request that has been admitted, and blocks until all its processes have ended.
     pub(super) fn run(
         &self,
         request: &ExecutionRequest,
         files: &[CodeFile],
+        of_session: Option<&[CodeFile]>,
         abandoned: &dyn Fn() -> bool,
     ) -> Result<ExecutionResult, ExecutionError> {
         let invalid = |problem: String| Err(ExecutionError::Invalid(problem));
@@ -130,7 +147,14 @@ impl Jail {
         if job.files.iter().map(|(_, content)| pages(content.len())).sum::<u64>() > limit {
             return invalid(format!("the code and files exceed the disk limit of {limit} bytes"));
         }
-        self.run_job(&job, abandoned)
+        for file in of_session.unwrap_or_default() {
+            let path = format!("{WORK}/{}", file.name());
+            if !Path::new(&path).starts_with(runtime.script) {
+                job.scratch_bytes += pages(file.content().len());
+                job.files.push((path, file.content()));
+            }
+        }
+        self.run_job(&job, of_session.is_some(), abandoned)
     }
 
     fn job<'a>(&self, command: Vec<OsString>, policy: &'a SandboxPolicy) -> Job<'a> {
@@ -138,8 +162,11 @@ impl Jail {
             command,
             files: Vec::new(),
             stdin: &[],
+            channel: None,
             policy,
             memory_bytes: policy.max_memory_bytes.unwrap_or(self.settings.memory_bytes),
+            scratch_bytes: self.settings.disk_bytes,
+            file_bytes: self.settings.disk_bytes,
             cpu_time: self.settings.cpu_time.unwrap_or(policy.timeout + Duration::from_secs(1)),
         }
     }
@@ -147,18 +174,21 @@ impl Jail {
     fn run_job(
         &self,
         job: &Job<'_>,
+        in_session: bool,
         abandoned: &dyn Fn() -> bool,
     ) -> Result<ExecutionResult, ExecutionError> {
-        let mut sandbox = launch::start(self, job).map_err(|error| {
-            ExecutionError::Unavailable(format!("the sandbox could not be set up: {error}"))
-        })?;
-        let run = watch::until_end(&mut sandbox, job, abandoned)
+        let sandbox = launch::start(self, job).map_err(not_set_up)?;
+        let run = watch::until_end(&sandbox, job, abandoned)
             .map_err(|error| ExecutionError::Lost(format!("the sandbox was stopped: {error}")))?;
         let disk_full = usage::is_full(&sandbox.scratch);
         let mut result = ending::describe(run, disk_full, job, &self.settings);
-        harvest::collect(&sandbox.scratch, job, self.settings.returned_bytes, &mut result);
+        harvest::collect(&sandbox.scratch, job, self.settings.returnable(in_session), &mut result);
         Ok(result)
     }
+}
+
+fn not_set_up(error: std::io::Error) -> ExecutionError {
+    ExecutionError::Unavailable(format!("the sandbox could not be set up: {error}"))
 }
 
 fn check_kernel() -> Result<(), ExecutionError> {

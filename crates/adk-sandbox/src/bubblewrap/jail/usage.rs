@@ -20,13 +20,22 @@ pub(super) fn path_of(directory: &File) -> PathBuf {
     format!("/proc/self/fd/{}", directory.as_raw_fd()).into()
 }
 
-/// Measures the processes in a `/proc`. Memory is exact only if it is above `memory_limit`.
-pub(super) fn measure(proc: &File, memory_limit: u64) -> io::Result<Usage> {
+/// Returns the folder of each process in a `/proc`.
+pub(super) fn processes(proc: &File) -> io::Result<Vec<PathBuf>> {
     let is_process =
         |entry: &fs::DirEntry| entry.file_name().as_encoded_bytes()[0].is_ascii_digit();
     let processes = fs::read_dir(path_of(proc))?.flatten().filter(is_process);
-    let processes: Vec<_> = processes.map(|entry| entry.path()).collect();
+    Ok(processes.map(|entry| entry.path()).collect())
+}
 
+/// Returns the letter for what a process is doing, such as `T` if it is stopped.
+pub(super) fn state(process: &Path) -> Option<char> {
+    read(&process.join("stat"))?.rsplit_once(") ")?.1.chars().next()
+}
+
+/// Measures the processes in a `/proc`. Memory is exact only if it is above `memory_limit`.
+pub(super) fn measure(proc: &File, memory_limit: u64) -> io::Result<Usage> {
+    let processes = processes(proc)?;
     let total = |exact| processes.iter().filter_map(|p| memory(p, exact)).sum::<u64>();
     let memory_bytes = Some(total(false)).filter(|rough| *rough <= memory_limit);
     let ticks: u64 = processes.iter().filter_map(|process| ticks(process)).sum();

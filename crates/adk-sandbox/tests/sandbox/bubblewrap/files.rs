@@ -68,3 +68,30 @@ async fn files_that_cannot_be_laid_out_are_refused() {
         assert!(matches!(&error, ExecutionError::Invalid(m) if m.contains(cause)), "{error}");
     }
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap and Python"]
+async fn a_sessions_files_have_room_of_their_own_and_those_that_the_code_names_come_first() {
+    let files = adk_core::file::Files::in_memory();
+    for (name, size) in [("big", 1_500_000), ("middle", 900_000), ("small", 1)] {
+        files.write(name, vec![b'x'; size]).await.unwrap();
+    }
+    files.keep();
+    let mut context = ExecutionContext::default();
+    context.session_files = Some(files);
+    let sandbox = || builder().max_disk_bytes(1 << 20);
+    let program = sandbox().build().unwrap().create().unwrap();
+    for executor in [program, sandbox().build_repl_factory().unwrap().create().unwrap()] {
+        let code = "import os\nprint(*sorted(os.listdir()), os.path.getsize('big'))
+open('/tmp/own', 'wb').write(bytes(1000000))";
+        let result = executor
+            .execute_with(request(&*executor, "python", code), context.clone())
+            .await
+            .unwrap();
+        assert_eq!(
+            (result.status, &*result.stdout),
+            (ExecutionStatus::Success, "big small 1500000\n")
+        );
+        assert!(result.notes[0].ends_with(r#"so it lacks "middle"."#), "{result:#?}");
+    }
+}

@@ -27,7 +27,7 @@ print(*sorted(name for name in os.listdir('/usr/bin') if not name.startswith('py
         canary.path()
     );
     let expected = "ENOENT EROFS EROFS EROFS EROFS EROFS EROFS \nbin code dev etc lib proc tmp usr\nprlimit sh";
-    assert_eq!(python(BubblewrapExecutor::builder(), &code).await, expected);
+    assert_eq!(printed_by_both(BubblewrapExecutor::builder, &code).await, expected);
 }
 
 #[tokio::test]
@@ -40,8 +40,11 @@ async fn no_variable_or_descriptor_of_the_host_gets_in() {
 print('CARGO_MANIFEST_DIR' in os.environ, b'CARGO' in open('/proc/1/environ', 'rb').read())
 print(os.environ['GRANTED'], os.environ['HOME'], *sorted(os.listdir('/proc/self/fd')))
 print(*sorted(name for name in os.listdir('/proc') if name.isdigit()))";
-    let printed = python(builder().env("GRANTED", "yes"), code).await;
-    assert_eq!(printed, "False False\nyes /tmp 0 1 2 3\n1 2");
+    let [program, repl] = in_both(|| builder().env("GRANTED", "yes"), code).await;
+    assert_eq!(program.stdout, "False False\nyes /tmp 0 1 2 3\n1 2\n");
+    // The REPL has one more, which leads to the host.
+    let lines: Vec<_> = repl.stdout.lines().collect();
+    assert_eq!((lines[0], lines[1].split(' ').count(), lines[2]), ("False False", 7, "1 2"));
 }
 
 #[tokio::test]
@@ -57,7 +60,7 @@ attempt(lambda: socket.create_connection(own.getsockname()))
 print(socket.if_nameindex())",
         listener.local_addr().unwrap().port()
     );
-    assert_eq!(python(builder(), &code).await, "ECONNREFUSED done [(1, 'lo')]");
+    assert_eq!(printed_by_both(builder, &code).await, "ECONNREFUSED done [(1, 'lo')]");
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
 
@@ -78,7 +81,7 @@ attempt(lambda: mmap.mmap(os.open('/dev/zero', os.O_RDWR), 4096))"
     );
     let expected =
         "1000 0 0 1 2\nthe host's root owns this: False\n-1 ENOSYS\nENOSYS ENOSYS ENODEV";
-    assert_eq!(python(builder(), &code).await, expected);
+    assert_eq!(printed_by_both(builder, &code).await, expected);
 }
 
 #[tokio::test]
@@ -102,7 +105,8 @@ attempt(lambda: open('/data/../canary'))
 attempt(lambda: socket.socket(socket.AF_UNIX).connect('/data/socket'))
 print(sum(int(row['n']) for row in csv.DictReader(open('/data/sales.csv'))))"
     );
-    let printed = python(builder().mount(Mount::read_only(data, "/data")), &code).await;
+    let printed =
+        printed_by_both(|| builder().mount(Mount::read_only(&data, "/data")), &code).await;
     assert_eq!(printed, "EROFS ENOENT ENOENT ENOSYS 42");
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
@@ -118,10 +122,11 @@ attempt(lambda: open('/out/note', 'w').write('hello'))
 attempt(lambda: os.chmod('/out/note', 0o4755))
 attempt(lambda: os.open('/out/other', os.O_CREAT, 0o2755))"
     );
-    let sandbox = builder().mount(Mount::read_write(out.path(), "/out")).build().unwrap();
-    assert!(sandbox.capabilities().outside_effects);
-    let result = sandbox.execute(request(&sandbox, "python", &code)).await.unwrap();
-    assert_eq!((&*result.stdout, result.effect_free), ("done ENOSYS ENOSYS ", false));
+    let mounted = || builder().mount(Mount::read_write(out.path(), "/out"));
+    assert!(mounted().build().unwrap().capabilities().outside_effects);
+    for result in in_both(mounted, &code).await {
+        assert_eq!((&*result.stdout, result.effect_free), ("done ENOSYS ENOSYS ", false));
+    }
     let note = out.path().join("note");
     assert_eq!(fs::read_to_string(&note).unwrap(), "hello");
     assert_eq!(note.metadata().unwrap().uid(), out.path().metadata().unwrap().uid());

@@ -2,16 +2,18 @@ use adk_core::code::ExecutionStatus::{Crashed, Failed, LimitExceeded, OutOfMemor
 
 use super::*;
 
-fn assert_ended(result: &ExecutionResult, status: ExecutionStatus, note: &str) {
-    assert!(result.status == status && result.notes[0].contains(note), "{result:#?}");
+fn assert_ended(results: &[ExecutionResult], status: ExecutionStatus, note: &str) {
+    for result in results {
+        assert!(result.status == status && result.notes[0].contains(note), "{result:#?}");
+    }
 }
 
 #[tokio::test]
 #[ignore = "needs bubblewrap and Python"]
 async fn one_process_is_refused_memory_above_the_limit() {
     let small = || builder().max_memory_bytes(64 << 20);
-    assert_eq!(python(small(), "print(len(b'x' * (32 << 20)))").await, "33554432");
-    let result = run(small(), "python", "b'x' * (128 << 20)").await;
+    assert_eq!(printed_by_both(small, "print(len(b'x' * (32 << 20)))").await, "33554432");
+    let result = in_both(small, "b'x' * (128 << 20)").await;
     assert_ended(&result, OutOfMemory, "67108864 bytes");
 }
 
@@ -23,12 +25,12 @@ async fn processes_share_one_memory_limit_and_shared_pages_count_once() {
 os.fork(); os.fork()
 data = b'x' * (30 << 20)
 time.sleep(60)";
-    assert_ended(&run(small(), "python", code).await, OutOfMemory, "67108864 bytes");
+    assert_ended(&in_both(small, code).await, OutOfMemory, "67108864 bytes");
     let code = "import os, time
 data = b'x' * (30 << 20)
 os.fork(); os.fork()
 time.sleep(1)";
-    python(small(), code).await;
+    printed_by_both(small, code).await;
 }
 
 #[tokio::test]
@@ -45,10 +47,10 @@ try:
 except BlockingIOError:
     time.sleep(1)
 print(count)";
-    let few = || python(builder().max_processes(8), code);
+    let few = || printed_by_both(|| builder().max_processes(8), code);
     assert_eq!(tokio::join!(few(), few()), ("8".into(), "8".into()));
     let code = "import subprocess; subprocess.run(['sleep', '0'])";
-    assert_ended(&run(builder().max_processes(1), "python", code).await, Failed, "1 processes");
+    assert_ended(&in_both(|| builder().max_processes(1), code).await, Failed, "1 processes");
 }
 
 #[tokio::test]
@@ -60,7 +62,7 @@ for _ in range(20):
         while time.process_time() < 0.1: pass
         os._exit(0)
     os.wait()";
-    let result = run(builder().max_cpu_time(Duration::from_millis(300)), "python", code).await;
+    let result = in_both(|| builder().max_cpu_time(Duration::from_millis(300)), code).await;
     assert_ended(&result, LimitExceeded, "processor time limit is 300ms");
 }
 
@@ -71,13 +73,15 @@ async fn the_disk_limit_covers_every_writable_place() {
     let code =
         "set -e; for f in a /tmp/b /dev/shm/c; do head -c 1500000 /dev/zero >$f; echo $f; done";
     let result = run(small(), "shell", code).await;
-    assert_ended(&result, LimitExceeded, "disk limit is 4194304");
     assert_eq!(result.stdout, "a\n/tmp/b\n");
+    assert_ended(&[result], LimitExceeded, "disk limit is 4194304");
+    let code = "for f in ['a', '/tmp/b', '/dev/shm/c']: open(f, 'wb').write(bytes(1500000))";
+    assert_ended(&in_both(small, code).await, LimitExceeded, "disk limit is 4194304");
 
     let out = tempfile::tempdir().unwrap();
     let mounted = small().mount(adk_core::code::Mount::read_write(out.path(), "/out"));
     let result = run(mounted, "shell", "head -c 9000000 /dev/zero >/out/big").await;
-    assert_ended(&result, LimitExceeded, "disk limit");
+    assert_ended(&[result], LimitExceeded, "disk limit");
     assert_eq!(out.path().join("big").metadata().unwrap().len(), 4 << 20);
 }
 
@@ -87,13 +91,13 @@ async fn empty_files_are_limited_too() {
     let code = "import os, time
 for n in range(25000): os.mkdir(f'/tmp/{n}')
 time.sleep(60)";
-    assert_ended(&run(builder(), "python", code).await, LimitExceeded, "20000 files");
+    assert_ended(&in_both(builder, code).await, LimitExceeded, "20000 files");
 }
 
 #[tokio::test]
 #[ignore = "needs bubblewrap and Python"]
 async fn a_crash_is_told_from_a_failure() {
-    assert_ended(&run(builder(), "python", "import os; os.abort()").await, Crashed, "signal 6");
+    assert_ended(&in_both(builder, "import os; os.abort()").await, Crashed, "signal 6");
     let result = run(builder(), "shell", "echo oops >/dev/stderr; exit 3").await;
     assert_eq!((result.status, result.exit_code, &*result.stderr), (Failed, Some(3), "oops\n"));
 }

@@ -2,12 +2,15 @@ mod files;
 mod isolation;
 mod lifetime;
 mod limits;
+mod repl;
 mod runtimes;
 mod settings;
 
 use std::{os::unix::process::CommandExt, process::Command, time::Duration};
 
-use adk_core::code::{CodeExecutor, ExecutionRequest, ExecutionResult, ExecutionStatus};
+use adk_core::code::{
+    CodeExecutor, ExecutionRequest, ExecutionResult, ExecutionStatus, ExecutorFactory,
+};
 use adk_sandbox::{BubblewrapExecutor, BubblewrapExecutorBuilder};
 
 fn builder() -> BubblewrapExecutorBuilder {
@@ -15,7 +18,7 @@ fn builder() -> BubblewrapExecutorBuilder {
 }
 
 /// Asks for all that was granted, with time to spare on a busy machine.
-fn request(sandbox: &BubblewrapExecutor, language: &str, code: &str) -> ExecutionRequest {
+fn request(sandbox: &dyn CodeExecutor, language: &str, code: &str) -> ExecutionRequest {
     let policy = sandbox.granted_policy().with_timeout(Duration::from_secs(120));
     ExecutionRequest::new(language.into(), code).with_policy(policy)
 }
@@ -30,6 +33,26 @@ async fn python(builder: BubblewrapExecutorBuilder, code: &str) -> String {
     let result = run(builder, "python", code).await;
     assert_eq!(result.status, ExecutionStatus::Success, "{result:#?}");
     result.stdout.trim_end().into()
+}
+
+/// Runs Python as a program and then in the REPL, so that one test holds both to a guard.
+async fn in_both(
+    builder: impl Fn() -> BubblewrapExecutorBuilder,
+    code: &str,
+) -> [ExecutionResult; 2] {
+    let repl = builder().build_repl_factory().unwrap().create().unwrap();
+    [
+        run(builder(), "python", code).await,
+        repl.execute(request(&*repl, "python", code)).await.unwrap(),
+    ]
+}
+
+/// Returns what Python prints, which must succeed and be the same in both.
+async fn printed_by_both(builder: impl Fn() -> BubblewrapExecutorBuilder, code: &str) -> String {
+    let [program, repl] = in_both(builder, code).await;
+    assert_eq!(program.status, ExecutionStatus::Success, "{program:#?}");
+    assert_eq!((repl.status, &repl.stdout), (program.status, &program.stdout), "{repl:#?}");
+    program.stdout.trim_end().into()
 }
 
 /// Python for a function that names the error with which a step fails.
@@ -62,6 +85,7 @@ fn the_guards_hold_for_an_ordinary_user_too() {
     tests.env("PATH", "/usr/bin:/bin").env_remove("TMPDIR");
     if rustix::process::getuid().is_root() {
         tests.args(["bubblewrap::files", "bubblewrap::lifetime", "bubblewrap::limits"]);
+        tests.args(["bubblewrap::repl::lifetime"]);
         tests.uid(65530).gid(65530);
     }
     let output = tests.output().unwrap();
