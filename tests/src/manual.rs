@@ -19,6 +19,7 @@ pages! {
     Architecture "docs/architecture.md"
     CodeExecution "docs/code-execution.md"
     CommandLine "docs/command-line.md"
+    CPython "docs/cpython.md"
     Effects "docs/effects.md"
     EmbeddedModel "docs/embedded-model.md"
     Files "docs/files.md"

@@ -4,7 +4,11 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, builder::FalseyValueParser};
 
-use crate::{config::Client, search, serve::Serve};
+use crate::{
+    config::{Client, Executor},
+    search,
+    serve::Serve,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,6 +53,9 @@ pub(crate) struct Shared {
     #[arg(long, global = true, env = "ADK_TEMPERATURE", value_name = "T")]
     #[arg(allow_negative_numbers = true)]
     pub(crate) temperature: Option<f64>,
+    /// What runs the model's code [default: monty]
+    #[arg(long, global = true, env = "ADK_EXECUTOR", value_name = "KIND")]
+    pub(crate) executor: Option<Executor>,
     /// A SQLite file or a postgres:// URL [default: adk/sessions.sqlite3 in your data folder]
     #[arg(long, global = true, env = "ADK_DB", hide_env_values = true, value_name = "PATH_OR_URL")]
     pub(crate) db: Option<String>,

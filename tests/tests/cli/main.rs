@@ -1,6 +1,7 @@
 //! The `adk` command, run as a user runs it.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod analysis;
 mod chat;
 mod configuration;
 mod effects;

@@ -151,6 +151,8 @@ pub(crate) struct Code {
     pub(crate) languages: Option<Vec<String>>,
     pub(crate) timeout_ms: Option<NonZeroU64>,
     pub(crate) memory_mb: Option<NonZeroU32>,
+    pub(crate) disk_mb: Option<NonZeroU32>,
+    pub(crate) packages: Vec<String>,
     pub(crate) mounts: Vec<Mount>,
     pub(crate) env: BTreeMap<String, String>,
     pub(crate) tools: Vec<String>,
@@ -160,11 +162,12 @@ pub(crate) struct Code {
     pub(crate) token_env: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Executor {
     #[default]
     Monty,
+    Cpython,
     Bubblewrap,
     Remote,
     None,
@@ -231,6 +234,10 @@ fn folders() -> Result<impl BaseStrategy, Failure> {
 /// Returns the only file that is read unasked. One in the current folder could start programs.
 pub(crate) fn default_file() -> Result<PathBuf, Failure> {
     Ok(folders()?.config_dir().join("adk").join("config.toml"))
+}
+
+pub(crate) fn cache_folder() -> Result<PathBuf, Failure> {
+    Ok(folders()?.cache_dir().join("adk"))
 }
 
 pub(crate) fn data_folder() -> Result<PathBuf, Failure> {

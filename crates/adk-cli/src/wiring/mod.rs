@@ -52,7 +52,11 @@ impl Setup {
             Some(file) => Some(config::resolve(Path::new(""), file)),
             None => config::default_file().ok().filter(|file| file.symlink_metadata().is_ok()),
         };
-        let config = file.as_deref().map(config::file::load).transpose()?.unwrap_or_default();
+        let mut config: Config =
+            file.as_deref().map(config::file::load).transpose()?.unwrap_or_default();
+        if let Some(executor) = flags.executor {
+            config.code.executor = executor;
+        }
         let absolute = file.as_deref().and_then(|file| std::path::absolute(file).ok());
         let folder = absolute.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).into();
         Ok(Self { flags, config, file, folder })

@@ -5,12 +5,15 @@ use std::{sync::Arc, time::Duration};
 use adk_code::{CodeToolset, CodeToolsetBuilder, MontyExecutorBuilder, Worker};
 use adk_core::{Tool, ToolSpec};
 use adk_mcp::McpToolset;
-use adk_sandbox::{BubblewrapExecutor, RemoteExecutor};
+use adk_sandbox::{
+    BubblewrapExecutor, BubblewrapExecutorBuilder, RemoteExecutor, python_environment,
+};
 
 use super::{Setup, secret};
 use crate::{
-    config::{Executor, Mcp, file::nearest},
+    config::{self, Executor, Mcp, file::nearest},
     failure::Failure,
+    show::terminal::{self, Tone},
 };
 
 impl Setup {
@@ -96,15 +99,19 @@ impl Setup {
                 monty = memory.into_iter().fold(monty, MontyExecutorBuilder::max_memory_bytes);
                 CodeToolset::builder(monty.build_repl_factory()?)
             }
-            Executor::Bubblewrap => {
+            Executor::Cpython | Executor::Bubblewrap => {
                 let mut jail = BubblewrapExecutor::builder().languages(languages);
                 jail = mounts.fold(jail, |jail, mount| jail.mount(mount));
                 jail = config.env.iter().fold(jail, |jail, (name, value)| jail.env(name, value));
                 jail = memory.into_iter().fold(jail, |jail, bytes| jail.max_memory_bytes(bytes));
-                for (language, program) in &config.interpreters {
-                    jail = jail.interpreter(language.as_str(), self.path(program));
+                if let Some(mb) = config.disk_mb {
+                    jail = jail.max_disk_bytes(u64::from(mb.get()) << 20);
                 }
-                CodeToolset::builder(jail.build()?)
+                let jail = self.with_interpreters(jail)?;
+                match config.executor {
+                    Executor::Cpython => CodeToolset::builder(jail.build_repl_factory()?),
+                    _ => CodeToolset::builder(jail.build()?),
+                }
             }
             Executor::Remote => {
                 let missing = || Failure::usage("the remote executor needs code.url");
@@ -118,20 +125,39 @@ impl Setup {
         }))
     }
 
+    /// With `code.packages`, the Python that is named is the one that the environment is made from.
+    fn with_interpreters(
+        &self,
+        mut jail: BubblewrapExecutorBuilder,
+    ) -> Result<BubblewrapExecutorBuilder, Failure> {
+        let config = &self.config.code;
+        for (language, program) in &config.interpreters {
+            jail = jail.interpreter(language.as_str(), self.path(program));
+        }
+        if config.packages.is_empty() {
+            return Ok(jail);
+        }
+        let base = config.interpreters.get("python").map(|program| self.path(program));
+        let cache = config::cache_folder()?.join("python");
+        let show = |line: &str| terminal::note(Tone::Plain, line);
+        let python = python_environment(base.as_deref(), &config.packages, &cache, show)?;
+        Ok(jail.interpreter("python", python))
+    }
+
     /// A limit or a grant that the chosen executor would ignore is an error.
     fn refuse_idle_keys(&self) -> Result<(), Failure> {
         let config = &self.config.code;
         let remote = config.executor == Executor::Remote;
+        let jailed = matches!(config.executor, Executor::Cpython | Executor::Bubblewrap);
         let idle = [
             ("mounts", remote && !config.mounts.is_empty()),
             ("env", remote && !config.env.is_empty()),
             ("memory_mb", remote && config.memory_mb.is_some()),
             ("url", !remote && config.url.is_some()),
             ("token_env", !remote && config.token_env.is_some()),
-            (
-                "interpreters",
-                config.executor != Executor::Bubblewrap && !config.interpreters.is_empty(),
-            ),
+            ("interpreters", !jailed && !config.interpreters.is_empty()),
+            ("packages", !jailed && !config.packages.is_empty()),
+            ("disk_mb", !jailed && config.disk_mb.is_some()),
         ];
         match idle.iter().find(|(_, idle)| *idle && config.executor != Executor::None) {
             Some((key, _)) => Err(Failure::usage(format!(
