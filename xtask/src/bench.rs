@@ -8,22 +8,17 @@ mod rows;
 use std::{
     collections::{HashMap, hash_map::Entry},
     fs,
-    process::Command,
 };
 
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 
 use self::{contest::Contest, rows::ROWS};
-use crate::{
-    cargo::{cargo, run as execute},
-    install::pip,
-    programs::google_adk,
-};
+use crate::cargo::{cargo, run as execute};
 
 const OURS: &str = "xtask/bench/Cargo.toml";
 const PEERS: &str = "xtask/bench/peers/Cargo.toml";
-const SCRIPT: &str = "xtask/bench/peers/google_adk.py";
+pub(crate) const SCRIPT: &str = "xtask/bench/peers/google_adk.py";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -61,21 +56,13 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-/// Checks the benchmark's own sources, without building the Rust peers.
+/// Checks the benchmark's own Rust, without building the peers.
 pub(crate) fn lint() -> Result<()> {
     // With `--all`, Cargo would also format whatever these depend on by path.
     execute(&mut cargo(&format!("fmt --check --manifest-path {OURS} -p ours -p workload")))?;
     execute(&mut cargo(&format!("fmt --check --manifest-path {PEERS} -p peers")))?;
-    execute(&mut cargo(&format!("clippy --locked --manifest-path {OURS} -- -D warnings")))?;
-    let tools = pip(&["ruff==0.17.8", "mypy==2.5.0"])?;
-    let ruff = |words: [&str; 2]| {
-        execute(Command::new(tools.join("ruff")).args(words).args(["--no-cache", SCRIPT]))
-    };
-    ruff(["check", "--extend-select=ANN,B,I,UP"])?;
-    ruff(["format", "--check"])?;
-    let mut mypy = Command::new(tools.join("mypy"));
-    mypy.args(["--strict", SCRIPT, "--python-executable"]).arg(google_adk()?);
-    execute(mypy.arg("--cache-dir").arg(tools.join("../mypy-cache")))
+    let clippy = format!("clippy --locked --manifest-path {OURS}");
+    execute(cargo(&clippy).args(["--", "-D", "warnings"]))
 }
 
 fn load() -> Result<String> {

@@ -9,7 +9,7 @@ use crate::{
     cargo::{self, cargo, run as execute},
     deny, edges, inspector, layers,
     postgres::Postgres,
-    programs,
+    programs, python,
 };
 
 pub(crate) fn run() -> Result<()> {
@@ -36,6 +36,7 @@ pub(crate) fn run() -> Result<()> {
     })?;
     let environment = step("outside programs", programs::install)?;
     step("the inspector's JavaScript", inspector::lint)?;
+    step("Python", python::lint)?;
     step("the benchmark's sources", bench::lint)?;
     step("tests", || {
         let postgres = Postgres::start(programs::postgres()?)?;

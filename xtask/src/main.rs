@@ -14,6 +14,7 @@ mod install;
 mod layers;
 mod postgres;
 mod programs;
+mod python;
 mod python_cases;
 mod real_model;
 mod server;
@@ -66,7 +67,7 @@ enum Task {
     },
     /// Hold 1,000 streaming runs on one server, and check its memory
     Streams,
-    /// Lint and type-check the inspector's JavaScript and the benchmark's programs
+    /// Lint and type-check the inspector's JavaScript, the Python and the benchmark's programs
     Lint,
     /// Install the committed work outside the clone, as a command and as libraries, and run it
     Stranger {
@@ -101,7 +102,7 @@ fn main() -> Result<()> {
         Task::Replicas => server::replicas(),
         Task::Soak { plays, first } => ci::soak(first, plays),
         Task::Streams => cargo::run(&mut server::check("streams")?),
-        Task::Lint => inspector::lint().and_then(|()| bench::lint()),
+        Task::Lint => inspector::lint().and_then(|()| python::lint()).and_then(|()| bench::lint()),
         Task::Dist => dist::build().map(|archive| println!("{}", archive.display())),
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Stranger { url } => stranger::run(&url),

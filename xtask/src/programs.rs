@@ -1,6 +1,6 @@
 //! The outside programs that the ignored tests need.
 
-use std::{env, fs, path::PathBuf};
+use std::{env, fs, path::PathBuf, process::Command};
 
 use anyhow::{Context, Result};
 
@@ -12,7 +12,7 @@ const MCP_SERVERS: [&str; 2] = [
 ];
 
 /// Installs whatever is missing, and returns the environment that the tests need.
-pub(crate) fn install() -> Result<[(&'static str, PathBuf); 4]> {
+pub(crate) fn install() -> Result<[(&'static str, PathBuf); 5]> {
     require(&[("chromium", "chromium"), ("chromedriver", "chromium-driver")])?;
     if cfg!(target_os = "linux") {
         // The sandbox's tests also run as another user, who has only the system's programs.
@@ -21,12 +21,17 @@ pub(crate) fn install() -> Result<[(&'static str, PathBuf); 4]> {
             ("/usr/bin/prlimit", "util-linux"),
             ("/usr/bin/python3", "python3"),
         ])?;
+        let venv = Command::new("/usr/bin/python3").args(["-c", "import ensurepip"]).output()?;
+        if !venv.status.success() {
+            apt(&["python3-venv"])?;
+        }
     }
     let servers = npm(&MCP_SERVERS)?.join("node_modules/.bin");
     Ok([
         ("ADK_TEST_MCP_FILESYSTEM", servers.join("mcp-server-filesystem")),
         ("ADK_TEST_MCP_EVERYTHING", servers.join("mcp-server-everything")),
         ("ADK_TEST_GOOGLE_ADK_PYTHON", google_adk()?),
+        ("ADK_TEST_ANALYSIS_PYTHON", crate::python::for_analysis()?),
         ("ADK_TEST_POSTGRES_PROGRAMS", postgres()?),
     ])
 }

@@ -54,9 +54,7 @@ async def main(url: str, turns: int, file: str | None) -> None:
         model=LiteLlm(model="openai/scripted", api_base=url, api_key="unused"),
         tools=[tool(name) for name in TOOLS],
     )
-    sessions: BaseSessionService = (
-        SqliteSessionService(file) if file else InMemorySessionService()
-    )
+    sessions: BaseSessionService = SqliteSessionService(file) if file else InMemorySessionService()
     await sessions.create_session(app_name="bench", user_id="local", session_id="bench")
     runner = Runner(app_name="bench", agent=agent, session_service=sessions)
     # The first turn imports LiteLLM, which is a cost of starting and not of a step.

@@ -1,0 +1,32 @@
+//! Lints the project's Python, and installs the packages that its tests use.
+
+use std::{path::PathBuf, process::Command};
+
+use anyhow::Result;
+
+use crate::{cargo::run, install::pip, programs::google_adk};
+
+/// The folders of Python that the crates carry, which need only the standard library.
+const FOLDERS: [&str; 2] =
+    ["crates/adk-monty/src/worker/compat/python", "crates/adk-sandbox/python"];
+
+/// Returns a Python with the packages that the REPL's tests and its benchmark use.
+pub(crate) fn for_analysis() -> Result<PathBuf> {
+    Ok(pip(&["pandas==3.1.2", "matplotlib==3.11.2", "openpyxl==3.1.5"])?.join("python"))
+}
+
+/// Runs ruff's checker and formatter on the whole repository, and mypy on each of its programs.
+pub(crate) fn lint() -> Result<()> {
+    let tools = pip(&["ruff==0.17.8", "mypy==2.5.0"])?;
+    run(Command::new(tools.join("ruff")).args(["check", "--no-cache"]))?;
+    run(Command::new(tools.join("ruff")).args(["format", "--check", "--no-cache"]))?;
+    let mypy = || {
+        let mut mypy = Command::new(tools.join("mypy"));
+        mypy.args(["--strict", "--cache-dir"]).arg(tools.join("../mypy-cache"));
+        mypy
+    };
+    for folder in FOLDERS {
+        run(mypy().arg(folder))?;
+    }
+    run(mypy().args([crate::bench::SCRIPT, "--python-executable"]).arg(google_adk()?))
+}
