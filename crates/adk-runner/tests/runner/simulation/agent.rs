@@ -1,10 +1,14 @@
 //! The agent that plays a plan on a failing machine.
 
-use adk_core::{ToolContext, tool::ReadBack};
+use adk_core::{ToolContext, model::Settings, tool::ReadBack};
+use adk_runner::Window;
 use futures_util::future::join_all;
 
-use super::{machine::Machine, model, plan::Wish};
+use super::{machine::Machine, model, plan::Wish, scribe::Scribe, story::Story};
 use crate::fixture::*;
+
+/// The input limit of the model whose turn outgrows it.
+const SMALL_LIMIT: u64 = 3_000;
 
 fn tool(machine: &Machine, name: &'static str) -> FnTool<To> {
     let machine = machine.clone();
@@ -50,15 +54,25 @@ fn script(name: &'static str) -> FnTool<To> {
 pub(super) fn build(machine: &Machine) -> (AgentBuilder, [ScriptedModel; 2]) {
     let (boss, clerk, world) = (model::boss(machine), model::clerk(machine), machine.clone());
     let shared = |agent: AgentBuilder| {
-        let agent = agent.window(None).budget(Budget::default().steps(60));
+        let agent = agent.budget(Budget::default().steps(60));
         agent.tool(tool(machine, "send")).tool(tool(machine, "pay").needs_approval())
     };
-    let specialist = shared(Agent::builder(clerk.clone())).name("clerk").task(Task::new());
+    let specialist =
+        shared(Agent::builder(clerk.clone()).window(None)).name("clerk").task(Task::new());
     let file = tool(machine, "file").with_read_back(move |_, context| {
         let found = world.state().has_acted(context.call_id());
         std::future::ready(if found { ReadBack::Found("done".into()) } else { ReadBack::Absent })
     });
-    let agent = shared(Agent::builder(boss.clone()))
+    let (story, scribe) = (machine.state().story, Scribe(machine.clone()));
+    let agent = match story {
+        Story::Whole | Story::Forked => Agent::builder(boss.clone()).window(None),
+        Story::SummarisedTurns => Agent::builder(boss.clone())
+            .window(Window::default().exchanges(1, 1))
+            .summarise_with(scribe, Settings::default()),
+        Story::LongTurn => Agent::builder(Small::new(&boss, SMALL_LIMIT))
+            .summarise_with(scribe, Settings::default()),
+    };
+    let agent = shared(agent)
         .tool(tool(machine, "look").read_only().parallel_safe())
         .tool(tool(machine, "post").parallel_safe())
         .tool(tool(machine, "put").idempotent())

@@ -1,8 +1,8 @@
 //! The promises, checked against the world and the disk once a play is over.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
-use super::{Simulation, machine::Hardware};
+use super::{Simulation, machine::Hardware, scribe::turns_in, story::Story};
 use crate::fixture::*;
 
 pub(super) fn all(simulation: &Simulation) {
@@ -13,13 +13,52 @@ pub(super) fn all(simulation: &Simulation) {
     approvals_and_witnesses_were_given(&world);
     no_turn_completes_in_doubt(&world);
     receipts_tell_the_truth(&world, simulation);
-    for event in &simulation.acknowledged {
-        let stored = world.disk.get(event.seq as usize - 1);
-        assert_eq!(stored, Some(event), "an acknowledged event was lost");
-    }
+    acknowledged_events_stay(&world, &simulation.acknowledged);
     for request in &simulation.requests {
         assert_eq!(request.check(), Ok(()));
     }
+}
+
+pub(super) fn acknowledged_events_stay(world: &Hardware, acknowledged: &[Arc<Event>]) {
+    for event in acknowledged {
+        let stored = world.disk.get(event.seq as usize - 1);
+        assert_eq!(stored, Some(event), "an acknowledged event was lost");
+    }
+}
+
+/// Called after a play without faults.
+pub(super) fn the_story_took_place(world: &Hardware) {
+    let count = |is: fn(&EventKind) -> bool| world.disk.iter().filter(|e| is(&e.kind)).count();
+    let failed = receipts(&world.disk).into_iter().find(|receipt| receipt.result.is_error);
+    assert_eq!(failed, None, "a call failed without a fault");
+    match world.story {
+        Story::Whole => {}
+        Story::SummarisedTurns | Story::LongTurn => {
+            assert!(count(|kind| matches!(kind, EventKind::Summarised(_))) >= 2);
+        }
+        Story::Forked => assert!(count(|kind| matches!(kind, EventKind::Carried(_))) > 0),
+    }
+}
+
+/// Called after a turn whose model has seen no other.
+pub(super) fn what_left_the_window_is_told(simulation: &Simulation) {
+    let world = simulation.machine.state();
+    let told = simulation.requests.last().unwrap().messages[0].text();
+    let doubts = told.split_once("It is not known whether").map_or("", |(_, doubts)| doubts);
+    for effect in &world.effects {
+        let is_told = told.contains(&format!("{} took effect", effect.line()));
+        assert!(is_told || doubts.contains(&effect.call), "{} is not in {told}", effect.wish);
+    }
+    // Only a summary that failed may lose a turn. One that was cut off is made again.
+    let mut turns = Vec::new();
+    for event in world.disk.iter().filter(|event| event.branch.is_none()) {
+        match &event.kind {
+            EventKind::Summarised(summary) if summary.error.is_some() => return,
+            EventKind::Input(input) => turns.push(input.message.text()),
+            _ => {}
+        }
+    }
+    assert_eq!(turns_in(&told), turns);
 }
 
 /// Called when a turn says `completed`.
@@ -118,12 +157,24 @@ fn no_turn_completes_in_doubt(world: &Hardware) {
 
 fn receipts_tell_the_truth(world: &Hardware, simulation: &Simulation) {
     let receipts = receipts(&world.disk);
+    let carried = world.disk.iter().filter_map(|event| match &event.kind {
+        EventKind::Carried(receipt) => Some(receipt),
+        _ => None,
+    });
     for effect in &world.effects {
         let receipt = receipts.iter().find(|receipt| receipt.result.call == effect.call);
+        // Of the attempts at one effect, a fork needs only the one that stands.
+        let receipt = receipt
+            .or_else(|| carried.clone().find(|r| world.wish_of(&r.result.call) == effect.wish));
         let receipt = receipt.expect("an effect happened, and the log does not know");
-        assert!(!receipt.result.is_error || receipt.uncertain, "{} is denied", effect.call);
+        let is_carried = carried.clone().any(|it| it == receipt);
+        assert!(
+            !receipt.result.is_error || receipt.uncertain || is_carried,
+            "{} is denied",
+            effect.call
+        );
     }
-    let last = simulation.requests.iter().rfind(|r| r.messages[0].text().starts_with("Turn"));
+    let last = simulation.requests.iter().rfind(|r| r.messages[0].text().contains("Turn "));
     let told: Vec<_> = last.unwrap().messages.iter().flat_map(|m| m.results()).collect();
     for receipt in receipts.iter().filter(|receipt| receipt.uncertain) {
         let result = told.iter().find(|result| result.call == receipt.result.call);

@@ -1,6 +1,6 @@
 //! The disk that outlives the machine's processes. Each write is two points where a fault can strike.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use adk_core::{
     State, StoreError,
@@ -9,6 +9,9 @@ use adk_core::{
 
 use super::machine::Machine;
 use crate::fixture::*;
+
+/// The id of a fork while it is made. From then on it takes the place of its source.
+pub(super) const FORK: &str = "f";
 
 /// Returns the store as a new process finds it.
 pub(super) async fn boot(machine: &Machine) -> Disk {
@@ -24,7 +27,12 @@ impl SessionStore for Disk {
     async fn open(&self, key: &SessionKey) -> Result<Box<dyn SessionWriter>, StoreError> {
         let inner = self.1.open(key).await?;
         let mut info = inner.info().clone();
-        info.uid = "the same in every process".into();
+        let state = self.0.state();
+        if key.id == FORK || !state.source.is_empty() {
+            (info.uid, info.imported_keys) = ("the fork's".into(), state.fork_keys.clone());
+        } else {
+            info.uid = "the same in every process".into();
+        }
         Ok(Box::new(Writer { machine: self.0.clone(), inner, info }))
     }
 
@@ -41,6 +49,10 @@ impl SessionStore for Disk {
     }
 
     async fn delete(&self, key: &SessionKey) -> Result<(), StoreError> {
+        assert_eq!(key.id, FORK);
+        self.0.point().await?;
+        self.0.state().fork.clear();
+        self.0.state().fork_synced = 0;
         self.1.delete(key).await
     }
 
@@ -65,10 +77,22 @@ impl SessionWriter for Writer {
         self.inner.state()
     }
 
+    async fn set_imported_keys(&self, keys: &BTreeMap<String, String>) -> Result<bool, StoreError> {
+        self.machine.point().await?;
+        self.machine.state().fork_keys.clone_from(keys);
+        Ok(true)
+    }
+
     async fn append(&self, events: &[Arc<Event>], commit: Commit) -> Result<(), StoreError> {
         self.machine.point().await?;
         self.inner.append(events, commit).await?;
-        {
+        if self.info.key.id == FORK {
+            let mut state = self.machine.state();
+            state.fork.extend_from_slice(events);
+            if commit == Commit::Synced {
+                state.fork_synced = state.fork.len();
+            }
+        } else {
             let mut state = self.machine.state();
             state.disk.extend_from_slice(events);
             if commit == Commit::Synced {

@@ -1,12 +1,15 @@
 //! A machine that can fail at any numbered point, and the world that its tools act on.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+};
 
 use adk_core::{Message, ModelError, StoreError, ToolCall, ToolContext};
 use adk_runner::RunHandle;
 use tokio::sync::Notify;
 
-use super::plan::Plan;
+use super::{plan::Plan, story::Story};
 use crate::fixture::*;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -57,6 +60,11 @@ impl Effect {
         self.call.starts_with(id) || self.branch.as_deref() == Some(id)
     }
 
+    /// Returns the call as the model is told of it once it is not shown.
+    pub(super) fn line(&self) -> String {
+        format!("{} {}", self.tool, to(&self.to))
+    }
+
     pub(super) fn is_like(&self, call: &ToolCall) -> bool {
         self.tool == call.name && call.parsed_arguments().unwrap() == to(&self.to)
     }
@@ -65,6 +73,7 @@ impl Effect {
 #[derive(Default)]
 pub(super) struct Hardware {
     pub(super) random: fastrand::Rng,
+    pub(super) story: Story,
     pub(super) plan: Plan,
     pub(super) points: usize,
     /// The faults that are yet to strike, each with the point from which it may.
@@ -75,6 +84,12 @@ pub(super) struct Hardware {
     pub(super) disk: Vec<Arc<Event>>,
     pub(super) synced: usize,
     pub(super) syncs: usize,
+    /// The log of a fork that is being made, and how much of it is synced.
+    pub(super) fork: Vec<Arc<Event>>,
+    pub(super) fork_synced: usize,
+    pub(super) fork_keys: BTreeMap<String, String>,
+    /// The log from which the one on the disk was forked, if it was.
+    pub(super) source: Vec<Arc<Event>>,
     pub(super) effects: Vec<Effect>,
     pub(super) effects_before_interruption: usize,
 }
@@ -97,13 +112,21 @@ impl Hardware {
         });
     }
 
+    pub(super) fn go_on_in_fork(&mut self) {
+        self.source = std::mem::replace(&mut self.disk, std::mem::take(&mut self.fork));
+        self.synced = std::mem::take(&mut self.fork_synced);
+        for effect in &mut self.effects {
+            effect.logged = 0;
+        }
+    }
+
     pub(super) fn has_acted(&self, call: &str) -> bool {
         self.effects.iter().any(|effect| effect.call == call)
     }
 
     /// Returns the response in which a model made this call.
     pub(super) fn response_of(&self, call: &str) -> Option<(&Event, &Message)> {
-        self.disk.iter().find_map(|event| match &event.kind {
+        self.disk.iter().chain(&self.source).find_map(|event| match &event.kind {
             EventKind::Reply(reply) if reply.message.calls().any(|made| made.id == call) => {
                 Some((&**event, &reply.message))
             }
@@ -129,7 +152,7 @@ impl Hardware {
         let mut doubts = Vec::new();
         for event in &self.disk {
             match &event.kind {
-                EventKind::Receipt(receipt) if receipt.in_doubt() => {
+                EventKind::Receipt(receipt) | EventKind::Carried(receipt) if receipt.in_doubt() => {
                     doubts.push(receipt.result.call.clone());
                 }
                 EventKind::Settled(settlement) => doubts.retain(|call| *call != settlement.call),
@@ -168,8 +191,8 @@ impl Hardware {
     }
 
     /// Describes a play, for whoever has to find out why it failed.
-    pub(super) fn story(&self) -> String {
-        let events = self.disk.iter().map(|event| {
+    pub(super) fn description(&self) -> String {
+        let events = self.source.iter().chain(&self.disk).map(|event| {
             let mut event = json!(event);
             let noise = ["time_ms", "signature", "usage", "admitted", "duration_ms", "model"];
             event.as_object_mut().unwrap().retain(|key, _| !noise.contains(&&**key));

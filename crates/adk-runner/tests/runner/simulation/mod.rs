@@ -8,20 +8,25 @@ mod machine;
 mod model;
 mod person;
 mod plan;
+mod scribe;
+mod story;
 
-use std::{panic::AssertUnwindSafe, sync::Arc};
+use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc};
+
+use futures_util::future::{Either, select};
 
 use self::{
     machine::{FAULTS, Fault, Machine},
     plan::Wish,
+    story::{STORIES, Story},
 };
 use crate::fixture::*;
 
 /// The plays with random faults that an ordinary run of the tests makes. `cargo xtask soak` sets
 /// `ADK_TEST_PLAYS` to make more.
-const QUICK_PLAYS: u64 = 300;
+const QUICK_PLAYS: u64 = 1_200;
 
-/// The plans that are struck at every one of their points.
+/// The plans that are struck at every one of their points. The longer stories take only the first.
 const SEEDS: std::ops::Range<u64> = 0..3;
 
 #[derive(Default)]
@@ -33,9 +38,10 @@ struct Simulation {
 }
 
 impl Simulation {
-    fn new(seed: u64) -> Self {
+    fn new(story: Story, seed: u64) -> Self {
         let (simulation, mut random) = (Self::default(), fastrand::Rng::with_seed(seed));
-        simulation.machine.state().plan = plan::generate(&mut random);
+        simulation.machine.state().story = story;
+        simulation.machine.state().plan = story.plan(&mut random);
         simulation.machine.state().random = random;
         simulation
     }
@@ -47,8 +53,7 @@ impl Simulation {
     ) -> Option<Outcome> {
         let (agent, models) = agent::build(&self.machine);
         let (mut seen, mut outcome) = (Vec::new(), None);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-        runtime.block_on(async {
+        block_on(async {
             let agent = agent.store(disk::boot(&self.machine).await).build().unwrap();
             let mut run = start(&agent.session("s")).take_until(Box::pin(self.machine.died()));
             self.machine.state().run = Some(run.get_ref().handle());
@@ -61,21 +66,46 @@ impl Simulation {
             }
             outcome = seen.last().and_then(|last| RunEvent::Event(last.clone()).outcome().cloned());
         });
-        drop(runtime);
         self.requests.extend(models.iter().flat_map(ScriptedModel::requests));
 
-        let mut state = self.machine.state();
         self.acknowledged.extend(seen);
+        self.recover();
+        outcome
+    }
+
+    /// Leaves what a process's end has left.
+    fn recover(&mut self) {
+        let mut state = self.machine.state();
         if state.struck.take() == Some(Fault::PowerLoss) {
             // Only an ending is promised to outlast this, whichever process showed it.
-            let synced = state.synced;
+            let (synced, fork_synced) = (state.synced, state.fork_synced);
             state.disk.truncate(synced);
+            state.fork.truncate(fork_synced);
             self.acknowledged.retain(|event| {
                 event.seq <= synced as u64 || RunEvent::Event(event.clone()).outcome().is_some()
             });
         }
         checks::no_effect_is_repeated(&state);
-        outcome
+    }
+
+    /// Forks the session, in as many processes as that takes, and goes on in the fork.
+    fn fork(&mut self, turns: Option<u64>) {
+        for _ in 0..10 {
+            block_on(async {
+                let (store, source) = (Arc::new(disk::boot(&self.machine).await), key());
+                let forking = pin!(adk_runner::fork(store, &source, disk::FORK, turns));
+                if let Either::Left((Ok(_), _)) = select(forking, pin!(self.machine.died())).await {
+                    assert!(self.machine.state().fork_synced > 0, "a fork was not synced");
+                }
+            });
+            self.recover();
+            let mut world = self.machine.state();
+            if !world.fork.is_empty() {
+                checks::acknowledged_events_stay(&world, &std::mem::take(&mut self.acknowledged));
+                return world.go_on_in_fork();
+            }
+        }
+        panic!("the fork is never made");
     }
 
     /// Plays a turn until it completes, or only until its first interruption. Returns whether it
@@ -110,49 +140,40 @@ impl Simulation {
         panic!("the turn never ends");
     }
 
-    /// Plays the plan. If its turn is given up, the next one asks for whatever is uncertain.
-    fn play(&mut self, resumes: bool) {
-        if !self.turn(0, resumes) {
-            let mut world = self.machine.state();
-            let again = world.unsettled().into_iter().map(|call| {
-                let to = call.parsed_arguments().unwrap()["to"].as_str().unwrap().to_owned();
-                // The mark says that the model knows this to be a retry.
-                Wish::new(world.wish_of(&call.id) + "?", &call.name, to)
-            });
-            let mut again: Vec<Wish> = again.collect();
-            again.sort_by(|a, b| a.label.cmp(&b.label));
-            again.dedup_by(|a, b| a.label == b.label);
-            world.plan = vec![again];
-            world.effects_before_interruption = 0;
-            drop(world);
-            self.turn(1, true);
-        }
-        checks::all(self);
-    }
-
-    /// Plays, and prints the story of a play that fails.
+    /// Plays, and describes a play that fails.
     fn play_or_explain(mut self, name: &str, resumes: bool) -> Self {
         let faults = self.machine.state().faults.clone();
         if std::panic::catch_unwind(AssertUnwindSafe(|| self.play(resumes))).is_err() {
-            panic!("{name} failed, with {faults:?}:\n{}", self.machine.state().story());
+            panic!("{name} failed, with {faults:?}:\n{}", self.machine.state().description());
         }
         self
     }
 }
 
+/// Runs a process. Whatever it has spawned ends with it.
+fn block_on(process: impl Future<Output = ()>) {
+    tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(process);
+}
+
 fn strike_everywhere(fault: Fault) {
-    for seed in SEEDS {
-        let calm = Simulation::new(seed).play_or_explain("a play without faults", true);
-        let failed = receipts(&calm.machine.state().disk).into_iter().find(|r| r.result.is_error);
-        assert_eq!(failed, None, "a call failed without a fault");
-        let points = calm.machine.state().points;
-        assert!(points > 10, "seed {seed} has only {points} points");
-        for point in 1..=points {
-            let simulation = Simulation::new(seed);
-            simulation.machine.state().faults = vec![(fault, point)];
-            let resumes = !(point + seed as usize).is_multiple_of(3);
-            simulation.play_or_explain(&format!("seed {seed}"), resumes);
+    for story in STORIES {
+        let seeds = if story == Story::Whole { SEEDS } else { 0..1 };
+        for seed in seeds {
+            strike_each_point(story, seed, fault);
         }
+    }
+}
+
+fn strike_each_point(story: Story, seed: u64, fault: Fault) {
+    let calm = Simulation::new(story, seed).play_or_explain("a play without faults", true);
+    checks::the_story_took_place(&calm.machine.state());
+    let points = calm.machine.state().points;
+    assert!(points > 10, "seed {seed} has only {points} points");
+    for point in 1..=points {
+        let simulation = Simulation::new(story, seed);
+        simulation.machine.state().faults = vec![(fault, point)];
+        let resumes = !(point + seed as usize).is_multiple_of(3);
+        simulation.play_or_explain(&format!("{story:?} with seed {seed}"), resumes);
     }
 }
 
@@ -183,9 +204,10 @@ fn the_promises_survive_a_failing_store_at_every_point() {
 
 /// Strikes one play with up to four faults. Half of them come while it recovers from the last.
 fn play_with_random_faults(seed: u64) -> usize {
-    let simulation = Simulation::new(seed);
+    let story = STORIES[seed as usize % STORIES.len()];
+    let simulation = Simulation::new(story, seed);
     let mut world = simulation.machine.state();
-    let mut point = world.random.usize(1..30);
+    let mut point = world.random.usize(1..if story == Story::Whole { 30 } else { 60 });
     for _ in 0..world.random.usize(1..=4) {
         let fault = FAULTS[world.random.usize(..FAULTS.len())];
         world.faults.push((fault, point));

@@ -9,6 +9,7 @@ use adk_core::{Message, Part, Role, ToolCall, ToolResult};
 use super::{
     machine::Machine,
     plan::{Plan, Wish},
+    story::Story,
 };
 use crate::fixture::*;
 
@@ -34,7 +35,7 @@ struct History<'a> {
 
 impl<'a> History<'a> {
     fn of(request: &'a ModelRequest) -> Self {
-        let start = request.messages.iter().rposition(|m| m.text().starts_with("Turn"));
+        let start = request.messages.iter().rposition(|m| m.text().contains("Turn "));
         let messages = &request.messages[start.unwrap_or(0)..];
         let mut responses = Vec::new();
         for pair in messages.windows(2).filter(|pair| pair[1].role() == Role::Tool) {
@@ -62,6 +63,12 @@ impl<'a> History<'a> {
                 || self.notes.contains(&format!("call {} did take effect", attempt.call.id))
         };
         attempts.iter().skip(usize::from(mistaken)).any(went_well)
+            || self.left_out().contains(&format!("{} {} took effect", wish.tool, to(&wish.to)))
+    }
+
+    /// Returns what it is told of the calls of this turn that it no longer sees.
+    fn left_out(&self) -> &str {
+        self.notes.split_once("[Tool calls that followed here").map_or("", |(_, told)| told)
     }
 
     fn last_says(&self, words: &str) -> bool {
@@ -139,11 +146,22 @@ pub(super) fn boss(machine: &Machine) -> ScriptedModel {
     ScriptedModel::from_fn(move |request| {
         machine.model_point()?;
         let plan = machine.state().plan.clone();
-        Ok(think(&machine, &plan, request).unwrap_or_else(|conclusion| match conclusion {
-            Conclusion::Done => ModelResponse::text("Finished."),
-            Conclusion::Stuck => ModelResponse::text("I could not finish."),
-        }))
+        let is_wordy = machine.state().story == Story::LongTurn;
+        Ok(match think(&machine, &plan, request) {
+            Ok(response) if is_wordy => wordy(response),
+            Ok(response) => response,
+            Err(Conclusion::Done) => ModelResponse::text("Finished."),
+            Err(Conclusion::Stuck) => ModelResponse::text("I could not finish."),
+        })
     })
+}
+
+/// Adds words after the labels. Unlike arguments and results, they cannot be shortened.
+fn wordy(mut response: ModelResponse) -> ModelResponse {
+    let text = Part::Text(response.message.text() + &" Let me see to this.".repeat(70));
+    let calls = response.message.calls().cloned().map(Part::Call);
+    response.message = Message::new(Role::Assistant, [text].into_iter().chain(calls));
+    response
 }
 
 /// A Task's model, which makes one call at a time.

@@ -90,3 +90,12 @@ pub(super) fn generate(random: &mut fastrand::Rng) -> Plan {
     }
     plan
 }
+
+/// Makes many steps whose calls all differ, so that a list of effects says which of them are done.
+pub(super) fn generate_long(random: &mut fastrand::Rng) -> Plan {
+    let step = |step: usize| {
+        let tool = ["send", "post", "pay", "put", "file"][random.usize(..5)];
+        vec![Wish::new(format!("w{step}"), tool, format!("n{step}"))]
+    };
+    (0..8).map(step).collect()
+}
