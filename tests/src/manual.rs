@@ -20,6 +20,7 @@ pages! {
     CodeExecution "docs/code-execution.md"
     CommandLine "docs/command-line.md"
     CPython "docs/cpython.md"
+    Context "docs/context.md"
     Effects "docs/effects.md"
     EmbeddedModel "docs/embedded-model.md"
     Files "docs/files.md"

@@ -4,10 +4,12 @@
 mod analysis;
 mod chat;
 mod configuration;
+mod context;
 mod effects;
 mod errors;
 mod eval;
 mod files;
+mod forks;
 mod memory;
 mod models;
 mod retries;

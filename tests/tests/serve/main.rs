@@ -9,6 +9,7 @@ mod command;
 mod control;
 mod files;
 mod fixture;
+mod forks;
 mod google;
 mod inspector;
 mod limits;

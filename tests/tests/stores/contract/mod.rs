@@ -3,6 +3,7 @@
 
 mod events;
 mod files;
+mod forks;
 mod moving;
 mod search;
 mod state;
@@ -73,6 +74,7 @@ contract! {
         an_export_carries_files_and_an_import_checks_them,
         damaged_bytes_are_noticed_and_the_rest_still_moves,
     ]
+    forks: [a_fork_keeps_its_files_doubts_and_keys_when_its_source_is_gone]
     moving: [
         no_key_of_a_value_has_a_special_meaning,
         an_unknown_event_is_imported_and_exported_as_it_is_and_stops_its_writer,
