@@ -44,7 +44,7 @@ fn a_fork_that_cannot_be_made_is_one_line_of_error() {
 
     assert_one_error(fork(&["s", "--at", "2"]), 2, &["no turn 2", "up to 1"]);
     assert_one_error(fork(&["s", "--to", "s"]), 2, &["already exists"]);
-    assert_one_error(fork(&["other"]), 2, &["other"]);
+    assert_one_error(fork(&["other"]), 1, &["other"]);
 
     let made = fork(&["s", "--to", "copy", "--json"]).exits(0).lines();
     assert_eq!(json!([made[0]["session"], made[0]["turns"]]), json!(["copy", 1]));

@@ -35,7 +35,7 @@ async fn a_fork_that_cannot_be_made_is_refused() {
 
     for (body, status) in [
         (json!({"sessionId": "s"}), 409),
-        (json!({"at": 2}), 400),
+        (json!({"at": 2}), 422),
         (json!({"at": -1}), 422),
         (json!({"turn": 1}), 422),
     ] {

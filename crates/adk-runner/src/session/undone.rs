@@ -5,7 +5,7 @@ use adk_core::{
     event::{CallStatus, Receipt, Settlement, Settler, Started},
 };
 
-use crate::text::excerpt;
+use crate::{log::first_attempt_of, text::excerpt};
 
 /// A fold over the events of those turns.
 #[derive(Default)]
@@ -28,7 +28,8 @@ impl UndoneTurns {
             EventKind::Receipt(receipt) => {
                 let index = self.open.iter().position(|open| open.call.id == receipt.result.call);
                 let Some(started) = index.map(|index| self.open.remove(index)) else { return };
-                if !receipt.result.is_error || receipt.in_doubt() || receipt.partial {
+                let is_new = !receipt.result.is_error && !self.is_known(&started);
+                if is_new || receipt.in_doubt() || receipt.partial {
                     self.effects.push(carried(receipt.clone(), started));
                 }
             }
@@ -36,6 +37,13 @@ impl UndoneTurns {
             EventKind::Settled(settlement) => self.settle(settlement),
             _ => {}
         }
+    }
+
+    /// Tells whether a call only retries one that is known to have taken effect.
+    fn is_known(&self, started: &Started) -> bool {
+        let Some(first) = &started.retry_of else { return false };
+        let mut attempts = self.effects.iter().filter(|it| first_attempt_of(it) == first);
+        attempts.any(|attempt| !attempt.in_doubt() && !attempt.partial)
     }
 
     fn settle(&mut self, settlement: &Settlement) {

@@ -64,7 +64,7 @@ async fn a_doubt_outlives_the_window() {
     let world = World::new();
     let model = ScriptedModel::new().call("send", to("lost")).say("Hm.");
     let model = (0..30).fold(model, |model, _| model.say("Yes.")).call("send", to("lost"));
-    let agent = || world.agent(&model).tool(world.send());
+    let agent = || world.agent(&model).tool(world.send()).window(adk_runner::Window::default());
     for _ in 0..31 {
         turn(agent(), "Go on").await;
     }

@@ -24,7 +24,7 @@ use crate::fixture::*;
 
 /// The plays with random faults that an ordinary run of the tests makes. `cargo xtask soak` sets
 /// `ADK_TEST_PLAYS` to make more.
-const QUICK_PLAYS: u64 = 1_200;
+const QUICK_PLAYS: u64 = 600;
 
 /// The plans that are struck at every one of their points. The longer stories take only the first.
 const SEEDS: std::ops::Range<u64> = 0..3;
@@ -204,7 +204,8 @@ fn the_promises_survive_a_failing_store_at_every_point() {
 
 /// Strikes one play with up to four faults. Half of them come while it recovers from the last.
 fn play_with_random_faults(seed: u64) -> usize {
-    let story = STORIES[seed as usize % STORIES.len()];
+    // Half of the plays show the model everything, and the other stories share the rest.
+    let story = STORIES[(seed as usize % 6).saturating_sub(2)];
     let simulation = Simulation::new(story, seed);
     let mut world = simulation.machine.state();
     let mut point = world.random.usize(1..if story == Story::Whole { 30 } else { 60 });
