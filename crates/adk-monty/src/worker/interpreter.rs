@@ -258,7 +258,8 @@ impl Run<'_> {
             return Ok(count.into());
         }
         self.send_appends()?;
-        let target = appends::target(&call).map(String::from);
+        let gathers = self.job.dialect == Dialect::Extended;
+        let target = appends::target(&call).filter(|_| gathers).map(String::from);
         let result = self.send_os(call)?;
         match (target, &result) {
             (Some(path), ExtFunctionResult::Return(_)) => self.appends.allow(path),

@@ -74,5 +74,8 @@ async fn stored_snippets_keep_their_path_and_new_ones_catch_their_failures() {
         let caught = json!(["caught", "a", "mail_search: a query is text"]);
         assert_eq!(enter(new, "new").await, caught);
         assert_eq!(enter("log", "last").await, json!(["caught", "a"]));
+        let added = "import statistics\nlog[0], log[1] = log[1], log[0]\n\
+            [log[0], statistics.mean([sum(word > 'b' for word in log), 2])]";
+        assert_eq!(enter(added, "added").await, json!(["a", 1.5]));
     }
 }

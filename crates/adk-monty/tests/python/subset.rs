@@ -1,5 +1,7 @@
 //! What the model is told about this Python must be true of the interpreter.
 
+use std::time::UNIX_EPOCH;
+
 use crate::*;
 
 #[tokio::test]
@@ -44,6 +46,13 @@ async fn other_gaps_get_a_hint_too() {
         ("float(10 ** 30)", "n * 1.0"),
         ("class A:\n @property\n def x(self): pass", "plain methods"),
         ("class A:\n def __len__(self): return 0", "counts as true"),
+        ("class A:\n def __lt__(self, other): pass\nA() < A()", "`__lt__`"),
+        ("from datetime import timedelta as t\nt(1) / t(2)", "total_seconds"),
+        ("bytearray(3)", "does not exist"),
+        ("def f(): f()\nf()", "1,000 deep"),
+        ("open('a', 'r+')", "open it again"),
+        ("import os\nsorted(['a'], key=os.path.getsize)", "comprehension"),
+        ("import dataclasses\n@dataclasses.dataclass(order=True)\nclass A: pass", "plain class"),
     ] {
         assert_says((code, run(&repl, code).await.notes), "Hint");
         assert_says(run(&repl, code).await.notes, hint);
@@ -84,6 +93,15 @@ async fn every_module_that_the_hint_offers_can_be_imported() {
     let modules = hint.split_once(" are ").unwrap().1.split_once(". ").unwrap().0;
     assert!(modules.contains("json, math"));
     eval(&repl, &format!("import {modules}")).await;
+}
+
+#[tokio::test]
+async fn time_reads_the_clock_only_if_it_is_granted() {
+    let (code, now) = ("import time\nint(time.time())", || UNIX_EPOCH.elapsed().unwrap().as_secs());
+    assert_says(raised(&repl(), code).await, "clock is not available");
+    let before = now();
+    let read = eval(&builder().clock(true).build_repl().unwrap(), code).await;
+    assert!((before..=now()).contains(&read.as_u64().unwrap()), "{read}");
 }
 
 #[tokio::test]

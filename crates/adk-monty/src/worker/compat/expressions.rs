@@ -1,19 +1,24 @@
 //! Rewrites operators, methods and generator expressions.
 
+use monty_types::ExcType;
 use ruff_python_ast::{
-    CmpOp, Expr, ExprAttribute, ExprBinOp, ExprCall, ExprCompare, ExprGenerator, Operator,
+    CmpOp, Expr, ExprAttribute, ExprBinOp, ExprCall, ExprCompare, ExprGenerator, ExprSubscript,
+    Operator,
 };
 
 use super::{
-    kinds::{Kind, name_of},
+    kinds::{Kind, last_name_of, name_of},
     library,
     rewriter::Rewriter,
 };
 
 /// Methods that `adk_methods.py` adds, or does better however they are called.
 const ADDED: &str = "as_integer_ratio bit_count bit_length difference_update format_map from_bytes \
-    from_iterable intersection_update is_integer isocalendar isprintable maketrans move_to_end open \
-    read_text sub subn symmetric_difference_update to_bytes toordinal translate write_text";
+    from_iterable glob intersection_update is_integer isprintable maketrans move_to_end open \
+    read_text rglob sub subn symmetric_difference_update to_bytes translate write_text";
+/// The same for `adk_dates.py`.
+const DATES: &str = "astimezone combine fromordinal fromtimestamp isocalendar strftime strptime \
+    timetuple toordinal utcfromtimestamp";
 /// Methods that Monty can call, but not hand over as a value.
 const VALUES: &str = "add append appendleft capitalize casefold count decode difference discard \
     encode endswith extend find findall format fullmatch get index intersection isalnum isalpha \
@@ -21,6 +26,8 @@ const VALUES: &str = "add append appendleft capitalize casefold count decode dif
     pop popleft remove replace rstrip search setdefault split startswith strip swapcase title union \
     update upper values";
 const TYPES: &str = "bytes dict float frozenset int list set str tuple";
+/// What takes types in square brackets.
+const GENERIC: &str = "Callable Dict List Optional Set Tuple Union dict list set tuple";
 /// Monty gives a list for each of these.
 const LAZY: &str = "enumerate filter map reversed zip";
 
@@ -45,7 +52,14 @@ impl Rewriter<'_> {
             Expr::Attribute(attribute) if attribute.ctx.is_load() => self.attribute(attribute),
             Expr::BinOp(binary) => self.binary(binary),
             Expr::Compare(comparison) => self.comparison(comparison),
+            Expr::Subscript(item) if item.ctx.is_load() => self.generic(item),
             Expr::Call(call) => match &*call.func {
+                function if last_name_of(function) == Some("timedelta") => {
+                    let wrapper = self.library("dates", "with_fractions");
+                    let text = format!("{wrapper}({})", self.operand(function));
+                    self.edits.replace(function, text);
+                }
+                Expr::Attribute(method) if has(DATES, &method.attr) => self.date_method(method),
                 Expr::Attribute(method) if needs_library(call, method) => self.method(method),
                 Expr::Name(function) => self.builtin_call(call, &function.id),
                 _ => {}
@@ -56,9 +70,12 @@ impl Rewriter<'_> {
 
     fn attribute(&mut self, attribute: &ExprAttribute) {
         let name = attribute.attr.as_str();
-        if name == "environ" {
-            let (environ, owner) = (self.library("syntax", name), self.operand(&attribute.value));
-            self.edits.replace(attribute, format!("{environ}({owner})"));
+        if matches!(name, "environ" | "__name__") {
+            let read = self.library("syntax", name.trim_matches('_'));
+            let owner = self.operand(&attribute.value);
+            self.edits.replace(attribute, format!("{read}({owner})"));
+        } else if has(DATES, name) {
+            self.date_method(attribute);
         } else if (has(VALUES, name) || has(ADDED, name))
             && name_of(&attribute.value) != Some("self")
         {
@@ -71,6 +88,20 @@ impl Rewriter<'_> {
         let name = &method.attr;
         let call = format!("lambda _adk_o, *_adk_a, **_adk_k: _adk_o.{name}(*_adk_a, **_adk_k)");
         self.edits.replace(method, format!("{find}({owner}, '{name}', {call})"));
+    }
+
+    fn date_method(&mut self, method: &ExprAttribute) {
+        let (find, owner) = (self.library("dates", "find"), self.operand(&method.value));
+        self.edits.replace(method, format!("{find}({owner}, '{}')", method.attr));
+    }
+
+    fn generic(&mut self, item: &ExprSubscript) {
+        if name_of(&item.value).is_some_and(|name| has(GENERIC, name))
+            && !item.slice.is_slice_expr()
+        {
+            let text = format!("{}({})", self.library("syntax", "item"), self.subscript(item));
+            self.edits.replace(item, text);
+        }
     }
 
     fn binary(&mut self, binary: &ExprBinOp) {
@@ -131,6 +162,13 @@ impl Rewriter<'_> {
                 format!("next({iterator}([({item}, _adk_while.stop())[0]{clauses}]), {default})")
             }
             ("next", [items, ..]) if is_lazy(items) => return self.wrap("iterator", items),
+            ("bytes", [source]) if !source.is_starred_expr() => return self.wrap("packed", source),
+            ("object", []) => format!("{}()", self.library("syntax", "Object")),
+            (_, [] | [Expr::StringLiteral(_) | Expr::FString(_)]) => return,
+            _ if function.parse::<ExcType>().is_ok() => {
+                let message = self.library("syntax", "message");
+                format!("{function}({message}{})", self.edits.take(&call.arguments))
+            }
             _ => return,
         };
         self.edits.replace(call, text);

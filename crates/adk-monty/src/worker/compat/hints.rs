@@ -1,18 +1,30 @@
 //! Tells a model how to get around the gaps that are left.
 
+use std::collections::BTreeSet;
+
 use monty_types::{ExcType, MontyException};
 
 use super::library;
 
-pub(super) const TRUTH: &str =
-    "Hint: `__bool__` and `__len__` are never called here, so every instance counts as true.";
 /// Monty's modules that the library leaves as they are.
-const UNCHANGED: [&str; 6] =
-    ["asyncio", "base64", "dataclasses", "datetime", "pathlib", "unicodedata"];
+const UNCHANGED: [&str; 5] = ["asyncio", "base64", "datetime", "pathlib", "unicodedata"];
+const MISSING_BUILTINS: &str = "ascii bytearray classmethod compile complex delattr dir exec exit \
+    globals input issubclass locals memoryview property staticmethod super vars";
+
+/// Warns of special methods that Monty ignores, which need not cause an error.
+pub(super) fn never_called(methods: &BTreeSet<String>) -> Option<String> {
+    let first = methods.first()?;
+    let is_truth = ["__bool__", "__len__"].iter().any(|name| methods.contains(*name));
+    let truth = if is_truth { ", and every instance counts as true" } else { "" };
+    Some(format!(
+        "Hint: operators and built-ins never call methods such as `{first}` here{truth}. \
+        Call methods by name, and sort with key=."
+    ))
+}
 
 /// Suggests a way around an error that CPython would not have raised.
 pub(in crate::worker) fn hint(error: &MontyException) -> Option<String> {
-    let says = |words| error.message().is_some_and(|message| message.contains(words));
+    let says = |words: &str| error.message().is_some_and(|message| message.contains(words));
     let has_operand = |kind: &str| {
         let message = error.message().unwrap_or_default();
         says("unsupported operand") && message.contains(&format!("'{kind}'"))
@@ -50,6 +62,24 @@ pub(in crate::worker) fn hint(error: &MontyException) -> Option<String> {
         }
         ExcType::TypeError if says("real number, not 'int'") || says("real number, not int") => {
             "make a float of a large integer with `n * 1.0` here."
+        }
+        ExcType::TypeError if has_operand("datetime.timedelta") && (says("/") || says("*")) => {
+            "calculate with .total_seconds() here."
+        }
+        ExcType::NameError
+            if MISSING_BUILTINS.split(' ').any(|name| says(&format!("name '{name}' is"))) =>
+        {
+            "this built-in does not exist here. Write it in a simpler way."
+        }
+        ExcType::RecursionError => "calls nest at most 1,000 deep here. Use a loop.",
+        ExcType::ValueError if says("update modes") => {
+            "read the file, and then open it again to write it."
+        }
+        ExcType::NotImplementedError if says("supported in this context") => {
+            "map, filter and key= can't reach files here. Use a comprehension or a loop."
+        }
+        ExcType::NotImplementedError if says("dataclass()") => {
+            "a dataclass has only `eq` and `frozen` here. Write a plain class, and sort with key=."
         }
         ExcType::NotImplementedError if says("method decorators") => {
             "there is no property, staticmethod or classmethod here. Use plain methods."

@@ -25,6 +25,8 @@ pub(super) enum Kind {
 pub(super) struct Kinds<'a> {
     /// What is assigned to a variable, or returned by a function.
     names: HashMap<&'a str, Kind>,
+    /// The variables to which a number is assigned.
+    numbers: HashSet<&'a str>,
     /// The variables that are passed to `next`.
     pub iterators: HashSet<&'a str>,
     function: Option<&'a str>,
@@ -50,12 +52,18 @@ impl<'a> Kinds<'a> {
                 kind.filter(|kind| is_bitwise || *kind != Kind::Bool)
             }
             Expr::Name(name) => self.names.get(name.id.as_str()).copied(),
-            Expr::Call(call) => match &*call.func {
-                Expr::Name(name) => self.result_of(&name.id),
-                Expr::Attribute(method) => self.result_of(&method.attr),
-                _ => None,
-            },
+            Expr::Call(call) => self.result_of(last_name_of(&call.func)?),
             _ => None,
+        }
+    }
+
+    /// Whether this shows that it is a number, which no set or list is.
+    pub(super) fn is_number(&self, expression: &Expr) -> bool {
+        match expression {
+            Expr::NumberLiteral(_) => true,
+            Expr::Name(name) => self.numbers.contains(name.id.as_str()),
+            Expr::BinOp(binary) => binary.op != Operator::Mult && self.is_number(&binary.right),
+            _ => false,
         }
     }
 
@@ -71,6 +79,7 @@ impl<'a> Kinds<'a> {
     }
 
     fn learn(&mut self, name: Option<&'a str>, value: Option<&Expr>) {
+        self.numbers.extend(name.filter(|_| value.is_some_and(Expr::is_number_literal_expr)));
         if let Some((name, kind)) = name.zip(value.and_then(|value| self.of(value))) {
             self.names.entry(name).or_insert(kind);
         }
@@ -107,6 +116,11 @@ impl<'a> Visitor<'a> for Kinds<'a> {
             self.depth -= 1;
         }
     }
+}
+
+/// Returns `b` for `b` and for `a.b`.
+pub(super) fn last_name_of(expression: &Expr) -> Option<&str> {
+    expression.as_attribute_expr().map(|it| it.attr.as_str()).or(name_of(expression))
 }
 
 pub(super) fn name_of(expression: &Expr) -> Option<&str> {

@@ -36,10 +36,14 @@ macro_rules! modules {
 /// What code can import.
 const PUBLIC: &[Module] = modules![
     "bisect",
+    "calendar",
     "collections" + "Counter defaultdict deque namedtuple",
+    "collections_abc",
     "copy",
     "csv",
+    "dataclasses" + "FrozenInstanceError is_dataclass",
     "functools" + "partial reduce",
+    "glob",
     "hashlib",
     "heapq",
     "io",
@@ -61,13 +65,15 @@ const PUBLIC: &[Module] = modules![
     "statistics",
     "string",
     "sys" + "platform version version_info",
+    "time",
     "typing"
         + "Annotated Any Callable ClassVar Dict Final FrozenSet Generator Generic Iterable \
         Iterator List Literal Mapping Never NoReturn Optional Protocol Self Sequence Set \
         TYPE_CHECKING Tuple Type TypeVar Union",
 ];
-const PRIVATE: &[Module] =
-    modules!["builtins", "exact", "methods", "open", "percent", "syntax", "text",];
+const PRIVATE: &[Module] = modules![
+    "builtins", "dates", "exact", "methods", "open", "percent", "strptime", "syntax", "text",
+];
 
 /// Each name, and the file that has it with a `_` at its end.
 const BUILTINS: [(&str, &str); 8] = [

@@ -43,6 +43,6 @@ pub(super) fn prepare(
         library::replace_builtin(repl, name, job.seed)?;
     }
     traceback::remember(repl, &job.code, &rewritten.code)?;
-    notes.extend(rewritten.defines_truth.then(|| hints::TRUTH.into()));
+    notes.extend(hints::never_called(&rewritten.ignored));
     Ok(rewritten.code)
 }

@@ -19,8 +19,8 @@ pub(super) struct Rewritten {
     pub files: BTreeSet<&'static str>,
     /// The names in the code for which the library has a built-in.
     pub builtins: BTreeSet<&'static str>,
-    /// Whether a class has a `__bool__` or a `__len__`.
-    pub defines_truth: bool,
+    /// The special methods in the code that Monty never calls.
+    pub ignored: BTreeSet<String>,
 }
 
 pub(super) struct Rewriter<'a> {

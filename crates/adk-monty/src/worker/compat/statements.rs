@@ -82,7 +82,7 @@ impl Rewriter<'_> {
     }
 
     /// Returns the container and the key, or the three parts of the slice, as arguments.
-    fn subscript(&mut self, item: &ExprSubscript) -> String {
+    pub(super) fn subscript(&mut self, item: &ExprSubscript) -> String {
         let mut arguments = vec![self.operand(&item.value)];
         match &*item.slice {
             Expr::Slice(slice) => {
@@ -102,7 +102,10 @@ impl Rewriter<'_> {
             Operator::Add => target == Some(Kind::List) && value != Some(Kind::List),
             Operator::Mult => target == Some(Kind::List),
             Operator::BitAnd | Operator::BitOr | Operator::BitXor | Operator::Sub => {
-                is_keyed(target) || is_keyed(value)
+                let is_number = |side| self.kinds.is_number(side);
+                is_keyed(target)
+                    || is_keyed(value)
+                    || !(is_number(&assign.target) || is_number(&assign.value))
             }
             _ => false,
         };
@@ -130,15 +133,23 @@ impl Rewriter<'_> {
     }
 
     fn class(&mut self, class: &StmtClassDef) {
-        let mut methods = class.body.iter().filter_map(Stmt::as_function_def_stmt);
-        self.found.defines_truth |=
-            methods.any(|method| matches!(method.name.as_str(), "__bool__" | "__len__"));
+        let methods = class.body.iter().filter_map(Stmt::as_function_def_stmt);
+        let names = methods.map(|method| method.name.as_str());
+        self.found.ignored.extend(names.filter(|name| is_ignored(name)).map(String::from));
         if let [base] = class.bases()
             && name_of(base) == Some("object")
         {
             self.edits.put(base, String::new());
         }
     }
+}
+
+/// Whether this is a special method that Monty never calls.
+fn is_ignored(method: &str) -> bool {
+    const CALLED: [&str; 11] =
+        ["contains", "enter", "eq", "exit", "hash", "index", "init", "iter", "next", "repr", "str"];
+    let special = method.strip_prefix("__").and_then(|name| name.strip_suffix("__"));
+    special.is_some_and(|name| !CALLED.contains(&name))
 }
 
 fn parts_of(target: &Expr) -> Option<&[Expr]> {

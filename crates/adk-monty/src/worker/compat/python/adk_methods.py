@@ -1,7 +1,6 @@
 """Methods of built-in types: those that Monty lacks, and any as a value (`key=counts.get`)."""
 
 import collections
-import datetime
 import itertools
 import pathlib
 import re
@@ -10,13 +9,13 @@ from typing import Any
 
 import adk_re
 from adk_exact import as_integers, bit_length
+from adk_glob import glob
 from adk_open import open_
 from adk_rust import decode
 from adk_text import encode_text
 
 _TYPES = (str, bytes, int, float, list, tuple, dict, set, frozenset, collections.deque)
 _SETS = (set, frozenset)
-_Week = collections.namedtuple("_Week", ["year", "week", "weekday"])
 
 
 def _as_integer_ratio(number: float) -> tuple[int, int]:
@@ -90,12 +89,9 @@ def _popitem(items: dict[Any, Any], last: bool = True) -> Any:
     return first, items.pop(first)
 
 
-def _toordinal(day: datetime.date) -> int:
-    return (datetime.date(day.year, day.month, day.day) - datetime.date(1, 1, 1)).days + 1
-
-
-def _isocalendar(day: datetime.date) -> Any:
-    return _Week(*[int(part) for part in day.strftime("%G %V %u").split()])
+def _glob(folder: Any, pattern: str) -> Any:
+    paths = glob(str(folder / pattern), recursive=True, include_hidden=True)
+    return iter([pathlib.Path(path) for path in paths])
 
 
 def _read_text(path: Any, encoding: Any = None, errors: Any = None, newline: Any = None) -> Any:
@@ -108,7 +104,6 @@ def _write_text(
     return open_(path, "w", -1, encoding, errors, newline).write(data)
 
 
-_DATES = (datetime.date, datetime.datetime)
 # A call comes here only if `ADDED` in `expressions.rs` has its name.
 _ADDED: dict[str, Any] = {
     "bit_length": (int, bit_length),
@@ -130,8 +125,8 @@ _ADDED: dict[str, Any] = {
     "symmetric_difference_update": (set, _of_many(lambda a, b: a.symmetric_difference(b), True)),
     "move_to_end": (dict, _move_to_end),
     "popitem": (dict, _popitem),
-    "toordinal": (_DATES, _toordinal),
-    "isocalendar": (_DATES, _isocalendar),
+    "glob": (pathlib.Path, _glob),
+    "rglob": (pathlib.Path, lambda folder, pattern: _glob(folder, "**/" + pattern)),
     "open": (pathlib.Path, open_),
     "read_text": (pathlib.Path, _read_text),
     "write_text": (pathlib.Path, _write_text),

@@ -41,6 +41,8 @@ def delete(items: Any, key: Any) -> None:
         rest.pop(key)
         items.clear()
         items.extend(rest)
+    elif type(items).__name__ == "Counter":
+        items.pop(key, None)
     elif isinstance(items, (list, dict)):
         items.pop(key)
     else:
@@ -126,6 +128,35 @@ def iterator(items: Any) -> Any:
 def environ(owner: Any) -> Any:
     """Reading `os.environ` asks the host, so a copy of the module can't hold it."""
     return os.environ if getattr(owner, "__name__", None) == "os" else owner.environ
+
+
+def name(owner: Any) -> Any:
+    """Monty's functions show their name only in their `repr`."""
+    shown = repr(owner) if type(owner).__name__ == "function" else ""
+    return shown.split("'")[1] if "'" in shown else owner.__name__
+
+
+def item(owner: Any, key: Any) -> Any:
+    """`List[int]` is just `List`, since no annotation is evaluated."""
+    return owner if type(owner).__name__ in ("type", "_SpecialForm") else owner[key]
+
+
+def message(*values: Any) -> str:
+    """An exception that is given anything but one text ends Monty's whole snippet."""
+    return str(values[0] if len(values) == 1 else values)
+
+
+def packed(source: Any) -> Any:
+    """Monty's `bytes` takes no numbers in a list."""
+    if not isinstance(source, (list, tuple, range)):
+        return source
+    if not all([0 <= byte < 256 for byte in source]):
+        raise ValueError("bytes must be in range(0, 256)")
+    return bytes.fromhex("".join([f"{byte:02x}" for byte in source]))
+
+
+class Object:
+    """Monty can't make an `object()`."""
 
 
 def print_to(*values: Any, file: Any, sep: Any = " ", end: Any = "\n", flush: Any = False) -> None:
