@@ -35,7 +35,7 @@ async fn other_gaps_get_a_hint_too() {
         ("add(1, True)", "int(flag)"),
         ("add(True, 0.5)", "int(flag)"),
         ("add(True, True)", "int(flag)"),
-        ("n = 0\nfor flag in [True]: n -= flag", "int(flag)"),
+        ("for flag in [True]: 0 - flag", "int(flag)"),
         ("row[part] = [3]", "a[i:j] = values"),
         ("row[:1] += [3]", "a[i:j] = values"),
         ("[0 for row[0], x in [(1, 2)]]", "for loop"),

@@ -119,7 +119,7 @@ impl Rewriter<'_> {
     }
 
     /// Turns a boolean into an integer, for the operators that would refuse it.
-    pub(super) fn as_number(&mut self, operator: Operator, operand: &Expr) {
+    fn as_number(&mut self, operator: Operator, operand: &Expr) {
         if matches!(operator, Operator::Add | Operator::Sub | Operator::Mod)
             && self.kinds.of(operand) == Some(Kind::Bool)
         {

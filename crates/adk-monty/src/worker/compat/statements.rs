@@ -117,7 +117,24 @@ impl Rewriter<'_> {
                 self.edits
                     .replace(assign, format!("{name} = {update}({name}, '{operator}', {value})"));
             }
-            _ => self.as_number(assign.op, &assign.value),
+            _ if matches!(assign.op, Operator::Add | Operator::Sub)
+                && self.may_be_bool(&assign.value) =>
+            {
+                // Running totals are too common to pay for a call.
+                let term = self.operand(&assign.value);
+                let text = format!(
+                    "(1 if (_adk_term := {term}) is True else 0 if _adk_term is False else _adk_term)"
+                );
+                self.edits.replace(&*assign.value, text);
+            }
+            _ => {}
+        }
+    }
+
+    fn may_be_bool(&self, value: &Expr) -> bool {
+        match self.kinds.of(value) {
+            Some(kind) => kind == Kind::Bool,
+            None => !(value.is_bin_op_expr() || value.is_number_literal_expr()),
         }
     }
 
