@@ -16,7 +16,7 @@ use serde_json::{Map, Value};
 use crate::state::{Answer, Job};
 
 /// Rises with every change to the messages, because a worker may be of another build.
-pub(crate) const VERSION: u32 = 3;
+pub(crate) const VERSION: u32 = 4;
 /// The cap on the JSON part of a report.
 pub(crate) const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// The cap on a file that is read or written in one go, and so on the raw part of a report.
@@ -51,6 +51,8 @@ pub(crate) enum Report {
     Refused(String),
     /// The raw part is printed text.
     Printed,
+    /// The same for standard error.
+    PrintedError,
     /// The raw part is the data to write, if there is any.
     Os(OsFunctionCall),
     /// The code waits for all of these.

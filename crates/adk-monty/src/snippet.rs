@@ -131,7 +131,11 @@ async fn converse<A: Answerer>(
         let Frame { message, raw } = budget.spend(exchange).await?.map_err(|_| BROKEN)?;
         let questions = match message {
             Report::Printed => {
-                keep_printed(result, &raw, job.max_stdout_bytes);
+                keep(&raw, &mut result.stdout, &mut result.stdout_truncated, job.max_stdout_bytes);
+                continue;
+            }
+            Report::PrintedError => {
+                keep(&raw, &mut result.stderr, &mut result.stderr_truncated, job.max_stderr_bytes);
                 continue;
             }
             Report::Os(mut call) => {
@@ -169,11 +173,11 @@ async fn read<A: Answerer>(files: Option<&Files>, blob: &Blob) -> Result<Vec<u8>
     }
 }
 
-fn keep_printed(result: &mut ExecutionResult, printed: &[u8], limit: usize) {
-    if !result.stdout_truncated {
+fn keep(printed: &[u8], stream: &mut String, is_truncated: &mut bool, limit: usize) {
+    if !*is_truncated {
         let text = String::from_utf8_lossy(printed);
-        let kept = text.floor_char_boundary(limit - result.stdout.len());
-        result.stdout.push_str(&text[..kept]);
-        result.stdout_truncated = kept < text.len();
+        let kept = text.floor_char_boundary(limit - stream.len());
+        stream.push_str(&text[..kept]);
+        *is_truncated = kept < text.len();
     }
 }

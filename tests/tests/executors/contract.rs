@@ -64,20 +64,11 @@ pub(crate) async fn output_is_cut_at_its_limit_between_characters(executor: &dyn
 }
 
 /// Monty's `print` takes no `file`. Whatever runs a whole program must have the stream.
-pub(crate) async fn standard_error_is_kept_apart_and_cut_or_cannot_be_written(
-    executor: &dyn CodeExecutor,
-) {
+pub(crate) async fn standard_error_is_kept_apart_and_cut(executor: &dyn CodeExecutor) {
     let code = "import sys\nprint('out')\nprint('abcd', file=sys.stderr)";
     let result = executor.execute(python_under(code, |p| p.max_stderr_bytes = 3)).await.unwrap();
     assert_eq!((&*result.stdout, result.stdout_truncated), ("out\n", false));
-    if result.status == Success || result.exit_code.is_some() {
-        assert_eq!(
-            (result.status, &*result.stderr, result.stderr_truncated),
-            (Success, "abc", true)
-        );
-    } else {
-        assert_raised(&result, "'file' argument is not supported");
-    }
+    assert_eq!((result.status, &*result.stderr, result.stderr_truncated), (Success, "abc", true));
 }
 
 pub(crate) async fn an_endless_loop_times_out_and_the_executor_goes_on(

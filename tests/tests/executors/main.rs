@@ -11,7 +11,7 @@ macro_rules! suite {
     ($subject:ident $(, #[$attribute:meta])?) => {
         suite!(@each $subject [$(#[$attribute])?]
             output_is_intact
-            standard_error_is_kept_apart_and_cut_or_cannot_be_written
+            standard_error_is_kept_apart_and_cut
             an_exception_is_a_result_that_keeps_earlier_output
             a_syntax_error_is_a_result
             output_is_cut_at_its_limit_between_characters

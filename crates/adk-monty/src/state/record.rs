@@ -96,6 +96,8 @@ pub(crate) struct Job {
     pub timeout_ms: u64,
     pub max_stdout_bytes: usize,
     #[serde(default)]
+    pub max_stderr_bytes: usize,
+    #[serde(default)]
     pub dialect: Dialect,
     /// What `random` starts from, if this snippet is the first to import it.
     #[serde(default, skip_serializing_if = "is_zero")]
@@ -210,6 +212,10 @@ pub(crate) struct Outcome {
     pub stdout: String,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stdout_truncated: bool,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub stderr: String,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stderr_truncated: bool,
     #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "exact_option")]
     pub output: Option<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -222,15 +228,15 @@ pub(crate) struct Outcome {
 
 impl From<ExecutionResult> for Outcome {
     fn from(result: ExecutionResult) -> Self {
-        let ExecutionResult { status, stdout, stdout_truncated, output, traceback, notes, .. } =
-            result;
         Self {
-            status,
-            stdout,
-            stdout_truncated,
-            output,
-            traceback,
-            notes,
+            status: result.status,
+            stdout: result.stdout,
+            stdout_truncated: result.stdout_truncated,
+            stderr: result.stderr,
+            stderr_truncated: result.stderr_truncated,
+            output: result.output,
+            traceback: result.traceback,
+            notes: result.notes,
             had_effect: !result.effect_free,
         }
     }
@@ -241,6 +247,8 @@ impl From<Outcome> for ExecutionResult {
         let mut result = Self::new(outcome.status);
         result.stdout = outcome.stdout;
         result.stdout_truncated = outcome.stdout_truncated;
+        result.stderr = outcome.stderr;
+        result.stderr_truncated = outcome.stderr_truncated;
         result.output = outcome.output;
         result.traceback = outcome.traceback;
         result.notes = outcome.notes;

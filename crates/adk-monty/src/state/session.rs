@@ -93,6 +93,7 @@ impl Session {
             functions: host.functions(),
             timeout_ms: milliseconds(policy.timeout),
             max_stdout_bytes: policy.max_stdout_bytes,
+            max_stderr_bytes: policy.max_stderr_bytes,
             dialect: rules.dialect,
             seed: rules.seed,
         });

@@ -69,7 +69,7 @@ impl Interpreter {
         let timeout = Duration::from_millis(job.timeout_ms);
         let timed = limits.clone().max_duration(timeout);
         *repl.tracker_mut() = ResourceTracker::new(timed.clone());
-        let printer = Printer::new(port, job.max_stdout_bytes);
+        let printer = Printer::new(port, job.max_stdout_bytes, job.max_stderr_bytes);
         let mut run = Run {
             job,
             printer,
@@ -90,6 +90,10 @@ impl Interpreter {
                 Err(failure) => break (failure.repl, Err(failure.error)),
                 Ok(ReplProgress::FunctionCall(call)) => {
                     match compat::Native::named(&call.function_name) {
+                        Some(native) if let Some(text) = native.error_text(&call.args) => {
+                            run.printer.write_error(text)?;
+                            call.resume(MontyObject::None, run.print())
+                        }
                         Some(native) => {
                             let result = native.call(&call.args, &timed, |os| run.ask_os(os))?;
                             call.resume(result, run.print())

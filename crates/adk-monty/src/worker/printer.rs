@@ -15,13 +15,24 @@ pub(super) struct Printer<'a> {
     port: &'a mut dyn Port,
     buffer: String,
     room: usize,
+    error_room: usize,
     lines: usize,
 }
 
 impl<'a> Printer<'a> {
-    pub(super) fn new(port: &'a mut dyn Port, limit: usize) -> Self {
+    pub(super) fn new(port: &'a mut dyn Port, limit: usize, error_limit: usize) -> Self {
         // One character beyond the limit tells the host that there was more.
-        Self { port, buffer: String::new(), room: limit.saturating_add(1), lines: 0 }
+        let [room, error_room] = [limit, error_limit].map(|limit| limit.saturating_add(1));
+        Self { port, buffer: String::new(), room, error_room, lines: 0 }
+    }
+
+    pub(super) fn write_error(&mut self, text: &str) -> io::Result<()> {
+        let kept = &text[..text.ceil_char_boundary(self.error_room)];
+        if kept.is_empty() {
+            return Ok(());
+        }
+        self.error_room = self.error_room.saturating_sub(kept.len());
+        self.port.send(Frame { message: Report::PrintedError, raw: kept.into() })
     }
 
     /// Sends what is buffered, and lends the port for what comes after it.

@@ -86,7 +86,11 @@ impl Rewriter<'_> {
     fn method(&mut self, method: &ExprAttribute) {
         let (find, owner) = (self.library("methods", "find"), self.operand(&method.value));
         let name = &method.attr;
-        let call = format!("lambda _adk_o, *_adk_a, **_adk_k: _adk_o.{name}(*_adk_a, **_adk_k)");
+        // Some of Monty's methods refuse even an empty `**`.
+        let call = format!(
+            "lambda _adk_o, *_adk_a, **_adk_k: \
+            _adk_o.{name}(*_adk_a, **_adk_k) if _adk_k else _adk_o.{name}(*_adk_a)"
+        );
         self.edits.replace(method, format!("{find}({owner}, '{name}', {call})"));
     }
 

@@ -8,7 +8,9 @@
 use std::fmt::Write;
 
 use monty::MontyRepl;
-use monty_types::{BuiltinsFunctions, MontyException, MontyObject, MontyType, PrintWriter};
+use monty_types::{
+    BuiltinsFunctions, ExcType, MontyException, MontyObject, MontyType, PrintWriter,
+};
 
 use super::native;
 
@@ -86,10 +88,10 @@ const BUILTINS: [(&str, &str); 8] = [
     ("round", "builtins"),
     ("sum", "builtins"),
 ];
-/// The built-ins of Monty that the library uses.
+/// The built-ins of Monty that the library uses, and a constant of `adk_rust.pyi`.
 const ORIGINALS: &str = "abs all any bin bool bytes chr dict divmod enumerate float frozenset \
     getattr hasattr hash hex id int isinstance iter len list max min next open ord pow print range \
-    repr round set sorted str sum tuple type zip";
+    repr round set sorted str sum tuple type zip WRONG_MODE";
 
 impl Module {
     pub(super) fn native_members(&self) -> impl Iterator<Item = &'static str> {
@@ -174,6 +176,7 @@ fn link(repl: &mut MontyRepl, line: &str, seed: u64) -> Result<String, MontyExce
     }
     let assignment = |name| match (file, name) {
         ("rust", "SEED") => format!("SEED = {seed}"),
+        ("rust", "WRONG_MODE") => "pass".into(),
         ("rust", _) => format!("{name} = lambda *given: {}{name}(*given)", native::PREFIX),
         _ => format!("{name} = {}.{name}", variable(file)),
     };
@@ -202,6 +205,10 @@ fn original(name: &str) -> MontyObject {
     match (name.parse::<BuiltinsFunctions>(), name.parse::<MontyType>()) {
         (Ok(function), _) => MontyObject::BuiltinFunction(function),
         (_, Ok(class)) => MontyObject::Type(class),
+        _ if name == "WRONG_MODE" => MontyObject::Exception {
+            exc_type: ExcType::UnsupportedOperation,
+            arg: Some("the file's mode does not allow this".into()),
+        },
         _ if name == "iter" => MontyObject::Type(MontyType::Iterator),
         _ => MontyObject::List(Vec::new()),
     }

@@ -26,6 +26,17 @@ impl<'a> Native<'a> {
         function.strip_prefix(PREFIX).map(Self)
     }
 
+    /// Returns the text, if this call writes to standard error.
+    pub(in crate::worker) fn error_text<'t>(
+        &self,
+        arguments: &'t [MontyObject],
+    ) -> Option<&'t str> {
+        match (self.0, arguments) {
+            ("write_error", [MontyObject::String(text)]) => Some(text),
+            _ => None,
+        }
+    }
+
     pub(in crate::worker) fn call(
         self,
         arguments: &[MontyObject],
@@ -48,7 +59,7 @@ impl<'a> Native<'a> {
             ("encode", [Text(text), Text(encoding), Text(errors)]) => {
                 encode(text, encoding, errors)
             }
-            ("digest", [Text(algorithm), Bytes(data)]) => Ok(Bytes(match &**algorithm {
+            ("checksum", [Text(algorithm), Bytes(data)]) => Ok(Bytes(match &**algorithm {
                 "md5" => Md5::digest(data).to_vec(),
                 "sha256" => Sha256::digest(data).to_vec(),
                 _ => Sha512::digest(data).to_vec(),

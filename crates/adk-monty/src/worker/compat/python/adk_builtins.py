@@ -18,7 +18,14 @@ def sum_(iterable: Any, /, start: Any = 0) -> Any:
 
 
 def round_(number: Any, ndigits: int | None = None) -> Any:
-    """Monty scales a float before it rounds, which makes 2.68 of 2.675 (2.67499…)."""
+    """Monty scales a float before it rounds, which makes 2.68 of 2.675 (2.67499…).
+
+    It does not round an integer of over 64 bits at all.
+    """
+    if isinstance(number, int) and abs(number) >= 2**63:
+        unit = 10 ** max(-(ndigits or 0), 0)
+        units, rest = divmod(number, unit)
+        return (units + (1 if 2 * rest + units % 2 > unit else 0)) * unit
     if isinstance(number, float) and isinstance(ndigits, int):
         if 0 < ndigits < 300 and math.isfinite(number):
             return float(f"{number:.{ndigits}f}")

@@ -1,6 +1,6 @@
 """The common parts of `hashlib`."""
 
-from adk_rust import digest
+from adk_rust import checksum
 
 
 class _Hash:
@@ -15,7 +15,7 @@ class _Hash:
         self._data += data
 
     def digest(self) -> bytes:
-        return digest(self.name, self._data)
+        return checksum(self.name, self._data)
 
     def hexdigest(self) -> str:
         return self.digest().hex()

@@ -6,7 +6,7 @@ from typing import Any
 
 from adk_bisect import bisect_right
 from adk_exact import bit_length
-from adk_rust import SEED, digest
+from adk_rust import SEED, checksum
 
 _WORDS = 624
 _MASK = 0xFFFFFFFF
@@ -57,7 +57,7 @@ class Random:
             a = _seeds.getrandbits(128)
         elif isinstance(a, (str, bytes)):
             data = a.encode() if isinstance(a, str) else a
-            a = int((data + digest("sha512", data)).hex(), 16)
+            a = int((data + checksum("sha512", data)).hex(), 16)
         elif isinstance(a, float):
             a = hash(a) % 2**64
         elif not isinstance(a, int):

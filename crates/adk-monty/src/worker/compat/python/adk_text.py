@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from adk_rust import encode
+from adk_rust import WRONG_MODE, encode
 
 _ENDINGS = {"": r"\r\n|\r|\n", "\n": r"\n", "\r": r"\r", "\r\n": r"\r\n"}
 
@@ -59,11 +59,11 @@ class TextIOWrapper:
     def writable(self) -> bool:
         return "r" not in self.mode or "+" in self.mode
 
-    def _require(self, able: bool, what: str) -> None:
+    def _require(self, able: bool) -> None:
         if self.closed:
             raise ValueError("I/O operation on closed file.")
         if not able:
-            raise OSError(f"not {what}")
+            raise WRONG_MODE
 
     def _split(self, block: str) -> None:
         ending = _ENDINGS["\n" if self._newline is None else self._newline]
@@ -71,7 +71,7 @@ class TextIOWrapper:
         self._lines.reverse()
 
     def _has_line(self) -> bool:
-        self._require(self.readable(), "readable")
+        self._require(self.readable())
         while not self._lines and self._next_block < len(self._blocks):
             self._split(self._blocks[self._next_block])
             self._next_block += 1
@@ -96,7 +96,7 @@ class TextIOWrapper:
         return list(self)
 
     def read(self, size: int | None = -1) -> str:
-        self._require(self.readable(), "readable")
+        self._require(self.readable())
         if size is None or size < 0:
             rest = self._lines[::-1] + self._blocks[self._next_block :]
             self._lines = []
@@ -109,7 +109,7 @@ class TextIOWrapper:
         return "".join(parts)
 
     def tell(self) -> int:
-        self._require(self.readable(), "seekable")
+        self._require(self.readable())
         begun = sum([len(block) for block in self._blocks[: self._next_block]])
         return begun - sum([len(line) for line in self._lines])
 
@@ -117,7 +117,7 @@ class TextIOWrapper:
         if offset < 0 or (whence and offset):
             raise OSError("a text file seeks only from its start, or to its end")
         position = self.tell() if whence == 1 else offset
-        self._require(self.readable(), "seekable")
+        self._require(self.readable())
         if self.writable():
             self._blocks = [self.getvalue()]
         self._lines = []
@@ -126,11 +126,11 @@ class TextIOWrapper:
         return self.tell()
 
     def getvalue(self) -> str:
-        self._require(self.readable(), "readable")
+        self._require(self.readable())
         return "".join(self._blocks)
 
     def write(self, text: str) -> int:
-        self._require(self.writable(), "writable")
+        self._require(self.writable())
         if not isinstance(text, str):
             raise TypeError(f"write() argument must be str, not {type(text).__name__}")
         written = text.replace("\n", self._newline) if self._newline else text
