@@ -65,3 +65,9 @@ async fn exercises_run_as_on_cpython() {
 async fn files_work_as_on_cpython() {
     compare(include_str!("programs/files.txt")).await;
 }
+
+#[tokio::test]
+#[ignore = "needs python3"]
+async fn analyses_run_as_on_cpython() {
+    compare(include_str!("programs/analysis.txt")).await;
+}
