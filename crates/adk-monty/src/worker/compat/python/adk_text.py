@@ -5,8 +5,6 @@ from typing import Any
 
 from adk_rust import WRONG_MODE, encode
 
-_ENDINGS = {"": r"\r\n|\r|\n", "\n": r"\n", "\r": r"\r", "\r\n": r"\r\n"}
-
 
 def encode_text(text: str, encoding: str = "utf-8", errors: str = "strict") -> bytes:
     try:
@@ -22,7 +20,7 @@ class TextIOWrapper:
     """
 
     def __init__(self, blocks: list[str], mode: str, newline: str | None) -> None:
-        if newline is not None and newline not in _ENDINGS:
+        if newline not in (None, "", "\n", "\r", "\r\n"):
             raise ValueError(f"illegal newline value: {newline}")
         self.mode = mode
         self.closed = False
@@ -66,8 +64,13 @@ class TextIOWrapper:
             raise WRONG_MODE
 
     def _split(self, block: str) -> None:
-        ending = _ENDINGS["\n" if self._newline is None else self._newline]
-        self._lines = re.findall(f".*?(?:{ending})|.+", block, re.DOTALL)
+        if self._newline == "" and block.count("\r") != block.count("\r\n"):
+            self._lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+", block)
+        else:
+            ending = self._newline or "\n"
+            parts = block.split(ending)
+            last = parts.pop()
+            self._lines = [part + ending for part in parts] + ([last] if last else [])
         self._lines.reverse()
 
     def _has_line(self) -> bool:
