@@ -61,7 +61,7 @@ pub(crate) fn lint() -> Result<()> {
     // With `--all`, Cargo would also format whatever these depend on by path.
     execute(&mut cargo(&format!("fmt --check --manifest-path {OURS} -p ours -p workload")))?;
     execute(&mut cargo(&format!("fmt --check --manifest-path {PEERS} -p peers")))?;
-    let clippy = format!("clippy --locked --manifest-path {OURS}");
+    let clippy = format!("clippy --locked --manifest-path {OURS} --features ours/cpython");
     execute(cargo(&clippy).args(["--", "-D", "warnings"]))
 }
 

@@ -18,6 +18,7 @@ use crate::{
     cargo::{cargo, output, run, target},
     install::cache,
     programs::google_adk,
+    python,
 };
 
 /// A peer gets no further round of a job on which it has spent this long.
@@ -51,6 +52,8 @@ pub(super) enum Work {
         case: &'static str,
         stored: bool,
     },
+    /// A data frame with these columns, in the CPython REPL.
+    Frame(&'static str),
     Crates,
 }
 
@@ -68,8 +71,6 @@ pub(super) struct Contest {
 
 impl Contest {
     pub(super) fn prepare(with_peers: bool, rounds: usize) -> Result<Self> {
-        let build =
-            |manifest| cargo(&format!("build --locked --release --manifest-path {manifest}"));
         run(&mut build(OURS))?;
         let cache = cache()?;
         let peers = with_peers.then(|| {
@@ -86,6 +87,9 @@ impl Contest {
 
     /// Contestants take turns within a round, so that a change of load falls on them all.
     pub(super) fn hold(&self, work: Work) -> Result<Runs> {
+        if matches!(work, Work::Frame(_)) {
+            run(build(OURS).args(["--features", "ours/cpython", "--bin", "cpython"]))?;
+        }
         let (mut runs, mut spent) = (Runs::new(), HashMap::<Who, Duration>::new());
         for _ in 0..self.rounds {
             // The floor comes after us, because it repeats the sizes of our requests.
@@ -153,6 +157,9 @@ impl Contest {
             (Work::Python { case, stored: false }, Who::AdkRust, Some((peers, _))) => {
                 figures(program(&peers.join("adk-rust-python")).arg(case))?
             }
+            (Work::Frame(columns), Who::Us, _) => {
+                figures(ours("cpython").arg(columns).arg(python::for_analysis()?).arg(database))?
+            }
             (Work::Crates, Who::Us, _) => json!({"crates": crates()?}),
             _ => return Ok(None),
         };
@@ -186,6 +193,10 @@ impl Contest {
         }
         Ok(figures)
     }
+}
+
+fn build(manifest: &str) -> Command {
+    cargo(&format!("build --locked --release --manifest-path {manifest}"))
 }
 
 /// A contestant gets no proxy and no key from the environment, and may not call home.

@@ -44,7 +44,7 @@ const fn python(case: &'static str, stored: bool) -> Work {
 }
 
 #[rustfmt::skip]
-pub(super) const ROWS: [Row; 19] = {
+pub(super) const ROWS: [Row; 22] = {
     use Target::{AtMost, Faster, None, TimesFloor};
     [
         row("memory", "CPU per step, 50 turns, in memory", chat(50, "0", false), "step", TimesFloor(1.3)),
@@ -65,6 +65,9 @@ pub(super) const ROWS: [Row; 19] = {
         row("cold", "New Python session to first result", python("cold", false), "time", AtMost(10.0)),
         row("kept", "`x + 1`, stored with the session in SQLite", python("empty", true), "time", None),
         row("dump", "Making 9 MB of state and storing it", python("make", true), "time", None),
+        row("frame", "CPython's `df.shape`, with 50 MB of numbers, stored", Work::Frame("numbers"), "time", AtMost(50.0)),
+        row("table", "The same, with text and dates among them", Work::Frame("mixed"), "time", AtMost(50.0)),
+        row("reload", "The first of those in a new interpreter", Work::Frame("mixed"), "reload", None),
         row("crates", "Crates in core, model and runner, no TLS", Work::Crates, "crates", None),
     ]
 };
