@@ -16,6 +16,8 @@ use crate::admission::LONGEST_WAIT;
 
 /// The sandbox's own top-level directories, which a mount would cover or be covered by.
 const RESERVED: [&str; 9] = ["bin", "code", "dev", "etc", "lib", "lib64", "proc", "tmp", "usr"];
+/// pandas takes about 700 MB while it reads a CSV of 100 MB.
+const REPL_MEMORY_BYTES: u64 = 2 << 30;
 
 pub(super) struct Settings {
     pub(super) languages: Vec<ExecutionLanguage>,
@@ -24,6 +26,7 @@ pub(super) struct Settings {
     pub(super) mounts: Vec<Mount>,
     pub(super) env: BTreeMap<String, String>,
     pub(super) memory_bytes: u64,
+    is_memory_chosen: bool,
     pub(super) disk_bytes: u64,
     pub(super) returned_bytes: Option<u64>,
     pub(super) processes: u32,
@@ -45,6 +48,7 @@ impl Default for BubblewrapExecutorBuilder {
             mounts: Vec::new(),
             env: BTreeMap::new(),
             memory_bytes: 512 << 20,
+            is_memory_chosen: false,
             disk_bytes: 128 << 20,
             returned_bytes: None,
             processes: 64,
@@ -93,9 +97,10 @@ impl BubblewrapExecutorBuilder {
         self
     }
 
-    /// Limits the memory of all of an execution's processes together. The default is 512 MiB.
+    /// Limits the memory of all of an execution's processes together. The default is 512 MiB,
+    /// and 2 GiB for a REPL.
     pub fn max_memory_bytes(mut self, bytes: u64) -> Self {
-        self.0.memory_bytes = bytes;
+        (self.0.memory_bytes, self.0.is_memory_chosen) = (bytes, true);
         self
     }
 
@@ -150,11 +155,14 @@ impl BubblewrapExecutorBuilder {
 
     /// Does what [`build`](Self::build) does, for Python whose variables last. It must be 3.10 or
     /// later. Other languages only add programs that it can start.
-    pub fn build_repl_factory(self) -> Result<CPythonReplFactory, ExecutionError> {
+    pub fn build_repl_factory(mut self) -> Result<CPythonReplFactory, ExecutionError> {
         if !self.0.languages.contains(&ExecutionLanguage::Python) {
             return Err(ExecutionError::Invalid(
                 "the REPL needs `python` among its languages".into(),
             ));
+        }
+        if !self.0.is_memory_chosen {
+            self.0.memory_bytes = REPL_MEMORY_BYTES;
         }
         self.build().map(CPythonReplFactory)
     }

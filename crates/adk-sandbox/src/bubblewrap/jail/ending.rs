@@ -72,7 +72,14 @@ fn classify(
             (Status::LimitExceeded, format!("The disk limit is {} bytes.", settings.disk_bytes))
         }
         None if says(&NO_MEMORY) => (Status::OutOfMemory, memory()),
-        None if fatal.contains(&signal) || [libc::SIGKILL, libc::SIGSEGV].contains(&signal) => {
+        None if signal == libc::SIGSEGV => {
+            let cause = "Some libraries end so when they are refused memory.";
+            (
+                Status::Crashed,
+                format!("The program was ended by signal {signal}. {cause} {}", memory()),
+            )
+        }
+        None if fatal.contains(&signal) || signal == libc::SIGKILL => {
             (Status::Crashed, format!("The program was ended by signal {signal}."))
         }
         None if says(&NO_PROCESS) => {

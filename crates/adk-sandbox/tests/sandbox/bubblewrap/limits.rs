@@ -98,6 +98,9 @@ time.sleep(60)";
 #[ignore = "needs bubblewrap and Python"]
 async fn a_crash_is_told_from_a_failure() {
     assert_ended(&in_both(builder, "import os; os.abort()").await, Crashed, "signal 6");
+    let [program, repl] = in_both(builder, "import ctypes; ctypes.string_at(0)").await;
+    assert_ended(&[program], Crashed, "The memory limit is 536870912 bytes");
+    assert_ended(&[repl], Crashed, "The memory limit is 2147483648 bytes");
     let result = run(builder(), "shell", "echo oops >/dev/stderr; exit 3").await;
     assert_eq!((result.status, result.exit_code, &*result.stderr), (Failed, Some(3), "oops\n"));
 }
