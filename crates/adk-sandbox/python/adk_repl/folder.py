@@ -73,8 +73,9 @@ class Folder:
 
     def send_changes(self) -> None:
         """Names the files that are gone, and then sends those that are new or changed."""
-        present = self.scan()
-        if removed := sorted(self.known.keys() - present.keys()):
+        present, unreadable = self.scan()
+        unseen = self.known.keys() - present.keys()
+        if removed := sorted(name for name in unseen if not name.startswith(unreadable)):
             self.channel.send("removed", names=removed)
         for name in removed:
             del self.known[name]
@@ -98,14 +99,19 @@ class Folder:
         is_mapped = os.fsencode(path) in Path("/proc/self/maps").read_bytes()
         self.known[name] = Known(digest, None if is_mapped else mark(path))
 
-    def scan(self) -> dict[str, os.stat_result]:
-        present, pending = {}, [""]
+    def scan(self) -> tuple[dict[str, os.stat_result], tuple[str, ...]]:
+        """Returns the ordinary files, and the folders that cannot be looked into."""
+        present, unreadable, pending = {}, [], [""]
         while pending:
             prefix = pending.pop()
             try:
-                entries = list(os.scandir(self.root / prefix))
+                # The dot needs the permission to enter the folder, as a look at its files does.
+                entries = list(os.scandir(f"{self.root}/{prefix}."))
+            except FileNotFoundError:
+                continue
             except OSError as error:
-                self.skip(prefix, str(error.strerror))
+                self.skip(prefix or ".", str(error.strerror))
+                unreadable.append(prefix)
                 continue
             for entry in entries:
                 name = prefix + entry.name
@@ -119,7 +125,7 @@ class Folder:
                         present[name] = status
                     else:
                         self.skip(name, "it is not an ordinary file")
-        return present
+        return present, tuple(unreadable)
 
     def skip(self, name: str, reason: str) -> None:
         if name not in self.skipped:

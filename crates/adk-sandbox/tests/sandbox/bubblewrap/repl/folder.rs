@@ -25,6 +25,18 @@ async fn the_working_folder_follows_the_session_and_the_session_follows_it() {
 
 #[tokio::test]
 #[ignore = "needs bubblewrap and Python"]
+async fn files_in_a_folder_that_cannot_be_read_are_not_taken_for_removed() {
+    for mode in ["0", "0o444"] {
+        let talk = Conversation::new(builder());
+        talk.journal.files().write("data/a.txt", "one").await.unwrap();
+        let result = talk.run(&format!("import os\nos.chmod('data', {mode})")).await;
+        assert_notes(&result, "Permission denied");
+        assert_eq!(talk.files().await, ["data/a.txt"]);
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap and Python"]
 async fn a_file_that_was_left_open_is_written_out() {
     let talk = Conversation::new(builder());
     talk.run("out = open('a.txt', 'w')\nout.write('late')").await;
