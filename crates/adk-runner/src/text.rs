@@ -66,3 +66,13 @@ pub(crate) fn json_size(value: &Value) -> usize {
         _ => 5,
     }
 }
+
+/// Returns how many of the first lines have to go, for the rest to fit in these estimated tokens.
+pub(crate) fn lines_beyond(lines: &[String], tokens: u64) -> usize {
+    let mut total = 0;
+    let last_to_go = lines.iter().rposition(|line| {
+        total += estimated_tokens(line);
+        total > tokens
+    });
+    last_to_go.map_or(0, |index| index + 1)
+}

@@ -35,9 +35,13 @@ pub(crate) fn activity(kind: &EventKind, detail: Detail) -> Option<(Tone, String
         EventKind::Reply(reply) => (Tone::Warning, notices(reply)?),
         EventKind::Window(window) => (Tone::Quiet, format!("Note: {window}.")),
         EventKind::Summarised(summary) => match (&summary.error, detail) {
-            (Some(error), _) => {
-                (Tone::Warning, format!("warning: a summary failed: {}", one_line(error)))
-            }
+            (Some(error), _) => (
+                Tone::Warning,
+                format!(
+                    "warning: a summary failed, so it lacks what leaves now: {}",
+                    one_line(error)
+                ),
+            ),
             (None, Detail::Whole) => {
                 let text = block(&summary.text.as_str().into(), detail);
                 (Tone::Quiet, format!("Summary by {}:{text}", one_line(&summary.model)))

@@ -34,6 +34,9 @@ pub struct Window {
     /// For each tool, how many of its calls that are left out took effect.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub effect_counts: BTreeMap<String, u64>,
+    /// Whether the current turn has no room for the summary and the effects. The next shows them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hides_recap: bool,
     /// Whether the window moved ahead of need. Otherwise a request was too large.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub planned: bool,
@@ -51,6 +54,7 @@ impl Window {
             summary: None,
             effects: Vec::new(),
             effect_counts: BTreeMap::new(),
+            hides_recap: false,
             planned: false,
         }
     }
@@ -74,6 +78,9 @@ impl fmt::Display for Window {
         }
         if let Some(chars) = self.result_chars {
             changes.push(format!("this turn's results are cut to {chars} characters"));
+        }
+        if self.hides_recap {
+            changes.push("this turn has no room for a summary".into());
         }
         write!(
             f,

@@ -99,7 +99,10 @@ impl Receipts<'_> {
         let mut receipt = match refusal {
             Refusal::Reject(why) => self.unfinished(&valid.call, CallStatus::Rejected, &why),
             Refusal::Skip(why) => self.skipped(&valid.call, &why),
-            Refusal::Replay { earlier, denied } => replay(valid, &earlier, denied),
+            Refusal::Replay { earlier, denied } => {
+                let is_carried = self.0.log.view(|view| view.is_carried(&earlier.result.call));
+                replay(valid, &earlier, denied, is_carried)
+            }
             Refusal::Narrowed => {
                 let mut receipt = self.unfinished(&valid.call, CallStatus::Rejected, NARROWED);
                 receipt.narrowed = true;
@@ -134,7 +137,7 @@ impl Receipts<'_> {
 }
 
 /// Answers a call with the stored result of the same call from before an interruption.
-fn replay(valid: &Valid, earlier: &Receipt, denied: bool) -> Receipt {
+fn replay(valid: &Valid, earlier: &Receipt, denied: bool, is_carried: bool) -> Receipt {
     let stored = &earlier.result;
     let content = if stored.is_error { "It took effect.".into() } else { stored.content.clone() };
     let mut result = ToolResult::new(&valid.call, content);
@@ -143,7 +146,11 @@ fn replay(valid: &Valid, earlier: &Receipt, denied: bool) -> Receipt {
     // A tool that made the call needs the result in its usual shape. The model is told in the
     // result of that tool's own call.
     if valid.id.caller().is_none() {
-        let notice = if denied {
+        let notice = if is_carried {
+            "An identical call did take effect in a turn that the user took back, and a person \
+             denied repeating it. This is its stored result. Any variables, files and state that it \
+             set in this session are gone."
+        } else if denied {
             "An identical call did take effect, and a person denied repeating it, so it was not run \
              again. This is its stored result."
         } else {

@@ -8,13 +8,13 @@ use adk_core::{
 };
 
 use super::{Approval, Call, transcript::Deed};
-use crate::text::excerpt;
+use crate::text::{excerpt, lines_beyond};
 
 /// What is quoted of a call's arguments.
 const ARGUMENT_CHARS: usize = 120;
 
-/// The most calls of each kind that the notice of a fork names. They are the latest.
-const NAMED_CALLS: usize = 20;
+/// The most that the notice of a fork spends on naming the latest calls of each kind.
+const NAMING_TOKENS: u64 = 500;
 
 /// Describes a call that has just been closed, if it took effect or waited in vain to do so.
 pub(super) fn of_closed(seq: u64, call: &Call) -> Option<Deed> {
@@ -46,12 +46,13 @@ pub(super) fn fork_notice(fork: &Forked, carried: &[&Arc<Receipt>]) -> Option<St
     let list = |heading: &str, is_sure: bool| {
         let is_listed =
             |receipt: &&&Arc<Receipt>| is_sure != (receipt.in_doubt() || receipt.partial);
-        let calls: Vec<_> = carried.iter().filter(is_listed).collect();
-        let unnamed = calls.len().saturating_sub(NAMED_CALLS);
-        let named = calls[unnamed..].iter().map(|receipt| {
+        let line = |receipt: &&Arc<Receipt>| {
             let arguments = receipt.arguments.as_deref().unwrap_or_default();
-            format!("\n{} {arguments}", wire_name(&receipt.result.name))
-        });
+            format!("\n{} {}", wire_name(&receipt.result.name), excerpt(arguments, ARGUMENT_CHARS))
+        };
+        let calls: Vec<String> = carried.iter().filter(is_listed).map(line).collect();
+        let unnamed = lines_beyond(&calls, NAMING_TOKENS);
+        let named = calls[unnamed..].iter().cloned();
         let more = (unnamed > 0).then(|| format!("\n{unnamed} earlier calls, and then:"));
         let lines: String = more.into_iter().chain(named).collect();
         if calls.is_empty() { String::new() } else { format!("\n{heading}{lines}") }

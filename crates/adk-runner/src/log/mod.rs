@@ -26,7 +26,7 @@ pub(crate) use self::{
     outbox::Outbox,
     preview::{add_preview, preview},
     progress::Progress,
-    transcript::{Folding, Size, Transcript, surround},
+    transcript::{FEWEST_RESULT_CHARS, Folding, Size, Transcript, surround},
     view::View,
     writer::Log,
 };

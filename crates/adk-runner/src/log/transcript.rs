@@ -10,12 +10,16 @@ mod omissions;
 use std::{collections::VecDeque, sync::Arc};
 
 use adk_core::{
-    Message, Outcome, Part, Role, ToolResult,
+    Message, ModelRequest, Outcome, Part, Role, ToolResult,
     event::{Input, Window},
+    model::{Counting, TokenCount},
 };
 
 use self::entry::{Entry, Keep};
-pub(crate) use self::narrowing::{Deed, Size};
+pub(crate) use self::{
+    entry::FEWEST_RESULT_CHARS,
+    narrowing::{Deed, Size},
+};
 
 /// Stands in for the reply of a turn that had none, since many chat templates refuse two user
 /// messages in a row.
@@ -52,6 +56,11 @@ pub(crate) struct Transcript {
     deeds: VecDeque<Deed>,
     /// Whether any result has been cut.
     has_cuts: bool,
+    /// The estimate of the messages in the latest request since the window moved, and the tokens
+    /// that the server counted in that whole request.
+    counted: Option<(u64, u64)>,
+    /// Whether the window has moved for the step that is due.
+    has_just_moved: bool,
     /// The messages that were written before any of them, or the tools, last changed.
     stale_messages: usize,
 }
@@ -82,6 +91,8 @@ impl Default for Transcript {
             window: Window::new(0, None),
             deeds: VecDeque::new(),
             has_cuts: false,
+            counted: None,
+            has_just_moved: false,
             stale_messages: 0,
         }
     }
@@ -126,7 +137,7 @@ impl Transcript {
             self.finish_turn(folding);
         }
         self.current = Exchange { seq, ..Exchange::default() };
-        self.window.result_chars = None;
+        (self.window.result_chars, self.has_just_moved) = (None, false);
         self.recalled.clone_from(&input.recalled);
         self.withheld = input.withheld;
         self.notes.clear();
@@ -135,7 +146,26 @@ impl Transcript {
             None => input.message.clone(),
         };
         self.current.entries.push(Entry::new(seq, message));
-        self.show_current();
+        if std::mem::take(&mut self.window.hides_recap) {
+            self.show_all();
+        } else {
+            self.show_current();
+        }
+    }
+
+    /// Notes that the model has answered the messages so far, in a request of this size.
+    pub(super) fn was_answered(&mut self, admitted: Option<TokenCount>) {
+        self.has_just_moved = false;
+        if let Some(size) = admitted.filter(|size| size.counting != Counting::Estimated) {
+            self.counted = Some((self.tokens, size.tokens));
+        }
+    }
+
+    /// Returns how many tokens the server has counted for each estimated one, if it counts.
+    pub(crate) fn counted_share(&self, request: &ModelRequest) -> Option<f64> {
+        let (messages, counted) = self.counted?;
+        let rest = request.estimated_tokens().saturating_sub(self.tokens);
+        Some(counted as f64 / (messages + rest).max(1) as f64)
     }
 
     pub(super) fn end(&mut self, outcome: &Outcome) {

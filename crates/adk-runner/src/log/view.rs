@@ -184,7 +184,6 @@ impl View {
         if event.branch.is_none() {
             self.ledger = Ledger::default();
             self.branches.clear();
-            self.untold_fork.take_if(|_| !input.withheld);
         }
         let folding = self.folding;
         let thread = self.thread_mut(event.branch.as_deref());
@@ -197,10 +196,14 @@ impl View {
         let Reply { model, usage, admitted, message, .. } = reply;
         self.charge_request(branch, model.as_ref(), *usage, *admitted, message.estimated_tokens());
 
+        // A turn that got no reply may be left out, and the notice of a fork with it.
+        self.untold_fork = None;
+
         let Thread { transcript, turn } = self.thread_mut(branch);
         for omission in reply.left_out.iter().flat_map(|left_out| &left_out.what) {
             transcript.leave_out(*omission);
         }
+        transcript.was_answered(*admitted);
         if turn.steps > 0 && turn.offered != reply.offered {
             transcript.mark_stale();
         }
@@ -263,10 +266,14 @@ impl View {
     }
 
     fn resume(&mut self, seq: u64) {
-        if let Some(notice) = self.fork_notice() {
-            self.main.transcript.note(notice);
+        let input = self.main.turn.input.as_ref().map_or(0, |(seq, _)| *seq);
+        // An input that came after the fork has the notice already.
+        if self.untold_fork.as_ref().is_some_and(|(_, fork)| *fork > input) {
+            if let Some(notice) = self.fork_notice() {
+                self.main.transcript.note(notice);
+            }
+            self.untold_fork = None;
         }
-        self.untold_fork = None;
         let ended = self.main.turn.ended.take();
         self.main.turn.resumed_after = ended.as_ref().and_then(|ended| ended.reason);
         if ended.as_ref().is_some_and(|ended| !ended.is_resumable()) {

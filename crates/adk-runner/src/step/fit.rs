@@ -2,17 +2,22 @@
 //! results, arguments and pictures, then old calls, and only then what was said.
 //!
 //! A move frees half of the room, so that many steps follow it with the same prefix. All sizes here
-//! are estimates.
+//! are estimates, and so limits are scaled to what the server has counted.
+
+use std::iter::successors;
 
 use adk_core::{ModelError, ModelRequest, Reason, Role, event::Window};
 
-use crate::log::{Size, Transcript};
+use crate::log::{FEWEST_RESULT_CHARS, Size, Transcript};
 
 /// The input limit of a model that states none, until its server refuses a request.
 pub(super) const ASSUMED_LIMIT: u64 = 64_000;
 
-/// Below this, a cut result says too little to be worth sending.
-const FEWEST_RESULT_CHARS: usize = 200;
+/// What is left of each result of a step that has too many. Its notice says where the rest is.
+const STUB_CHARS: usize = 20;
+
+/// Leaving out a step of no more tokens than this saves little, since a notice takes its place.
+const SMALL_STEP: u64 = 500;
 
 /// A move, and the input limit that it was planned for.
 pub(crate) struct Move {
@@ -27,12 +32,17 @@ pub(crate) fn ahead_of_need(
     stated_limit: Option<u64>,
 ) -> Option<Move> {
     let tokens = request.estimated_tokens();
-    if tokens <= stated_limit.unwrap_or(ASSUMED_LIMIT) / 4 * 3 {
+    if tokens <= stated_limit.unwrap_or(ASSUMED_LIMIT) / 4 * 3 || transcript.has_just_moved() {
         return None;
     }
     // Someone who pastes more than is assumed knows their model better than we do.
     let assumed = || ASSUMED_LIMIT.max(2 * transcript.inputs().max().unwrap_or(0));
-    let limit = stated_limit.unwrap_or_else(assumed);
+    let real_limit = stated_limit.unwrap_or_else(assumed);
+    let share = transcript.counted_share(request).map_or(1.0, |share| share.clamp(0.25, 1.0));
+    let limit = (real_limit as f64 / share) as u64;
+    if tokens <= limit / 4 * 3 {
+        return None;
+    }
     // History is not given up for an input that may never fit, in this turn or the one before.
     let last_failure = transcript.last_failure().and_then(|failure| failure.reason);
     if transcript.is_at_input()
@@ -45,7 +55,7 @@ pub(crate) fn ahead_of_need(
     let planner = Planner::new(transcript, tokens, limit, true)?;
     let mut window = planner.plan(planner.room, is_over)?;
     window.planned = true;
-    Some(Move { window, limit })
+    Some(Move { window, limit: real_limit })
 }
 
 /// Returns a move that makes a request smaller after an overflow, unless there is none or it would
@@ -66,19 +76,29 @@ pub(super) fn after_overflow(
     let planner = Planner::new(transcript, tokens, limit, may_leave_out)?;
     let mut window = match planner.without_old_files() {
         Some(window) => window,
-        None => {
-            // The limit is scaled from an estimate, so only a clear excess is hopeless.
-            let alone = tokens.saturating_sub(transcript.tokens()) + transcript.inputs().next()?;
-            if share.is_some() && transcript.is_at_input() && alone > limit + limit / 4 {
-                return None;
-            }
-            let less = |room: &u64| (*room > 0).then_some(room / 2);
-            let mut rooms = std::iter::successors(Some(planner.room), less);
-            rooms.find_map(|room| planner.plan(room, true)).or_else(|| planner.last_resort())?
-        }
+        None if is_input_hopeless(transcript, request, counted.zip(stated)) => return None,
+        None => planner.mend()?,
     };
     window.planned = false;
-    Some(Move { window, limit })
+    Some(Move { window, limit: limit.min(stated.unwrap_or(u64::MAX)) })
+}
+
+/// Tells whether a turn's first request would be too large without any history, going by the
+/// refusal's count and limit.
+fn is_input_hopeless(
+    transcript: &Transcript,
+    request: &ModelRequest,
+    counts: Option<(u64, u64)>,
+) -> bool {
+    let Some(input) = transcript.inputs().next().filter(|_| transcript.is_at_input()) else {
+        return false;
+    };
+    let (tokens, history) = (request.estimated_tokens(), transcript.tokens().saturating_sub(input));
+    let Some((counted, limit)) = counts else { return false };
+    // Where nothing has been counted, history is given the benefit of the doubt.
+    let overall = counted as f64 / tokens as f64;
+    let share = transcript.counted_share(request).unwrap_or(overall.max(1.0));
+    counted.saturating_sub((history as f64 * share) as u64) > limit
 }
 
 struct Planner<'a> {
@@ -128,7 +148,14 @@ impl<'a> Planner<'a> {
         let can_cut = self.transcript.longest_result(self.latest()) > FEWEST_RESULT_CHARS;
         let is_huge = is_over && can_cut && self.new_results() > room / 2;
         if self.may_leave_out && !is_huge {
-            self.leave_out_turns(room, &mut window, &mut kept);
+            if let Some((anchor, has_long_text)) = self.anchor(room) {
+                // The next questions are likely to be about it, so it stays while it can.
+                if has_long_text && !is_over {
+                    return None;
+                }
+                window.anchor = anchor;
+                kept.retain(|size| size.turn >= anchor);
+            }
             leave_out_calls(room, &mut window, &mut kept);
         }
         let target = room / 2 - now(&self.new).min(room / 4);
@@ -139,19 +166,21 @@ impl<'a> Planner<'a> {
         (window != self.unmoved()).then_some(window)
     }
 
+    /// Returns the first turn that stays, unless all do, and whether a long text is the last to go.
     /// Turns go only if what was said in them leaves no room, however much else is shortened.
-    fn leave_out_turns(&self, room: u64, window: &mut Window, kept: &mut Vec<Size>) {
-        let words = shortened(kept.iter().filter(|size| !size.is_tool_use));
-        if words <= room / 4 * 3 || shortened(&*kept) <= room {
-            return;
+    fn anchor(&self, room: u64) -> Option<(u64, bool)> {
+        let words = || self.old.iter().filter(|size| !size.is_tool_use);
+        if shortened(words()) <= room / 4 * 3 || shortened(&self.old) <= room {
+            return None;
         }
-        let last_to_go = last_beyond(kept, room / 2, |_| true).map_or(0, |size| size.turn);
-        let anchor = kept.iter().map(|size| size.turn).find(|turn| *turn > last_to_go);
-        let anchor = anchor.unwrap_or(self.turn);
-        if kept.first().is_some_and(|first| first.turn < anchor) {
-            window.anchor = anchor;
-            kept.retain(|size| size.turn >= anchor);
+        let last_to_go = last_beyond(&self.old, room / 2, |_| true)?.turn;
+        let is_long = shortened(words().filter(|size| size.turn == last_to_go)) > room / 4;
+        if is_long && shortened(self.old.iter().filter(|size| size.turn >= last_to_go)) <= room {
+            return Some((last_to_go, false));
         }
+        let next = self.old.iter().map(|size| size.turn).find(|turn| *turn > last_to_go);
+        let anchor = next.unwrap_or(self.turn);
+        (self.old.first()?.turn < anchor).then_some((anchor, is_long))
     }
 
     fn cut_latest_step(&self, room: u64, mut rest: u64, window: &mut Window) {
@@ -177,13 +206,35 @@ impl<'a> Planner<'a> {
         Some(window).filter(|new| new.shortened_before > self.transcript.window().shortened_before)
     }
 
-    /// Gives up the latest step's pictures, and then what is told of the missing messages.
-    fn last_resort(&self) -> Option<Window> {
+    /// Returns the first of ever costlier moves that makes a request smaller.
+    fn mend(&self) -> Option<Window> {
+        // History is not given up for a step that leaves no room in any case.
+        let is_step_too_large = now(&self.new) > self.room;
+        let less = |room: &u64| (*room > 0).then_some(room / 2);
+        self.plan(self.room, true)
+            .or_else(|| self.without_latest_step().filter(|_| is_step_too_large))
+            .or_else(|| successors(Some(self.room), less).find_map(|room| self.plan(room, true)))
+            .or_else(|| self.without_latest_step())
+            .or_else(|| self.without_recap())
+    }
+
+    /// Gives up the latest step's pictures, then the text of its results, and then its calls.
+    fn without_latest_step(&self) -> Option<Window> {
         let mut window = self.unmoved();
-        match self.new.iter().rfind(|size| size.shortened < size.now) {
-            Some(size) => window.shortened_before = size.seq + 1,
-            None => (window.summary, window.effects) = (None, Vec::new()),
+        let has_stubs = self.transcript.window().result_chars == Some(STUB_CHARS);
+        if let Some(size) = self.new.iter().rfind(|size| size.shortened < size.now) {
+            window.shortened_before = size.seq + 1;
+        } else if !has_stubs && self.transcript.longest_result(self.latest()) > 4 * STUB_CHARS {
+            window.result_chars = Some(STUB_CHARS);
+        } else if self.may_leave_out && now(&self.new) > SMALL_STEP {
+            window.calls_before = self.new.iter().rfind(|size| size.is_tool_use)?.seq + 1;
         }
+        (window != self.unmoved()).then_some(window)
+    }
+
+    fn without_recap(&self) -> Option<Window> {
+        let mut window = self.unmoved();
+        window.hides_recap |= window.summary.is_some() || !window.effects.is_empty();
         (window != self.unmoved()).then_some(window)
     }
 

@@ -1,9 +1,12 @@
 //! Says in a move of the window what became of the calls that it leaves out. A summary is a model's
 //! prose, so none of this is taken from one.
 
-use adk_core::{ToolResult, event::Window, internal::estimated_tokens};
+use adk_core::{ToolResult, event::Window};
 
-use crate::log::{Call, View};
+use crate::{
+    log::{Call, View},
+    text::lines_beyond,
+};
 
 /// The most calls in doubt that are named. They are the latest.
 const NAMED_DOUBTS: usize = 10;
@@ -20,12 +23,7 @@ pub(crate) fn add(view: &View, branch: Option<&str>, window: &mut Window, limit:
         }
         window.effects.push(deed.line.clone());
     }
-    let mut tokens = 0;
-    let too_many = window.effects.iter().rposition(|line| {
-        tokens += estimated_tokens(line);
-        tokens > MOST_TOKENS.min(limit / 12)
-    });
-    window.effects.drain(..too_many.map_or(0, |index| index + 1));
+    window.effects.drain(..lines_beyond(&window.effects, MOST_TOKENS.min(limit / 12)));
 
     let is_left_out = |id: &str| match view.ledger.get(id).and_then(Call::closing) {
         Some(closing) if closing.seq >= window.calls_before => false,

@@ -2,7 +2,10 @@
 
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use adk_core::{Image, Part};
+use adk_core::{
+    Image, ModelError, Part,
+    model::{Admission, Counting},
+};
 use adk_runner::Window;
 
 use crate::fixture::*;
@@ -199,4 +202,112 @@ async fn an_input_that_cannot_fit_costs_no_history() {
     session.run("Short").await.unwrap();
 
     assert_eq!((&texts(&model)[0], model.requests().len()), (&"word ".repeat(500), 2));
+}
+
+/// Takes 60% of the estimate for each request, as tokenizers do for prose.
+#[derive(Clone)]
+struct Counted(ScriptedModel, u64);
+
+#[async_trait]
+impl adk_core::Model for Counted {
+    fn name(&self) -> &str {
+        "counted"
+    }
+
+    fn stream(&self, request: ModelRequest) -> adk_core::model::ModelStream {
+        self.0.stream(request)
+    }
+
+    async fn admission(&self) -> Result<Admission, ModelError> {
+        Ok(Admission::new(Counting::Counted, Some(self.1)))
+    }
+
+    async fn count_tokens(&self, request: &ModelRequest) -> Result<u64, ModelError> {
+        Ok(request.estimated_tokens() * 6 / 10)
+    }
+}
+
+/// Returns words whose estimate is about this many tokens.
+fn prose(tokens: u64) -> String {
+    let hundred = adk_core::Message::user("word ".repeat(100)).estimated_tokens();
+    "word ".repeat((tokens * 100 / hundred) as usize)
+}
+
+#[tokio::test]
+async fn the_window_goes_by_what_the_server_counts() {
+    let (world, model) = (World::new(), agreeable());
+    let agent = || Agent::builder(Counted(model.clone(), 6_000)).store(world.store.clone());
+    for _ in 0..100 {
+        turn(agent(), &*prose(200)).await;
+    }
+
+    let counts = model.requests().into_iter().map(|request| request.estimated_tokens() * 6 / 10);
+    assert!((4_300..=4_500).contains(&counts.max().unwrap()));
+    assert!((2..=4).contains(&cache_misses(&model)), "{}", cache_misses(&model));
+}
+
+#[tokio::test]
+async fn a_long_text_stays_until_a_request_is_too_large() {
+    for earlier_turns in [1, 20] {
+        let (world, model, paste) = (World::new(), agreeable(), prose(6_400));
+        let agent = || Small::new(&model, 8_000).agent(&world);
+        for _ in 0..earlier_turns {
+            turn(agent(), &*prose(20)).await;
+        }
+        for input in [&*paste, "Sum it up", "Shorter", "In French"] {
+            turn(agent(), input).await;
+        }
+        assert!(texts(&model).iter().any(|text| text.ends_with(&paste)));
+
+        assert_eq!(turn(agent(), &*prose(3_000)).await.status, Status::Completed);
+        assert!(!texts(&model).iter().any(|text| text.ends_with(&paste)));
+    }
+}
+
+#[tokio::test]
+async fn an_input_near_the_limit_never_costs_the_summary() {
+    for tokens in (4_500..6_600).step_by(150) {
+        let (world, model) = (World::new(), agreeable());
+        let notes = ScriptedModel::from_fn(|request| {
+            let has_rule = request.messages[0].text().contains("RULE");
+            Ok(ModelResponse::text(format!(
+                "{} {}",
+                if has_rule { "RULE" } else { "" },
+                prose(600)
+            )))
+        });
+        let agent = Small::new(&model, 6_000).agent(&world);
+        let session = agent.summarise_with(notes, Default::default()).build().unwrap().session("s");
+        session.run("RULE").await.unwrap();
+        for _ in 0..12 {
+            session.run(prose(500)).await.unwrap();
+        }
+        let (input, moves) = (prose(tokens), windows(&world.events().await).len());
+        let alone = ModelRequest::new([adk_core::Message::user(&*input)]).estimated_tokens();
+
+        let fitted = session.run(input).await.is_ok();
+
+        assert!(fitted || alone > 5_950, "{alone}");
+        assert!(alone <= 6_000 || windows(&world.events().await).len() == moves, "{alone}");
+        session.run("Next").await.unwrap();
+        session.run("And next").await.unwrap();
+        assert_has(&texts(&model)[0], "RULE");
+    }
+}
+
+#[tokio::test]
+async fn a_step_with_too_many_calls_costs_no_history() {
+    for (count, shown) in [(35, 35), (400, 0)] {
+        let world = World::new();
+        let many = (0..count).map(|number| ("echo", to(&format!("row {number},5\n"))));
+        let model = agreeable().say("ok").then(ModelResponse::calls(many));
+        let agent = || Small::new(&model, 6_000).agent(&world).tool(echo(100));
+        turn(agent(), "The rule").await;
+
+        assert_eq!(turn(agent(), "Go").await.status, Status::Completed);
+
+        assert_eq!((&*texts(&model)[0], results(&model).len()), ("The rule", shown));
+        assert!(results(&model).iter().all(|result| result.contains("not shown; entry ")));
+        assert_eq!(texts(&model)[2].contains("are not shown: 400."), shown == 0);
+    }
 }

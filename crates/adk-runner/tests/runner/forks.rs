@@ -65,6 +65,8 @@ async fn later_effects_are_told_and_repeating_one_waits_for_a_person() {
             if approved { Resume::new().approve_all() } else { Resume::new().deny_all() };
         fork.resume(decision).await.unwrap();
         assert_eq!(world.effects.all().len(), before + usize::from(approved));
+        let is_told = results(&model)[0].contains("state that it set in this session are gone");
+        assert_eq!(is_told, name == "ada" && !approved);
     }
 }
 
@@ -181,4 +183,24 @@ async fn a_fork_that_cannot_be_made_says_why_and_leaves_nothing() {
     assert!(matches!(source.fork("f", None).await, Err(StoreError::Conflict(_))));
 
     assert_eq!(world.store.list(&Default::default()).await.unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn the_notice_is_short_and_outlasts_an_input_that_is_too_large() {
+    let world = World::new();
+    let many = (0..30).map(|number| ("send", to(&format!("{number}{}", "信".repeat(200)))));
+    let source = session(&world, &agreeable().then(ModelResponse::calls(many)));
+    source.run("One").await.unwrap();
+    let _fork = source.fork("f", Some(0)).await.unwrap();
+    let model = agreeable();
+    let fork = Small::new(&model, 2_000).agent(&world).build().unwrap().session("f");
+
+    fork.run("7".repeat(9_000)).await.unwrap_err();
+    fork.run("Hello").await.unwrap();
+
+    let notice = texts(&model).pop().unwrap();
+    assert_has(&notice, "earlier calls, and then:");
+    assert_has(&notice, r#"send {"to":"29信"#);
+    fork.run("Again").await.unwrap();
+    assert_eq!(texts(&model).pop().unwrap(), "Again");
 }

@@ -8,6 +8,9 @@ use crate::text::{annotate, head, tail};
 /// What is shown of an old result, and the most that an old call's arguments keep as they are.
 const SHORT_CHARS: usize = 240;
 
+/// Below this, a new result says too little to be read on its own.
+pub(crate) const FEWEST_RESULT_CHARS: usize = 200;
+
 /// What is shown of an old result that begins by saying what may have happened.
 const WARNING_CHARS: usize = 1_500;
 const WARNINGS: [&str; 4] = ["uncertain", "partial", "unverified", "inner_calls"];
@@ -80,7 +83,11 @@ impl Entry {
 
     /// Cuts long results, and tells whether there were any.
     pub(super) fn cut(&mut self, keep: Keep) -> bool {
-        !self.is_shortened && self.cut_each(|_| keep)
+        !self.is_shortened
+            && self.cut_each(|result| match keep {
+                Keep::Ends(chars) if warns(result) => Keep::Ends(chars.max(FEWEST_RESULT_CHARS)),
+                _ => keep,
+            })
     }
 
     /// Keeps little more than what was said, and tells whether that changed anything.
@@ -88,10 +95,8 @@ impl Entry {
         if std::mem::replace(&mut self.is_shortened, true) {
             return false;
         }
-        let was_cut = self.cut_each(|result| {
-            let warns = WARNINGS.iter().any(|key| result.content.get(key).is_some());
-            Keep::Head(if warns { WARNING_CHARS } else { SHORT_CHARS })
-        });
+        let was_cut = self
+            .cut_each(|result| Keep::Head(if warns(result) { WARNING_CHARS } else { SHORT_CHARS }));
         // Providers want the reasoning that led to a call, but not that which led to an answer.
         let needs_reasoning = self.has_calls();
         let mut sources = self.sources.iter();
@@ -177,6 +182,10 @@ impl Source {
             }
         })
     }
+}
+
+fn warns(result: &ToolResult) -> bool {
+    WARNINGS.iter().any(|key| result.content.get(key).is_some())
 }
 
 fn no_picture(seq: u64) -> String {

@@ -35,6 +35,10 @@ impl Transcript {
         &self.window
     }
 
+    pub(crate) fn has_just_moved(&self) -> bool {
+        self.has_just_moved
+    }
+
     /// Tells whether the log has something that the model is not shown in full.
     pub(crate) fn is_partial(&self) -> bool {
         let Window { anchor, shortened_before, calls_before, .. } = self.window;
@@ -122,6 +126,8 @@ impl Transcript {
         } else {
             self.window.shortened_before = window.shortened_before;
         }
+        // A process that reads the log from the anchor on has not seen the requests before this.
+        (self.counted, self.has_just_moved) = (None, true);
         let Window { anchor, shortened_before, calls_before, .. } = self.window;
         self.earlier.retain(|turn| turn.seq >= anchor);
         self.deeds.retain(|deed| deed.seq >= anchor.max(calls_before));
@@ -191,7 +197,7 @@ impl Exchange {
 
 fn recap(window: &Window) -> String {
     let mut recap = String::new();
-    if let Some(summary) = &window.summary {
+    if let Some(summary) = window.summary.as_ref().filter(|_| !window.hides_recap) {
         recap += "\nA model's summary of what is not shown, which may be incomplete:\n";
         recap += &format!("{summary}\n");
     }
@@ -200,7 +206,7 @@ fn recap(window: &Window) -> String {
         let counts = counts.collect::<Vec<_>>().join(", ");
         recap += &format!("\nBy the log, these calls took effect: {counts}.");
     }
-    if !window.effects.is_empty() {
+    if !window.effects.is_empty() && !window.hides_recap {
         recap += &format!("\nThe latest calls:\n{}\n", window.effects.join("\n"));
     }
     if !window.doubts.is_empty() {
