@@ -14,7 +14,9 @@ ALTER TABLE sessions ADD passages INTEGER NOT NULL DEFAULT 0;
 CREATE VIRTUAL TABLE passage_terms
 USING fts5 (terms, content = '', columnsize = 0, detail = none, tokenize = ascii);
 
-INSERT INTO passage_terms (passage_terms, rank) VALUES ('secure-delete', 1), ('automerge', 8);
+-- Finding one passage under a common term reads a whole page of the index, so its pages are small.
+INSERT INTO passage_terms (passage_terms, rank)
+VALUES ('secure-delete', 1), ('automerge', 8), ('pgsz', 500);
 
 -- Each commit to `passage_terms` is costly, so passages wait here to enter it together.
 CREATE TABLE recent_passages (id INTEGER PRIMARY KEY) STRICT;
