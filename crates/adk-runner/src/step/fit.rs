@@ -44,9 +44,11 @@ pub(crate) fn ahead_of_need(
         return None;
     }
     // History is not given up for an input that may never fit, in this turn or the one before.
+    // Under a stated limit, admission tells of a large one whether it does.
+    let large = if stated_limit.is_some() { limit / 2 } else { limit };
     let last_failure = transcript.last_failure().and_then(|failure| failure.reason);
     if transcript.is_at_input()
-        && (transcript.inputs().next()? > limit || last_failure == Some(Reason::InputLimit))
+        && (transcript.inputs().next()? > large || last_failure == Some(Reason::InputLimit))
     {
         return None;
     }
