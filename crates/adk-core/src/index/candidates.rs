@@ -10,7 +10,10 @@ use super::{
     bm25::{self, WINDOW},
     passage::labels,
 };
-use crate::{StoreError, store::Search};
+use crate::{
+    SessionKey, StoreError,
+    store::{Search, SessionFilter},
+};
 
 /// The passages that one combination of terms brings.
 const PER_COMBINATION: usize = 100;
@@ -40,7 +43,9 @@ pub(super) async fn find(
     terms: &[String],
     per_term: usize,
 ) -> Result<Candidates, StoreError> {
-    let labels = labels(&search.filter);
+    // A label that every passage has rules nothing out, and is the slowest term to look for.
+    let is_needless = matches_all(&search.filter, &index.ends().await?);
+    let labels = if is_needless { Vec::new() } else { labels(&search.filter) };
     let group = |set: &TermSet| -> Vec<String> {
         let chosen = terms.iter().enumerate().filter(|(term, _)| set >> term & 1 == 1);
         chosen.map(|(_, term)| term).chain(&labels).cloned().collect()
@@ -65,6 +70,11 @@ pub(super) async fn find(
         }
     }
     Ok(Candidates { ids: by_promise(&known, &rarities), rarities, are_all })
+}
+
+fn matches_all(filter: &SessionFilter, ends: &[SessionKey]) -> bool {
+    let [first, last] = ends else { return false };
+    first.app == last.app && filter.id.is_none() && filter.matches(first) && filter.matches(last)
 }
 
 /// Of two common terms, the one whose newest passages reach less far back is the more common.

@@ -33,6 +33,12 @@ pub trait Index: Send + Sync {
     /// Counts the passages of these sessions. It may stop once it has [`ENOUGH_PASSAGES`].
     async fn count(&self, filter: &SessionFilter) -> Result<u64, StoreError>;
 
+    /// Returns the first session and the last in the order of their apps and users, if the store has
+    /// any. A store that is quick to look for very common terms need not tell.
+    async fn ends(&self) -> Result<Vec<SessionKey>, StoreError> {
+        Ok(Vec::new())
+    }
+
     /// For each group of terms, returns the highest ids of the passages that have all of them,
     /// highest first. The only ASCII in a term is lower-case letters and digits.
     async fn newest(

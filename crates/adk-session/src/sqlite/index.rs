@@ -112,6 +112,14 @@ fn count(connection: &Connection, filter: &SessionFilter) -> Result<u64, Fault> 
     Ok(count)
 }
 
+fn ends(connection: &Connection) -> Result<Vec<SessionKey>, Fault> {
+    let mut select = connection.prepare_cached(
+        "SELECT * FROM (SELECT app, user, name FROM sessions ORDER BY app, user LIMIT 1) UNION ALL
+         SELECT * FROM (SELECT app, user, name FROM sessions ORDER BY app DESC, user DESC LIMIT 1)",
+    )?;
+    Ok(select.query_map([], key)?.collect::<Result<_, _>>()?)
+}
+
 fn newest(
     connection: &mut Connection,
     groups: &[Vec<String>],
@@ -157,6 +165,10 @@ impl Index for Thread {
     async fn count(&self, filter: &SessionFilter) -> Result<u64, StoreError> {
         let filter = filter.clone();
         self.run(move |db| count(&db.connection, &filter)).await
+    }
+
+    async fn ends(&self) -> Result<Vec<SessionKey>, StoreError> {
+        self.run(|db| ends(&db.connection)).await
     }
 
     async fn newest(
