@@ -67,6 +67,7 @@ async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Fa
             }
             sessions.delete(&key).await?;
             terminal::note(Tone::Plain, &format!("Deleted {key}."));
+            files::note_copies(&key);
             Ok(())
         }
     }

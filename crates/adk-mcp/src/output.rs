@@ -5,7 +5,10 @@ use adk_core::{
     file::{Blob, safe_name},
     internal::IMAGE_TYPES,
 };
-use base64::{Engine, engine::general_purpose::STANDARD};
+use base64::{
+    Engine,
+    engine::general_purpose::{STANDARD, STANDARD_NO_PAD},
+};
 use percent_encoding::percent_decode_str;
 use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
@@ -62,7 +65,9 @@ fn binary(block: &Value) -> Option<(&str, Vec<u8>)> {
         "resource" => (&block["resource"], "blob"),
         _ => return None,
     };
-    let bytes = STANDARD.decode(holder[field].as_str()?.replace(['\r', '\n'], "")).ok()?;
+    let bytes = STANDARD_NO_PAD
+        .decode(holder[field].as_str()?.replace(['\r', '\n'], "").trim_end_matches('='))
+        .ok()?;
     (!bytes.is_empty()).then(|| (holder["mimeType"].as_str().unwrap_or_default(), bytes))
 }
 

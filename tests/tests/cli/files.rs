@@ -1,6 +1,9 @@
 //! Attaching files, and saving those that a turn makes.
 
-use std::{fs, os::unix::fs::symlink};
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+};
 
 use adk_core::{File, ScriptedModel};
 use adk_runner::{Agent, Input};
@@ -108,13 +111,34 @@ fn a_file_of_the_users_is_replaced_only_when_asked() {
     home.write("out/a.txt", "mine");
     assert_has(
         &home.adk(&["run", "--session", "s", "--out", "out", "Go"]).exits(0).stderr,
-        "a-2.txt",
+        "Saved out/a-2.txt, which is the session's \"a.txt\"\n",
     );
     home.adk(&["sessions", "files", "s", "--out", "out"]).exits(0);
     assert_eq!(names(&home, "out"), ["a-2.txt", "a.txt"]);
     assert_eq!((&*read(&home, "out/a.txt"), &*read(&home, "out/a-2.txt")), ("mine", "sent"));
+    fs::set_permissions(home.path("out/a.txt"), fs::Permissions::from_mode(0o600)).unwrap();
     home.adk(&["sessions", "files", "s", "--out", "out", "--overwrite"]).exits(0);
     assert_eq!(read(&home, "out/a.txt"), "sent");
+    assert_eq!(fs::metadata(home.path("out/a.txt")).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[test]
+fn a_sessions_folder_has_its_whole_id_and_is_named_when_the_session_is_deleted() {
+    let (_server, home) = setup([send("file:///a.txt"), Reply::text(".")], &Home::mail(0));
+    home.adk(&["run", "--session", "2025/may", "Go"]).exits(0);
+    let deleted = home.adk(&["sessions", "delete", "2025/may"]).exits(0);
+    assert_has(&deleted.stderr, "files/2025_may stay.");
+    assert_eq!(read(&home, ".local/share/adk/files/2025_may/a.txt"), "sent");
+}
+
+#[test]
+fn the_model_reads_once_of_a_file_that_python_saved() {
+    let call = Reply::call("execute_code", json!({"code": "open('a.txt', 'w').write('x')"}));
+    let (server, home) = setup([call, Reply::text(".")], "");
+    home.adk(&["run", "Go"]).exits(0);
+    let saved = json!([{"name": "a.txt", "type": "text/plain", "bytes": 1}]);
+    let expected = json!({"saved_files": saved, "status": "success", "result": 1});
+    assert_eq!(told(&server), expected.to_string());
 }
 
 #[tokio::test]

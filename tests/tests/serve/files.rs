@@ -230,3 +230,28 @@ async fn the_inspector_shows_attached_files_and_a_tools_picture() {
     browser.click(".call summary").await;
     browser.sees(".call .file:has(img[src^='data:image/png'])", "out/chart.png").await;
 }
+
+#[tokio::test]
+async fn pasted_pictures_of_one_name_are_all_attached() {
+    let model = ScriptedModel::new().say("Seen.");
+    let served = Served::agent(drawing(&model)).await;
+    served.client.ok("POST", SESSION, Value::Null).await;
+    let picture =
+        json!({"inlineData": {"mimeType": "image/png", "data": PNG, "displayName": "image.png"}});
+    served.client.ok("POST", "/run", run(json!([picture, picture, picture]))).await;
+    let names = get(&served.client, "artifacts").await.1;
+    assert_eq!(names, json!(["image-2.png", "image-3.png", "image.png"]));
+    let asked = model.requests().remove(0).messages[0].clone();
+    assert_eq!(asked.parts().iter().filter(|part| matches!(part, Part::Image(_))).count(), 3);
+}
+
+#[tokio::test]
+async fn a_partial_or_compressed_upload_does_not_replace_the_file() {
+    let served = Served::agent(drawing(&ScriptedModel::new())).await;
+    let (_, whole) = put(&served.client, "a.csv", b"whole").await;
+    for (name, value) in [("Content-Range", "bytes 3-4/5"), ("Content-Encoding", "gzip")] {
+        let (status, refusal) = put(&served.client.with(name, value), "a.csv", b"le").await;
+        assert!(status == 422 && refusal.to_string().contains(name), "{refusal}");
+    }
+    assert_eq!(get(&served.client, "files").await.1, json!([whole]));
+}

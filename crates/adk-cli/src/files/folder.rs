@@ -2,13 +2,14 @@
 
 use std::{
     fs,
-    io::{self, ErrorKind, Write},
+    future::ready,
+    io::{self, ErrorKind, Read, Write},
     path::{Path, PathBuf},
 };
 
 use adk_core::{
     File, SessionKey, StoreError,
-    file::{Blob, Bytes, safe_name},
+    file::{Blob, Bytes, CHUNK_BYTES, safe_name},
 };
 use futures_util::{TryStreamExt, stream::BoxStream};
 
@@ -30,7 +31,7 @@ impl Folder {
             None => {
                 #[cfg(unix)]
                 std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-                config::data_folder()?.join("files").join(visible(&safe_name(&key.id, "")))
+                default_root(key)?
             }
         };
         builder.recursive(true).create(&root).map_err(|error| {
@@ -59,6 +60,11 @@ impl Folder {
         }
         if self.overwrites {
             let path = folder.join(name);
+            // A private file stays private.
+            if let Some(old) = fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file) {
+                draft.as_file().set_permissions(old.permissions())?;
+                draft.as_file().sync_all()?;
+            }
             return Ok(draft.persist(&path).map(|_| path)?);
         }
         let mut number = 1;
@@ -69,11 +75,17 @@ impl Folder {
                 Err(failed) if failed.error.kind() != ErrorKind::AlreadyExists => {
                     return Err(failed.error);
                 }
-                Err(_) if holds(&path, file.blob()) => return Ok(path),
+                Err(_) if holds(&path, file.blob()).await => return Ok(path),
                 Err(taken) => (draft, number) = (taken.file, number + 1),
             }
         }
     }
+}
+
+/// Returns where a session's files are saved without `--out`.
+pub(super) fn default_root(key: &SessionKey) -> Result<PathBuf, Failure> {
+    let name = safe_name(&key.id.replace(['/', '\\'], "_"), "");
+    Ok(config::data_folder()?.join("files").join(visible(&name)))
 }
 
 /// Programs run what they find under names such as `.git/hooks` and `.envrc`.
@@ -103,7 +115,15 @@ fn numbered(name: &str, number: u32) -> String {
     visible(&format!("{stem}-{number}{extension}"))
 }
 
-fn holds(path: &Path, blob: &Blob) -> bool {
-    fs::symlink_metadata(path).is_ok_and(|found| found.is_file() && found.len() == blob.size())
-        && fs::read(path).is_ok_and(|bytes| Blob::of(&bytes) == *blob)
+async fn holds(path: &Path, blob: &Blob) -> bool {
+    if !fs::symlink_metadata(path).is_ok_and(|it| it.is_file() && it.len() == blob.size()) {
+        return false;
+    }
+    let Ok(file) = fs::File::open(path) else { return false };
+    let chunks = blob.checked(|_| {
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+        let read = (&file).take(CHUNK_BYTES as u64).read_to_end(&mut chunk);
+        ready(Ok(read.ok().map(|_| chunk.into())))
+    });
+    chunks.try_for_each(|_| ready(Ok(()))).await.is_ok()
 }

@@ -56,6 +56,15 @@ pub(crate) fn prepare(setup: &Setup, key: &SessionKey) -> Result<(), Failure> {
     }
 }
 
+/// Tells of the saved copies that outlast a deleted session.
+pub(crate) fn note_copies(key: &SessionKey) {
+    if let Ok(folder) = folder::default_root(key)
+        && fs::read_dir(&folder).is_ok_and(|mut entries| entries.next().is_some())
+    {
+        terminal::note(Tone::Plain, &format!("The files saved in {} stay.", folder.display()));
+    }
+}
+
 /// Saves what the calls of a turn have made, in any of its runs up to the position `end`.
 pub(crate) async fn save_turn(
     setup: &Setup,
@@ -120,7 +129,14 @@ async fn save(
                 let path = path.to_string_lossy();
                 terminal::json(&json!({"type": "saved", "name": file.name(), "path": path}));
             }
-            Ok(path) => terminal::note(Tone::Good, &format!("Saved {}", path.display())),
+            Ok(path) if path.ends_with(file.name()) => {
+                terminal::note(Tone::Good, &format!("Saved {}", path.display()));
+            }
+            // The answer speaks of the file by its own name, under which an older one may lie.
+            Ok(path) => {
+                let (path, name) = (path.display(), json!(file.name()));
+                terminal::note(Tone::Good, &format!("Saved {path}, which is the session's {name}"));
+            }
             Err(error) => {
                 terminal::note(Tone::Warning, &format!("{file} was not saved: {error}"));
                 done = Err(Failure::failed(

@@ -53,6 +53,9 @@ async fn binary_content_becomes_files_and_pictures_stay_pictures() {
     ];
     assert_eq!(files, expected);
     assert_eq!(output.files[3].content().unwrap(), "%PDF-");
+    let unpadded = json!([{"type": "resource", "resource": {"uri": "demo://c", "blob": "YQ"}}]);
+    let other = call(&tool, json!({"do": "return", "result": {"content": unpadded}})).await;
+    assert_eq!(other.unwrap().files[0].content().unwrap(), "a");
     let expected = [
         "[image that cannot be shown: image/png]",
         "[file: a-709e80c8.svg]",

@@ -63,6 +63,19 @@ pub(super) fn is_too_long(model: &dyn Model, request: &ModelRequest, error: &Mod
         })
 }
 
+/// Takes out a result's own list of `files`, such as Python's, if it adds nothing to ours.
+fn drop_repeated(content: &mut Value, files: &[File]) {
+    let listed = files.iter().take(LISTED);
+    let listed: Vec<_> = listed.map(|it| json!({"name": it.name(), "bytes": it.size()})).collect();
+    if let Some(fields) = content.as_object_mut()
+        && let Some(Value::Array(own)) = fields.get("files")
+        && !own.is_empty()
+        && own.iter().all(|entry| listed.contains(entry))
+    {
+        fields.shift_remove("files");
+    }
+}
+
 /// What a request carries so far.
 #[derive(Default)]
 struct Room {
@@ -177,6 +190,7 @@ impl Showing<'_> {
             listing.push(json!({"more": stored.files.len() - LISTED}));
         }
         if !listing.is_empty() {
+            drop_repeated(&mut result.content, &stored.files);
             annotate(&mut result.content, "saved_files", Value::Array(listing));
         }
         result
@@ -190,7 +204,9 @@ impl Showing<'_> {
 
     async fn form(&self, file: &File, is_whole: bool) -> Form {
         if !is_whole {
-            return match (file.is_media(), self.model.accepts(file.media_type())) {
+            let is_picture = file.media_type().starts_with("image/") && file.preview.is_none();
+            return match (file.is_media() || is_picture, self.model.accepts(file.media_type())) {
+                (true, true) if file.size() > WHOLE_BYTES => Form::Missing("it is over 20 MiB"),
                 (true, true) => Form::Missing("the request has no room for it"),
                 (true, false) => Form::Missing("this model does not take its type"),
                 (false, _) => Form::Words,

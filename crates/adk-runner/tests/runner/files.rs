@@ -239,3 +239,17 @@ async fn a_returned_picture_is_shown_once_unless_a_plugin_takes_it_out() {
         assert!(!json!(world.events().await).to_string().contains(PNG_BASE64));
     }
 }
+
+#[tokio::test]
+async fn the_model_is_told_why_a_picture_is_not_shown() {
+    let model = ScriptedModel::new().say("Ok.");
+    let input = Input::new("Look.")
+        .file(file("scan.tiff", b"II*\0"))
+        .file(file("large.png", [PNG, &vec![0; 20 << 20]].concat()))
+        .file(file("logo.svg", "<svg/>"));
+    turn(World::new().agent(&model), input).await;
+    let told = texts(&model).remove(0);
+    assert_has(&told, "(image/tiff, 4 bytes). It is not shown: this model does not take its type.");
+    assert_has(&told, "It is not shown: it is over 20 MiB.");
+    assert_has(&told, "It begins:]\n<svg/>");
+}

@@ -1,5 +1,7 @@
 //! Reads the messages and histories that a client sends.
 
+use std::collections::HashSet;
+
 use adk_core::{
     Event, EventKind, File, Image, Message, Outcome, Part, Role, State, Status,
     event::{Decision, Input, Reply},
@@ -23,7 +25,9 @@ pub(super) fn request(mut message: Fields) -> Result<Request, Refusal> {
     let parts = message.objects("parts")?.into_iter();
     let (answers, parts): (Vec<_>, Vec<_>) = parts.partition(|part| part.has("functionResponse"));
     if answers.is_empty() {
-        parts.into_iter().map(|it| part(it, true)).collect::<Result<_, _>>().map(Request::Say)
+        let mut names = HashSet::new();
+        let parts = parts.into_iter().map(|it| part(it, Some(&mut names)));
+        parts.collect::<Result<_, _>>().map(Request::Say)
     } else if parts.is_empty() {
         answers.into_iter().map(decision).collect::<Result<_, _>>().map(Request::Decide)
     } else {
@@ -31,8 +35,9 @@ pub(super) fn request(mut message: Fields) -> Result<Request, Refusal> {
     }
 }
 
-/// A new message may have files. A picture without a name stays a part of the message.
-fn part(mut part: Fields, may_attach: bool) -> Result<Part, Refusal> {
+/// Only a new message may have files, and it gives the `names` of those so far. A picture without
+/// a name stays a part of the message.
+fn part(mut part: Fields, names: Option<&mut HashSet<String>>) -> Result<Part, Refusal> {
     if let Some(text) = part.optional("text")? {
         let thought = part.optional("thought")? == Some(true);
         return Ok(if thought { Part::Reasoning(text) } else { Part::Text(text) });
@@ -45,14 +50,23 @@ fn part(mut part: Fields, may_attach: bool) -> Result<Part, Refusal> {
     let is_picture = IMAGE_TYPES.contains(&&*media_type);
     if is_picture && bytes.is_empty() {
         return Err(blob.wrong("data", "Input should be an image in Base64"));
-    } else if is_picture && (name.is_none() || !may_attach) {
+    } else if is_picture && (name.is_none() || names.is_none()) {
         return Ok(Part::Image(Image::new(media_type, STANDARD.encode(bytes))));
-    } else if !may_attach {
-        return Err(blob.wrong("mimeType", &format!("Input should be one of {IMAGE_TYPES:?}")));
     }
+    let Some(names) = names else {
+        return Err(blob.wrong("mimeType", &format!("Input should be one of {IMAGE_TYPES:?}")));
+    };
     // A repeated request has to give the same name.
     let name = name.unwrap_or_else(|| format!("upload-{}", &Blob::of(&bytes).digest()[..8]));
-    let file = File::new(safe_name(&name, &media_type), bytes)?.with_media_type(&media_type);
+    let own = safe_name(&name, &media_type);
+    // A browser calls every pasted picture `image.png`.
+    let (mut name, mut number) = (own.clone(), names.len());
+    while !names.insert(name.clone()) {
+        number += 1;
+        let (stem, extension) = own.split_at(own.rfind('.').unwrap_or(own.len()));
+        name = safe_name(&format!("{stem}-{number}{extension}"), "");
+    }
+    let file = File::new(name, bytes)?.with_media_type(&media_type);
     if (is_picture || media_type == "application/pdf") && !file.is_media() {
         return Err(blob.wrong("mimeType", "The data is not of this type"));
     }
@@ -89,7 +103,7 @@ pub(super) fn history(events: Vec<Fields>) -> Result<Vec<Event>, Refusal> {
         let parts =
             event.object("content")?.map_or(Ok(Vec::new()), |mut it| it.objects("parts"))?;
         let parts: Vec<Part> =
-            parts.into_iter().map(|it| part(it, false)).collect::<Result<_, _>>()?;
+            parts.into_iter().map(|it| part(it, None)).collect::<Result<_, _>>()?;
         if parts.is_empty() {
             match &mut answer {
                 Some(answer) if !answer.parts.is_empty() => answer.state.extend(state),

@@ -79,6 +79,12 @@ pub(crate) async fn upload(
     if declared.starts_with("multipart/form-data") {
         return Err(Refusal::invalid("send the file itself as the body, and not a form"));
     }
+    // Either would be stored as if it were the file.
+    if headers.contains_key(header::CONTENT_RANGE) {
+        return Err(Refusal::invalid("send the whole file, without Content-Range"));
+    } else if headers.get(header::CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
+        return Err(Refusal::invalid("send the file as it is, without Content-Encoding"));
+    }
     let (content, _room) = body::read(body, &service.uploads, service.patience).await?;
     let file = files::make(name.clone(), content, declared).await?;
     let event = target.change_file(&name, Some(file), None).await?;

@@ -40,6 +40,8 @@ pub(crate) async fn run() -> Checked {
     command(&home, "sessions export s", 0, Some("s.jsonl"))?;
     command(&home, "sessions import s.jsonl --db copy", 0, None)?;
     command(&home, "sessions files s --out out --db copy", 0, None)?;
+    // The file is there by now, and is compared.
+    command(&home, "sessions files s --out out", 0, None)?;
     let content = fs::read_to_string(home.path("big.csv"))?;
     ensure(fs::read_to_string(home.path("out/big.csv"))? == content, "the saved file differs")?;
 
