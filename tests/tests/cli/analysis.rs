@@ -68,7 +68,8 @@ for row in rows:
     assert_has(&analysis.turn("s", &[], add), "printed nothing");
     let write = "with open('totals.csv', 'w', newline='') as file:
     csv.writer(file).writerows(totals.items())";
-    assert_has(&analysis.turn("s", &[], write), r#"{"name":"totals.csv","bytes":31}"#);
+    let saved = r#"{"name":"totals.csv","type":"text/csv","bytes":31}"#;
+    assert_has(&analysis.turn("s", &[], write), saved);
     assert_eq!(analysis.saved("totals.csv"), b"2024-01,200.5\r\n2024-02,250.25\r\n");
 }
 
