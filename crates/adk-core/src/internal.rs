@@ -1,6 +1,7 @@
 //! What the kit's own crates share. Nothing here is covered by the promise of stability.
 
 pub use crate::{
+    file::blob::keeps_no_files,
     json::{
         digest, exact_list, exact_object, exact_option, exact_value, parse_json, schema_of,
         too_deep,

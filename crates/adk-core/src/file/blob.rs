@@ -167,7 +167,8 @@ pub(super) fn check_size(what: &str, bytes: usize) -> Result<(), StoreError> {
     Ok(())
 }
 
-pub(crate) fn unsupported() -> StoreError {
+/// Returns the error of a store that was written without files in mind.
+pub fn keeps_no_files() -> StoreError {
     StoreError::Invalid("this session store does not keep files".into())
 }
 

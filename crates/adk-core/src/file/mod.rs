@@ -12,7 +12,7 @@
 //! # }
 //! ```
 
-mod blob;
+pub(crate) mod blob;
 mod media_type;
 mod memory;
 mod name;
@@ -24,7 +24,7 @@ use std::fmt;
 pub use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::{blob::unsupported, name::broken_rule};
+pub(crate) use self::{blob::keeps_no_files, name::broken_rule};
 pub use self::{
     blob::{Blob, CHUNK_BYTES, copy_blobs},
     session::{FileChanges, SessionFiles},

@@ -21,7 +21,7 @@ pub use self::{
 use crate::{
     Event, State,
     event::Decision,
-    file::{Bytes, unsupported},
+    file::{Bytes, keeps_no_files},
 };
 
 /// Keeps sessions. Anyone may read one; only its one [`SessionWriter`] may change it.
@@ -110,7 +110,7 @@ pub trait SessionWriter: Send + Sync {
     /// Stores chunk number `index` of the bytes with this digest, until the session is deleted. It
     /// replaces any that is there, and must survive whatever a later append survives.
     async fn put_chunk(&self, _digest: &str, _index: u32, _bytes: Bytes) -> Result<(), StoreError> {
-        Err(unsupported())
+        Err(keeps_no_files())
     }
 
     /// Tells whether the session has this chunk. False is always safe: it is then stored again.

@@ -4,9 +4,10 @@ use std::{collections::HashSet, sync::Arc};
 
 use adk_core::{
     File, Image, Message, Part, Plugin, Role, SessionKey, State, StoreError,
-    internal::{check_picture, too_deep},
+    internal::{check_picture, keeps_no_files, too_deep},
     plugin::Incoming,
 };
+use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
 use crate::{
@@ -165,8 +166,15 @@ pub(super) async fn store_files(log: &Log, message: Message) -> Result<Message, 
     log.with_files(|files| files.check(message.files())).await?.map_err(refusal)?;
     let mut parts = message.parts().to_vec();
     for part in &mut parts {
-        if let Part::File(file) = part {
-            log.store_content(file).await.map_err(refusal)?;
+        let Part::File(file) = part else { continue };
+        let is_picture = file.is_media() && file.media_type().starts_with("image/");
+        let picture = file.content().filter(|_| is_picture).cloned();
+        match (log.store_content(file).await, picture) {
+            // Such a store can still keep a picture, as a part of the message.
+            (Err(error), Some(bytes)) if error == keeps_no_files() => {
+                *part = Part::Image(Image::new(file.media_type(), STANDARD.encode(bytes)));
+            }
+            (stored, _) => stored.map_err(refusal)?,
         }
     }
     Ok(Message::new(message.role(), parts))

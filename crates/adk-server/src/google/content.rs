@@ -67,7 +67,10 @@ fn part(mut part: Fields, names: Option<&mut HashSet<String>>) -> Result<Part, R
         name = safe_name(&format!("{stem}-{number}{extension}"), "");
     }
     let file = File::new(name, bytes)?.with_media_type(&media_type);
-    if (is_picture || media_type == "application/pdf") && !file.is_media() {
+    if is_picture && !file.is_media() {
+        let bytes = file.content().map_or(&[][..], |bytes| bytes);
+        return Ok(Part::Image(Image::new(media_type, STANDARD.encode(bytes))));
+    } else if media_type == "application/pdf" && !file.is_media() {
         return Err(blob.wrong("mimeType", "The data is not of this type"));
     }
     Ok(Part::File(file))

@@ -115,3 +115,14 @@ impl SessionWriter for Writer {
         self.inner.receive().await
     }
 }
+
+#[test]
+fn a_store_that_keeps_no_files_takes_a_picture_as_a_part_of_the_message() {
+    let mut simulation = super::Simulation::default();
+    let picture = adk_core::File::new("a.png", &b"\x89PNG\r\n\x1a\n"[..]).unwrap();
+
+    simulation.process(|session| session.run(Input::new("Look").file(picture))).unwrap();
+
+    let expected = adk_core::Part::Image(adk_core::Image::new("image/png", "iVBORw0KGgo="));
+    assert_eq!(simulation.requests[0].messages[0].parts().last(), Some(&expected));
+}
