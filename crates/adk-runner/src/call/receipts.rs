@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::files;
 use crate::{
     gate::{Refusal, Valid},
-    log::{Branch, Call, View},
+    log::{Branch, Call, View, is_unsettled},
     text::{annotate, excerpt},
 };
 
@@ -46,8 +46,8 @@ impl Receipts<'_> {
         if let Some(started) = known.as_ref().and_then(|call| call.started.as_ref()) {
             receipt.signature = Some(started.signature.clone());
             receipt.retry_of.clone_from(&started.retry_of);
-            receipt.arguments = (receipt.in_doubt() || receipt.partial)
-                .then(|| excerpt(&started.call.arguments, 200).into());
+            receipt.arguments =
+                is_unsettled(&receipt).then(|| excerpt(&started.call.arguments, 200).into());
         }
         if let Some(calls) = self.0.log.view(|view| inner_effects(view, &receipt)) {
             annotate(&mut receipt.result.content, "inner_calls", calls);

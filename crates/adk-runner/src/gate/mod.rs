@@ -37,7 +37,7 @@ use crate::{
     catalog::{Catalog, Entry},
     control::Interrupts,
     hooks::{Hooks, Steering},
-    log::{Branch, Call, CallId},
+    log::{Branch, Call, CallId, is_unsettled},
     text::excerpt,
 };
 
@@ -283,7 +283,7 @@ impl Gate<'_> {
     fn release_carried(&self, valid: &Valid) {
         let repeated = self.branch.log.view(|view| {
             view.ledger.get(valid.id.as_str())?.repeats.as_ref()?;
-            let mut sure = view.carried().filter(|it| !it.in_doubt() && !it.partial);
+            let mut sure = view.carried().filter(|it| !is_unsettled(it));
             let earlier = sure.rfind(|it| it.signature.as_ref() == Some(&valid.signature))?;
             Some(Settlement::new(&*earlier.result.call, true, Settler::Person))
         });

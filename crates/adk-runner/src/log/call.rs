@@ -144,3 +144,8 @@ impl Call {
 pub(crate) fn first_attempt_of(receipt: &Receipt) -> &String {
     receipt.retry_of.as_ref().unwrap_or(&receipt.result.call)
 }
+
+/// Tells whether a call may or may not have acted: it is in doubt, or failed part of the way.
+pub(crate) fn is_unsettled(receipt: &Receipt) -> bool {
+    receipt.in_doubt() || receipt.partial
+}

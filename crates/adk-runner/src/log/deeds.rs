@@ -7,7 +7,7 @@ use adk_core::{
     tool::wire_name,
 };
 
-use super::{Approval, Call, transcript::Deed};
+use super::{Approval, Call, is_unsettled, transcript::Deed};
 use crate::text::{excerpt, lines_beyond};
 
 /// What is quoted of a call's arguments.
@@ -36,19 +36,22 @@ pub(super) fn of_receipt(seq: u64, receipt: &Receipt) -> Deed {
 }
 
 fn deed(seq: u64, tool: &str, arguments: &str, happened: bool, outcome: &str) -> Deed {
-    let tool = wire_name(tool).into_owned();
-    let line = format!("{tool} {} {outcome}", excerpt(arguments, ARGUMENT_CHARS));
-    Deed { seq, tool, happened, line }
+    let line = format!("{} {outcome}", quoted(tool, arguments));
+    Deed { seq, tool: wire_name(tool).into_owned(), happened, line }
+}
+
+/// Returns a call as a list names it.
+fn quoted(tool: &str, arguments: &str) -> String {
+    format!("{} {}", wire_name(tool), excerpt(arguments, ARGUMENT_CHARS))
 }
 
 /// Tells the model of the calls that a fork carried over from the turns that it undid.
 pub(super) fn fork_notice(fork: &Forked, carried: &[&Arc<Receipt>]) -> Option<String> {
     let list = |heading: &str, is_sure: bool| {
-        let is_listed =
-            |receipt: &&&Arc<Receipt>| is_sure != (receipt.in_doubt() || receipt.partial);
+        let is_listed = |receipt: &&&Arc<Receipt>| is_sure != is_unsettled(receipt);
         let line = |receipt: &&Arc<Receipt>| {
             let arguments = receipt.arguments.as_deref().unwrap_or_default();
-            format!("\n{} {}", wire_name(&receipt.result.name), excerpt(arguments, ARGUMENT_CHARS))
+            format!("\n{}", quoted(&receipt.result.name, arguments))
         };
         let calls: Vec<String> = carried.iter().filter(is_listed).map(line).collect();
         let unnamed = lines_beyond(&calls, NAMING_TOKENS);

@@ -233,7 +233,7 @@ impl Ledger {
         }
         let cut_short =
             receipt.result.is_error && self.under(Some(&call.id)).any(Call::can_have_acted);
-        if cut_short || receipt.in_doubt() || receipt.partial || receipt.fatal || receipt.narrowed {
+        if cut_short || super::is_unsettled(&receipt) || receipt.fatal || receipt.narrowed {
             self.note_interruption(event.seq);
         }
         if let Some(witness) = &receipt.witness {

@@ -18,7 +18,7 @@ mod writer;
 pub use self::run_event::RunEvent;
 pub(crate) use self::{
     branch::Branch,
-    call::{Approval, Call, CallState, first_attempt_of},
+    call::{Approval, Call, CallState, first_attempt_of, is_unsettled},
     call_id::{CallId, MAX_CALLS},
     files::ShownMessage,
     ledger::Ledger,

@@ -10,7 +10,7 @@ mod omissions;
 use std::{collections::VecDeque, sync::Arc};
 
 use adk_core::{
-    Message, ModelRequest, Outcome, Part, Role, ToolResult,
+    Message, Outcome, Part, Role, ToolResult,
     event::{Input, Window},
     model::{Counting, TokenCount},
 };
@@ -162,9 +162,9 @@ impl Transcript {
     }
 
     /// Returns how many tokens the server has counted for each estimated one, if it counts.
-    pub(crate) fn counted_share(&self, request: &ModelRequest) -> Option<f64> {
+    pub(crate) fn counted_share(&self, request_tokens: u64) -> Option<f64> {
         let (messages, counted) = self.counted?;
-        let rest = request.estimated_tokens().saturating_sub(self.tokens);
+        let rest = request_tokens.saturating_sub(self.tokens);
         Some(counted as f64 / (messages + rest).max(1) as f64)
     }
 

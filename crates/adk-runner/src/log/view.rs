@@ -13,7 +13,9 @@ use adk_core::{
     model::{Finish, TokenCount, Usage},
 };
 
-use super::{Call, Folding, Progress, Transcript, deeds, ledger::Ledger, transcript::Deed};
+use super::{
+    Call, Folding, Progress, Transcript, deeds, is_unsettled, ledger::Ledger, transcript::Deed,
+};
 use crate::catalog::COMPLETE;
 
 /// The state of a session as of one position in its log.
@@ -132,7 +134,7 @@ impl View {
             }
             EventKind::Carried(receipt) => {
                 self.carry(event.seq, receipt);
-                if !receipt.in_doubt() && !receipt.partial {
+                if !is_unsettled(receipt) {
                     self.record(None, deeds::of_receipt(event.seq, receipt));
                 }
             }

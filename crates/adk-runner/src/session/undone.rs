@@ -5,7 +5,10 @@ use adk_core::{
     event::{CallStatus, Receipt, Settlement, Settler, Started},
 };
 
-use crate::{log::first_attempt_of, text::excerpt};
+use crate::{
+    log::{first_attempt_of, is_unsettled},
+    text::excerpt,
+};
 
 /// A fold over the events of those turns.
 #[derive(Default)]
@@ -29,7 +32,7 @@ impl UndoneTurns {
                 let index = self.open.iter().position(|open| open.call.id == receipt.result.call);
                 let Some(started) = index.map(|index| self.open.remove(index)) else { return };
                 let is_new = !receipt.result.is_error && !self.is_known(&started);
-                if is_new || receipt.in_doubt() || receipt.partial {
+                if is_new || is_unsettled(receipt) {
                     self.effects.push(carried(receipt.clone(), started));
                 }
             }
@@ -43,7 +46,7 @@ impl UndoneTurns {
     fn is_known(&self, started: &Started) -> bool {
         let Some(first) = &started.retry_of else { return false };
         let mut attempts = self.effects.iter().filter(|it| first_attempt_of(it) == first);
-        attempts.any(|attempt| !attempt.in_doubt() && !attempt.partial)
+        attempts.any(|attempt| !is_unsettled(attempt))
     }
 
     fn settle(&mut self, settlement: &Settlement) {

@@ -38,7 +38,7 @@ pub(crate) fn ahead_of_need(
     // Someone who pastes more than is assumed knows their model better than we do.
     let assumed = || ASSUMED_LIMIT.max(2 * transcript.inputs().max().unwrap_or(0));
     let real_limit = stated_limit.unwrap_or_else(assumed);
-    let share = transcript.counted_share(request).map_or(1.0, |share| share.clamp(0.25, 1.0));
+    let share = transcript.counted_share(tokens).map_or(1.0, |share| share.clamp(0.25, 1.0));
     let limit = (real_limit as f64 / share) as u64;
     if tokens <= limit / 4 * 3 {
         return None;
@@ -78,28 +78,24 @@ pub(super) fn after_overflow(
     let planner = Planner::new(transcript, tokens, limit, may_leave_out)?;
     let mut window = match planner.without_old_files() {
         Some(window) => window,
-        None if is_input_hopeless(transcript, request, counted.zip(stated)) => return None,
+        None if is_input_hopeless(transcript, tokens, counted.zip(stated)) => return None,
         None => planner.mend()?,
     };
     window.planned = false;
     Some(Move { window, limit: limit.min(stated.unwrap_or(u64::MAX)) })
 }
 
-/// Tells whether a turn's first request would be too large without any history, going by the
-/// refusal's count and limit.
-fn is_input_hopeless(
-    transcript: &Transcript,
-    request: &ModelRequest,
-    counts: Option<(u64, u64)>,
-) -> bool {
+/// Tells whether a turn's first request, of these estimated tokens, would be too large without any
+/// history, going by the refusal's count and limit.
+fn is_input_hopeless(transcript: &Transcript, tokens: u64, counts: Option<(u64, u64)>) -> bool {
     let Some(input) = transcript.inputs().next().filter(|_| transcript.is_at_input()) else {
         return false;
     };
-    let (tokens, history) = (request.estimated_tokens(), transcript.tokens().saturating_sub(input));
+    let history = transcript.tokens().saturating_sub(input);
     let Some((counted, limit)) = counts else { return false };
     // Where nothing has been counted, history is given the benefit of the doubt.
     let overall = counted as f64 / tokens as f64;
-    let share = transcript.counted_share(request).unwrap_or(overall.max(1.0));
+    let share = transcript.counted_share(tokens).unwrap_or(overall.max(1.0));
     counted.saturating_sub((history as f64 * share) as u64) > limit
 }
 
