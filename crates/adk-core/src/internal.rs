@@ -16,6 +16,9 @@ pub use crate::{
 /// The kinds of picture that providers accept. Any other would fail each later request.
 pub const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
+/// How long a store on one machine hides a session that it has given to a worker.
+pub const CLAIM_MS: u64 = 5_000;
+
 /// Differs between any two builds that may differ in the events that they can read.
 pub const EVENT_READER: &str = env!("ADK_CORE_DIGEST");
 

@@ -35,6 +35,10 @@ pub struct Outcome {
     /// The tokens of the whole turn.
     #[serde(default)]
     pub usage: Usage,
+    /// When a worker is to resume the turn, in milliseconds since the Unix epoch. No worker resumes
+    /// one that was cancelled or parked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub due_ms: Option<u64>,
 }
 
 impl Outcome {
@@ -49,6 +53,7 @@ impl Outcome {
             waiting: Vec::new(),
             uncertain: Vec::new(),
             usage: Usage::default(),
+            due_ms: None,
         }
     }
 
@@ -60,7 +65,7 @@ impl Outcome {
     /// Tells whether resuming would continue the turn, rather than report this outcome again.
     pub fn is_resumable(&self) -> bool {
         matches!(self.status, Status::Waiting | Status::Cancelled)
-            || matches!(self.reason, Some(Reason::ModelError | Reason::InputLimit))
+            || matches!(self.reason, Some(Reason::ModelError | Reason::InputLimit | Reason::Parked))
     }
 }
 
@@ -120,6 +125,10 @@ pub enum Reason {
     Abandoned,
     /// The budget of money ran out, or the cost of a response was not known.
     CostBudget,
+    /// Workers have given up on the turn. It goes on when a person resumes it.
+    Parked,
+    /// A message that had waited in the session's queue could not begin a turn.
+    InvalidInput,
 }
 
 impl fmt::Display for Status {

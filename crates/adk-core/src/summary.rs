@@ -6,8 +6,10 @@ use std::{
     sync::Arc,
 };
 
+use serde::{Deserialize, Serialize};
+
 use crate::{
-    Effect, Event, EventKind, SessionKey, SessionStore, Status, StoreError, ToolCall,
+    Effect, Event, EventKind, Reason, SessionKey, SessionStore, Status, StoreError, ToolCall,
     event::{Settlement, Topic},
     store::Query,
 };
@@ -39,17 +41,21 @@ pub struct Summary {
 }
 
 /// How far a session's latest turn has got.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Standing {
     /// It has no ending, and its run is known to be alive.
     Running,
     /// It has no ending. Its run may have died, or may be going on in another process.
     Unfinished,
-    /// Its latest run ended like this.
-    Ended(Status),
     /// This version cannot read its latest events, so it cannot tell.
     Unreadable,
+    /// Workers have given up on it, and it waits for a person to resume it.
+    Parked,
+    /// Its latest run ended like this.
+    #[serde(untagged)]
+    Ended(Status),
 }
 
 /// A call of the latest turn that has no receipt yet.
@@ -73,6 +79,13 @@ impl Summary {
     ///
     /// A session whose rows are too damaged to fetch is [`Standing::Unreadable`], and no error.
     pub async fn read(store: &dyn SessionStore, key: &SessionKey) -> Result<Self, StoreError> {
+        Self::read_from(store, key).await
+    }
+
+    pub(crate) async fn read_from(
+        store: &(impl SessionStore + ?Sized),
+        key: &SessionKey,
+    ) -> Result<Self, StoreError> {
         match Self::read_ends(store, key).await {
             Err(StoreError::Incompatible(_)) => {
                 Ok(Self { standing: Some(Standing::Unreadable), ..Self::default() })
@@ -81,7 +94,10 @@ impl Summary {
         }
     }
 
-    async fn read_ends(store: &dyn SessionStore, key: &SessionKey) -> Result<Self, StoreError> {
+    async fn read_ends(
+        store: &(impl SessionStore + ?Sized),
+        key: &SessionKey,
+    ) -> Result<Self, StoreError> {
         let latest = read_until(store, key, Query::public().newest_first(), is_fresh_start).await?;
         let start = latest.last().map_or(0, |event| event.seq);
         let mut summary = Self::default();
@@ -151,7 +167,12 @@ impl Summary {
         self.open.get(call)
     }
 
-    fn follow_turn(&mut self, event: &Event) {
+    /// Makes a summary that knows of no call.
+    pub(crate) fn of_turn(title: Option<String>, standing: Option<Standing>) -> Self {
+        Self { title, standing, ..Self::default() }
+    }
+
+    pub(crate) fn follow_turn(&mut self, event: &Event) {
         match &event.kind {
             _ if event.branch.is_some() => {}
             EventKind::Input(_) => {
@@ -166,7 +187,10 @@ impl Summary {
             }
             EventKind::Unreadable(_) => self.standing = Some(Standing::Unreadable),
             EventKind::Ended(outcome) => {
-                self.standing = Some(Standing::Ended(outcome.status));
+                self.standing = Some(match outcome.reason {
+                    Some(Reason::Parked) => Standing::Parked,
+                    _ => Standing::Ended(outcome.status),
+                });
                 self.doubts.extend_from_slice(&outcome.uncertain);
                 for request in &outcome.waiting {
                     self.enter(&request.call).waiting = true;
@@ -232,12 +256,7 @@ impl Summary {
 
 impl fmt::Display for Standing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Running => f.write_str("running"),
-            Self::Unfinished => f.write_str("unfinished"),
-            Self::Ended(status) => status.fmt(f),
-            Self::Unreadable => f.write_str("unreadable"),
-        }
+        self.serialize(f)
     }
 }
 
@@ -258,7 +277,7 @@ fn is_fresh_start(event: &Event) -> bool {
 
 /// Reads from one end of the log, up to and including the first event that is `last`.
 async fn read_until(
-    store: &dyn SessionStore,
+    store: &(impl SessionStore + ?Sized),
     key: &SessionKey,
     query: Query,
     last: fn(&Event) -> bool,

@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use adk_core::{
-    Event, EventKind, SessionKey, StoreError,
-    store::{SessionFilter, Signal},
+    Event, EventKind, SessionKey, Status, StoreError,
+    store::{Outline, PageRequest, SessionFilter, Signal},
+    summary::Standing,
 };
 use tokio::sync::mpsc::{Sender, error::TrySendError};
 
@@ -45,6 +46,67 @@ pub(crate) fn keys_column(keys: &BTreeMap<String, String>) -> Result<Option<Stri
 /// Reads what [`keys_column`] wrote.
 pub(crate) fn imported_keys(column: Option<&str>) -> serde_json::Result<BTreeMap<String, String>> {
     column.map_or(Ok(BTreeMap::new()), serde_json::from_str)
+}
+
+/// The columns that hold a session's outline: all of it, and the parts that are indexed.
+pub(crate) struct OutlineColumns {
+    pub(crate) json: String,
+    pub(crate) status: Option<String>,
+    pub(crate) due_ms: Option<i64>,
+    pub(crate) holds_queue: bool,
+}
+
+impl OutlineColumns {
+    pub(crate) fn of(outline: &Outline) -> Result<Self, StoreError> {
+        Ok(Self {
+            json: serde_json::to_string(outline).map_err(unwritable)?,
+            status: outline.standing().map(|standing| standing.to_string()),
+            due_ms: outline.due_ms().map(integer),
+            holds_queue: outline.holds_queue(),
+        })
+    }
+}
+
+/// Reads a stored outline. One that is missing or unreadable is as one of no events, and so is
+/// made again from the log.
+pub(crate) fn outline(column: Option<&str>) -> Outline {
+    column.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+}
+
+/// Returns the conditions of a page within one app. Their parameters are the user, the id, the
+/// status and the text that a name contains. `find` is the function that looks for text in text.
+pub(crate) fn page_conditions(request: &PageRequest, user_column: &str, find: &str) -> String {
+    let PageRequest { filter, standing, containing, .. } = request;
+    // Only this wording lets a database use the index that leaves out the two common statuses.
+    let rare = match standing {
+        Some(Standing::Unfinished | Standing::Ended(Status::Completed)) => "",
+        _ => " AND status <> 'completed' AND status <> 'unfinished'",
+    };
+    let conditions = [
+        filter.user.as_ref().map(|_| format!("{user_column} = $1")),
+        filter.id.as_ref().map(|_| "name = $2".into()),
+        standing.map(|_| format!("status = $3{rare}")),
+        containing
+            .as_ref()
+            .map(|_| format!("({find}(name, $4) > 0 OR {find}({user_column}, $4) > 0)")),
+    ];
+    let each = conditions.into_iter().zip(1..).map(|(condition, number)| {
+        condition.unwrap_or_else(|| format!("CAST(${number} AS text) IS NULL"))
+    });
+    each.collect::<Vec<_>>().join(" AND ")
+}
+
+/// Tells whether the table of counts has the total of a page, so that no rows need counting.
+pub(crate) fn is_counted(request: &PageRequest) -> bool {
+    request.filter.id.is_none() && request.standing.is_none() && request.containing.is_none()
+}
+
+/// Returns the time and the key after which a page begins.
+pub(crate) fn page_start(request: &PageRequest) -> (i64, SessionKey) {
+    match &request.after {
+        Some((updated_ms, key)) => (integer(*updated_ms), key.clone()),
+        None => (i64::MAX, SessionKey::new("", "", "")),
+    }
 }
 
 pub(crate) fn check_size(bytes: usize) -> Result<(), StoreError> {

@@ -1,13 +1,14 @@
 //! The entries of a session's log. Their JSON form is the stored format.
 
 mod call;
+mod claim;
 mod history;
 mod stored;
 mod turn;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{call::*, history::*, stored::Unreadable, turn::*};
+pub use self::{call::*, claim::Claim, history::*, stored::Unreadable, turn::*};
 use crate::{
     Message, Outcome, Part, Scope, State, StoreError,
     file::{Blob, File, FileChanges},
@@ -201,6 +202,12 @@ pub enum EventKind {
     State,
     /// Files were saved or removed. If an input or a call did that, its event is the one before.
     Files(FileChanges),
+    /// The latest turn is to go on without a client from here on.
+    Detached,
+    /// A worker took up the session, because it was due.
+    Claimed(Claim),
+    /// A run stopped without ending its detached turn, so that any worker can go on with it.
+    HandedOver,
     /// Something that this version cannot read: it is from a newer version, or damaged.
     #[serde(skip_deserializing)]
     Unreadable(Unreadable),

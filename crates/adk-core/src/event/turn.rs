@@ -32,6 +32,9 @@ pub struct Input {
     /// What the model is told before the message, in the first turn after a fork.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,
+    /// Whether the turn goes on without a client, and a worker continues it if its run dies.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub detached: bool,
 }
 
 impl Input {
@@ -47,6 +50,7 @@ impl Input {
             recalled,
             withheld: false,
             notice: None,
+            detached: false,
         }
     }
 }

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use serde::{Deserialize, Serialize};
 
-use super::StoreError;
+use super::{Outline, StoreError};
 
 /// The name of a session. Each part is any text of 1 to 256 bytes without control characters.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -59,13 +59,18 @@ pub struct SessionInfo {
     /// The idempotency keys that calls had before the session was imported, by the call's id.
     #[serde(skip)]
     pub imported_keys: BTreeMap<String, String>,
+    /// How it stands, if the store keeps that. A listing may find it behind the log, and a writer
+    /// never does.
+    #[serde(skip)]
+    pub outline: Outline,
 }
 
 impl SessionInfo {
     /// Describes a session that is made now.
     pub fn new(key: SessionKey) -> Self {
         let (uid, updated_ms) = (crate::internal::random_id(), crate::internal::now_ms());
-        Self { key, uid, events: 0, updated_ms, imported_keys: BTreeMap::new() }
+        let (imported_keys, outline) = Default::default();
+        Self { key, uid, events: 0, updated_ms, imported_keys, outline }
     }
 
     /// Returns the idempotency key of the effect whose first attempt is the call with this id.
@@ -92,6 +97,12 @@ pub struct SessionFilter {
 }
 
 impl SessionFilter {
+    /// Makes the filter that lets one session through.
+    pub fn only(key: &SessionKey) -> Self {
+        let SessionKey { app, user, id } = key.clone();
+        Self { app: Some(app), user: Some(user), id: Some(id) }
+    }
+
     /// Tells whether the filter lets a session through.
     pub fn matches(&self, key: &SessionKey) -> bool {
         [(&self.app, &key.app), (&self.user, &key.user), (&self.id, &key.id)]

@@ -1,7 +1,7 @@
 //! Sessions that last as long as the process.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     sync::{Arc, Mutex},
 };
 
@@ -9,15 +9,15 @@ use async_trait::async_trait;
 use tokio::sync::mpsc;
 
 use super::{
-    Commit, Hit, Query, Search, Select, SessionFilter, SessionInfo, SessionKey, SessionStore,
-    SessionWriter, Signal, StoreError,
+    Commit, Hit, Query, Queued, Search, Select, SessionFilter, SessionInfo, SessionKey,
+    SessionStore, SessionWriter, Signal, StoreError,
 };
 use crate::{
     Event, EventKind, Scope, State,
     event::Topic,
     file::Bytes,
     index::{self, MemoryIndex},
-    internal::lock,
+    internal::{CLAIM_MS, lock},
 };
 
 /// A [`SessionStore`] in memory. Clones share the sessions.
@@ -30,6 +30,8 @@ struct Tables {
     users: HashMap<(String, String), State>,
     apps: HashMap<String, State>,
     index: MemoryIndex,
+    /// The sessions that are or will be due, by [`Session::due`].
+    due: BTreeSet<(u64, SessionKey)>,
 }
 
 #[derive(Debug)]
@@ -43,6 +45,26 @@ struct Session {
     chunks: HashMap<(String, u32), Bytes>,
     /// The way to the writer, while there is one.
     inbox: Option<mpsc::Sender<Signal>>,
+    queue: Vec<Queued>,
+    claimed_until_ms: u64,
+}
+
+impl Session {
+    fn due(&self) -> Option<(u64, SessionKey)> {
+        let SessionInfo { key, outline, .. } = &self.info;
+        let has_next = !self.queue.is_empty() && !outline.holds_queue();
+        let due_ms = if has_next { Some(0) } else { outline.due_ms() };
+        Some((due_ms?, key.clone()))
+    }
+
+    /// Makes a change that may move the session among those that are due.
+    fn change(&mut self, due: &mut BTreeSet<(u64, SessionKey)>, change: impl FnOnce(&mut Self)) {
+        if let Some(before) = self.due() {
+            due.remove(&before);
+        }
+        change(self);
+        due.extend(self.due());
+    }
 }
 
 impl MemoryStore {
@@ -55,6 +77,13 @@ impl MemoryStore {
 impl Tables {
     fn session(&mut self, key: &SessionKey) -> Result<&mut Session, StoreError> {
         self.sessions.get_mut(key).ok_or_else(|| StoreError::NotFound(key.clone()))
+    }
+
+    fn remove(&mut self, key: &SessionKey) {
+        if let Some(due) = self.sessions.remove(key).and_then(|session| session.due()) {
+            self.due.remove(&due);
+        }
+        self.index.remove(key);
     }
 
     fn state(&self, key: &SessionKey) -> State {
@@ -81,6 +110,8 @@ impl SessionStore for MemoryStore {
             checkpoints: HashMap::new(),
             chunks: HashMap::new(),
             inbox: None,
+            queue: Vec::new(),
+            claimed_until_ms: 0,
         });
         if session.inbox.is_some() {
             return Err(StoreError::Conflict(key.clone()));
@@ -118,6 +149,10 @@ impl SessionStore for MemoryStore {
 
     async fn list(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>, StoreError> {
         let tables = lock(&self.0);
+        if let SessionFilter { app: Some(app), user: Some(user), id: Some(id) } = filter {
+            let only = tables.sessions.get(&SessionKey::new(app, user, id));
+            return Ok(Vec::from_iter(only.map(|session| session.info.clone())));
+        }
         let all = tables.sessions.values().map(|session| &session.info);
         let mut found: Vec<_> = all.filter(|info| filter.matches(&info.key)).cloned().collect();
         found.sort_by(|a, b| (b.updated_ms, &a.key).cmp(&(a.updated_ms, &b.key)));
@@ -129,8 +164,7 @@ impl SessionStore for MemoryStore {
         if tables.session(key)?.inbox.is_some() {
             return Err(StoreError::Conflict(key.clone()));
         }
-        tables.sessions.remove(key);
-        tables.index.remove(key);
+        tables.remove(key);
         Ok(())
     }
 
@@ -153,6 +187,75 @@ impl SessionStore for MemoryStore {
     async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
         let index = lock(&self.0).index.clone();
         index::search(&index, self, search).await
+    }
+
+    async fn delete_unchanged(
+        &self,
+        sessions: &[SessionInfo],
+    ) -> Result<Vec<SessionKey>, StoreError> {
+        let (mut tables, mut deleted) = (lock(&self.0), Vec::new());
+        for SessionInfo { key, uid, events, .. } in sessions {
+            let is_unchanged = |now: &Session| {
+                (&now.info.uid, now.info.events) == (uid, *events)
+                    && now.inbox.is_none()
+                    && now.queue.is_empty()
+            };
+            if tables.sessions.get(key).is_some_and(is_unchanged) {
+                tables.remove(key);
+                deleted.push(key.clone());
+            }
+        }
+        Ok(deleted)
+    }
+
+    async fn claim_due(
+        &self,
+        app: &str,
+        now_ms: u64,
+        limit: usize,
+    ) -> Result<Vec<SessionInfo>, StoreError> {
+        let Tables { sessions, due, .. } = &mut *lock(&self.0);
+        let mut claimed = Vec::new();
+        let due = due.iter().take_while(|(due_ms, _)| *due_ms <= now_ms);
+        for (_, key) in due.filter(|(_, key)| key.app == app) {
+            if claimed.len() == limit {
+                break;
+            }
+            if let Some(session) = sessions.get_mut(key)
+                && session.inbox.is_none()
+                && session.claimed_until_ms <= now_ms
+            {
+                session.claimed_until_ms = now_ms.saturating_add(CLAIM_MS);
+                claimed.push(session.info.clone());
+            }
+        }
+        Ok(claimed)
+    }
+
+    async fn enqueue(&self, key: &SessionKey, entry: Queued) -> Result<(), StoreError> {
+        let Tables { sessions, due, .. } = &mut *lock(&self.0);
+        let session = sessions.get_mut(key).ok_or_else(|| StoreError::NotFound(key.clone()))?;
+        if session.queue.iter().any(|known| known.id == entry.id) {
+            return Ok(());
+        }
+        if !entry.fits(session.queue.len(), session.queue.iter().map(|it| it.body.len()).sum()) {
+            return Err(StoreError::queue_full(key));
+        }
+        session.claimed_until_ms = 0;
+        session.change(due, |session| session.queue.push(entry));
+        Ok(())
+    }
+
+    async fn queued(&self, key: &SessionKey) -> Result<Vec<Queued>, StoreError> {
+        Ok(lock(&self.0).session(key)?.queue.clone())
+    }
+
+    async fn dequeue(&self, key: &SessionKey, id: &str) -> Result<(), StoreError> {
+        let Tables { sessions, due, .. } = &mut *lock(&self.0);
+        if let Some(session) = sessions.get_mut(key) {
+            session.change(due, |session| session.queue.retain(|entry| entry.id != id));
+        }
+        Ok(())
     }
 }
 
@@ -180,7 +283,7 @@ impl SessionWriter for Writer {
 
     async fn append(&self, events: &[Arc<Event>], _: Commit) -> Result<(), StoreError> {
         let key = &self.info.key;
-        let Tables { sessions, users, apps, index } = &mut *lock(&self.store.0);
+        let Tables { sessions, users, apps, index, due } = &mut *lock(&self.store.0);
         let session = sessions.get_mut(key).ok_or_else(|| StoreError::NotFound(key.clone()))?;
         for (event, expected) in events.iter().zip(session.info.events + 1..) {
             event.check()?;
@@ -189,6 +292,7 @@ impl SessionWriter for Writer {
             }
         }
         index.add(key, events);
+        session.change(due, |session| session.info.outline.apply(events.iter().map(AsRef::as_ref)));
         for event in events {
             for (name, value) in event.state() {
                 let state = match Scope::of(name) {
@@ -208,6 +312,7 @@ impl SessionWriter for Writer {
             session.events.push(event.clone());
             session.info.events = event.seq;
             session.info.updated_ms = event.time_ms;
+            session.claimed_until_ms = 0;
         }
         Ok(())
     }

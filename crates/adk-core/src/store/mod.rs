@@ -3,7 +3,10 @@
 mod error;
 mod key;
 mod memory;
+mod outline;
+mod page;
 mod query;
+mod queue;
 mod search;
 
 use std::{collections::BTreeMap, sync::Arc};
@@ -11,11 +14,16 @@ use std::{collections::BTreeMap, sync::Arc};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
+#[doc(hidden)]
+pub use self::outline::listed_summary;
 pub use self::{
     error::StoreError,
     key::{SessionFilter, SessionInfo, SessionKey},
     memory::MemoryStore,
+    outline::Outline,
+    page::{Page, PageRequest},
     query::{Query, Select},
+    queue::Queued,
     search::{Hit, Search},
 };
 use crate::{
@@ -68,6 +76,62 @@ pub trait SessionStore: Send + Sync {
     /// The default reads every session that the filter lets through. The kit's stores keep an index.
     async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
         crate::index::search_by_reading(self, search).await
+    }
+
+    /// Lists one page of sessions. The default lists all, and picks from them.
+    async fn page(&self, request: &PageRequest) -> Result<Page, StoreError> {
+        page::by_listing(self, request).await
+    }
+
+    /// Deletes those of the listed sessions that have no writer, no new event and nothing queued,
+    /// and returns their keys. The default looks first and deletes then, in two steps.
+    async fn delete_unchanged(
+        &self,
+        sessions: &[SessionInfo],
+    ) -> Result<Vec<SessionKey>, StoreError> {
+        let mut deleted = Vec::new();
+        for listed in sessions {
+            let now = self.list(&SessionFilter::only(&listed.key)).await?;
+            if now.iter().any(|now| (&now.uid, now.events) == (&listed.uid, listed.events)) {
+                match self.delete(&listed.key).await {
+                    Ok(()) => deleted.push(listed.key.clone()),
+                    Err(StoreError::Conflict(_) | StoreError::NotFound(_)) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+        }
+        Ok(deleted)
+    }
+
+    /// Returns up to `limit` of an app's sessions that are due at `now_ms` and have no writer. Those
+    /// that have been [due](Outline::due_ms) longest come first. A session is due as well while
+    /// something is queued that it does not [hold back](Outline::holds_queue).
+    ///
+    /// For some seconds, or until its log or its queue grows, no other call returns such a session.
+    /// The caller still has to open it. The default is [`StoreError::Invalid`].
+    async fn claim_due(
+        &self,
+        _app: &str,
+        _now_ms: u64,
+        _limit: usize,
+    ) -> Result<Vec<SessionInfo>, StoreError> {
+        Err(queue::unsupported())
+    }
+
+    /// Adds an entry to the end of a session's queue, so that it survives the loss of power. If the
+    /// queue has its id already, nothing changes. The default is [`StoreError::Invalid`].
+    async fn enqueue(&self, _key: &SessionKey, _entry: Queued) -> Result<(), StoreError> {
+        Err(queue::unsupported())
+    }
+
+    /// Reads a session's queue, oldest first.
+    async fn queued(&self, _key: &SessionKey) -> Result<Vec<Queued>, StoreError> {
+        Ok(Vec::new())
+    }
+
+    /// Removes an entry from a session's queue, if it is there.
+    async fn dequeue(&self, _key: &SessionKey, _id: &str) -> Result<(), StoreError> {
+        Ok(())
     }
 }
 
@@ -163,6 +227,38 @@ impl<S: SessionStore + ?Sized> SessionStore for Arc<S> {
 
     async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
         (**self).search(search).await
+    }
+
+    async fn page(&self, request: &PageRequest) -> Result<Page, StoreError> {
+        (**self).page(request).await
+    }
+
+    async fn delete_unchanged(
+        &self,
+        sessions: &[SessionInfo],
+    ) -> Result<Vec<SessionKey>, StoreError> {
+        (**self).delete_unchanged(sessions).await
+    }
+
+    async fn claim_due(
+        &self,
+        app: &str,
+        now_ms: u64,
+        limit: usize,
+    ) -> Result<Vec<SessionInfo>, StoreError> {
+        (**self).claim_due(app, now_ms, limit).await
+    }
+
+    async fn enqueue(&self, key: &SessionKey, entry: Queued) -> Result<(), StoreError> {
+        (**self).enqueue(key, entry).await
+    }
+
+    async fn queued(&self, key: &SessionKey) -> Result<Vec<Queued>, StoreError> {
+        (**self).queued(key).await
+    }
+
+    async fn dequeue(&self, key: &SessionKey, id: &str) -> Result<(), StoreError> {
+        (**self).dequeue(key, id).await
     }
 }
 

@@ -36,6 +36,16 @@ const DELETE: &str = "
     WHERE id = $1 AND (holder IS NULL OR lease_until < clock_timestamp()
         OR (holder = $2 AND ticket < $3))";
 
+/// Whoever adds to the queue changes the row, and `xmin` shows that to a delete that had to wait
+/// for them and cannot see their entry.
+const DELETE_UNCHANGED: &str = "
+    DELETE FROM adk.sessions s
+    WHERE app = $1 AND user_id = $2 AND name = $3 AND uid = $4 AND events = $5
+        AND (holder IS NULL OR lease_until < clock_timestamp())
+        AND xmin = (SELECT xmin FROM adk.sessions WHERE app = $1 AND user_id = $2 AND name = $3)
+        AND NOT EXISTS (SELECT FROM adk.queue WHERE session = s.id)
+    RETURNING id";
+
 /// The lock on the session makes the ids of its signals rise in the order of their commits. A lease
 /// of this very store is dead, since a live writer would have been handed the signal directly.
 const POST: &str = "
@@ -55,11 +65,11 @@ const POST: &str = "
 
 /// PostgreSQL refuses a NUL in text. No stored name has any control character, so a name with
 /// another in its place finds as little.
-fn searchable(name: &str) -> String {
+pub(super) fn searchable(name: &str) -> String {
     name.replace('\0', "\u{1}")
 }
 
-fn parts(key: &SessionKey) -> [String; 3] {
+pub(super) fn parts(key: &SessionKey) -> [String; 3] {
     [&key.app, &key.user, &key.id].map(|part| searchable(part))
 }
 
@@ -71,6 +81,7 @@ pub(super) fn info(row: &Row) -> Result<SessionInfo, Fault> {
     info.updated_ms = row.try_get::<_, i64>("updated_ms")? as u64;
     // Damaged keys stop the session's writer, and nobody else.
     info.imported_keys = row::imported_keys(row.try_get("imported_keys")?).unwrap_or_default();
+    info.outline = row::outline(row.try_get("outline")?);
     Ok(info)
 }
 
@@ -132,7 +143,7 @@ pub(super) async fn list(
     filter: &SessionFilter,
 ) -> Result<Vec<SessionInfo>, StoreError> {
     let statement = format!(
-        "SELECT app, user_id, name, uid, events, updated_ms, imported_keys FROM adk.sessions
+        "SELECT app, user_id, name, uid, events, updated_ms, imported_keys, outline FROM adk.sessions
          WHERE {} ORDER BY updated_ms DESC, app, user_id, name",
         row::conditions(filter, "user_id")
     );
@@ -157,6 +168,21 @@ pub(super) async fn delete(pool: &Pool, claim: &Claim) -> Result<(), StoreError>
     } else {
         Ok(())
     }
+}
+
+pub(super) async fn delete_unchanged(
+    pool: &Pool,
+    sessions: &[SessionInfo],
+) -> Result<Vec<SessionKey>, StoreError> {
+    let mut deleted = Vec::new();
+    for SessionInfo { key, uid, events, .. } in sessions {
+        let [app, user, name] = parts(key);
+        let params: Params<'_> = &[&app, &user, &name, uid, &integer(*events)];
+        if pool.run(DELETE_UNCHANGED, params, |rows| Ok(!rows.is_empty())).await? {
+            deleted.push(key.clone());
+        }
+    }
+    Ok(deleted)
 }
 
 pub(super) async fn post(

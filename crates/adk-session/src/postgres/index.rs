@@ -5,16 +5,20 @@ use std::collections::BTreeMap;
 use adk_core::{
     Event, SessionKey, StoreError, async_trait,
     index::{self, ENOUGH_PASSAGES, Index, Passage},
-    store::SessionFilter,
+    store::{Outline, SessionFilter},
 };
 use tokio_postgres::Row;
 
-use super::{check, fault::Fault, pool::Pool};
-use crate::row::{self, integer};
+use super::{
+    check,
+    fault::Fault,
+    pool::{Params, Pool},
+};
+use crate::row::{self, OutlineColumns, integer};
 
 /// The next events of sessions that are behind. A session with none gives one row without an event.
 const BEHIND: &str = "
-    SELECT e.seq, e.body, s.id, app, user_id, name, unindexed_after, events
+    SELECT e.seq, e.body, s.id, app, user_id, name, unindexed_after, events, outline
     FROM (
         SELECT * FROM adk.sessions WHERE unindexed_after IS NOT NULL AND id BETWEEN $1 AND $2
         ORDER BY id LIMIT 100) s
@@ -25,13 +29,17 @@ const BEHIND: &str = "
 
 const EVENTS_AT_A_TIME: usize = 50;
 
-/// A page is stored only where the session's index still ends, so no page is stored twice.
+/// A page is stored only where the session's index still ends, so no page is stored twice. The
+/// session's outline is brought along.
 const CATCH_UP: &str = "
     WITH s AS (
         UPDATE adk.sessions s SET unindexed_after = nullif(page.through, events),
-            passages = passages + json_array_length(page.added::json)
-        FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::text[])
-            AS page (id, after, through, added)
+            passages = passages + json_array_length(page.added::json),
+            outline = page.outline, status = page.status, due_ms = page.due_ms,
+            holds_queue = page.holds_queue
+        FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::text[], $5::text[], $6::text[],
+                $7::bigint[], $8::boolean[])
+            AS page (id, after, through, added, outline, status, due_ms, holds_queue)
         WHERE s.id = page.id AND unindexed_after = page.after
         RETURNING s.id, passages, page.added)
     SELECT adk.add_passages(id, passages, added::json) FROM s";
@@ -63,6 +71,7 @@ struct Page {
     key: SessionKey,
     after: i64,
     log_length: i64,
+    outline: Outline,
     events: Vec<Event>,
 }
 
@@ -71,13 +80,24 @@ impl Page {
         let last_of_full_page = self.events.get(EVENTS_AT_A_TIME - 1);
         last_of_full_page.map_or(self.log_length, |event| event.seq as i64)
     }
+
+    /// An outline that does not end where the page begins is left for the next writer to make.
+    fn outline(&self) -> Result<OutlineColumns, StoreError> {
+        let mut outline = self.outline.clone();
+        if outline.position() == self.after as u64 {
+            outline.apply(&self.events);
+            outline.skip_to(self.through() as u64);
+        }
+        OutlineColumns::of(&outline)
+    }
 }
 
 fn pages(rows: Vec<Row>) -> Result<BTreeMap<i64, Page>, Fault> {
     let mut pages = BTreeMap::new();
     for row in &rows {
         let (after, log_length) = (row.try_get("unindexed_after")?, row.try_get("events")?);
-        let empty = Page { key: key(row)?, after, log_length, events: Vec::new() };
+        let outline = row::outline(row.try_get("outline")?);
+        let empty = Page { key: key(row)?, after, log_length, outline, events: Vec::new() };
         pages.entry(row.try_get("id")?).or_insert(empty).events.extend(check::event(row)?);
     }
     Ok(pages)
@@ -95,7 +115,13 @@ pub(super) async fn catch_up(pool: &Pool, session: Option<i64>) -> Result<(), St
         let columns = |page: &Page| (page.after, page.through(), passages(&page.key, &page.events));
         let (after, through, added): (Vec<_>, Vec<_>, Vec<_>) =
             pages.values().map(columns).collect();
-        pool.run(CATCH_UP, &[&ids, &after, &through, &added], |_| Ok(())).await?;
+        let outlines = pages.values().map(Page::outline).collect::<Result<Vec<_>, _>>()?;
+        let (json, status, due, holds): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = outlines
+            .into_iter()
+            .map(|it| (it.json, it.status, it.due_ms, it.holds_queue))
+            .collect();
+        let params: Params<'_> = &[&ids, &after, &through, &added, &json, &status, &due, &holds];
+        pool.run(CATCH_UP, params, |_| Ok(())).await?;
     }
 }
 

@@ -2,10 +2,13 @@
 
 mod access;
 mod check;
+mod due;
 mod fault;
 mod index;
 mod keeper;
 mod leases;
+mod outline;
+mod page;
 mod pool;
 mod schema;
 mod tls;
@@ -18,7 +21,10 @@ use adk_core::{
     Event, SessionKey, SessionStore, State, StoreError, async_trait,
     file::Bytes,
     internal::lock,
-    store::{Hit, Query, Search, SessionFilter, SessionInfo, SessionWriter, Signal},
+    store::{
+        Hit, Page, PageRequest, Query, Queued, Search, SessionFilter, SessionInfo, SessionWriter,
+        Signal,
+    },
 };
 
 use self::{leases::Leases, pool::Pool, url::Address, writer::Writer};
@@ -174,6 +180,38 @@ impl SessionStore for PostgresStore {
 
     async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
         adk_core::index::search(&self.0.pool, self, search).await
+    }
+
+    async fn page(&self, request: &PageRequest) -> Result<Page, StoreError> {
+        page::read(&self.0.pool, request).await
+    }
+
+    async fn delete_unchanged(
+        &self,
+        sessions: &[SessionInfo],
+    ) -> Result<Vec<SessionKey>, StoreError> {
+        access::delete_unchanged(&self.0.pool, sessions).await
+    }
+
+    async fn claim_due(
+        &self,
+        app: &str,
+        now_ms: u64,
+        limit: usize,
+    ) -> Result<Vec<SessionInfo>, StoreError> {
+        due::claim(&self.0.pool, self.0.leases.length, app, now_ms, limit).await
+    }
+
+    async fn enqueue(&self, key: &SessionKey, entry: Queued) -> Result<(), StoreError> {
+        due::enqueue(&self.0.pool, key, entry).await
+    }
+
+    async fn queued(&self, key: &SessionKey) -> Result<Vec<Queued>, StoreError> {
+        due::queued(&self.0.pool, key).await
+    }
+
+    async fn dequeue(&self, key: &SessionKey, id: &str) -> Result<(), StoreError> {
+        due::dequeue(&self.0.pool, key, id).await
     }
 }
 

@@ -11,7 +11,8 @@ ALTER TABLE adk.sessions
 
 CREATE FUNCTION adk.check_again() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
-    UPDATE adk.sessions SET checked = 0 WHERE id IN (OLD.session, NEW.session) AND checked > 0;
+    UPDATE adk.sessions SET checked = 0, outline = NULL
+    WHERE id IN (OLD.session, NEW.session) AND (checked > 0 OR outline IS NOT NULL);
     RETURN NULL;
 END $$;
 

@@ -12,7 +12,11 @@ const LOCK: i64 = 0x4144_4B52;
 /// Step `n` takes a schema from version `n` to version `n + 1`. A released step never changes.
 const MIGRATIONS: [&str; VERSION] = [
     include_str!("schema-1.sql"),
-    concat!(include_str!("schema-2.sql"), include_str!("schema-2-search.sql")),
+    concat!(
+        include_str!("schema-2.sql"),
+        include_str!("schema-2-search.sql"),
+        include_str!("schema-2-outline.sql")
+    ),
 ];
 
 /// A schema that is up to date is only read, so its user needs no right to create anything.

@@ -8,8 +8,8 @@ use std::{
 use adk_core::{
     Event, Scope, State, StoreError, async_trait,
     file::Bytes,
-    internal::EVENT_READER,
-    store::{Commit, SessionInfo, SessionWriter, Signal},
+    internal::{EVENT_READER, lock},
+    store::{Commit, Outline, SessionInfo, SessionWriter, Signal},
 };
 use serde_json::Value;
 use tokio::{
@@ -20,9 +20,10 @@ use tokio::{
 use super::{
     access, check, index, keeper,
     leases::Claim,
+    outline,
     pool::{Params, Pool},
 };
-use crate::row::{self, integer};
+use crate::row::{self, OutlineColumns, integer};
 
 /// A second attempt of one claim finds its own ticket, and does not raise the epoch again. A lease of
 /// this very store has ended, so taking it counts as its release.
@@ -45,8 +46,8 @@ const OPEN: &str = "
     discarded AS (
         DELETE FROM adk.inbox
         WHERE session = (SELECT id FROM taken) AND (holder, ticket) <> ($6, $7))
-    SELECT app, user_id, name, uid, events, updated_ms, imported_keys, id, epoch, taken_over,
-        CASE WHEN checked < events
+    SELECT app, user_id, name, uid, events, updated_ms, imported_keys, outline, id, epoch,
+        taken_over, CASE WHEN checked < events
             OR EXISTS (SELECT FROM adk.events WHERE session = taken.id AND seq > checked)
         THEN checked END AS check_after
     FROM taken";
@@ -58,6 +59,7 @@ const APPEND: &str = "
         UPDATE adk.sessions SET events = events + cardinality($10::text[]), updated_ms = $5,
             checked = checked + CASE WHEN $14 AND checked = events THEN cardinality($10) ELSE 0 END,
             passages = passages + json_array_length($15::text::json),
+            outline = $16, status = $17, due_ms = $18, holds_queue = $19, claimed_until_ms = 0,
             last_append = $6, lease_until = clock_timestamp() + make_interval(secs => $7)
         WHERE id = $1 AND epoch = $2 AND holder = $3 AND events + 1 = $4
         RETURNING id, app, user_id, passages),
@@ -114,6 +116,8 @@ pub(super) struct Writer {
     taken_over: bool,
     info: SessionInfo,
     state: State,
+    /// The outline as of the last append that is known to be stored.
+    outline: std::sync::Mutex<Outline>,
     inbox: Mutex<mpsc::Receiver<Signal>>,
 }
 
@@ -149,8 +153,8 @@ impl Writer {
             })
             .await?;
         let inbox = Mutex::new(claim.hold(row));
-        let mut writer =
-            Self { pool, claim, row, epoch, taken_over, info, state: State::new(), inbox };
+        let (state, outline) = Default::default();
+        let mut writer = Self { pool, claim, row, epoch, taken_over, info, state, outline, inbox };
         match writer.load(check_after).await {
             Ok(()) => Ok(writer),
             Err(refusal @ StoreError::Incompatible(_)) => {
@@ -167,8 +171,26 @@ impl Writer {
             check::new_events(&self.pool, &self.info.key, self.row, checked).await?;
             index::catch_up(&self.pool, Some(self.row)).await?;
         }
-        self.state = access::state(&self.pool, &self.info.key).await?;
+        let SessionInfo { key, events, outline, .. } = &mut self.info;
+        if !outline.covers(*events) {
+            *outline = outline::rebuild(&self.pool, key, self.row, *events).await?;
+        }
+        self.outline = outline.clone().into();
+        self.state = access::state(&self.pool, key).await?;
         Ok(())
+    }
+
+    /// Returns the outline of a log of this length. It is only behind after an append that was
+    /// stored although it failed.
+    async fn outline_at(&self, events: u64) -> Result<Outline, StoreError> {
+        let known = lock(&self.outline).clone();
+        if known.position() == events {
+            return Ok(known);
+        }
+        match self.position().await? {
+            (length, _) if length != events => Err(StoreError::gap(length + 1, events + 1)),
+            _ => outline::rebuild(&self.pool, &self.info.key, self.row, events).await,
+        }
     }
 
     /// Runs a statement whose first three parameters are this writer's fence, and returns its row.
@@ -237,21 +259,39 @@ impl SessionWriter for Writer {
         let readable = row::are_readable(events);
         let (scopes, (keys, values)) = state_columns(events);
         let passages = index::passages(&self.info.key, events.iter().map(AsRef::as_ref));
+        let mut outline = self.outline_at(first.seq.saturating_sub(1)).await?;
+        outline.apply(events.iter().map(AsRef::as_ref));
+        let OutlineColumns { json, status, due_ms, holds_queue } = OutlineColumns::of(&outline)?;
         let leases = &self.claim.leases;
         let (number, seconds) = (leases.number(), leases.length.as_secs_f64());
         let (start, time) = (integer(first.seq), integer(last.time_ms));
         let params: Params<'_> = &[
-            &start, &time, &number, &seconds, &private, &topics, &bodies, &scopes, &keys, &values,
-            &readable, &passages,
+            &start,
+            &time,
+            &number,
+            &seconds,
+            &private,
+            &topics,
+            &bodies,
+            &scopes,
+            &keys,
+            &values,
+            &readable,
+            &passages,
+            &json,
+            &status,
+            &due_ms,
+            &holds_queue,
         ];
-        if self.fenced(APPEND, params).await?.is_some() {
-            return Ok(());
+        if self.fenced(APPEND, params).await?.is_none() {
+            let (length, stored) = self.position().await?;
+            // Otherwise an earlier attempt was stored, and its answer was lost.
+            if stored != number {
+                return Err(StoreError::gap(length + 1, first.seq));
+            }
         }
-        match self.position().await? {
-            // An earlier attempt was stored, and its answer was lost.
-            (_, stored) if stored == number => Ok(()),
-            (length, _) => Err(StoreError::gap(length + 1, first.seq)),
-        }
+        *lock(&self.outline) = outline;
+        Ok(())
     }
 
     async fn checkpoint(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError> {

@@ -10,13 +10,15 @@ use adk_core::{
     internal::{EVENT_READER, parse_json},
     store::{Commit, Query, Select, SessionFilter, SessionInfo, Signal},
 };
-use rusqlite::{Connection, OptionalExtension, Row, Transaction, TransactionBehavior, params};
+use rusqlite::{
+    Connection, OptionalExtension, Row, Rows, Transaction, TransactionBehavior, params,
+};
 use tokio::sync::{Mutex, mpsc};
 
 use super::{
-    check, fault::Fault, inbox::Inboxes, index, lock::SessionLock, name::NameLock, schema,
+    check, fault::Fault, inbox::Inboxes, index, lock::SessionLock, name::NameLock, outline, schema,
 };
-use crate::row::{self, integer};
+use crate::row::{self, OutlineColumns, integer};
 
 pub(super) struct Database {
     pub(super) connection: Connection,
@@ -26,7 +28,7 @@ pub(super) struct Database {
     locks: PathBuf,
     /// What the connection's commits currently survive.
     commit: Commit,
-    inboxes: Inboxes,
+    pub(super) inboxes: Inboxes,
 }
 
 /// What a writer shows with each write.
@@ -75,7 +77,7 @@ impl Database {
         let (writing, locks) = self.begin(Commit::Written)?;
         let new = SessionInfo::new(key.clone());
         let (now, format) = (integer(new.updated_ms), integer(row::VERSION));
-        let (fence, keys) = writing
+        let (mut fence, keys) = writing
             .prepare_cached(
                 "INSERT INTO sessions
                     (app, user, name, uid, epoch, events, updated_ms, format, checked_by)
@@ -93,6 +95,7 @@ impl Database {
         row::imported_keys(keys.as_deref())?;
         check::new_events(&writing, &fence)?;
         index::catch_up(&writing, fence.row)?;
+        fence.info.outline = outline::current(&writing, fence.row)?;
         writing.prepare_cached("DELETE FROM inbox WHERE session = ?")?.execute([fence.row])?;
         let state = state(&writing, &fence.info.key)?;
         writing.commit()?;
@@ -113,6 +116,9 @@ impl Database {
         if let Some(first) = events.first().filter(|first| first.seq != next) {
             return Err(StoreError::gap(next, first.seq).into());
         }
+        let mut outline = outline::current(&writing, fence.row)?;
+        outline.apply(events.iter().map(AsRef::as_ref));
+        let OutlineColumns { json, status, due_ms, holds_queue } = OutlineColumns::of(&outline)?;
         for (event, body) in events.iter().zip(&bodies) {
             insert(&writing, fence, event, body)?;
         }
@@ -121,13 +127,19 @@ impl Database {
             writing
                 .prepare_cached(
                     "UPDATE sessions SET events = ?1, updated_ms = ?2,
-                        checked = iif(?3 AND checked = events, ?1, checked) WHERE id = ?4",
+                        checked = iif(?3 AND checked = events, ?1, checked), outline = ?5,
+                        status = ?6, due_ms = ?7, holds_queue = ?8, claimed_until_ms = 0
+                     WHERE id = ?4",
                 )?
                 .execute(params![
                     last.seq as i64,
                     integer(last.time_ms),
                     row::are_readable(events),
-                    fence.row
+                    fence.row,
+                    json,
+                    status,
+                    due_ms,
+                    holds_queue
                 ])?;
         }
         Ok(writing.commit()?)
@@ -181,32 +193,49 @@ impl Database {
             "SELECT * FROM sessions WHERE {} ORDER BY updated_ms DESC, app, user, name",
             row::conditions(filter, "user")
         ))?;
-        let mut rows = select.query(params![filter.app, filter.user, filter.id])?;
-        let mut sessions = Vec::new();
-        while let Some(row) = rows.next()? {
-            match fence(row) {
-                Ok(session) => sessions.push(session.info),
-                Err(error) => tracing::warn!("a damaged session is not listed: {error}"),
-            }
-        }
-        Ok(sessions)
+        listed(select.query(params![filter.app, filter.user, filter.id])?)
     }
 
     pub(super) fn delete(&mut self, key: &SessionKey) -> Result<(), Fault> {
         let (writing, locks) = self.begin(Commit::Synced)?;
-        let session = find(&writing, key)?.row;
-        // No one can take the lock again before this transaction ends.
-        SessionLock::take(locks, session)?.ok_or_else(|| StoreError::Conflict(key.clone()))?;
-        writing.execute("DELETE FROM sessions WHERE id = ?", [session])?;
-        writing.execute(
-            "DELETE FROM state WHERE app = ? AND user = ? AND session = ?",
-            [&key.app, &key.user, &key.id],
-        )?;
+        if !remove(&writing, locks, &find(&writing, key)?)? {
+            return Err(StoreError::Conflict(key.clone()).into());
+        }
         writing.commit()?;
-        // What a person deletes should not stay readable in the write-ahead log. The session is
-        // gone even if this fails.
-        let _ = schema::empty_write_ahead_log(&self.connection);
+        self.leave_no_trace();
         Ok(())
+    }
+
+    pub(super) fn delete_unchanged(
+        &mut self,
+        sessions: &[SessionInfo],
+    ) -> Result<Vec<SessionKey>, Fault> {
+        let (writing, locks) = self.begin(Commit::Synced)?;
+        let mut deleted = Vec::new();
+        for SessionInfo { key, uid, events, .. } in sessions {
+            let unchanged = writing
+                .prepare_cached(
+                    "SELECT * FROM sessions s
+                     WHERE app = ? AND user = ? AND name = ? AND uid = ? AND events = ?
+                        AND NOT EXISTS (SELECT 1 FROM queue WHERE session = s.id)",
+                )?
+                .query_row(params![key.app, key.user, key.id, uid, integer(*events)], fence)
+                .optional()?;
+            if let Some(session) = unchanged
+                && remove(&writing, locks, &session)?
+            {
+                deleted.push(key.clone());
+            }
+        }
+        writing.commit()?;
+        self.leave_no_trace();
+        Ok(deleted)
+    }
+
+    /// What a person deletes should not stay readable in the write-ahead log. It is gone even if
+    /// this fails.
+    fn leave_no_trace(&self) {
+        let _ = schema::empty_write_ahead_log(&self.connection);
     }
 
     pub(super) fn checkpoint(
@@ -260,6 +289,31 @@ impl Database {
     }
 }
 
+/// Deletes a session unless it has a writer, and tells whether it did.
+fn remove(writing: &Connection, locks: &Path, session: &Fence) -> Result<bool, Fault> {
+    // No one can take the lock again before this transaction ends.
+    if SessionLock::take(locks, session.row)?.is_none() {
+        return Ok(false);
+    }
+    let key = &session.info.key;
+    writing.prepare_cached("DELETE FROM sessions WHERE id = ?")?.execute([session.row])?;
+    writing
+        .prepare_cached("DELETE FROM state WHERE app = ? AND user = ? AND session = ?")?
+        .execute([&key.app, &key.user, &key.id])?;
+    Ok(true)
+}
+
+pub(super) fn listed(mut rows: Rows<'_>) -> Result<Vec<SessionInfo>, Fault> {
+    let mut sessions = Vec::new();
+    while let Some(row) = rows.next()? {
+        match fence(row) {
+            Ok(session) => sessions.push(session.info),
+            Err(error) => tracing::warn!("a damaged session is not listed: {error}"),
+        }
+    }
+    Ok(sessions)
+}
+
 fn fence(row: &Row<'_>) -> rusqlite::Result<Fence> {
     let text = |column| row.get::<_, String>(column);
     let mut info = SessionInfo::new(SessionKey::new(text("app")?, text("user")?, text("name")?));
@@ -269,6 +323,7 @@ fn fence(row: &Row<'_>) -> rusqlite::Result<Fence> {
     // Damaged keys stop the session's writer, and nobody else.
     let keys = row.get_ref("imported_keys")?.as_str().ok();
     info.imported_keys = row::imported_keys(keys).unwrap_or_default();
+    info.outline = row::outline(row.get_ref("outline")?.as_str().ok());
     Ok(Fence { row: row.get("id")?, epoch: row.get("epoch")?, info })
 }
 

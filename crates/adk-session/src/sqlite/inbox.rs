@@ -28,6 +28,11 @@ impl Inboxes {
         self.0.get(&(writer.row, writer.epoch)).filter(|inbox| !inbox.is_closed())
     }
 
+    /// Tells whether this store has the living writer of that row and epoch.
+    pub(super) fn has(&self, writer: (i64, i64)) -> bool {
+        self.0.get(&writer).is_some_and(|inbox| !inbox.is_closed())
+    }
+
     /// Leaves a signal for a writer in another process.
     pub(super) fn store(connection: &Connection, writer: &Fence, body: &str) -> Result<(), Fault> {
         let stored = connection.execute(

@@ -7,7 +7,7 @@ use adk_core::{
 };
 use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
 
-use super::{check, fault::Fault, thread::Thread};
+use super::{check, fault::Fault, outline, thread::Thread};
 use crate::row::{self, integer};
 
 /// How many passages enter FTS5 together. Until then, a search reads them one by one.
@@ -75,9 +75,13 @@ fn sessions_behind(connection: &Connection) -> rusqlite::Result<Vec<i64>> {
     select.query_map([], |row| row.get(0))?.collect()
 }
 
-/// Indexes all that older programs wrote. A migration does this in its own transaction.
+/// Indexes and outlines all that older programs wrote. A migration does this in its own transaction.
 pub(super) fn catch_up_on_all(writing: &Connection) -> Result<(), Fault> {
-    sessions_behind(writing)?.into_iter().try_for_each(|session| catch_up(writing, session))
+    for session in sessions_behind(writing)? {
+        catch_up(writing, session)?;
+        outline::current(writing, session)?;
+    }
+    Ok(())
 }
 
 /// Indexes what older programs that were still running wrote after the migration.

@@ -3,6 +3,7 @@
 mod check;
 mod chunks;
 mod database;
+mod due;
 mod fault;
 mod header;
 mod inbox;
@@ -10,6 +11,8 @@ mod index;
 mod lock;
 #[cfg_attr(not(target_os = "linux"), path = "name_elsewhere.rs")]
 mod name;
+mod outline;
+mod page;
 mod schema;
 mod thread;
 
@@ -18,7 +21,10 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use adk_core::{
     Event, SessionKey, SessionStore, State, StoreError, async_trait,
     file::Bytes,
-    store::{Commit, Hit, Query, Search, SessionFilter, SessionInfo, SessionWriter, Signal},
+    store::{
+        Commit, Hit, Page, PageRequest, Query, Queued, Search, SessionFilter, SessionInfo,
+        SessionWriter, Signal,
+    },
 };
 
 use self::{
@@ -100,6 +106,44 @@ impl SessionStore for SqliteStore {
 
     async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
         adk_core::index::search(&self.thread, self, search).await
+    }
+
+    async fn page(&self, request: &PageRequest) -> Result<Page, StoreError> {
+        let request = request.clone();
+        self.thread.run(move |db| page::read(&mut db.connection, &request)).await
+    }
+
+    async fn delete_unchanged(
+        &self,
+        sessions: &[SessionInfo],
+    ) -> Result<Vec<SessionKey>, StoreError> {
+        let sessions = sessions.to_vec();
+        self.thread.run(move |db| db.delete_unchanged(&sessions)).await
+    }
+
+    async fn claim_due(
+        &self,
+        app: &str,
+        now_ms: u64,
+        limit: usize,
+    ) -> Result<Vec<SessionInfo>, StoreError> {
+        let app = app.to_owned();
+        self.thread.run(move |db| db.claim_due(&app, now_ms, limit)).await
+    }
+
+    async fn enqueue(&self, key: &SessionKey, entry: Queued) -> Result<(), StoreError> {
+        let key = key.clone();
+        self.thread.run(move |db| db.enqueue(&key, &entry)).await
+    }
+
+    async fn queued(&self, key: &SessionKey) -> Result<Vec<Queued>, StoreError> {
+        let key = key.clone();
+        self.thread.run(move |db| due::queued(&db.connection, &key)).await
+    }
+
+    async fn dequeue(&self, key: &SessionKey, id: &str) -> Result<(), StoreError> {
+        let (key, id) = (key.clone(), id.to_owned());
+        self.thread.run(move |db| db.dequeue(&key, &id)).await
     }
 }
 

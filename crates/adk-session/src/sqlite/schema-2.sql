@@ -6,12 +6,12 @@ ALTER TABLE sessions ADD checked INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD checked_by TEXT;
 
 CREATE TRIGGER event_changed AFTER UPDATE OF session, seq, body ON events BEGIN
-    UPDATE sessions SET checked = 0 WHERE id = NEW.session;
+    UPDATE sessions SET checked = 0, outline = NULL WHERE id = NEW.session;
 END;
 
 CREATE TRIGGER event_replaced AFTER INSERT ON events
 WHEN NEW.seq <= (SELECT checked FROM sessions WHERE id = NEW.session) BEGIN
-    UPDATE sessions SET checked = 0 WHERE id = NEW.session;
+    UPDATE sessions SET checked = 0, outline = NULL WHERE id = NEW.session;
 END;
 
 -- The format version of the session's latest writer. A program that had the file open while it was

@@ -24,7 +24,11 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 /// Step `n` takes a file from version `n` to version `n + 1`. A released step never changes.
 const MIGRATIONS: [&str; VERSION] = [
     include_str!("schema-1.sql"),
-    concat!(include_str!("schema-2.sql"), include_str!("schema-2-search.sql")),
+    concat!(
+        include_str!("schema-2.sql"),
+        include_str!("schema-2-search.sql"),
+        include_str!("schema-2-outline.sql")
+    ),
 ];
 
 /// Returns the connection, the lock that must outlive it, and the file's canonical path.

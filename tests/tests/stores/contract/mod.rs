@@ -1,10 +1,12 @@
 //! What every store promises. Each case gets two handles on one new database, which share nothing
 //! else if the store can be shared between processes.
 
+mod due;
 mod events;
 mod files;
 mod forks;
 mod moving;
+mod pages;
 mod search;
 mod state;
 mod writers;
@@ -56,6 +58,15 @@ macro_rules! contract {
 }
 
 contract! {
+    due: [
+        what_is_due_follows_from_the_log,
+        due_sessions_come_oldest_first_and_only_for_their_app,
+        a_session_is_not_due_while_it_has_a_writer,
+        racing_workers_get_each_session_once,
+        a_queue_keeps_its_order_and_outlives_writers,
+        a_queue_waits_for_a_turn_that_is_to_go_on,
+        a_queue_is_bounded,
+    ]
     events: [
         events_read_back_as_they_were_written,
         any_text_survives_wherever_it_is_put,
@@ -80,6 +91,11 @@ contract! {
         an_unknown_event_is_imported_and_exported_as_it_is_and_stops_its_writer,
         unknown_fields_are_kept_and_stop_nothing,
         imported_calls_keep_their_keys_and_new_calls_share_none,
+    ]
+    pages: [
+        pages_add_up_to_the_listing,
+        a_page_selects_by_standing_and_by_name,
+        only_what_has_not_changed_since_it_was_listed_is_deleted,
     ]
     search: [
         a_message_is_found_as_soon_as_it_is_stored,

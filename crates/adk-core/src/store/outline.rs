@@ -1,0 +1,182 @@
+//! What a store knows of a session without reading its log.
+
+use serde::{Deserialize, Serialize};
+
+use super::{SessionInfo, SessionStore, StoreError};
+use crate::{
+    Effect, Event, EventKind, Outcome, Reason, Status,
+    summary::{Standing, Summary},
+};
+
+/// A session's title, how its latest turn stands, and when it is due: a small fold over its events.
+///
+/// A store [applies](Self::apply) the events of each append in that append's transaction, and
+/// indexes the result. It is a cache, which can always be made again from the log.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Outline {
+    position: u64,
+    title: Option<String>,
+    standing: Option<Standing>,
+    /// When the latest run began or, once it has ended, when its ending asks to be resumed.
+    time_ms: Option<u64>,
+    detached: bool,
+    /// The calls of the run in progress that can have an effect and have not come back.
+    acting: Vec<String>,
+    /// The claims since the turn last got further.
+    attempts: u32,
+    /// The runs that the model's failure has ended since it last answered.
+    model_failures: u32,
+    has_had_doubts: bool,
+    has_unreadable_event: bool,
+}
+
+impl Outline {
+    /// Takes the session's next events into account. Private ones may be left out.
+    pub fn apply<'a>(&mut self, events: impl IntoIterator<Item = &'a Event>) {
+        let mut summary = Summary::of_turn(self.title.take(), self.standing);
+        for event in events {
+            self.follow_calls(event);
+            if event.branch.is_none() {
+                self.follow_runs(event);
+            }
+            summary.follow_turn(event);
+            (self.position, self.standing) = (event.seq, summary.standing());
+        }
+        self.title = summary.title().map(Into::into);
+    }
+
+    /// Returns the position of the last event that was applied.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    /// Returns how far the latest turn has got, or nothing before the first.
+    pub fn standing(&self) -> Option<Standing> {
+        self.standing
+    }
+
+    /// Returns the time from which a worker should take up the session, whenever it has no writer.
+    ///
+    /// A run without an ending is due if it is detached or has an effect in flight. One that has
+    /// ended is due at its [`Outcome::due_ms`].
+    pub fn due_ms(&self) -> Option<u64> {
+        let is_due = match self.standing? {
+            Standing::Unfinished => self.detached || !self.acting.is_empty(),
+            Standing::Ended(status) => status != Status::Cancelled,
+            _ => false,
+        };
+        self.time_ms.filter(|_| is_due && !self.has_unreadable_event)
+    }
+
+    /// Tells whether queued messages have to wait, because a new turn would end one that is still
+    /// to go on.
+    pub fn holds_queue(&self) -> bool {
+        self.has_unreadable_event
+            || match self.standing {
+                Some(Standing::Ended(Status::Waiting) | Standing::Parked) => true,
+                Some(Standing::Unfinished | Standing::Ended(Status::Failed)) => {
+                    self.detached && self.time_ms.is_some()
+                }
+                _ => false,
+            }
+    }
+
+    /// Tells whether the latest turn goes on without a client.
+    #[doc(hidden)]
+    pub fn is_detached(&self) -> bool {
+        self.detached
+    }
+
+    /// Returns how often workers have taken up the session since it last got further.
+    #[doc(hidden)]
+    pub fn attempts(&self) -> u32 {
+        self.attempts
+    }
+
+    /// Returns how many runs in a row the model's failure has ended.
+    #[doc(hidden)]
+    pub fn model_failures(&self) -> u32 {
+        self.model_failures
+    }
+
+    /// Tells whether this stands for a log of that many events. A version that can read more of
+    /// them may see more.
+    #[doc(hidden)]
+    pub fn covers(&self, events: u64) -> bool {
+        self.position == events && !self.has_unreadable_event
+    }
+
+    /// Moves past private events that were left out.
+    #[doc(hidden)]
+    pub fn skip_to(&mut self, position: u64) {
+        self.position = position;
+    }
+
+    fn follow_calls(&mut self, event: &Event) {
+        match &event.kind {
+            EventKind::Started(started) if started.effect != Effect::ReadOnly => {
+                self.acting.push(started.call.id.clone());
+            }
+            EventKind::Suspended(suspension) => self.acting.retain(|id| *id != suspension.call),
+            EventKind::Receipt(receipt) | EventKind::Carried(receipt) => {
+                self.acting.retain(|id| *id != receipt.result.call);
+                self.has_had_doubts |= receipt.in_doubt();
+                self.attempts = 0;
+            }
+            EventKind::Reply(_) => (self.attempts, self.model_failures) = (0, 0),
+            EventKind::Unreadable(_) => self.has_unreadable_event = true,
+            _ => {}
+        }
+    }
+
+    fn follow_runs(&mut self, event: &Event) {
+        match &event.kind {
+            EventKind::Input(input) => {
+                (self.time_ms, self.detached) = (Some(event.time_ms), input.detached);
+                (self.attempts, self.model_failures) = (0, 0);
+                self.acting.clear();
+            }
+            EventKind::Resumed => self.time_ms = Some(event.time_ms),
+            EventKind::Detached => self.detached = true,
+            EventKind::Claimed(claim) => {
+                // A turn that a worker wakes has no client, whether or not it had one before.
+                let is_woken = self.standing != Some(Standing::Unfinished);
+                self.detached |= is_woken && self.due_ms().is_some_and(|due| due <= event.time_ms);
+                self.attempts = claim.attempt;
+            }
+            EventKind::HandedOver => self.attempts = self.attempts.saturating_sub(1),
+            EventKind::Ended(outcome) => self.end(event, outcome),
+            // What was still to happen belongs to the session that was forked.
+            EventKind::Forked(_) => (self.time_ms, self.detached) = (None, false),
+            _ => {}
+        }
+    }
+
+    fn end(&mut self, event: &Event, outcome: &Outcome) {
+        self.time_ms = outcome.due_ms;
+        self.detached &= outcome.status != Status::Cancelled;
+        self.has_had_doubts |= !outcome.uncertain.is_empty();
+        self.acting.clear();
+        self.model_failures = match outcome.reason {
+            Some(Reason::ModelError) => self.model_failures.saturating_add(1),
+            _ => 0,
+        };
+        // To end a run and be due again at once is to get no further.
+        if outcome.due_ms.is_none_or(|due| due > event.time_ms) {
+            self.attempts = 0;
+        }
+    }
+}
+
+/// Summarises a listed session's title, standing and doubts, mostly without reading its log.
+pub async fn listed_summary<S: SessionStore + ?Sized>(
+    store: &S,
+    info: &SessionInfo,
+) -> Result<Summary, StoreError> {
+    let outline = &info.outline;
+    if outline.covers(info.events) && !outline.has_had_doubts && outline.acting.is_empty() {
+        Ok(Summary::of_turn(outline.title.clone(), outline.standing))
+    } else {
+        Summary::read_from(store, &info.key).await
+    }
+}
