@@ -63,3 +63,24 @@ async fn a_reply_schema_is_strict_only_if_it_can_be_closed() {
         assert_eq!(format, json!({"name": "response", "strict": strict, "schema": expected}));
     }
 }
+
+#[tokio::test]
+async fn every_list_says_what_its_items_are() {
+    let around = |field| json!({"type": "object", "properties": {"a": {"anyOf": [field]}}});
+    let pair = json!([{"type": "string"}, {"type": "integer"}]);
+    for (field, items) in [
+        (json!({"type": "array"}), json!({})),
+        (json!({"type": ["array", "null"]}), json!({})),
+        (json!({"type": "array", "items": true}), json!({})),
+        (json!({"type": "array", "items": {"type": "string"}}), json!({"type": "string"})),
+        (json!({"type": "array", "prefixItems": pair}), json!({})),
+        (json!({"type": "array", "prefixItems": pair, "maxItems": 2}), json!({"anyOf": pair})),
+    ] {
+        let mut expected = field.clone();
+        expected["items"] = items;
+        assert_eq!(advertised(around(field.clone())).await, around(expected.clone()));
+        let body = sent(Kind::Gemini, with_tool(hello(), around(field))).await;
+        let declared = &body["tools"][0]["functionDeclarations"][0]["parametersJsonSchema"];
+        assert_eq!(declared, &around(expected));
+    }
+}

@@ -5,7 +5,7 @@
 
 use std::{
     io::{IsTerminal, stderr, stdout},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use adk_core::{
@@ -19,6 +19,9 @@ use super::{
     terminal::{self, Tone},
 };
 
+/// Each report of progress takes a line, so there are few.
+const BETWEEN_PROGRESS: Duration = Duration::from_secs(1);
+
 pub(crate) struct Live {
     json: bool,
     streams: bool,
@@ -29,6 +32,7 @@ pub(crate) struct Live {
     has_begun: bool,
     counting: Option<Counting>,
     began: Instant,
+    progress_shown: Option<Instant>,
 }
 
 impl Live {
@@ -42,6 +46,7 @@ impl Live {
             has_begun: false,
             counting: None,
             began: Instant::now(),
+            progress_shown: None,
         }
     }
 
@@ -56,6 +61,12 @@ impl Live {
             RunEvent::Retracted { .. } if !self.shown.is_empty() => {
                 self.shown.clear();
                 self.note(Tone::Warning, "The reply above broke off, and does not count.");
+            }
+            RunEvent::Progress { text, .. }
+                if self.progress_shown.is_none_or(|at| at.elapsed() >= BETWEEN_PROGRESS) =>
+            {
+                self.progress_shown = Some(Instant::now());
+                self.note(Tone::Quiet, &format!("  … {}", terminal::one_line(text)));
             }
             RunEvent::Event(event) => {
                 if let EventKind::Reply(reply) = &event.kind {

@@ -40,8 +40,8 @@ impl Setup {
         let usual = if self.config.code.executor == Executor::None { "" } else { INSTRUCTION };
         agent = agent
             .name(self.agent_name())
-            .instruction(config.instruction.as_deref().unwrap_or(usual))
-            .toolset(supply.grant("agent.tools", config.tools.as_deref())?);
+            .instruction(config.instruction.as_deref().unwrap_or(usual));
+        agent = supply.grant(agent, "agent.tools", config.tools.as_deref())?;
         agent = match (config.mode, &config.result_schema) {
             (Mode::Task, schema) => agent.task(task(schema)),
             (Mode::Conversation, None) => agent,
@@ -53,7 +53,7 @@ impl Setup {
             let own = specialist.model.as_ref();
             let own =
                 own.map(|own| self.choice(&format!("tasks.{name}.model"), own)).transpose()?;
-            let built = self
+            let builder = self
                 .base(
                     &mut models,
                     own.as_ref().unwrap_or(&main),
@@ -62,10 +62,9 @@ impl Setup {
                 .name(name)
                 .description(&specialist.description)
                 .instruction(&specialist.instruction)
-                .toolset(supply.grant(&format!("tasks.{name}.tools"), Some(&specialist.tools))?)
-                .task(task(&specialist.result_schema))
-                .build();
-            agent = agent.delegate(built?);
+                .task(task(&specialist.result_schema));
+            let key = format!("tasks.{name}.tools");
+            agent = agent.delegate(supply.grant(builder, &key, Some(&specialist.tools))?.build()?);
         }
         if !self.config.commands.is_empty() {
             agent = agent.plugin(self.commands(&supply)?);
@@ -156,13 +155,21 @@ fn task(result_schema: &Option<serde_json::Value>) -> Task {
 
 impl Supply {
     /// Grants the tools that `key` names, with those that they call, or else all tools.
-    fn grant(&self, key: &str, names: Option<&[String]>) -> Result<Grant, Failure> {
+    fn grant(
+        &self,
+        mut agent: AgentBuilder,
+        key: &str,
+        names: Option<&[String]>,
+    ) -> Result<AgentBuilder, Failure> {
         let mut granted = names.map(<[String]>::to_vec);
         for name in names.into_iter().flatten() {
             let calls = &find(key, name, &self.listed)?.calls;
             granted.get_or_insert_default().extend_from_slice(calls);
         }
-        Ok(Grant { toolsets: self.toolsets.clone(), names: granted })
+        for toolset in &self.toolsets {
+            agent = agent.toolset(Grant { toolset: toolset.clone(), names: granted.clone() });
+        }
+        Ok(agent)
     }
 }
 
@@ -175,17 +182,25 @@ impl Toolset for OneTool {
     }
 }
 
-/// Some or all of the tools of several toolsets.
+/// Some or all of the tools of a toolset.
 struct Grant {
-    toolsets: Vec<Arc<dyn Toolset>>,
+    toolset: Arc<dyn Toolset>,
     names: Option<Vec<String>>,
 }
 
 #[async_trait]
 impl Toolset for Grant {
     async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
-        let mut tools = try_join_all(self.toolsets.iter().map(|set| set.tools())).await?.concat();
+        let mut tools = self.toolset.tools().await?;
         tools.retain(|tool| self.names.as_ref().is_none_or(|n| n.contains(&tool.spec().name)));
         Ok(tools)
+    }
+
+    fn instructions(&self) -> Option<String> {
+        self.toolset.instructions()
+    }
+
+    fn revision(&self) -> u64 {
+        self.toolset.revision()
     }
 }

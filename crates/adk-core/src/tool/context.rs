@@ -38,6 +38,8 @@ pub struct ToolContextParts {
 #[doc(hidden)]
 #[async_trait]
 pub trait Gateway: Send + Sync {
+    fn progress(&self, _text: &str) {}
+
     async fn call(&self, key: &str, tool: &str, arguments: Value) -> Result<ToolOutput, ToolError>;
 
     async fn confirm(&self, _key: &str, _question: &str) -> Result<(), ToolError> {
@@ -139,6 +141,14 @@ impl ToolContext {
     /// Returns this tool's private records in this conversation.
     pub fn journal(&self) -> &Arc<dyn Journal> {
         &self.0.journal
+    }
+
+    /// Tells whoever watches the run how far the call has got. The report is cut to 500
+    /// characters. It is not stored, and the model does not see it.
+    pub fn progress(&self, text: &str) {
+        if let Some(gateway) = &self.0.gateway {
+            gateway.progress(text);
+        }
     }
 
     /// Calls one of the tools in [`ToolSpec::calls`](super::ToolSpec::calls) through the gate.

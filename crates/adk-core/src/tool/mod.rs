@@ -58,18 +58,38 @@ impl<T: Tool + ?Sized> Tool for Arc<T> {
     }
 }
 
-/// A group of tools that may change between runs.
+/// A group of tools that may change.
 #[async_trait]
 pub trait Toolset: Send + Sync {
     /// Lists the tools. The runner asks at the start of every run, and compiles schemas again
     /// only for tools that are not the same `Arc` as last time.
     async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError>;
+
+    /// Returns what the model should know about the tools that were last listed. It follows the
+    /// agent's own instruction, unless the list is empty.
+    fn instructions(&self) -> Option<String> {
+        None
+    }
+
+    /// Returns a counter that grows whenever the list may have changed. The runner then lists
+    /// again before its next step, so a tool that one call unlocks can be used in the same turn.
+    fn revision(&self) -> u64 {
+        0
+    }
 }
 
 #[async_trait]
 impl<T: Toolset + ?Sized> Toolset for Arc<T> {
     async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
         (**self).tools().await
+    }
+
+    fn instructions(&self) -> Option<String> {
+        (**self).instructions()
+    }
+
+    fn revision(&self) -> u64 {
+        (**self).revision()
     }
 }
 

@@ -27,7 +27,22 @@ pub(super) fn advertised(schema: &Value, host: Host) -> Value {
             root.entry("properties").or_insert(json!({}));
         }
     }
+    walk(&mut schema, &mut give_items);
     for_grammar(schema, host)
+}
+
+/// OpenAI and Gemini refuse a list that says nothing about its items, also behind a gateway.
+fn give_items(node: &mut Value) {
+    let kind = &node["type"];
+    let is_list =
+        kind == "array" || kind.as_array().is_some_and(|all| all.contains(&json!("array")));
+    if is_list && !node["items"].is_object() && !node["items"].is_array() {
+        // A grammar prefers `items` to `prefixItems`, so a tuple's own must be allowed there.
+        let own = node.get("prefixItems").map(|own| json!({"anyOf": own}));
+        let is_closed = node["items"] == false
+            || node["maxItems"] == json!(node["prefixItems"].as_array().map(Vec::len));
+        node["items"] = own.filter(|_| is_closed).unwrap_or(json!({}));
+    }
 }
 
 /// Returns the schema of a reply with its name, as OpenAI's two protocols take it.

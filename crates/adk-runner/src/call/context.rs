@@ -17,9 +17,13 @@ use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 
 use super::inner::Caller;
-use crate::text::json_size;
+use crate::{
+    log::RunEvent,
+    text::{excerpt, json_size},
+};
 
 const MAX_RECORD_BYTES: usize = 64 << 20;
+const MAX_PROGRESS_CHARS: usize = 500;
 
 type Answer<T, E = StoreError> = oneshot::Sender<Result<T, E>>;
 
@@ -29,6 +33,7 @@ pub(super) enum Request {
     Read(u64, usize, Answer<Vec<JournalEntry>>),
     Checkpoint(Answer<Option<Vec<u8>>>),
     SaveCheckpoint(Vec<u8>, Answer<()>),
+    Progress(String),
     Files(Answer<Listing>),
     Put(Blob, Bytes, Answer<()>),
     Chunk(String, u32, Answer<Option<Bytes>>),
@@ -104,6 +109,7 @@ pub(super) async fn serve(caller: &Caller<'_>, request: Request) -> bool {
         Request::SaveCheckpoint(bytes, answer) => {
             drop(answer.send(log.writer.save_checkpoint(topic.as_str(), bytes).await));
         }
+        Request::Progress(text) => log.emit(RunEvent::Progress { call: id.into(), text }),
         Request::Files(answer) => {
             let listing = log.with_files(|files| files.listing()).await.map(|mut listing| {
                 caller.outer_files.iter().for_each(|outer| outer.overlay(&mut listing));
@@ -210,6 +216,10 @@ impl FileHost for Bridge {
 
 #[async_trait]
 impl Gateway for Bridge {
+    fn progress(&self, text: &str) {
+        let _ = self.0.send(Request::Progress(excerpt(text, MAX_PROGRESS_CHARS).into()));
+    }
+
     async fn call(&self, key: &str, tool: &str, arguments: Value) -> Result<ToolOutput, ToolError> {
         self.ask(|answer| Request::Call(key.into(), tool.into(), arguments, answer)).await
     }

@@ -1,5 +1,7 @@
 //! The tools that an agent is granted, each with its compiled schema.
 
+mod current;
+mod dialect;
 mod repair;
 mod schema;
 mod sources;
@@ -9,7 +11,7 @@ use std::{collections::HashMap, sync::Arc};
 use adk_core::{Effect, Tool, ToolSpec, tool::wire_name};
 
 use self::schema::Schema;
-pub(crate) use self::sources::ToolSources;
+pub(crate) use self::{current::Current, sources::ToolSources};
 
 /// The name of the call that finishes a Task.
 pub(crate) const COMPLETE: &str = "task.complete";
@@ -36,10 +38,25 @@ pub(crate) enum Action {
 
 impl Entry {
     pub(crate) fn tool(tool: Arc<dyn Tool>) -> Result<Self, String> {
-        if tool.spec().name == COMPLETE {
+        Self::declared(tool.spec().clone(), tool)
+    }
+
+    /// Makes the entry of a toolset's tool, whose schema is repaired as far as its meaning is plain.
+    fn listed(tool: &Arc<dyn Tool>) -> Result<Self, String> {
+        let with = |schema| {
+            let mut spec = tool.spec().clone();
+            spec.schema = schema;
+            Self::declared(spec, tool.clone())
+        };
+        let modern = || dialect::modernise(&tool.spec().schema);
+        with(modern()).or_else(|_| with(dialect::loosen(&modern())))
+    }
+
+    fn declared(spec: ToolSpec, tool: Arc<dyn Tool>) -> Result<Self, String> {
+        if spec.name == COMPLETE {
             return Err(format!("the tool name `{COMPLETE}` is reserved"));
         }
-        Self::new(tool.spec().clone(), Action::Tool(tool))
+        Self::new(spec, Action::Tool(tool))
     }
 
     pub(crate) fn new(spec: ToolSpec, action: Action) -> Result<Self, String> {
@@ -58,12 +75,14 @@ impl Entry {
     }
 }
 
-/// The tools of one run.
+/// The tools of one step.
 #[derive(Default)]
 pub(crate) struct Catalog {
     pub(crate) specs: Arc<Vec<Arc<ToolSpec>>>,
     /// The same, and the tool that reads the history, if the agent has it.
     pub(crate) specs_with_history: Option<Arc<Vec<Arc<ToolSpec>>>>,
+    /// What the toolsets tell the model, after the agent's own instruction.
+    pub(crate) instructions: String,
     by_wire_name: HashMap<String, Arc<Entry>>,
 }
 
@@ -95,7 +114,7 @@ impl Catalog {
                 Some(Arc::new([&specs[..], std::slice::from_ref(&entry.spec)].concat()));
             by_wire_name.insert(entry.spec.name.clone(), entry);
         }
-        Ok(Self { specs: Arc::new(specs), specs_with_history, by_wire_name })
+        Ok(Self { specs: Arc::new(specs), specs_with_history, by_wire_name, ..Self::default() })
     }
 
     /// Finds a tool by its own name or by the name that a model knows.

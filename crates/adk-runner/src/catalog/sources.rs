@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use adk_core::{Tool, Toolset, internal::lock};
 use futures_util::future::try_join_all;
 
-use super::{Catalog, Entry};
+use super::{Catalog, Current, Entry};
 
 /// A toolset's tool and its entry, which a tool with an unusable declaration lacks.
 type Listed = (Arc<dyn Tool>, Option<Arc<Entry>>);
@@ -28,17 +28,34 @@ impl ToolSources {
         Ok(Self { own, toolsets, latest: Mutex::new((Vec::new(), Arc::new(catalog))) })
     }
 
-    pub(crate) async fn catalog(&self) -> Result<Arc<Catalog>, String> {
+    /// Lists the tools for a new turn.
+    pub(crate) async fn catalog(&self) -> Result<Current, String> {
+        let revision = self.revision();
+        Ok(Current::new(self.list().await?, revision))
+    }
+
+    pub(super) fn revision(&self) -> u64 {
+        self.toolsets.iter().map(|toolset| toolset.revision()).fold(0, u64::wrapping_add)
+    }
+
+    pub(super) async fn list(&self) -> Result<Arc<Catalog>, String> {
         let listings = try_join_all(self.toolsets.iter().map(|toolset| toolset.tools())).await;
-        let tools = listings.map_err(|error| error.to_string())?.concat();
+        let listings = listings.map_err(|error| error.to_string())?;
+        let offering = self.toolsets.iter().zip(&listings).filter(|(_, tools)| !tools.is_empty());
+        let instructions = offering.filter_map(|(toolset, _)| toolset.instructions());
+        let instructions = instructions.collect::<Vec<_>>().join("\n\n");
+        let tools = listings.concat();
+
         let (known, catalog) = &mut *lock(&self.latest);
-        let unchanged = tools.len() == known.len()
+        let unchanged = instructions == catalog.instructions
+            && tools.len() == known.len()
             && tools.iter().zip(&*known).all(|(tool, (old, _))| Arc::ptr_eq(tool, old));
         if !unchanged {
             let listed: Vec<Listed> = tools.into_iter().map(|tool| compile(tool, known)).collect();
             let entries = listed.iter().filter_map(|(_, entry)| entry.as_ref());
-            let rebuilt = Catalog::new(entries.chain(&self.own).cloned())?;
+            let mut rebuilt = Catalog::new(entries.chain(&self.own).cloned())?;
             rebuilt.check_grants()?;
+            rebuilt.instructions = instructions;
             (*known, *catalog) = (listed, Arc::new(rebuilt));
         }
         Ok(catalog.clone())
@@ -47,7 +64,7 @@ impl ToolSources {
 
 fn compile(tool: Arc<dyn Tool>, known: &[Listed]) -> Listed {
     known.iter().find(|(old, _)| Arc::ptr_eq(old, &tool)).cloned().unwrap_or_else(|| {
-        let entry = Entry::tool(tool.clone()).inspect_err(|why| tracing::warn!("skipped: {why}"));
+        let entry = Entry::listed(&tool).inspect_err(|why| tracing::warn!("skipped: {why}"));
         (tool, entry.ok().map(Arc::new))
     })
 }

@@ -11,8 +11,8 @@ use adk_core::{internal::lock, model::Delta};
 use super::RunEvent;
 use crate::error::RunError;
 
-/// Once a reader is this far behind, neighbouring deltas are joined. So the queue never holds more
-/// than the turn's own text and events, however slow the reader is.
+/// Once a reader is this far behind, neighbouring deltas are joined and progress is dropped. So the
+/// queue never holds more than the turn's own text and events, however slow the reader is.
 const JOIN_AFTER: usize = 256;
 
 #[derive(Default)]
@@ -33,6 +33,9 @@ impl Outbox {
     pub(crate) fn send(&self, event: RunEvent) {
         let mut queue = lock(&self.0);
         let behind = queue.events.len() >= JOIN_AFTER;
+        if behind && matches!(event, RunEvent::Progress { .. }) {
+            return;
+        }
         if event.outcome().is_some() {
             queue.ending = Some(event);
         } else if !(behind && queue.events.back_mut().is_some_and(|last| join(last, &event))) {

@@ -29,7 +29,7 @@ pub(crate) struct Progress {
     pub(crate) unpriced_model: Option<String>,
     /// The calls of the latest response, until all of them are closed.
     pub(crate) open: Vec<ToolCall>,
-    /// The tools that the latest step offered, if not all.
+    /// The tools that the latest step offered, if not all that the turn began with.
     pub(crate) offered: Option<Vec<String>>,
     /// The accepted call that completes a Task.
     pub(crate) completion: Option<ToolCall>,

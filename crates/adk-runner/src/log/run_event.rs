@@ -25,6 +25,14 @@ pub enum RunEvent {
         #[serde(skip_serializing_if = "Option::is_none")]
         branch: Option<String>,
     },
+    /// How far a running call has got, in its tool's words.
+    #[non_exhaustive]
+    Progress {
+        /// The call's id.
+        call: String,
+        /// The report.
+        text: String,
+    },
     /// A clarification was dropped, because a plugin refused it or the run ended before it could.
     #[non_exhaustive]
     SteerRefused {

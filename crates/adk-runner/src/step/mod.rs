@@ -30,7 +30,7 @@ pub(crate) use self::{
     window::WindowRule,
 };
 use crate::{
-    catalog::Catalog,
+    catalog::Current,
     control::Interrupts,
     hooks::Hooks,
     log::{Branch, CallId, MAX_CALLS, RunEvent},
@@ -42,7 +42,7 @@ use crate::{
 pub(crate) struct Stepper<'a> {
     pub(crate) branch: Branch<'a>,
     pub(crate) prompt: &'a Prompt,
-    pub(crate) catalog: &'a Catalog,
+    pub(crate) catalog: &'a Current,
     pub(crate) hooks: Hooks<'a>,
     pub(crate) interrupts: Interrupts<'a>,
     pub(crate) priority: Priority,
@@ -102,7 +102,7 @@ impl Stepper<'_> {
             (request, decision) =
                 consult(self.hooks.plugins, run, request, &self.prompt.model).await;
         }
-        let offered = (request.tools.len() < all_tools)
+        let offered = (request.tools.len() < all_tools || self.catalog.has_changed())
             .then(|| request.tools.iter().map(|spec| spec.name.clone()).collect());
         if self.branch.progress(|turn| turn.steps > 0 && turn.offered != offered) {
             request.stale_messages = request.messages.len();

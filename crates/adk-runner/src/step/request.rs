@@ -47,6 +47,10 @@ pub(crate) fn project(
     priority: Priority,
 ) -> ModelRequest {
     let mut request = prompt.request.clone();
+    if !catalog.instructions.is_empty() {
+        let both = format!("{}\n\n{}", request.instruction, catalog.instructions);
+        request.instruction = both.trim_start().into();
+    }
     request.messages = transcript.messages();
     request.stale_messages = transcript.stale_messages();
     let with_history = catalog.specs_with_history.as_ref().filter(|_| transcript.is_partial());

@@ -1,6 +1,6 @@
 //! Runs another agent as a tool, in a branch of the caller's log.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use adk_core::{
     Effect, Message, ModelError, Outcome, State, Status, StoreError, ToolError, ToolOutput,
@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::{Definition, Opening, Turn};
 use crate::{
     call,
-    catalog::{Action, Catalog},
+    catalog::{Action, Current},
     control::{Interrupts, failed},
     gate::{Limits, Valid},
     hooks::check_input,
@@ -92,7 +92,7 @@ pub(super) fn is_hopeless(turn: &Turn<'_>, error: &ModelError, resumed_at: Optio
 fn branch_off<'a>(
     parent: &'a Turn<'a>,
     agent: &'a Definition,
-    catalog: Arc<Catalog>,
+    catalog: Current,
     id: &'a str,
 ) -> Turn<'a> {
     let deadline = Instant::now().checked_add(agent.budget.time.unwrap_or(DEFAULT_TIME));

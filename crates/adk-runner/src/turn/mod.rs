@@ -28,7 +28,7 @@ pub(crate) use self::{
 };
 use crate::{
     call::{Dispatcher, Loop, Receipts, StandIn},
-    catalog::{Action, Catalog},
+    catalog::{Action, Current},
     control::{Interrupts, RunHandle, cancelled, failed},
     gate::{Gate, Limits, Valid},
     hooks::{Hooks, Steering},
@@ -54,7 +54,7 @@ pub(crate) struct Turn<'a> {
     /// The turn that delegated to this one.
     parent: Option<&'a Turn<'a>>,
     agent: &'a Definition,
-    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) catalog: Current,
     pub(crate) branch: Branch<'a>,
     pub(crate) interrupts: Interrupts<'a>,
     plugins: Vec<Arc<dyn Plugin>>,
@@ -68,7 +68,7 @@ impl<'a> Turn<'a> {
     pub(crate) fn root(
         shared: &'a Shared<'a>,
         agent: &'a Definition,
-        catalog: Arc<Catalog>,
+        catalog: Current,
         plugins: Vec<Arc<dyn Plugin>>,
     ) -> Self {
         shared.log.watch(None, &plugins);
@@ -97,9 +97,9 @@ impl<'a> Turn<'a> {
 
     /// Runs until something ends the turn. A resumed turn goes through this like a new one.
     async fn cycle(&self) -> Result<Outcome, Halt> {
-        let (calls, steps, judge) = (self.dispatcher(), self.stepper(), self.judge());
+        let (steps, judge) = (self.stepper(), self.judge());
         loop {
-            while !calls.answer_open_calls().await? {
+            while !self.dispatcher().answer_open_calls().await? {
                 if let Some(ending) = self.pause().await {
                     return Ok(ending);
                 }
@@ -112,6 +112,7 @@ impl<'a> Turn<'a> {
                 return Ok(ending);
             }
 
+            self.follow_toolsets().await?;
             let reply = steps.take().await?;
             if reply.message.calls().next().is_some() {
                 steps.propose(reply);
@@ -150,6 +151,15 @@ impl<'a> Turn<'a> {
             }
         }
         ended
+    }
+
+    /// Lists the tools again if they may have changed. Receipts do not wait for that.
+    async fn follow_toolsets(&self) -> Result<(), Halt> {
+        if self.catalog.is_behind(&self.agent.tools) {
+            self.branch.log.commit().await?;
+            self.interrupts.unless_interrupted(self.catalog.refresh(&self.agent.tools)).await?;
+        }
+        Ok(())
     }
 
     /// Returns the ending of a run whose open calls can get no further for now.
