@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 const SOURCES: &str = "crates/adk-runner/src";
 
 /// From the lowest to the highest. A module may import only those before it.
-const LAYERS: [&str; 15] = [
+const LAYERS: [&str; 16] = [
     "text", "error", "spans", "control", "catalog", "log", "hooks", "gate", "call", "step", "turn",
-    "session", "policy", "agent", "trial",
+    "session", "policy", "agent", "worker", "trial",
 ];
 
 pub(crate) fn check() -> Result<()> {

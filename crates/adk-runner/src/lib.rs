@@ -42,6 +42,7 @@ mod step;
 mod text;
 pub mod trial;
 mod turn;
+mod worker;
 
 pub use crate::{
     agent::{Agent, AgentBuilder},
@@ -51,4 +52,5 @@ pub use crate::{
     session::{Input, Resume, Run, Session, fork},
     step::Window,
     turn::{Budget, Task},
+    worker::Worker,
 };

@@ -50,6 +50,7 @@ impl AgentBuilder {
             witness_lifetime: MAX_WITNESS_LIFETIME,
             views: Arc::default(),
             dropped: Arc::default(),
+            detached: Arc::default(),
         };
         Self {
             definition,

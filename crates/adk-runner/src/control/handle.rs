@@ -39,6 +39,9 @@ struct Mail {
     clarifications: Vec<String>,
     accepted: u32,
     sealed: bool,
+    detached: bool,
+    /// Whether the run was cancelled or stopped, and not only handed over.
+    unwanted: bool,
     decisions: Vec<Decision>,
 }
 
@@ -68,17 +71,39 @@ impl RunHandle {
     /// Drops unfinished inference at once, lets running tools finish, and ends the run. Scripts,
     /// Tasks and calls that have not started go on when the turn is resumed.
     pub fn cancel(&self) {
+        lock(&self.0.mail).unwanted = true;
         self.advance(Phase::Cancelled);
     }
 
     /// Cancels, and interrupts running tools too. Their effects are then uncertain.
     pub fn stop(&self) {
+        lock(&self.0.mail).unwanted = true;
         self.advance(Phase::Stopped);
+    }
+
+    /// Ends a [detached](crate::Run::detach) run as `cancel` does, but leaves its turn for any
+    /// [`Worker`](crate::Worker) to go on with. It does nothing to a run that is not detached.
+    pub fn hand_over(&self) {
+        if self.is_detached() {
+            self.advance(Phase::Cancelled);
+        }
     }
 
     /// Waits until the run has ended and freed its session.
     pub async fn finished(&self) {
         self.reached(Phase::Finished).await;
+    }
+
+    pub(crate) fn detach(&self) {
+        lock(&self.0.mail).detached = true;
+    }
+
+    pub(crate) fn is_detached(&self) -> bool {
+        lock(&self.0.mail).detached
+    }
+
+    pub(crate) fn is_handed_over(&self) -> bool {
+        self.phase() == Phase::Cancelled && !lock(&self.0.mail).unwanted
     }
 
     pub(crate) fn is(&self, other: &Self) -> bool {

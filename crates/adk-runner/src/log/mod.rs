@@ -4,6 +4,7 @@ mod branch;
 mod call;
 mod call_id;
 mod deeds;
+mod feed;
 mod files;
 mod ledger;
 mod load;
@@ -20,6 +21,7 @@ pub(crate) use self::{
     branch::Branch,
     call::{Approval, Call, CallState, first_attempt_of, is_unsettled},
     call_id::{CallId, MAX_CALLS},
+    feed::{DetachedRuns, Feed},
     files::ShownMessage,
     ledger::Ledger,
     load::ViewCache,

@@ -8,7 +8,9 @@ use std::{
 
 use adk_core::{internal::lock, model::Delta};
 
-use super::RunEvent;
+use tokio::sync::watch;
+
+use super::{Feed, RunEvent};
 use crate::error::RunError;
 
 /// Once a reader is this far behind, neighbouring deltas are joined and progress is dropped. So the
@@ -27,11 +29,20 @@ struct Queue {
     error: Option<RunError>,
     closed: bool,
     reader: Option<Waker>,
+    feed: Option<watch::Sender<Feed>>,
 }
 
 impl Outbox {
+    pub(super) fn copy_to(&self, feed: watch::Sender<Feed>) {
+        lock(&self.0).feed = Some(feed);
+    }
+
     pub(crate) fn send(&self, event: RunEvent) {
         let mut queue = lock(&self.0);
+        // Followers too hear of the ending only when the session is free.
+        if let Some(feed) = queue.feed.as_ref().filter(|_| event.outcome().is_none()) {
+            feed.send_modify(|feed| feed.add(&event));
+        }
         let behind = queue.events.len() >= JOIN_AFTER;
         if behind && matches!(event, RunEvent::Progress { .. }) {
             return;

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use adk_core::{
     Event, EventKind, Plugin, SessionKey, SessionStore, State, StoreError,
     internal::lock,
-    store::{Commit, SessionWriter},
+    store::{Commit, Outline, SessionWriter},
 };
 
 use super::{Call, Folding, Outbox, RunEvent, View, ViewCache, files::LogFiles};
@@ -24,6 +24,7 @@ pub(crate) struct Log {
 
 struct Contents {
     view: View,
+    outline: Outline,
     state: Arc<State>,
     uncommitted: Vec<Arc<Event>>,
     /// Plugins and the branch whose events they see. The session's own plugins see all of them.
@@ -50,7 +51,9 @@ impl Log {
             view.seq = info.events;
         }
         let state = Arc::new(writer.state().clone());
-        let contents = Contents { view, state, uncommitted: Vec::new(), watchers: Vec::new() };
+        let outline = info.outline.clone();
+        let contents =
+            Contents { view, outline, state, uncommitted: Vec::new(), watchers: Vec::new() };
         Ok(Self {
             store,
             writer,
@@ -78,6 +81,11 @@ impl Log {
 
     pub(crate) fn view<T>(&self, read: impl FnOnce(&View) -> T) -> T {
         read(&lock(&self.contents).view)
+    }
+
+    /// Returns what the store will know of the session once all that is pushed is committed.
+    pub(crate) fn outline(&self) -> Outline {
+        lock(&self.contents).outline.clone()
     }
 
     /// Returns what the ledger knows of a call.
@@ -123,6 +131,7 @@ impl Log {
         let mut event = Event::new(contents.view.seq + 1, kind).with_state(set);
         event.branch = branch.map(Into::into);
         contents.view.apply(&event);
+        contents.outline.apply([&event]);
         let event = Arc::new(event);
         contents.uncommitted.push(event.clone());
         event

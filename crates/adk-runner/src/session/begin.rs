@@ -1,13 +1,9 @@
 //! Starts a turn from an input.
 
-use adk_core::{
-    Event, EventKind, Message, Outcome, Reason, Status,
-    event::{self, Topic},
-    store::Query,
-};
+use adk_core::{Event, EventKind, Message, Outcome, Reason, Status, event::Topic, store::Query};
 
 use super::{
-    Input, Resume,
+    Input, Resume, detach,
     input::{preview_stored, store_files},
     resume::{Next, report_ending, resume},
 };
@@ -36,10 +32,10 @@ pub(super) async fn begin(
     let message = store_files(log, message).await?;
     recover(turn).await;
     abandon(turn.branch, "a new turn began");
-    let mut start = event::Input::new(message);
-    (start.key, start.target) = (input.key, input.target);
+    let (mut start, state) = input.into_event(message);
+    start.detached = turn.interrupts.handle.is_detached();
     start.notice = log.view(View::fork_notice);
-    Ok(Next::Begin(Box::new(Opening { input: start, state: input.state })))
+    Ok(Next::Begin(Box::new(Opening { input: start, state })))
 }
 
 /// Closes what the latest turn left open, and ends it if it has not ended.
@@ -62,11 +58,15 @@ async fn repeat(
 ) -> Result<Next, RunError> {
     if !matches!(&first.kind, EventKind::Input(i) if i.message == *sent && i.target == input.target)
     {
-        let why = "this idempotency key was used for a different input; use a new key";
-        return Err(RunError::Input(why.into()));
+        return Err(reused_key());
     }
     if turn.branch.progress(|turn| turn.input.as_ref().is_some_and(|(seq, _)| *seq == first.seq)) {
+        detach::note(turn);
         return resume(turn, &Resume::new()).await;
     }
     report_ending(turn.branch.log, first.seq).await
+}
+
+pub(super) fn reused_key() -> RunError {
+    RunError::Input("this idempotency key was used for a different input; use a new key".into())
 }

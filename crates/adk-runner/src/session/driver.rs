@@ -7,19 +7,26 @@ use adk_core::{MemoryStore, Status, store::Query};
 use super::{
     Input, Resume, Session,
     begin::begin,
+    cancel, detach, due,
     resume::{Next, resume},
 };
 use crate::{
     control::{Phase, RunHandle},
     error::RunError,
     hooks::Steering,
-    log::{Log, Outbox, ViewCache},
+    log::{Log, Outbox, RunEvent, ViewCache},
     turn::{Shared, Turn},
 };
 
 pub(crate) enum Start {
     Input(Input),
     Resume(Resume),
+    /// Do what is due, unless workers have made this many attempts at it.
+    Due {
+        max_attempts: u32,
+    },
+    /// End a turn that a worker would otherwise go on with.
+    Cancel,
 }
 
 pub(crate) async fn drive(
@@ -38,7 +45,7 @@ pub(crate) async fn drive(
         let message = match &mut start {
             Start::Input(input) => Some(input.accept(key, &plugins).await?),
             // Resuming a session that does not exist must not make it.
-            Start::Resume(_) => store.read(key, Query::public().limit(0)).await.map(|_| None)?,
+            _ => store.read(key, Query::public().limit(0)).await.map(|_| None)?,
         };
         for run in agent.dropped.holding(key).iter().filter(|run| !run.is(&handle)) {
             run.finished().await;
@@ -50,7 +57,15 @@ pub(crate) async fn drive(
         prepared = prepare => prepared?,
         () = handle.reached(Phase::Cancelled) => return Err(RunError::Cancelled),
     };
-    let log = Log::open(store, key, &views, agent.prompt.folding(), outbox).await?;
+    if let (true, Start::Input(input), Some(message)) = (handle.is_detached(), &start, &message)
+        && let Some(first) = detach::begun_before(&*store, key, input, message).await?
+    {
+        outbox.send(RunEvent::Event(first));
+        return Ok(());
+    }
+    let log = Log::open(store, key, &views, agent.prompt.folding(), outbox.clone()).await?;
+    let _registration =
+        handle.is_detached().then(|| agent.detached.register(log.writer.info(), &handle, &outbox));
 
     let shared = Shared {
         log: &log,
@@ -64,7 +79,12 @@ pub(crate) async fn drive(
     let work = async {
         let next = match (start, message) {
             (Start::Input(input), Some(message)) => begin(&turn, input, message).await?,
-            (Start::Resume(answers), _) => resume(&turn, &answers).await?,
+            (Start::Resume(answers), _) => {
+                detach::note(&turn);
+                resume(&turn, &answers).await?
+            }
+            (Start::Due { max_attempts }, _) => due::take_up(&turn, max_attempts).await?,
+            (Start::Cancel, _) => cancel::end_turn(&turn).await?,
             (Start::Input(_), None) => Next::Nothing,
         };
         let outcome = match next {

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use adk_core::{
-    File, Image, Message, Part, Plugin, Role, SessionKey, State, StoreError,
+    File, Image, Message, Part, Plugin, Role, SessionKey, State, StoreError, event,
     internal::{check_picture, keeps_no_files, too_deep},
     plugin::Incoming,
 };
@@ -72,6 +72,20 @@ impl Input {
     pub fn state(mut self, key: impl Into<String>, value: impl Into<Value>) -> Self {
         self.state.insert(key.into(), value.into());
         self
+    }
+
+    /// Returns what is logged of the input, whose accepted message is `message`.
+    pub(super) fn into_event(self, message: Message) -> (event::Input, State) {
+        let Self { parts: _, key, target, state } = self;
+        let mut start = event::Input::new(message);
+        (start.key, start.target) = (key, target);
+        (start, state)
+    }
+
+    /// Undoes [`into_event`](Self::into_event), for an input that has waited in the queue.
+    pub(super) fn from_event(start: &event::Input, state: State) -> Self {
+        let (key, target) = (start.key.clone(), start.target.clone());
+        Self { parts: start.message.parts().to_vec(), key, target, state }
     }
 
     /// Checks the input, and returns its message as the plugins leave it.

@@ -2,17 +2,26 @@
 
 mod answers;
 mod begin;
+mod cancel;
+mod detach;
 mod driver;
+mod due;
 mod files;
+mod follow;
 mod fork;
 mod input;
+mod queue;
 mod resume;
 mod run;
 mod undone;
 
 use std::{fmt, sync::Arc};
 
-use adk_core::{Plugin, SessionKey, model::Priority};
+use adk_core::{
+    Plugin, SessionKey, SessionStore, StoreError,
+    model::Priority,
+    store::{SessionFilter, SessionInfo},
+};
 
 use self::driver::Start;
 pub use self::{answers::Resume, fork::fork, input::Input, run::Run};
@@ -72,6 +81,16 @@ impl Session {
     /// Continues a turn that waits or was interrupted. A finished turn reports its outcome again.
     pub fn resume(&self, resume: Resume) -> Run {
         Run::new(self.clone(), Start::Resume(resume))
+    }
+
+    fn store(&self) -> Result<&Arc<dyn SessionStore>, StoreError> {
+        let none = || StoreError::Invalid("this needs an agent that has a store".into());
+        self.agent.store.as_ref().ok_or_else(none)
+    }
+
+    async fn info(&self) -> Result<SessionInfo, StoreError> {
+        let found = self.store()?.list(&SessionFilter::only(&self.key)).await?.pop();
+        found.ok_or_else(|| StoreError::NotFound(self.key.clone()))
     }
 
     pub(crate) fn all_plugins(&self) -> Vec<Arc<dyn Plugin>> {

@@ -59,6 +59,10 @@ impl Run {
         outcome.ok_or(RunError::Aborted)
     }
 
+    pub(super) fn has_started(&self) -> bool {
+        self.start.is_none()
+    }
+
     fn spawn(&self, start: Start) {
         /// Ends the stream even if the task panics or is dropped.
         struct Finish(RunHandle, Arc<Outbox>, Option<RunError>);
@@ -104,7 +108,7 @@ impl Drop for Run {
     fn drop(&mut self) {
         if self.start.is_some() {
             self.handle.advance(Phase::Finished);
-        } else if self.handle.phase() != Phase::Finished {
+        } else if self.handle.phase() != Phase::Finished && !self.handle.is_detached() {
             self.handle.cancel();
             self.session.agent.dropped.add(self.session.key(), self.handle());
         }

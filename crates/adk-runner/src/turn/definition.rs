@@ -5,7 +5,12 @@ use std::{sync::Arc, time::Duration};
 use adk_core::{Plugin, SessionStore};
 
 use super::Budget;
-use crate::{catalog::ToolSources, control::DroppedRuns, log::ViewCache, step::Prompt};
+use crate::{
+    catalog::ToolSources,
+    control::DroppedRuns,
+    log::{DetachedRuns, ViewCache},
+    step::Prompt,
+};
 
 #[derive(Clone)]
 pub(crate) struct Definition {
@@ -23,4 +28,5 @@ pub(crate) struct Definition {
     pub(crate) witness_lifetime: Duration,
     pub(crate) views: Arc<ViewCache>,
     pub(crate) dropped: Arc<DroppedRuns>,
+    pub(crate) detached: Arc<DetachedRuns>,
 }

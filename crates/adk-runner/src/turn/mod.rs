@@ -5,6 +5,7 @@ mod definition;
 mod delegation;
 mod ending;
 mod opening;
+mod retry;
 mod task;
 
 use std::sync::{Arc, OnceLock, atomic::Ordering};
@@ -180,14 +181,22 @@ impl<'a> Turn<'a> {
         while !self.judge().may_end().await {
             self.apply_clarifications().await;
         }
-        let outcome = by_the_evidence(self.branch, ending);
+        let mut outcome = by_the_evidence(self.branch, ending);
         let commit = match self.branch.id {
             None => Commit::Synced,
             // Such a Task has not ended: its delegation is suspended instead.
             Some(_) if goes_on => return Ok(outcome),
             Some(_) => Commit::Written,
         };
-        let ended = EventKind::Ended(outcome.clone());
+        if let (None, Some(error)) = (self.branch.id, self.shared.model_failure.get()) {
+            retry::schedule(&self.branch.log.outline(), error, &mut outcome);
+        }
+        let ended = match (self.branch.id, outcome.status) {
+            (None, Status::Cancelled) if self.shared.handle.is_handed_over() => {
+                EventKind::HandedOver
+            }
+            _ => EventKind::Ended(outcome.clone()),
+        };
         self.branch.log.commit_with(commit, || self.branch.push(ended)).await?;
         Ok(outcome)
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use adk_core::{
     EventKind, Outcome, Reason, State, event,
     plugin::{RunContext, RunDecision},
+    store::Commit,
 };
 
 use crate::{
@@ -41,11 +42,15 @@ pub(super) async fn start(
         verdict = asked.unwrap_or_else(|ending| Err(ending.into()));
     }
     input.withheld = verdict.is_err();
-    let message = input.message.clone();
+    let (message, is_detached) = (input.message.clone(), input.detached);
     log.push_with(hooks.branch.id, EventKind::Input(input), state);
     // A turn that was cancelled here can be resumed, and then needs its files.
     if !matches!(&verdict, Err(Halt::Ended(ending)) if !ending.is_resumable()) {
         log.push_attached(&message);
+    }
+    // Its client is told that the turn will be run, and will not send it again.
+    if is_detached && verdict.is_ok() {
+        log.commit_with(Commit::Synced, || ()).await?;
     }
     verdict
 }
