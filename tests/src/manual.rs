@@ -24,14 +24,17 @@ pages! {
     Effects "docs/effects.md"
     EmbeddedModel "docs/embedded-model.md"
     Files "docs/files.md"
+    ManyTools "docs/many-tools.md"
     Mcp "docs/mcp.md"
     Memory "docs/memory.md"
     Models "docs/models.md"
+    OpenApi "docs/openapi.md"
     Performance "docs/performance.md"
     Policies "docs/policies.md"
     Sandboxes "docs/sandboxes.md"
     Server "docs/server.md"
     Sessions "docs/sessions.md"
+    Skills "docs/skills.md"
     Trials "docs/trials.md"
 }
 

@@ -19,6 +19,7 @@ mod python_cases;
 mod real_model;
 mod server;
 mod stranger;
+mod tools;
 
 use anyhow::Result;
 use clap::Parser;
@@ -79,6 +80,16 @@ enum Task {
         /// The folder of outside data, absolute or from the workspace's root
         data: std::path::PathBuf,
     },
+    /// Count how often search_tools has the right tool among its first five
+    ToolSearch {
+        /// The folder with tools.json and queries.csv, absolute or from the workspace's root
+        data: std::path::PathBuf,
+    },
+    /// Measure the time and the memory that an OpenAPI file takes to load
+    Openapi {
+        /// The file, absolute or from the workspace's root
+        file: std::path::PathBuf,
+    },
     /// Run real turns against a llama-server that serves SmolLM2-1.7B-Instruct
     RealModel {
         /// The server's base URL, which ends in /v1
@@ -107,6 +118,8 @@ fn main() -> Result<()> {
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Stranger { url } => stranger::run(&url),
         Task::PythonCases { data } => python_cases::run(&data),
+        Task::ToolSearch { data } => tools::search(&data),
+        Task::Openapi { file } => tools::openapi(&file),
         Task::RealModel { url, litellm } => real_model::run(&url, litellm),
     }
 }

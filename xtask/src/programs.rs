@@ -12,7 +12,7 @@ const MCP_SERVERS: [&str; 2] = [
 ];
 
 /// Installs whatever is missing, and returns the environment that the tests need.
-pub(crate) fn install() -> Result<[(&'static str, PathBuf); 5]> {
+pub(crate) fn install() -> Result<[(&'static str, PathBuf); 6]> {
     require(&[("chromium", "chromium"), ("chromedriver", "chromium-driver")])?;
     if cfg!(target_os = "linux") {
         // The sandbox's tests also run as another user, who has only the system's programs.
@@ -32,6 +32,7 @@ pub(crate) fn install() -> Result<[(&'static str, PathBuf); 5]> {
         ("ADK_TEST_MCP_EVERYTHING", servers.join("mcp-server-everything")),
         ("ADK_TEST_GOOGLE_ADK_PYTHON", google_adk()?),
         ("ADK_TEST_ANALYSIS_PYTHON", crate::python::for_analysis()?),
+        ("ADK_TEST_FASTAPI_PYTHON", crate::python::for_fastapi()?),
         ("ADK_TEST_POSTGRES_PROGRAMS", postgres()?),
     ])
 }

@@ -15,6 +15,11 @@ pub(crate) fn for_analysis() -> Result<PathBuf> {
     Ok(pip(&["pandas==3.1.2", "matplotlib==3.11.2", "openpyxl==3.1.5"])?.join("python"))
 }
 
+/// Returns a Python that can serve the application whose OpenAPI file the tests read.
+pub(crate) fn for_fastapi() -> Result<PathBuf> {
+    Ok(pip(&["fastapi==0.170.4", "uvicorn==0.58.0", "python-multipart==0.0.37"])?.join("python"))
+}
+
 /// Runs ruff's checker and formatter on the whole repository, and mypy on each of its programs.
 pub(crate) fn lint() -> Result<()> {
     let tools = pip(&["ruff==0.17.8", "mypy==2.5.0"])?;
@@ -28,5 +33,6 @@ pub(crate) fn lint() -> Result<()> {
     for folder in FOLDERS {
         run(mypy().arg(folder))?;
     }
+    run(mypy().args(["tests/tests/cli/billing.py", "--python-executable"]).arg(for_fastapi()?))?;
     run(mypy().args([crate::bench::SCRIPT, "--python-executable"]).arg(google_adk()?))
 }

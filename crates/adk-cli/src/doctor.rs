@@ -40,6 +40,14 @@ pub(crate) async fn examine(flags: &Shared) -> Exit {
         };
         report.add(&format!("mcp.{name}"), listing.await);
     }
+    for (name, config) in &setup.config.openapi {
+        let listed = setup.openapi(name, config).await.map(|api| api.list());
+        tools.extend(listed.iter().flatten().cloned());
+        report.add(&format!("openapi.{name}"), listed.map(|listed| operations(&listed)));
+    }
+    if !setup.config.skills.paths.is_empty() {
+        report.add("skills", skills(&setup, &mut tools));
+    }
     report.add("code", code(&setup, &tools).await);
     if report.exit == Exit::Completed {
         report.add("agent", setup.agent(None).await.map(|agent| agent.name().into()));
@@ -106,8 +114,24 @@ async fn store(setup: &Setup) -> Result<String, Failure> {
     Ok(finding?)
 }
 
+fn operations(tools: &[Arc<dyn Tool>]) -> String {
+    match tools.iter().any(|tool| tool.spec().deferred) {
+        true => format!("{} operations, which the model finds with search_tools", tools.len()),
+        false => tools.iter().map(|tool| &*tool.spec().name).collect::<Vec<_>>().join(", "),
+    }
+}
+
+fn skills(setup: &Setup, tools: &mut Vec<Arc<dyn Tool>>) -> Result<String, Failure> {
+    let (skills, _) = setup.skills()?;
+    tools.extend(skills.list());
+    match skills.problems() {
+        [] => Ok(skills.names().collect::<Vec<_>>().join(", ")),
+        problems => Err(Failure::usage(problems.join("; "))),
+    }
+}
+
 async fn code(setup: &Setup, others: &[Arc<dyn Tool>]) -> Result<String, Failure> {
-    let Some(code) = setup.code(others)? else { return Ok("turned off".into()) };
+    let Some(code) = setup.code(others, Vec::new())? else { return Ok("turned off".into()) };
     let languages = setup.config.code.languages.clone().unwrap_or_else(|| vec!["python".into()]);
     for language in &languages {
         let snippet = match &**language {

@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use crate::Limits;
 
 /// What the tool accepts.
+#[derive(Clone)]
 pub(crate) struct Contract {
     pub languages: Vec<ExecutionLanguage>,
     pub takes_stdin: bool,

@@ -84,7 +84,8 @@ impl CodeToolsetBuilder {
         self
     }
 
-    /// Lets the code call these tools, which the agent must have. Each call passes the gate.
+    /// Lets the code call these tools, which the agent must have. Each call passes the gate. The
+    /// code can call the agent's deferred tools without this.
     pub fn tools(mut self, specs: impl IntoIterator<Item = ToolSpec>) -> Self {
         self.callable.extend(specs);
         self
@@ -157,7 +158,7 @@ impl CodeToolsetBuilder {
             contract,
             policy,
             deadline,
-            pool: Pool::new(self.factory, self.max_idle),
+            pool: Arc::new(Pool::new(self.factory, self.max_idle)),
             callable: self.callable.into(),
             passes_principal: self.passes_principal,
         })))

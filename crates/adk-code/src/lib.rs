@@ -34,6 +34,7 @@
 
 mod arguments;
 mod builder;
+mod deferred;
 mod folder;
 mod gate;
 mod limits;

@@ -33,6 +33,11 @@ impl Pool {
         Self { factory, capacity, slots: Mutex::default() }
     }
 
+    /// Makes an executor that belongs to no conversation.
+    pub(crate) fn sample(&self) -> Result<Arc<dyn CodeExecutor>, ExecutionError> {
+        self.factory.create()
+    }
+
     pub(crate) fn lease(&self, conversation: &str) -> Result<Lease<'_>, ExecutionError> {
         let mut slots = lock(&self.slots);
         let slot = match slots.iter().rposition(|slot| slot.conversation == conversation) {

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::{
     CodeToolsetBuilder,
     arguments::Contract,
-    folder,
+    deferred, folder,
     gate::Gate,
     pool::Pool,
     report::{as_text, report},
@@ -49,13 +49,14 @@ impl fmt::Debug for CodeToolset {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct ExecuteCode {
     pub spec: ToolSpec,
     pub contract: Contract,
     pub policy: SandboxPolicy,
     /// When the executor is given up on.
     pub deadline: Duration,
-    pub pool: Pool,
+    pub pool: Arc<Pool>,
     pub callable: Arc<[ToolSpec]>,
     pub passes_principal: bool,
 }
@@ -64,6 +65,10 @@ pub(crate) struct ExecuteCode {
 impl Tool for ExecuteCode {
     fn spec(&self) -> &ToolSpec {
         &self.spec
+    }
+
+    fn with_deferred(&self, tools: &[Arc<ToolSpec>]) -> Option<Arc<dyn Tool>> {
+        Some(Arc::new(deferred::granted(self, tools)?))
     }
 
     async fn call(&self, arguments: Value, call: ToolContext) -> Result<ToolOutput, ToolError> {

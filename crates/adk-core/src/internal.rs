@@ -33,6 +33,20 @@ pub fn check_picture(image: &mut crate::Image) -> bool {
     image.media_type.to_ascii_lowercase().starts_with("image/") && !is_pdf
 }
 
+/// Returns `<prefix>_<name>` as providers accept it. A name that has to be cut ends in a digest of
+/// the whole, so that it stays distinct and is the same in every process.
+pub fn prefixed_name(prefix: &str, name: &str) -> String {
+    const LONGEST: usize = 64;
+    let whole = format!("{prefix}_{name}");
+    let safe = crate::tool::wire_name(&whole);
+    if whole.chars().count() <= LONGEST {
+        return safe.into();
+    }
+    let hash =
+        whole.bytes().fold(0x811c_9dc5_u32, |h, b| (h ^ u32::from(b)).wrapping_mul(16_777_619));
+    format!("{safe:.0$}_{hash:08x}", LONGEST - 9)
+}
+
 /// Returns a random identifier of 32 hexadecimal digits.
 pub fn random_id() -> String {
     uuid::Uuid::new_v4().simple().to_string()

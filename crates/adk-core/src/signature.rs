@@ -72,6 +72,11 @@ impl Signature {
         }
     }
 
+    /// Returns the type that a schema states itself, as Python writes it.
+    pub fn annotation(schema: &Value) -> Option<String> {
+        annotation(schema)
+    }
+
     /// Adds `_` to a name that the interpreter has taken.
     pub fn avoiding(mut self, is_taken: impl FnOnce(&str) -> bool) -> Self {
         if is_taken(&self.name) {

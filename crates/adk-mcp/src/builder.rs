@@ -89,6 +89,12 @@ impl McpToolsetBuilder {
         self
     }
 
+    /// Leaves the tools out of requests, for the model to find with `search_tools`.
+    pub fn deferred(mut self) -> Self {
+        self.rules.deferred = true;
+        self
+    }
+
     /// Believes the server's `readOnlyHint` and `idempotentHint` for tools not declared here.
     pub fn trust_hints(mut self) -> Self {
         self.rules.trust_hints = true;

@@ -17,6 +17,7 @@ pub(crate) struct Rules {
     pub(crate) except: BTreeSet<String>,
     pub(crate) approve_effects: bool,
     pub(crate) trust_hints: bool,
+    pub(crate) deferred: bool,
 }
 
 impl Rules {
@@ -95,6 +96,7 @@ impl Rules {
         };
         let harmless = spec.effect == Effect::ReadOnly;
         spec.parallel_safe = harmless;
+        spec.deferred = self.deferred;
         spec.needs_approval = self.approve.contains(name) || (self.approve_effects && !harmless);
         spec
     }

@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 
 use crate::{
     Route,
-    admission::{acknowledged, has_images, warn_if_cut},
+    admission::{acknowledged, has_images, warn_if_cut, warn_of_many_tools},
     http::{Complaint, Reader},
     wire::{Fault, Parser},
 };
@@ -86,6 +86,7 @@ async fn open(
     request: ModelRequest,
     fields: Map<String, Value>,
 ) -> Result<Result<Box<Exchange>, ModelResponse>, ModelError> {
+    warn_of_many_tools(&route, &request);
     let (wire, transport) = (&route.0.wire, &route.0.transport);
     let write = |conceded| wire.protocol.body(wire, &request, conceded, &fields);
     let reader = match route.post(&wire.url, write).await? {

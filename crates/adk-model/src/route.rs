@@ -2,7 +2,7 @@
 
 use std::{
     fmt,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, Once},
 };
 
 use adk_core::{
@@ -39,6 +39,7 @@ pub(crate) struct Parts {
     /// The context that the server has revealed since it was surveyed.
     pub(crate) revealed_context: Mutex<Option<u64>>,
     pub(crate) conceded: Mutex<Concessions>,
+    pub(crate) warned_of_tools: Once,
 }
 
 impl Route {
@@ -89,6 +90,7 @@ impl Route {
             resolved,
             revealed_context,
             conceded,
+            warned_of_tools: Once::new(),
         }))
     }
 }

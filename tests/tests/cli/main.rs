@@ -12,10 +12,12 @@ mod files;
 mod forks;
 mod memory;
 mod models;
+mod openapi;
 mod retries;
 mod run;
 mod sessions;
 mod settings;
+mod skills;
 mod tools;
 
 use adk_tests::{

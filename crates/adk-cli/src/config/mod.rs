@@ -1,6 +1,7 @@
 //! The configuration file. `starter.toml` documents every key.
 
 pub(crate) mod file;
+pub(crate) mod openapi;
 pub(crate) mod text;
 
 use std::{
@@ -31,6 +32,8 @@ pub(crate) struct Config {
     pub(crate) memory: Memory,
     pub(crate) code: Code,
     pub(crate) mcp: BTreeMap<String, Mcp>,
+    pub(crate) openapi: BTreeMap<String, openapi::OpenApi>,
+    pub(crate) skills: Skills,
     pub(crate) tasks: BTreeMap<String, Task>,
     pub(crate) commands: Vec<Command>,
 }
@@ -183,6 +186,7 @@ pub(crate) struct Mcp {
     pub(crate) approve: Vec<String>,
     pub(crate) approve_effects: bool,
     pub(crate) trust_hints: bool,
+    pub(crate) deferred: bool,
     pub(crate) only: Option<Vec<String>>,
     pub(crate) except: Vec<String>,
     pub(crate) env: BTreeMap<String, String>,
@@ -191,6 +195,12 @@ pub(crate) struct Mcp {
     pub(crate) token_env: Option<String>,
     pub(crate) headers: BTreeMap<String, String>,
     pub(crate) timeout_ms: Option<NonZeroU64>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Skills {
+    pub(crate) paths: Vec<PathBuf>,
 }
 
 #[derive(Debug, Default, Deserialize)]

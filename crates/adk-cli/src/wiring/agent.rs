@@ -9,7 +9,10 @@ use adk_runner::{
 };
 use futures_util::future::try_join_all;
 
-use super::{Choice, Models, Setup, Store, tools::find};
+use super::{
+    Choice, Models, Setup, Store,
+    tools::{covers, find, find_all},
+};
 use crate::{
     config::{self, Executor, Mode},
     failure::Failure,
@@ -118,7 +121,15 @@ impl Setup {
             listed.push(tool.clone());
             toolsets.push(Arc::new(OneTool(tool)));
         }
-        if let Some(code) = self.code(&listed)? {
+        let apis = self.config.openapi.iter().map(|(name, config)| self.openapi(name, config));
+        for api in try_join_all(apis).await? {
+            listed.extend(api.list());
+            toolsets.push(Arc::new(api));
+        }
+        let (skills, mounts) = self.skills()?;
+        listed.extend(skills.list());
+        toolsets.push(Arc::new(skills));
+        if let Some(code) = self.code(&listed, mounts)? {
             listed.push(code.tool());
             toolsets.push(Arc::new(code));
         }
@@ -163,8 +174,9 @@ impl Supply {
     ) -> Result<AgentBuilder, Failure> {
         let mut granted = names.map(<[String]>::to_vec);
         for name in names.into_iter().flatten() {
-            let calls = &find(key, name, &self.listed)?.calls;
-            granted.get_or_insert_default().extend_from_slice(calls);
+            for tool in find_all(key, name, &self.listed)? {
+                granted.get_or_insert_default().extend_from_slice(&tool.calls);
+            }
         }
         for toolset in &self.toolsets {
             agent = agent.toolset(Grant { toolset: toolset.clone(), names: granted.clone() });
@@ -192,7 +204,9 @@ struct Grant {
 impl Toolset for Grant {
     async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
         let mut tools = self.toolset.tools().await?;
-        tools.retain(|tool| self.names.as_ref().is_none_or(|n| n.contains(&tool.spec().name)));
+        tools.retain(|tool| {
+            self.names.as_ref().is_none_or(|all| all.iter().any(|it| covers(it, tool.spec())))
+        });
         Ok(tools)
     }
 

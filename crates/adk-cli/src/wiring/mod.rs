@@ -6,6 +6,8 @@ mod context;
 #[cfg(feature = "embedded")]
 mod embedded;
 mod model;
+mod openapi;
+mod skills;
 mod store;
 mod tools;
 

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use adk_code::{CodeToolset, CodeToolsetBuilder, MontyExecutorBuilder, Worker};
-use adk_core::{Tool, ToolSpec};
+use adk_core::{Tool, ToolSpec, code::Mount};
 use adk_mcp::McpToolset;
 use adk_sandbox::{
     BubblewrapExecutor, BubblewrapExecutorBuilder, RemoteExecutor, python_environment,
@@ -48,6 +48,9 @@ impl Setup {
         if config.trust_hints {
             server = server.trust_hints();
         }
+        if config.deferred {
+            server = server.deferred();
+        }
         if let Some(only) = &config.only {
             server = server.only(only);
         }
@@ -60,10 +63,15 @@ impl Setup {
         Ok(server.build()?)
     }
 
-    /// Builds `execute_code`, if it is wanted. Its code may call some of the `others`.
-    pub(crate) fn code(&self, others: &[Arc<dyn Tool>]) -> Result<Option<CodeToolset>, Failure> {
+    /// Builds `execute_code`, if it is wanted. Its code may call some of the `others`, and
+    /// sees `mounts` beside the configured ones.
+    pub(crate) fn code(
+        &self,
+        others: &[Arc<dyn Tool>],
+        mounts: Vec<Mount>,
+    ) -> Result<Option<CodeToolset>, Failure> {
         let config = &self.config.code;
-        let Some(mut toolset) = self.executor()? else { return Ok(None) };
+        let Some(mut toolset) = self.executor(mounts)? else { return Ok(None) };
         if let Some(languages) = &config.languages {
             toolset = toolset.languages(languages.iter().map(String::as_str));
         }
@@ -73,12 +81,16 @@ impl Setup {
         if config.approve {
             toolset = toolset.needs_approval();
         }
-        let callable = config.tools.iter().map(|name| find("code.tools", name, others).cloned());
-        let callable: Vec<ToolSpec> = callable.collect::<Result<_, _>>()?;
+        let mut callable: Vec<ToolSpec> = Vec::new();
+        for name in &config.tools {
+            let named = find_all("code.tools", name, others)?;
+            callable.retain(|earlier| !covers(name, earlier));
+            callable.extend(named.into_iter().cloned());
+        }
         Ok(Some(toolset.tools(callable).build()?))
     }
 
-    fn executor(&self) -> Result<Option<CodeToolsetBuilder>, Failure> {
+    fn executor(&self, more: Vec<Mount>) -> Result<Option<CodeToolsetBuilder>, Failure> {
         self.refuse_idle_keys()?;
         let config = &self.config.code;
         let languages = config.languages.clone().unwrap_or_else(|| vec!["python".into()]);
@@ -88,6 +100,7 @@ impl Setup {
             mount.host = self.path(&mount.host);
             mount
         });
+        let mounts = mounts.chain(more);
         Ok(Some(match config.executor {
             Executor::None => return Ok(None),
             Executor::Monty => {
@@ -166,6 +179,22 @@ impl Setup {
             None => Ok(()),
         }
     }
+}
+
+/// Tells whether a name in a list stands for this tool. One that ends in `*` stands for all that
+/// begin with the rest.
+pub(super) fn covers(name: &str, tool: &ToolSpec) -> bool {
+    tool.name == name || name.strip_suffix('*').is_some_and(|start| tool.name.starts_with(start))
+}
+
+/// Finds the tools that a name in the list `key` stands for, which must be at least one.
+pub(super) fn find_all<'a>(
+    key: &str,
+    name: &str,
+    tools: &'a [Arc<dyn Tool>],
+) -> Result<Vec<&'a ToolSpec>, Failure> {
+    let all: Vec<_> = tools.iter().map(|tool| tool.spec()).filter(|it| covers(name, it)).collect();
+    if all.is_empty() { Ok(vec![find(key, name, tools)?]) } else { Ok(all) }
 }
 
 /// Finds the tool that the configuration's `key` names.

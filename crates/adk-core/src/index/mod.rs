@@ -10,6 +10,7 @@ mod hits;
 mod memory;
 mod passage;
 mod terms;
+mod tools;
 
 use async_trait::async_trait;
 
@@ -18,6 +19,7 @@ pub use self::{
     hits::search,
     passage::{MAX_PASSAGES, PASSAGE_BITS, Passage, is_searchable, passages},
     terms::has_keywords,
+    tools::ToolIndex,
 };
 use crate::{SessionKey, StoreError, store::SessionFilter};
 

@@ -72,12 +72,15 @@ impl<'a> Incoming<'a> {
 pub struct Step {
     request: ModelRequest,
     model: Arc<dyn Model>,
+    /// The tools that may be called although the request does not list them.
+    #[doc(hidden)]
+    pub deferred: Arc<Vec<Arc<ToolSpec>>>,
 }
 
 impl Step {
     /// Makes a step.
     pub fn new(request: ModelRequest, model: Arc<dyn Model>) -> Self {
-        Self { request, model }
+        Self { request, model, deferred: Arc::default() }
     }
 
     /// Returns the request as it stands.
@@ -102,9 +105,10 @@ impl Step {
     }
 
     /// Offers only the tools that `keep` accepts. The gate refuses this step's calls to the rest,
-    /// those from code included.
+    /// those from code included. It is asked about deferred tools too.
     pub fn retain_tools(&mut self, mut keep: impl FnMut(&ToolSpec) -> bool) {
         Arc::make_mut(&mut self.request.tools).retain(|spec| keep(spec));
+        Arc::make_mut(&mut self.deferred).retain(|spec| keep(spec));
     }
 
     /// Says whether the model must call a tool.

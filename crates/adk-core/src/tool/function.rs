@@ -95,6 +95,12 @@ impl<A: DeserializeOwned + JsonSchema> FnTool<A> {
         self
     }
 
+    /// Leaves the tool out of requests, for the model to find with `search_tools`.
+    pub fn deferred(mut self) -> Self {
+        self.spec.deferred = true;
+        self
+    }
+
     /// Grants tools that this one may call with [`ToolContext::call_tool`].
     pub fn calls(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.spec.calls = tools.into_iter().map(Into::into).collect();

@@ -28,6 +28,19 @@ pub trait Tool: Send + Sync {
     /// Returns the tool's name, its schema, and what the gate must know about it.
     fn spec(&self) -> &ToolSpec;
 
+    /// Returns the schema of a deferred tool whose spec has only an outline of it. The runner asks
+    /// when the tool is first found or called.
+    #[doc(hidden)]
+    fn whole_schema(&self) -> Option<Value> {
+        None
+    }
+
+    /// Returns a tool to take this one's place that can also call the agent's deferred tools.
+    #[doc(hidden)]
+    fn with_deferred(&self, _tools: &[Arc<ToolSpec>]) -> Option<Arc<dyn Tool>> {
+        None
+    }
+
     /// Runs the tool. The gate has checked `arguments` against the schema.
     ///
     /// The future is dropped at the call's deadline and on a hard stop.
@@ -47,6 +60,14 @@ pub trait Tool: Send + Sync {
 impl<T: Tool + ?Sized> Tool for Arc<T> {
     fn spec(&self) -> &ToolSpec {
         (**self).spec()
+    }
+
+    fn whole_schema(&self) -> Option<Value> {
+        (**self).whole_schema()
+    }
+
+    fn with_deferred(&self, tools: &[Arc<ToolSpec>]) -> Option<Arc<dyn Tool>> {
+        (**self).with_deferred(tools)
     }
 
     async fn call(&self, arguments: Value, context: ToolContext) -> Result<ToolOutput, ToolError> {

@@ -51,6 +51,9 @@ pub struct ToolSpec {
     pub polling: bool,
     /// The tools that this one may call through the gate.
     pub calls: Vec<String>,
+    /// Whether the tool is left out of requests, for the model to find with `search_tools`. A tool
+    /// that gives or needs a witness is always listed.
+    pub deferred: bool,
     memo: Memo,
 }
 
@@ -71,6 +74,7 @@ impl ToolSpec {
             read_back: false,
             polling: false,
             calls: Vec::new(),
+            deferred: false,
             memo: Memo::default(),
         }
     }

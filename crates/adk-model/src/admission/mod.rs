@@ -3,6 +3,7 @@
 mod counter;
 mod cut;
 mod survey;
+mod tools;
 
 use adk_core::{
     Model, ModelError, ModelRequest,
@@ -12,7 +13,7 @@ use adk_core::{
 use reqwest::header::HeaderMap;
 
 use self::survey::Survey;
-pub(crate) use self::{counter::has_images, cut::warn_if_cut};
+pub(crate) use self::{counter::has_images, cut::warn_if_cut, tools::warn_of_many_tools};
 use crate::{
     Route,
     wire::{Counter, Host},

@@ -1,17 +1,22 @@
 //! The tools that an agent is granted, each with its compiled schema.
 
 mod current;
+mod deferred;
 mod dialect;
 mod repair;
 mod schema;
 mod sources;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
 
 use adk_core::{Effect, Tool, ToolSpec, tool::wire_name};
+use serde_json::Value;
 
 use self::schema::Schema;
-pub(crate) use self::{current::Current, sources::ToolSources};
+pub(crate) use self::{current::Current, deferred::COMPANIONS, sources::ToolSources};
 
 /// The name of the call that finishes a Task.
 pub(crate) const COMPLETE: &str = "task.complete";
@@ -21,6 +26,8 @@ pub(crate) struct Entry {
     pub(crate) spec: Arc<ToolSpec>,
     pub(crate) schema: Schema,
     pub(crate) action: Action,
+    /// A deferred tool's entry with its whole schema, once that was needed.
+    whole: OnceLock<Option<Arc<Self>>>,
 }
 
 /// What dispatching a call does.
@@ -42,13 +49,13 @@ impl Entry {
     }
 
     /// Makes the entry of a toolset's tool, whose schema is repaired as far as its meaning is plain.
-    fn listed(tool: &Arc<dyn Tool>) -> Result<Self, String> {
+    fn listed(tool: &Arc<dyn Tool>, schema: &Value) -> Result<Self, String> {
         let with = |schema| {
             let mut spec = tool.spec().clone();
             spec.schema = schema;
             Self::declared(spec, tool.clone())
         };
-        let modern = || dialect::modernise(&tool.spec().schema);
+        let modern = || dialect::modernise(schema);
         with(modern()).or_else(|_| with(dialect::loosen(&modern())))
     }
 
@@ -59,7 +66,7 @@ impl Entry {
         Self::new(spec, Action::Tool(tool))
     }
 
-    pub(crate) fn new(spec: ToolSpec, action: Action) -> Result<Self, String> {
+    pub(crate) fn new(mut spec: ToolSpec, action: Action) -> Result<Self, String> {
         let fault = |what: &str| format!("the tool {:?} {what}", spec.name);
         if !(1..=64).contains(&spec.name.len()) || spec.name.contains(char::is_control) {
             return Err(fault("needs a name of 1 to 64 bytes without control characters"));
@@ -71,7 +78,9 @@ impl Entry {
             return Err(fault("observes its target, so it must be read-only"));
         }
         let schema = Schema::compile(&spec.schema).map_err(|why| fault(&why))?;
-        Ok(Self { spec: Arc::new(spec), schema, action })
+        // A witness counts only for its own caller, and each `call_tool` would be another.
+        spec.deferred &= !spec.observes && !spec.needs_witness;
+        Ok(Self { spec: Arc::new(spec), schema, action, whole: OnceLock::new() })
     }
 }
 
@@ -81,6 +90,8 @@ pub(crate) struct Catalog {
     pub(crate) specs: Arc<Vec<Arc<ToolSpec>>>,
     /// The same, and the tool that reads the history, if the agent has it.
     pub(crate) specs_with_history: Option<Arc<Vec<Arc<ToolSpec>>>>,
+    /// The tools that no request lists.
+    pub(crate) deferred: Arc<Vec<Arc<ToolSpec>>>,
     /// What the toolsets tell the model, after the agent's own instruction.
     pub(crate) instructions: String,
     by_wire_name: HashMap<String, Arc<Entry>>,
@@ -89,8 +100,8 @@ pub(crate) struct Catalog {
 impl Catalog {
     fn new(entries: impl Iterator<Item = Arc<Entry>>) -> Result<Self, String> {
         let (mut specs, mut by_wire_name) = (Vec::new(), HashMap::new());
-        let mut history = None;
-        for entry in entries {
+        let (mut deferred, mut history) = (Vec::new(), None);
+        for entry in deferred::with_companions(entries.collect())? {
             if let Action::ReadHistory { even_alone } = entry.action {
                 history = Some((entry, even_alone));
                 continue;
@@ -102,7 +113,7 @@ impl Catalog {
                     "the tools {one:?} and {other:?} have the same name for a model; rename one"
                 ));
             }
-            specs.push(spec);
+            if spec.deferred { &mut deferred } else { &mut specs }.push(spec);
         }
         // The model of an agent without tools may be one that cannot call any.
         let mut specs_with_history = None;
@@ -114,11 +125,16 @@ impl Catalog {
                 Some(Arc::new([&specs[..], std::slice::from_ref(&entry.spec)].concat()));
             by_wire_name.insert(entry.spec.name.clone(), entry);
         }
-        Ok(Self { specs: Arc::new(specs), specs_with_history, by_wire_name, ..Self::default() })
+        let (specs, deferred) = (Arc::new(specs), Arc::new(deferred));
+        Ok(Self { specs, deferred, specs_with_history, by_wire_name, ..Self::default() })
     }
 
     /// Finds a tool by its own name or by the name that a model knows.
     pub(crate) fn get(&self, name: &str) -> Option<&Arc<Entry>> {
+        self.find(name).map(Entry::whole)
+    }
+
+    fn find(&self, name: &str) -> Option<&Arc<Entry>> {
         let entry = self.by_wire_name.get(&*wire_name(name))?;
         (entry.spec.name == name || self.by_wire_name.contains_key(name)).then_some(entry)
     }
@@ -129,8 +145,8 @@ impl Catalog {
     }
 
     fn check_grants(&self) -> Result<(), String> {
-        for spec in self.specs.iter() {
-            let unusable = |name: &&String| self.get(name).is_none() || *name == COMPLETE;
+        for spec in self.specs.iter().chain(&*self.deferred) {
+            let unusable = |name: &&String| self.find(name).is_none() || *name == COMPLETE;
             if let Some(name) = spec.calls.iter().find(unusable) {
                 let tool = &spec.name;
                 return Err(format!("{tool:?} may call {name:?}, but the agent has no such tool"));

@@ -64,7 +64,8 @@ impl ToolSources {
 
 fn compile(tool: Arc<dyn Tool>, known: &[Listed]) -> Listed {
     known.iter().find(|(old, _)| Arc::ptr_eq(old, &tool)).cloned().unwrap_or_else(|| {
-        let entry = Entry::listed(&tool).inspect_err(|why| tracing::warn!("skipped: {why}"));
+        let entry = Entry::listed(&tool, &tool.spec().schema)
+            .inspect_err(|why| tracing::warn!("skipped: {why}"));
         (tool, entry.ok().map(Arc::new))
     })
 }

@@ -70,7 +70,8 @@ impl Session {
         let request =
             project(&agent.prompt, &catalog, &view.thread(None).transcript, self.priority);
         let (request, StepDecision::Continue) =
-            consult(&plugins, &run, request, &agent.prompt.model).await
+            consult(&plugins, &run, request, &mut catalog.deferred.clone(), &agent.prompt.model)
+                .await
         else {
             return Ok(Provisional(Mutex::new(None)));
         };

@@ -96,14 +96,17 @@ impl Stepper<'_> {
         }
         let mut request =
             self.branch.transcript(|t| project(self.prompt, self.catalog, t, self.priority));
-        let all_tools = request.tools.len();
+        let mut deferred = self.catalog.deferred.clone();
+        let all_tools = request.tools.len() + deferred.len();
         let mut decision = StepDecision::Continue;
         if let Some(run) = run {
             (request, decision) =
-                consult(self.hooks.plugins, run, request, &self.prompt.model).await;
+                consult(self.hooks.plugins, run, request, &mut deferred, &self.prompt.model).await;
         }
-        let offered = (request.tools.len() < all_tools || self.catalog.has_changed())
-            .then(|| request.tools.iter().map(|spec| spec.name.clone()).collect());
+        let callable = request.tools.iter().chain(&*deferred);
+        let offered = (request.tools.len() + deferred.len() < all_tools
+            || self.catalog.has_changed())
+        .then(|| callable.map(|spec| spec.name.clone()).collect());
         if self.branch.progress(|turn| turn.steps > 0 && turn.offered != offered) {
             request.stale_messages = request.messages.len();
         }
@@ -246,7 +249,7 @@ impl Stepper<'_> {
                 if let Some(entry) = self.catalog.get(&call.name) {
                     call.name.clone_from(&entry.spec.name);
                     if self.prompt.repairs_arguments
-                        && let Some(repaired) = entry.schema.repair(&call.arguments)
+                        && let Some(repaired) = self.catalog.repair(entry, &call.arguments)
                     {
                         let written = std::mem::replace(&mut call.arguments, repaired);
                         reply.repairs.push(Repair::new(&call.id, written));

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use adk_core::{
-    Model, ModelRequest, Plugin,
+    Model, ModelRequest, Plugin, ToolSpec,
     model::Priority,
     plugin::{RunContext, Step, StepDecision},
 };
@@ -59,19 +59,23 @@ pub(crate) fn project(
     request
 }
 
-/// Lets each plugin shape the step, until one decides it.
+/// Lets each plugin shape the step, until one decides it. They may withhold `deferred` tools too.
 pub(crate) async fn consult(
     plugins: &[Arc<dyn Plugin>],
     run: &RunContext,
     request: ModelRequest,
+    deferred: &mut Arc<Vec<Arc<ToolSpec>>>,
     model: &Arc<dyn Model>,
 ) -> (ModelRequest, StepDecision) {
     let mut step = Step::new(request, model.clone());
+    step.deferred = deferred.clone();
+    let mut decision = StepDecision::Continue;
     for plugin in plugins {
-        match plugin.before_model(run, &mut step).await {
-            StepDecision::Continue => {}
-            decision => return (step.into_request(), decision),
+        decision = plugin.before_model(run, &mut step).await;
+        if !matches!(decision, StepDecision::Continue) {
+            break;
         }
     }
-    (step.into_request(), StepDecision::Continue)
+    *deferred = step.deferred.clone();
+    (step.into_request(), decision)
 }

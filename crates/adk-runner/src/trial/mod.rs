@@ -73,13 +73,16 @@ impl Suite {
         agent: &Agent,
         mut progress: impl FnMut(&Trial),
     ) -> Result<Vec<Trial>, RunError> {
-        self.check(&tools_of(agent).await.map_err(RunError::Tools)?).map_err(RunError::Input)?;
+        let (tools, defers) = tools_of(agent).await.map_err(RunError::Tools)?;
+        self.check(&tools).map_err(RunError::Input)?;
+        let mut live = self.live.clone();
+        live.extend(crate::catalog::COMPANIONS.into_iter().filter(|_| defers).map(String::from));
         let named = self.instructions.iter().map(Some);
         let mut trials = Vec::new();
         for instruction in named.chain(self.instructions.is_empty().then_some(None)) {
             for case in &self.cases {
                 for repetition in 1..=self.repetitions {
-                    let mut trial = self.trial(agent, instruction, case).await;
+                    let mut trial = self.trial(agent, instruction, case, &live).await;
                     trial.repetition = repetition;
                     progress(&trial);
                     trials.push(trial);
@@ -94,6 +97,7 @@ impl Suite {
         agent: &Agent,
         instruction: Option<(&String, &String)>,
         case: &Case,
+        live: &[String],
     ) -> Trial {
         let mut definition = (*agent.0).clone();
         definition.store = Some(Arc::new(MemoryStore::new()));
@@ -101,7 +105,7 @@ impl Suite {
         if let Some((_, text)) = instruction {
             definition.prompt.request.instruction = text.as_str().into();
         }
-        let fixtures = Arc::new(Fixtures::new(case.fixtures.clone(), self.live.clone()));
+        let fixtures = Arc::new(Fixtures::new(case.fixtures.clone(), live.to_vec()));
         let mut session = Agent(Arc::new(definition)).session("trial");
         let frozen = fixtures.clone();
         session.stand_in = Some(Arc::new(move |tool| frozen.freeze(tool)));
@@ -147,13 +151,15 @@ impl Suite {
     }
 }
 
-/// Lists the tools of an agent and of all that it delegates to.
-async fn tools_of(agent: &Agent) -> Result<Vec<(String, Effect)>, String> {
-    let (mut agents, mut tools) = (vec![agent.0.clone()], Vec::new());
+/// Lists the tools of an agent and of all that it delegates to, and tells whether any is deferred.
+async fn tools_of(agent: &Agent) -> Result<(Vec<(String, Effect)>, bool), String> {
+    let (mut agents, mut tools, mut defers) = (vec![agent.0.clone()], Vec::new(), false);
     while let Some(agent) = agents.pop() {
         let catalog = agent.tools.catalog().await?;
-        tools.extend(catalog.specs.iter().map(|spec| (spec.name.clone(), spec.effect)));
+        let specs = catalog.specs.iter().chain(&*catalog.deferred);
+        tools.extend(specs.map(|spec| (spec.name.clone(), spec.effect)));
+        defers |= !catalog.deferred.is_empty();
         agents.extend(agent.specialists.iter().cloned());
     }
-    Ok(tools)
+    Ok((tools, defers))
 }

@@ -8,6 +8,7 @@ mod cancellation;
 mod commands;
 mod completion;
 mod context;
+mod deferred;
 mod delegation;
 mod detached;
 mod dialects;

@@ -1,0 +1,156 @@
+use adk_core::{ToolSpec, tool::wire_name};
+use adk_runner::trial::Suite;
+
+use crate::fixture::*;
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+#[allow(dead_code, reason = "only its schema is used")]
+struct Invoice {
+    /// In cents.
+    amount: u8,
+    lines: Option<Vec<To>>,
+}
+
+fn described(name: &str, description: &str) -> FnTool<Invoice> {
+    FnTool::new(name, description, |invoice: Invoice, _| async move { Ok(invoice.amount) })
+        .deferred()
+}
+
+fn through(name: &str, arguments: Value) -> Value {
+    json!({"name": name, "arguments": arguments})
+}
+
+async fn search(arguments: Value) -> String {
+    let model = ScriptedModel::new().call("search_tools", arguments).say("Found.");
+    let agent = Agent::builder(model.clone())
+        .tool(described("billing_createInvoice", "Bills a customer.\nIt is sent at once."))
+        .tool(described("billing_listHTTPHooks", "Shows where invoices are reported."))
+        .tool(described("weather", "Tells the forecast. 查询天气"));
+    turn(agent, "Go").await;
+    results(&model).remove(0)
+}
+
+#[tokio::test]
+async fn a_search_returns_signatures_best_first() {
+    let found = search(json!({"query": "creating an invoice", "limit": 1})).await;
+    assert_eq!(
+        found,
+        "async def billing_createInvoice(amount: int, lines: list[dict] | None = ...)  # Bills a \
+         customer.\n  It is sent at once.\n  amount: int, required. In cents.\n  \
+         lines[].to: str, required\n\n1 of 2 matches. Run one with call_tool. Search for its name \
+         to see its whole schema."
+    );
+    for (query, start) in [
+        ("hook", "async def billing_listHTTPHooks("),
+        ("明天的天气", "async def weather("),
+        ("submarine", "No tool matches. Try other words. Among the 3 tools are: billing_create"),
+    ] {
+        let found = search(json!({"query": query})).await;
+        assert!(found.starts_with(start), "{found}");
+    }
+    assert_has(&search(json!({"query": "billing_createInvoice"})).await, r#""maximum":255"#);
+}
+
+#[tokio::test]
+async fn a_found_tool_is_called_either_way_and_the_list_never_changes() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("search_tools", json!({"query": "send"}));
+    let model =
+        model.call("send", to("a")).call("call_tool", through("send", to("b"))).say("Done.");
+
+    turn(world.agent(&model).tool(world.send().deferred()).tool(echo(1)), "Go").await;
+
+    assert_eq!(world.effects.all(), ["a", "b"]);
+    assert_eq!(results(&model)[1..], [r#"{"sent":"a"}"#, r#"{"sent":"b"}"#]);
+    for request in model.requests() {
+        let names: Vec<_> = request.tools.iter().map(|tool| wire_name(&tool.name)).collect();
+        assert_eq!(names, ["echo", "search_tools", "call_tool"]);
+        assert_eq!(request.tools, model.requests()[0].tools);
+    }
+}
+
+#[tokio::test]
+async fn the_gate_judges_the_tool_itself_and_not_the_way_to_it() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("call_tool", through("send", json!({})));
+    let model = model.call("call_tool", through("mail_send", to("a")));
+    let model = model.call("call_tool", through("send", to("a"))).say("Done.");
+    let agent = || world.agent(&model).tool(world.send().deferred().needs_approval());
+
+    assert_eq!(turn(agent(), "Go").await.status, Status::Waiting);
+    assert!(world.effects.all().is_empty());
+    assert_eq!(resume(agent(), Resume::new().approve_all()).await.status, Status::Completed);
+
+    assert_eq!(world.effects.all(), ["a"]);
+    assert_has(&results(&model)[0], "is a required property");
+    assert_has(&results(&model)[1], "no tool `mail_send`. The nearest are [send]");
+}
+
+#[tokio::test]
+async fn a_call_that_a_crash_cut_off_is_uncertain_and_is_not_repeated() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("call_tool", through("send", to("slow"))).say("Done.");
+    let agent = || world.agent(&model).tool(world.send().deferred());
+
+    world.crash(agent(), "Go");
+
+    assert_eq!(resume(agent(), Resume::new()).await.status, Status::Uncertain);
+    assert_eq!(world.effects.all(), ["slow"]);
+    assert_has(&results(&model)[0], "may or may not");
+}
+
+#[tokio::test]
+async fn slips_in_the_inner_arguments_are_repaired_too() {
+    for arguments in [json!({"amount": "5"}), json!(r#"{"amount": "5"}"#)] {
+        let model = ScriptedModel::new().call("call_tool", through("bill", arguments)).say("Done.");
+        let agent = Agent::builder(model.clone()).tool(described("bill", ""));
+        turn(agent.repair_arguments(true), "Go").await;
+        assert_eq!(results(&model), ["5"]);
+    }
+}
+
+struct Without(&'static str);
+
+#[async_trait]
+impl Plugin for Without {
+    async fn before_model(&self, _: &RunContext, step: &mut Step) -> StepDecision {
+        step.retain_tools(|tool: &ToolSpec| tool.name != self.0);
+        StepDecision::Continue
+    }
+}
+
+#[tokio::test]
+async fn a_plugin_withholds_a_deferred_tool_as_it_does_any_other() {
+    for (hidden, effects) in [("send", 0), ("echo", 2)] {
+        let world = World::new();
+        let model = ScriptedModel::new().call("send", to("a"));
+        let model = model.call("call_tool", through("send", to("b"))).say("Done.");
+        let agent = world.agent(&model).tool(world.send().deferred()).tool(echo(1));
+        turn(agent.plugin(Without(hidden)), "Go").await;
+        assert_eq!(world.effects.all().len(), effects);
+    }
+}
+
+#[tokio::test]
+async fn a_tool_that_takes_part_in_witnessing_is_always_listed() {
+    let (world, model) = (World::new(), agreeable());
+    turn(world.agent(&model).tool(world.send().target("to").needs_witness().deferred()), "Go")
+        .await;
+    assert_eq!(model.requests()[0].tools.iter().map(|it| &it.name).collect::<Vec<_>>(), ["send"]);
+}
+
+#[tokio::test]
+async fn a_trial_searches_for_real_and_freezes_what_it_finds() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("search_tools", json!({"query": "send"}));
+    let model = model.call("call_tool", through("send", to("a"))).say("Done.");
+    let agent = world.agent(&model).tool(world.send().deferred()).build().unwrap();
+    let fixture = json!({"tool": "send", "result": "frozen"});
+    let case = json!({"name": "c", "prompt": "Go", "requires": ["send"], "fixture": [fixture]});
+    let suite: Suite = serde_json::from_value(json!({"case": [case]})).unwrap();
+
+    let trials = suite.run(&agent, |_| {}).await.unwrap();
+
+    assert!(trials[0].passed() && world.effects.all().is_empty(), "{trials:?}");
+    assert_eq!(results(&model)[1], "frozen");
+}
