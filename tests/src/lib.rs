@@ -1,5 +1,6 @@
 //! End-to-end tests, and the scripted server that they share.
 
+mod browser;
 pub mod home;
 mod manual;
 pub mod routes;

@@ -26,6 +26,7 @@ pages! {
     Files "docs/files.md"
     ManyTools "docs/many-tools.md"
     Mcp "docs/mcp.md"
+    McpConfig "docs/mcp-config.md"
     Memory "docs/memory.md"
     Models "docs/models.md"
     OpenApi "docs/openapi.md"

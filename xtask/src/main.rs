@@ -12,6 +12,7 @@ mod fuzz;
 mod inspector;
 mod install;
 mod layers;
+mod mcp_conformance;
 mod postgres;
 mod programs;
 mod python;
@@ -55,6 +56,8 @@ enum Task {
         /// The folder of outside data, absolute or from the workspace's root
         data: std::path::PathBuf,
     },
+    /// Run the official MCP client conformance suite against `adk`
+    McpConformance,
     /// Run 200 sessions on two replicas, while one is killed and PostgreSQL is restarted
     Replicas,
     /// Play the runner's simulation many times, with random faults
@@ -110,6 +113,7 @@ fn main() -> Result<()> {
         Task::Crash { rounds } => ci::crash(rounds),
         Task::Exchanges { data } => cargo::run(server::check("exchanges")?.arg(data)),
         Task::Files => cargo::run(&mut server::check("files")?),
+        Task::McpConformance => mcp_conformance::run(),
         Task::Replicas => server::replicas(),
         Task::Soak { plays, first } => ci::soak(first, plays),
         Task::Streams => cargo::run(&mut server::check("streams")?),

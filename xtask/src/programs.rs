@@ -10,10 +10,11 @@ const MCP_SERVERS: [&str; 2] = [
     "@modelcontextprotocol/server-filesystem@2026.8.31",
     "@modelcontextprotocol/server-everything@2026.8.31",
 ];
+const MCP_GIT_SERVER: &str = "mcp-server-git==2026.10.19";
 
 /// Installs whatever is missing, and returns the environment that the tests need.
-pub(crate) fn install() -> Result<[(&'static str, PathBuf); 6]> {
-    require(&[("chromium", "chromium"), ("chromedriver", "chromium-driver")])?;
+pub(crate) fn install() -> Result<[(&'static str, PathBuf); 7]> {
+    require(&[("chromium", "chromium"), ("chromedriver", "chromium-driver"), ("git", "git")])?;
     if cfg!(target_os = "linux") {
         // The sandbox's tests also run as another user, who has only the system's programs.
         require(&[
@@ -30,6 +31,7 @@ pub(crate) fn install() -> Result<[(&'static str, PathBuf); 6]> {
     Ok([
         ("ADK_TEST_MCP_FILESYSTEM", servers.join("mcp-server-filesystem")),
         ("ADK_TEST_MCP_EVERYTHING", servers.join("mcp-server-everything")),
+        ("ADK_TEST_MCP_GIT", pip(&[MCP_GIT_SERVER])?.join("mcp-server-git")),
         ("ADK_TEST_GOOGLE_ADK_PYTHON", google_adk()?),
         ("ADK_TEST_ANALYSIS_PYTHON", crate::python::for_analysis()?),
         ("ADK_TEST_FASTAPI_PYTHON", crate::python::for_fastapi()?),

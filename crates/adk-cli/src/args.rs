@@ -17,6 +17,7 @@ Examples:
   adk chat --base-url http://127.0.0.1:8080/v1
   adk run --session notes - < question.txt
   adk run --file sales.csv --out . \"Total the revenue by month, as totals.csv\"
+  adk chat --mcp-config .vscode/mcp.json
   adk resume --session notes --approve all
   adk sessions show notes
 
@@ -40,6 +41,12 @@ pub(crate) struct Shared {
     /// The configuration file [default: adk/config.toml in your configuration folder]
     #[arg(long, global = true, env = "ADK_CONFIG", value_name = "FILE")]
     pub(crate) config: Option<PathBuf>,
+    /// MCP servers, from the JSON of Claude Desktop, Cursor or VS Code; give it once for each file
+    #[arg(long, global = true, env = "ADK_MCP_CONFIG", value_name = "FILE")]
+    pub(crate) mcp_config: Vec<PathBuf>,
+    /// A file, such as AGENTS.md, whose text is added to the agent's instruction
+    #[arg(long, global = true, env = "ADK_INSTRUCTION_FILE", value_name = "FILE")]
+    pub(crate) instruction_file: Option<PathBuf>,
     /// The model server, which for chat completions ends in /v1
     #[arg(long, global = true, env = "ADK_BASE_URL", hide_env_values = true, value_name = "URL")]
     pub(crate) base_url: Option<String>,
@@ -105,6 +112,9 @@ pub(crate) enum Command {
     #[command(after_help = "Examples:\n  adk serve\n  \
                             adk serve --listen 0.0.0.0:8000 --token-file tokens.txt")]
     Serve(Serve),
+    /// Log in to an MCP server, or out
+    #[command(subcommand)]
+    Mcp(crate::mcp::Mcp),
     /// Check the configuration, the model, the store and the tools
     Doctor,
     /// Write a commented configuration file

@@ -10,6 +10,7 @@ mod files;
 mod follow;
 mod fork;
 mod logging;
+mod mcp;
 mod search;
 mod serve;
 mod sessions;
@@ -65,6 +66,7 @@ async fn execute(Cli { shared, command }: Cli) -> Result<Exit, Failure> {
         Command::Sessions(command) => sessions::execute(&setup()?, command).await,
         Command::Eval(eval) => eval::eval(&setup()?, eval).await,
         Command::Serve(flags) => serve::serve(&setup()?, flags).await,
+        Command::Mcp(command) => mcp::execute(&setup()?, command).await,
         Command::Doctor => Ok(doctor::examine(&shared).await),
         Command::Init { file } => config::write_starter(file.or(shared.config)),
         Command::Completions { shell } => {

@@ -146,6 +146,10 @@ fn resume_command(setup: &Setup, key: &SessionKey) -> String {
     let given = [
         ("session", Some(key.id.clone())),
         ("config", flags.config.as_ref().map(|path| path.display().to_string())),
+        (
+            "instruction-file",
+            flags.instruction_file.as_ref().map(|path| path.display().to_string()),
+        ),
         ("db", flags.db.clone()),
         ("out", flags.out.as_ref().map(|path| path.display().to_string())),
         ("app", flags.app.clone()),
@@ -154,7 +158,9 @@ fn resume_command(setup: &Setup, key: &SessionKey) -> String {
         ("base-url", flags.base_url.clone()),
         ("model", flags.model.clone()),
     ];
-    let words = given.into_iter().filter_map(|(flag, value)| {
+    let servers =
+        flags.mcp_config.iter().map(|path| ("mcp-config", Some(path.display().to_string())));
+    let words = given.into_iter().chain(servers).filter_map(|(flag, value)| {
         let value = value?;
         let plain = |c: char| c.is_alphanumeric() || "/._:-".contains(c);
         Some(match value {

@@ -33,6 +33,8 @@ pub struct McpToolsetBuilder {
     cwd: Option<PathBuf>,
     token: Option<String>,
     headers: Vec<(String, String)>,
+    #[cfg(feature = "oauth")]
+    oauth: Option<crate::OAuth>,
     timeout: Duration,
     connect_timeout: Duration,
 }
@@ -48,6 +50,8 @@ impl McpToolsetBuilder {
             cwd: None,
             token: None,
             headers: Vec::new(),
+            #[cfg(feature = "oauth")]
+            oauth: None,
             timeout: Duration::from_secs(120),
             connect_timeout: Duration::from_secs(60),
         }
@@ -77,6 +81,19 @@ impl McpToolsetBuilder {
         self
     }
 
+    /// Exempts these tools from [`effects_need_approval`](Self::effects_need_approval).
+    pub fn auto_approve(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.rules.auto_approve.extend(tools.into_iter().map(Into::into));
+        self
+    }
+
+    /// Lets the other lists name these tools even if the server does not offer them.
+    #[doc(hidden)]
+    pub fn may_lack(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.rules.may_lack.extend(tools.into_iter().map(Into::into));
+        self
+    }
+
     /// Offers these tools and no others.
     pub fn only(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.rules.only.get_or_insert_default().extend(tools.into_iter().map(Into::into));
@@ -98,6 +115,12 @@ impl McpToolsetBuilder {
     /// Believes the server's `readOnlyHint` and `idempotentHint` for tools not declared here.
     pub fn trust_hints(mut self) -> Self {
         self.rules.trust_hints = true;
+        self
+    }
+
+    /// Lets runs go on, with a warning, while the server cannot be started or reached.
+    pub fn optional(mut self) -> Self {
+        self.rules.optional = true;
         self
     }
 
@@ -131,6 +154,13 @@ impl McpToolsetBuilder {
         self
     }
 
+    /// Sends the token of a [login](McpToolset::login) once there is one, and renews it.
+    #[cfg(feature = "oauth")]
+    pub fn oauth(mut self, oauth: crate::OAuth) -> Self {
+        self.oauth = Some(oauth);
+        self
+    }
+
     /// Sets the deadline of one call. The default is 120 seconds.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = timeout;
@@ -145,10 +175,14 @@ impl McpToolsetBuilder {
 
     /// Checks the settings. The server is not started or contacted until its tools are listed.
     pub fn build(self) -> Result<McpToolset, McpError> {
-        let mut secrets = Secrets::default();
-        let route = self.check().and_then(|()| self.route(&mut secrets));
+        let secrets = Secrets::default();
+        let route = self.check().and_then(|()| self.route(&secrets));
         let route = route.map_err(|problem| McpError::configuration(&self.name, problem))?;
         let server = Server::new(self.name, route, secrets, self.timeout, self.connect_timeout);
+        #[cfg(feature = "oauth")]
+        if let Some(oauth) = self.oauth {
+            return oauth.toolset(server, self.rules);
+        }
         Ok(McpToolset::new(server, self.rules))
     }
 
@@ -166,7 +200,7 @@ impl McpToolsetBuilder {
         }
     }
 
-    fn route(&self, secrets: &mut Secrets) -> Result<Route, String> {
+    fn route(&self, secrets: &Secrets) -> Result<Route, String> {
         match &self.target {
             Target::Command(_) if self.token.is_some() || !self.headers.is_empty() => {
                 Err("a bearer token or a header needs a URL, and this server is a command".into())

@@ -1,109 +1,140 @@
 //! One live session with a server.
 
 use std::{
-    sync::atomic::{AtomicBool, Ordering::SeqCst},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::SeqCst},
+    },
     time::Duration,
 };
 
 use rmcp::{
-    ClientHandler, RoleClient, ServiceError,
-    model::{
-        CallToolRequestParams, CallToolResponse, ClientConfig, ClientRequest, ErrorCode,
-        Implementation, ListToolsRequest, PaginatedRequestParams, PingRequest, ProtocolVersion,
-    },
+    RoleClient, ServiceError,
+    model::{ClientRequest, CustomRequest, ErrorCode, ProtocolVersion, ServerCapabilities},
     service::{
-        ClientInitializeError, ClientLifecycleMode, NotificationContext, RunningService,
-        serve_client_with_lifecycle as serve,
+        ClientInitializeError, ClientLifecycleMode, PeerRequestOptions, RequestHandle,
+        RunningService, serve_client_with_lifecycle as serve,
     },
     transport::async_rw::AsyncRwTransport,
 };
 use serde_json::Value;
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::{
+    io::{AsyncRead, AsyncWrite},
+    time::{Instant, timeout, timeout_at},
+};
 
 use crate::{
     child::Process,
-    reserved_key::disguise,
+    inbox::{Client, Inbox},
     server::{Route, Server},
+    wire::{self, Fault},
 };
 
-pub(crate) const LARGEST_MESSAGE: usize = 16 * 1024 * 1024;
-const LARGEST_LISTING: usize = 32 * 1024 * 1024;
-const MOST_PAGES: usize = 10_000;
-
-/// The client's side of the protocol. It offers the server no roots, sampling or elicitation.
-struct Client {
-    tools_changed: AtomicBool,
-}
-
-impl ClientHandler for Client {
-    async fn on_tool_list_changed(&self, _: NotificationContext<RoleClient>) {
-        self.tools_changed.store(true, SeqCst);
-    }
-
-    fn get_info(&self) -> ClientConfig {
-        ClientConfig::new(Default::default(), Implementation::new("adk", env!("CARGO_PKG_VERSION")))
-            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
-    }
-}
+/// How long a child gets to say that a call has changed its tools.
+const AFTER_A_CALL: Duration = Duration::from_millis(500);
 
 pub(crate) struct Connection {
     service: RunningService<RoleClient, Client>,
+    pub(crate) inbox: Arc<Inbox>,
     process: Option<Process>,
     /// Whether a request was given up without an answer, so that the server may be stuck.
     doubted: AtomicBool,
+    /// Whether a call has ended whose changes to the tools may not have been announced yet.
+    unsettled: AtomicBool,
 }
 
-/// Why a handshake failed.
-enum Failure {
-    /// The server speaks MCP, but not in this way.
-    Refused(String),
-    Other(String),
+/// The ways to begin a session.
+#[derive(Clone, Copy, PartialEq)]
+enum Greeting {
+    /// The handshake that nearly every server knows.
+    Initialize,
+    /// What replaces it in the protocol's revision of 2026-07-28.
+    Discover,
+    /// The handshake, over the older HTTP transport.
+    OlderTransport,
+}
+
+/// Why a handshake failed, and what may work instead.
+struct Failure {
+    problem: String,
+    alternatives: &'static [Greeting],
+}
+
+impl From<String> for Failure {
+    fn from(problem: String) -> Self {
+        Self { problem, alternatives: &[] }
+    }
 }
 
 impl Connection {
-    /// Connects with the `initialize` handshake, which nearly every server knows, and then with
-    /// discovery, which replaces it in the protocol's revision of 2026-07-28.
     pub(crate) async fn open(server: &Server, deadline: Instant) -> Result<Self, String> {
-        match Self::shake_hands(server, ClientLifecycleMode::Initialize, deadline).await {
-            Ok(connection) => Ok(connection),
-            Err(Failure::Other(problem)) => Err(problem),
-            Err(Failure::Refused(problem)) => {
-                let preferred_versions = vec![ProtocolVersion::LATEST];
-                let mode = ClientLifecycleMode::Discover { preferred_versions };
-                Self::shake_hands(server, mode, deadline).await.map_err(|_| problem)
+        let first = match Self::greet(server, Greeting::Initialize, deadline).await {
+            Ok(connection) => return Ok(connection),
+            Err(failure) => failure,
+        };
+        for greeting in first.alternatives {
+            if let Ok(connection) = Self::greet(server, *greeting, deadline).await {
+                return Ok(connection);
             }
         }
+        Err(match &server.route {
+            Route::Http(endpoint) => format!("cannot use {}: {}", endpoint.origin(), first.problem),
+            Route::Stdio(_) => first.problem,
+        })
     }
 
-    async fn shake_hands(
+    async fn greet(
         server: &Server,
-        mode: ClientLifecycleMode,
+        greeting: Greeting,
         deadline: Instant,
     ) -> Result<Self, Failure> {
         let secrets = &server.secrets;
-        let client = Client { tools_changed: true.into() };
+        let inbox = Arc::new(Inbox::new(Arc::clone(&server.revision)));
+        let client = Client(Arc::clone(&inbox));
+        let mode = match greeting {
+            Greeting::Discover => {
+                ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] }
+            }
+            _ => ClientLifecycleMode::Initialize,
+        };
         let (process, result) = match &server.route {
             Route::Stdio(program) => {
-                let (process, (output, input)) =
-                    program.start(&server.name, secrets).map_err(Failure::Other)?;
-                let pipes = AsyncRwTransport::new(disguise(output, LARGEST_MESSAGE), input);
-                let pipes = pipes.with_max_line_length(LARGEST_MESSAGE);
+                let (process, (output, input)) = program.start(&server.name, secrets)?;
+                let pipes = pipes(wire::read_lines(output, Arc::clone(&inbox)), input);
                 (Some(process), timeout_at(deadline, serve(client, pipes, mode)).await)
             }
+            Route::Http(endpoint) if greeting == Greeting::OlderTransport => {
+                let stream = timeout_at(deadline, endpoint.older(Arc::clone(&inbox))).await;
+                let (output, input) = tokio::io::split(stream.ok().flatten().ok_or(String::new())?);
+                (None, timeout_at(deadline, serve(client, pipes(output, input), mode)).await)
+            }
             Route::Http(endpoint) => {
-                let http = endpoint.transport().map_err(|e| Failure::Other(secrets.cause(&*e)))?;
+                let http = endpoint.streamable(Arc::clone(&inbox)).map_err(|e| secrets.line(&e))?;
                 (None, timeout_at(deadline, serve(client, http, mode)).await)
             }
         };
 
         let problem = match result {
-            Ok(Ok(service)) => return Ok(Self { service, process, doubted: false.into() }),
+            Ok(Ok(service)) => {
+                let (doubted, unsettled) = (false.into(), false.into());
+                return Ok(Self { service, inbox, process, doubted, unsettled });
+            }
             Ok(Err(ClientInitializeError::JsonRpcError(error))) => {
                 let message = secrets.line(&error.message);
-                return Err(Failure::Refused(format!("it refused to start a session: {message}")));
+                let (problem, alternatives): (_, &[_]) = match Fault::of(error.code) {
+                    Some(Fault::NoEndpoint) => {
+                        (message, &[Greeting::OlderTransport, Greeting::Discover])
+                    }
+                    Some(_) => (message, &[]),
+                    None => {
+                        (format!("it refused to start a session: {message}"), &[Greeting::Discover])
+                    }
+                };
+                return Err(Failure { problem, alternatives });
             }
             Ok(Err(error @ ClientInitializeError::UncorrelatedErrorResponse { .. })) => {
-                return Err(Failure::Refused(secrets.cause(&error)));
+                let alternatives = &[Greeting::Discover];
+                return Err(Failure { problem: secrets.cause(&error), alternatives });
             }
             Ok(Err(
                 ClientInitializeError::ConnectionClosed(_)
@@ -113,11 +144,27 @@ impl Connection {
             Ok(Err(error)) => secrets.cause(&error),
             Err(_) => format!("it did not answer within {:?}", server.connect_timeout),
         };
-        Err(Failure::Other(match (&server.route, process) {
-            (Route::Http(endpoint), _) => format!("cannot use {}: {problem}", endpoint.origin()),
-            (_, Some(process)) => problem + &process.last_words().await,
-            (_, None) => problem,
-        }))
+        Err(match process {
+            Some(process) => (problem + &process.last_words().await).into(),
+            None => problem.into(),
+        })
+    }
+
+    pub(crate) fn capabilities(&self) -> ServerCapabilities {
+        self.service.peer_info().map(|info| info.capabilities.clone()).unwrap_or_default()
+    }
+
+    pub(crate) fn instructions(&self) -> Option<String> {
+        self.service.peer_info()?.instructions.clone()
+    }
+
+    /// Without the handshake there is no session in which a server could announce a change.
+    fn has_session(&self) -> bool {
+        self.service.peer_info().is_some_and(|info| info.protocol_version.has_initialize())
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.service.is_transport_closed() || self.process.as_ref().is_some_and(Process::has_exited)
     }
 
     /// Tells whether a request sent now can be expected to arrive.
@@ -125,95 +172,119 @@ impl Connection {
     /// Finding out beforehand is what lets a dead server be replaced without an uncertain call. A
     /// child's death can be seen for free. Over HTTP it takes a ping.
     pub(crate) async fn is_alive(&self, patience: Duration) -> bool {
-        if self.service.is_transport_closed() {
+        if self.is_closed() {
             return false;
         }
-        match &self.process {
-            Some(process) if process.has_exited() => return false,
-            Some(_) if !self.doubted.load(SeqCst) => return true,
-            _ => {}
+        if self.process.is_some() && !self.doubted.load(SeqCst) {
+            return true;
         }
-        let ping = self.service.send_request(ClientRequest::PingRequest(PingRequest::default()));
-        let alive = match timeout(patience, ping).await {
-            Ok(Err(ServiceError::McpError(error))) => error.code == ErrorCode::METHOD_NOT_FOUND,
+        let alive = match timeout(patience, self.service.send_request(request("ping", None))).await
+        {
+            // A rate limit or an expired login is no reason to give up the session.
+            Ok(Err(ServiceError::McpError(error))) => {
+                error.code == ErrorCode::METHOD_NOT_FOUND
+                    || Fault::of(error.code) == Some(Fault::Refused)
+            }
             answer => matches!(answer, Ok(Ok(_))),
         };
         self.doubted.store(!alive, SeqCst);
         alive
     }
 
+    /// Notes that a call has ended, and tells whether that may have changed the tools.
+    pub(crate) fn call_ended(&self) -> bool {
+        let announces = self.capabilities().tools.is_some_and(|it| it.list_changed == Some(true));
+        self.unsettled.store(announces, SeqCst);
+        announces || !self.has_session()
+    }
+
     /// Tells whether the tools may differ from those last listed, and forgets that they may.
-    pub(crate) fn take_tools_changed(&self) -> bool {
-        // Without the handshake there is no session in which a server could announce a change.
-        let info = self.service.peer_info();
-        let announces = info.is_some_and(|info| info.protocol_version.has_initialize());
-        self.service.service().tools_changed.swap(false, SeqCst) || !announces
+    pub(crate) async fn take_tools_changed(&self) -> bool {
+        // An announcement may follow its call's answer, but comes before the answer to a ping. A
+        // server that is no child has just been pinged.
+        if self.unsettled.swap(false, SeqCst) && self.process.is_some() {
+            drop(timeout(AFTER_A_CALL, self.service.send_request(request("ping", None))).await);
+        }
+        self.inbox.take_tools_changed() || !self.has_session()
     }
 
-    /// Returns every page's declarations as plain JSON, so that a malformed one spoils no other.
-    pub(crate) async fn list(&self, server: &Server) -> Result<Vec<Value>, String> {
-        let (mut tools, mut size, mut cursor) = (Vec::new(), 0, None);
-        for _ in 0..MOST_PAGES {
-            let params = PaginatedRequestParams::default().with_cursor(cursor.take());
-            let request = ClientRequest::ListToolsRequest(ListToolsRequest::with_param(params));
-            let page = match self.watched(self.service.send_request(request)).await {
-                Ok(page) => serde_json::to_value(page).unwrap_or_default(),
-                Err(error) => return Err(self.describe(&error, server).await),
-            };
-            size += page.to_string().len();
-            if size > LARGEST_LISTING {
-                return Err(format!("they take more than {LARGEST_LISTING} bytes"));
-            }
-            tools.extend_from_slice(page["tools"].as_array().ok_or("its answer has no `tools`")?);
-            match page["nextCursor"].as_str() {
-                None | Some("") => return Ok(tools),
-                Some(next) => cursor = Some(next.into()),
-            }
-        }
-        Err(format!("they take more than {MOST_PAGES} pages"))
+    /// Sends one request, once. Dropping what is returned tells the server to cancel it.
+    pub(crate) async fn send(
+        self: &Arc<Self>,
+        method: &str,
+        params: Value,
+    ) -> Result<Pending, ServiceError> {
+        let options = PeerRequestOptions::no_options();
+        let handle = self.service.send_request_with_option(request(method, Some(params)), options);
+        Ok(Pending { connection: Arc::clone(self), handle: Some(handle.await?) })
     }
 
-    /// Sends one call, once. Dropping the future tells the server to cancel it.
-    pub(crate) async fn call(
-        &self,
-        params: CallToolRequestParams,
-    ) -> Result<CallToolResponse, ServiceError> {
-        self.watched(self.service.peer().call_tool_once(params)).await
-    }
-
-    /// Casts doubt on the connection unless the server answers the request.
-    async fn watched<T>(
-        &self,
-        request: impl Future<Output = Result<T, ServiceError>>,
-    ) -> Result<T, ServiceError> {
-        struct Doubt<'a>(Option<&'a AtomicBool>);
-        impl Drop for Doubt<'_> {
-            fn drop(&mut self) {
-                self.0.inspect(|doubted| doubted.store(true, SeqCst));
-            }
-        }
-        let mut doubt = Doubt(Some(&self.doubted));
-        let result = request.await;
-        if matches!(result, Ok(_) | Err(ServiceError::McpError(_))) {
-            doubt.0 = None;
-        }
-        result
+    pub(crate) async fn ask(
+        self: &Arc<Self>,
+        method: &str,
+        params: Value,
+    ) -> Result<Value, ServiceError> {
+        self.send(method, params).await?.answer().await
     }
 
     /// Says why a request failed.
     pub(crate) async fn describe(&self, error: &ServiceError, server: &Server) -> String {
         let secrets = &server.secrets;
         match (error, &self.process) {
+            (ServiceError::McpError(error), _) if Fault::of(error.code).is_some() => {
+                secrets.line(&error.message)
+            }
             (ServiceError::McpError(error), _) => {
                 format!("{} (error {})", secrets.line(&error.message), error.code.0)
-            }
-            (ServiceError::ResponseTooLarge { .. }, _) => {
-                format!("its answer exceeded the limit of {LARGEST_MESSAGE} bytes")
             }
             (ServiceError::TransportClosed | ServiceError::TransportSend(_), Some(process)) => {
                 format!("the connection was lost{}", process.last_words().await)
             }
             _ => secrets.cause(error),
+        }
+    }
+}
+
+fn request(method: &str, params: Option<Value>) -> ClientRequest {
+    ClientRequest::CustomRequest(CustomRequest::new(method, params))
+}
+
+/// The lines have been measured already, and packing makes them longer.
+fn pipes<R, W>(output: R, input: W) -> AsyncRwTransport<RoleClient, R, W>
+where
+    R: AsyncRead + Send + Unpin,
+    W: AsyncWrite + Send + Unpin + 'static,
+{
+    AsyncRwTransport::new(output, input).with_max_line_length(16 * wire::LARGEST_MESSAGE)
+}
+
+/// A request that has been sent.
+pub(crate) struct Pending {
+    pub(crate) connection: Arc<Connection>,
+    /// Gone once the request is answered.
+    pub(crate) handle: Option<RequestHandle<RoleClient>>,
+}
+
+impl Pending {
+    /// Waits for the result. The wait may be dropped and taken up again.
+    pub(crate) async fn answer(&mut self) -> Result<Value, ServiceError> {
+        let handle = self.handle.as_mut().ok_or(ServiceError::TransportClosed)?;
+        let result = (&mut handle.rx).await.unwrap_or(Err(ServiceError::TransportClosed));
+        self.handle = None;
+        if !matches!(result, Ok(_) | Err(ServiceError::McpError(_))) {
+            self.connection.doubted.store(true, SeqCst);
+        }
+        result.map(wire::unpack)
+    }
+}
+
+impl Drop for Pending {
+    fn drop(&mut self) {
+        if let Some(handle) = self.handle.take()
+            && let Ok(runtime) = tokio::runtime::Handle::try_current()
+        {
+            self.connection.doubted.store(true, SeqCst);
+            runtime.spawn(handle.cancel(None));
         }
     }
 }

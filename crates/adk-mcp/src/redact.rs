@@ -1,20 +1,29 @@
 //! Makes what a server says fit for an error message or a log.
 
-use std::error::Error;
+use std::{
+    error::Error,
+    sync::{Arc, Mutex},
+};
+
+use adk_core::internal::lock;
 
 const LONGEST_MESSAGE: usize = 2000;
 
-/// The values that were entrusted to a server, which it may repeat in its complaints.
+/// The values that were entrusted to a server, which it may repeat in its complaints. Clones
+/// share them, since a login adds to them.
 #[derive(Clone, Default)]
-pub(crate) struct Secrets(adk_http::Secrets);
+pub(crate) struct Secrets(Arc<Mutex<adk_http::Secrets>>);
 
 impl Secrets {
-    pub(crate) fn add(&mut self, secret: &str) {
-        self.0.add_setting(secret);
+    pub(crate) fn add(&self, secret: &str) {
+        let mut secrets = lock(&self.0);
+        if secrets.hide(secret) != "[hidden]" {
+            secrets.add_setting(secret);
+        }
     }
 
     pub(crate) fn hide(&self, text: &str) -> String {
-        self.0.hide(text)
+        lock(&self.0).hide(text)
     }
 
     /// Returns one bounded line with no secrets and no control characters.
@@ -33,16 +42,9 @@ impl Secrets {
 
     /// Describes an error by its innermost cause. The outer ones name types of the MCP library.
     pub(crate) fn cause(&self, mut error: &(dyn Error + 'static)) -> String {
-        use rmcp::transport::streamable_http_client::StreamableHttpError as Http;
-        loop {
-            error = match (error.downcast_ref::<Http<reqwest::Error>>(), error.source()) {
-                (Some(Http::AuthRequired(_) | Http::InsufficientScope(_)), _) => {
-                    return "it refused the credentials; check the bearer token".into();
-                }
-                (Some(Http::Client(inner)), _) => inner,
-                (_, Some(source)) => source,
-                (_, None) => return self.line(&error.to_string()),
-            };
+        while let Some(source) = error.source() {
+            error = source;
         }
+        self.line(&error.to_string())
     }
 }

@@ -1,11 +1,17 @@
 //! Turns what a server declares, and what the user says about it, into what the gate is told.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use adk_core::{Effect, ToolSpec, tool::wire_name};
-use serde_json::{Value, json};
+use adk_core::{
+    Effect, ToolSpec,
+    internal::{digest, prefixed_name},
+};
+use serde_json::{Map, Value, json};
 
-const LONGEST_NAME: usize = 64;
+use crate::{
+    resources::{self, Method},
+    wire,
+};
 
 /// What the user says about a server's tools, by the server's own names for them.
 #[derive(Default)]
@@ -15,21 +21,28 @@ pub(crate) struct Rules {
     pub(crate) approve: BTreeSet<String>,
     pub(crate) only: Option<BTreeSet<String>>,
     pub(crate) except: BTreeSet<String>,
+    pub(crate) auto_approve: BTreeSet<String>,
+    pub(crate) may_lack: BTreeSet<String>,
     pub(crate) approve_effects: bool,
     pub(crate) trust_hints: bool,
     pub(crate) deferred: bool,
+    pub(crate) optional: bool,
+}
+
+/// A tool as the model is offered it.
+#[derive(PartialEq)]
+pub(crate) struct Offer {
+    /// The name by which the server knows it.
+    pub(crate) name: String,
+    pub(crate) method: Method,
+    pub(crate) spec: ToolSpec,
 }
 
 impl Rules {
-    /// Returns the tools to offer, each with the name by which the server knows it.
-    pub(crate) fn apply(
-        &self,
-        server: &str,
-        declared: &[Value],
-    ) -> Result<Vec<(String, ToolSpec)>, String> {
+    pub(crate) fn apply(&self, server: &str, declared: &[Value]) -> Result<Vec<Offer>, String> {
         self.check_names(declared.iter().filter_map(|tool| tool["name"].as_str()).collect())?;
 
-        let (mut tools, mut taken) = (Vec::new(), HashMap::new());
+        let mut offers = Vec::new();
         for tool in declared {
             let Some(name) = tool["name"].as_str().filter(|name| !name.is_empty()) else {
                 tracing::warn!(server, "skipped an MCP tool that has no name");
@@ -38,28 +51,18 @@ impl Rules {
             if self.except.contains(name) || self.only.as_ref().is_some_and(|o| !o.contains(name)) {
                 continue;
             }
-            let spec = match schema(tool) {
-                Ok(schema) => self.spec(server, name, tool, schema),
+            match schema(tool) {
+                Ok(schema) => {
+                    let spec = self.spec(server, name, tool, schema);
+                    offers.push(Offer { name: name.into(), method: Method::of(tool), spec });
+                }
                 Err(problem) => {
-                    tracing::warn!(server, tool = name, "skipped an MCP tool: {problem}");
-                    continue;
-                }
-            };
-            match taken.insert(spec.name.clone(), name) {
-                None => tools.push((name.into(), spec)),
-                Some(other) if other == name => {
-                    return Err(format!("it declares {name:?} twice; hide it with `except`"));
-                }
-                Some(other) => {
-                    return Err(format!(
-                        "its tools {other:?} and {name:?} would both be named `{}`; \
-                         hide one with `except`",
-                        spec.name
-                    ));
+                    tracing::warn!(server, tool = name, "skipped an MCP tool: {problem}")
                 }
             }
         }
-        Ok(tools)
+        tell_apart(server, &mut offers);
+        Ok(offers)
     }
 
     fn check_names(&self, offered: BTreeSet<&str>) -> Result<(), String> {
@@ -70,8 +73,13 @@ impl Rules {
             ("only", self.only.as_ref()),
             ("except", Some(&self.except)),
         ];
+        let is_known = |name: &str| {
+            // These two come and go with the server's resources.
+            let is_ours = [resources::LIST, resources::READ].contains(&name);
+            is_ours || offered.contains(name) || self.may_lack.contains(name)
+        };
         for (list, names) in lists {
-            if let Some(name) = names.into_iter().flatten().find(|n| !offered.contains(&***n)) {
+            if let Some(name) = names.into_iter().flatten().find(|name| !is_known(name)) {
                 let some: Vec<_> = offered.iter().take(100).map(|n| format!("{n:.80?}")).collect();
                 return Err(format!(
                     "`{list}` names {name:?}, which it does not offer; its tools are [{}]",
@@ -84,11 +92,17 @@ impl Rules {
 
     fn spec(&self, server: &str, name: &str, tool: &Value, schema: Value) -> ToolSpec {
         let description = tool["description"].as_str().or(tool["title"].as_str());
-        let mut spec =
-            ToolSpec::new(full_name(server, name), description.unwrap_or_default(), schema);
+        let mut description = description.unwrap_or_default().to_owned();
+        if !name.is_ascii() {
+            // The name that the model gets has lost these characters.
+            description = format!("{name:.200}: {description}");
+        }
+        let mut spec = ToolSpec::new(prefixed_name(server, name), description, schema);
         let hinted = |hint: &str| self.trust_hints && tool["annotations"][hint] == true;
         spec.effect = match name {
-            _ if self.read_only.contains(name) => Effect::ReadOnly,
+            _ if self.read_only.contains(name) || Method::of(tool) != Method::Call => {
+                Effect::ReadOnly
+            }
             _ if self.idempotent.contains(name) => Effect::Idempotent,
             _ if hinted("readOnlyHint") => Effect::ReadOnly,
             _ if hinted("idempotentHint") => Effect::Idempotent,
@@ -97,32 +111,53 @@ impl Rules {
         let harmless = spec.effect == Effect::ReadOnly;
         spec.parallel_safe = harmless;
         spec.deferred = self.deferred;
-        spec.needs_approval = self.approve.contains(name) || (self.approve_effects && !harmless);
+        let is_exempt = harmless || self.auto_approve.contains(name);
+        spec.needs_approval = self.approve.contains(name) || (self.approve_effects && !is_exempt);
         spec
     }
 }
 
-/// Returns `<server>_<tool>` as providers accept it. A name that has to be cut ends in a digest of
-/// the whole, so that it stays distinct and is the same in every process.
-fn full_name(server: &str, tool: &str) -> String {
-    let whole = format!("{server}_{tool}");
-    let safe = wire_name(&whole);
-    if whole.chars().count() <= LONGEST_NAME {
-        return safe.into();
+/// Gives a digest to each name that was changed into another tool's.
+fn tell_apart(server: &str, offers: &mut [Offer]) {
+    let mut seen = BTreeSet::new();
+    let names = offers.iter().map(|offer| offer.spec.name.clone());
+    let shared: BTreeSet<_> = names.filter(|name| !seen.insert(name.clone())).collect();
+    for Offer { name, spec, .. } in offers {
+        if shared.contains(&spec.name) && !spec.name.ends_with(&**name) {
+            spec.name = prefixed_name(server, &format!("{name}_{:.8}", digest(name, &Value::Null)));
+        }
     }
-    let hash =
-        whole.bytes().fold(0x811c_9dc5_u32, |h, b| (h ^ u32::from(b)).wrapping_mul(16_777_619));
-    format!("{safe:.0$}_{hash:08x}", LONGEST_NAME - 9)
 }
 
 /// Checks the outline of a tool's schema, and fills in the parts that some providers insist on.
+/// The runner repairs what is inside.
 fn schema(tool: &Value) -> Result<Value, &'static str> {
-    let mut schema = tool["inputSchema"].as_object().ok_or("its schema is not an object")?.clone();
-    if *schema.entry("type").or_insert(json!("object")) != "object" {
-        return Err("its arguments are not an object");
+    let keys = ["inputSchema", "input_schema", "parameters"].into_iter();
+    let written = keys.map(|key| &tool[key]).find(|schema| !schema.is_null());
+    let decoded = written.and_then(Value::as_str).and_then(wire::parse);
+    let mut schema = fields(decoded.as_ref().or(written)).ok_or("its schema is not an object")?;
+
+    let is_object =
+        |kind: &Value| kind.as_str().is_some_and(|kind| kind.eq_ignore_ascii_case("object"));
+    match schema.get("type").unwrap_or(&Value::Null) {
+        Value::Null => {}
+        Value::Array(kinds) if kinds.iter().any(is_object) => {}
+        kind if is_object(kind) || kind == "dict" => {}
+        _ => return Err("its arguments are not an object"),
     }
-    if !schema.entry("properties").or_insert(json!({})).is_object() {
-        return Err("the `properties` of its schema are not an object");
-    }
+    let properties = fields(schema.get("properties"));
+    let properties = properties.ok_or("the `properties` of its schema are not an object")?;
+    schema.insert("type".into(), json!("object"));
+    schema.insert("properties".into(), properties.into());
     Ok(schema.into())
+}
+
+/// Reads an object, or what languages write for an empty one.
+fn fields(value: Option<&Value>) -> Option<Map<String, Value>> {
+    match value {
+        Some(Value::Object(fields)) => Some(fields.clone()),
+        None | Some(Value::Null | Value::Bool(true)) => Some(Map::new()),
+        Some(Value::Array(items)) if items.is_empty() => Some(Map::new()),
+        Some(_) => None,
+    }
 }

@@ -1,13 +1,21 @@
 //! A server across the connections that are made to it.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::SeqCst},
+    },
+    time::Duration,
+};
 
 use tokio::{
     sync::Mutex,
     time::{Instant, timeout_at},
 };
 
-use crate::{McpError, child::Program, connection::Connection, http::Endpoint, redact::Secrets};
+use crate::{
+    McpError, call::Held, child::Program, connection::Connection, http::Endpoint, redact::Secrets,
+};
 
 pub(crate) enum Route {
     Stdio(Program),
@@ -20,6 +28,9 @@ pub(crate) struct Server {
     pub(crate) secrets: Secrets,
     pub(crate) timeout: Duration,
     pub(crate) connect_timeout: Duration,
+    /// Grows whenever its tools may have changed.
+    pub(crate) revision: Arc<AtomicU64>,
+    pub(crate) held: Held,
     current: Mutex<Option<Arc<Connection>>>,
 }
 
@@ -31,7 +42,8 @@ impl Server {
         timeout: Duration,
         connect_timeout: Duration,
     ) -> Self {
-        Self { name, route, secrets, timeout, connect_timeout, current: Mutex::default() }
+        let (revision, held, current) = Default::default();
+        Self { name, route, secrets, timeout, connect_timeout, revision, held, current }
     }
 
     /// Returns a live connection within the connect timeout, replacing one that is dead or stuck.
@@ -48,6 +60,7 @@ impl Server {
             }
             tracing::warn!(server = self.name, "the MCP server stopped answering; reconnecting");
             *current = None;
+            self.revision.fetch_add(1, SeqCst);
         }
         match Connection::open(self, deadline).await {
             Ok(connection) => Ok(Arc::clone(current.insert(Arc::new(connection)))),

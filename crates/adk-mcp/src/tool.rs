@@ -1,74 +1,218 @@
-//! One call of one tool, and what is known about it when it fails.
+//! One call of one tool, from sending it to its result, through any questions on the way.
 
-use std::{sync::Arc, time::Duration};
-
-use adk_core::{Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec};
-use async_trait::async_trait;
-use rmcp::{
-    ServiceError,
-    model::{CallToolRequestParams, CallToolResponse, ErrorCode},
+use std::{
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
 };
-use serde_json::Value;
 
-use crate::{output, server::Server};
+use adk_core::{Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, tool::ToolErrorKind};
+use async_trait::async_trait;
+use serde_json::{Value, json};
+use tokio::time::{Instant, timeout, timeout_at};
 
-/// The errors with which a server turns a request away before it runs anything. Any other, such as
-/// an internal error or a proxy's timeout, can follow the effect.
-const REJECTIONS: [ErrorCode; 3] =
-    [ErrorCode::PARSE_ERROR, ErrorCode::INVALID_REQUEST, ErrorCode::METHOD_NOT_FOUND];
+use crate::{
+    call::{Call, Step},
+    connection::Connection,
+    failure, output,
+    questions::Round,
+    resources::{self, Method},
+    rules::Offer,
+    server::Server,
+};
+
+/// How often a server may ask for input in one go.
+const MOST_ROUNDS: usize = 32;
+const TOO_LATE: &str =
+    "The server stopped waiting for the person's answer, and went on without it.";
 
 pub(crate) struct McpTool {
     server: Arc<Server>,
-    /// The name by which the server knows the tool.
-    name: String,
-    spec: ToolSpec,
+    offer: Offer,
+}
+
+/// How far a call has got.
+#[derive(Default)]
+struct Attempt {
+    round: Round,
+    /// The call that the server has open.
+    open: Option<Call>,
+    /// Whether that call went on without the person's answer.
+    missed_answer: bool,
+    /// Whether the call may be sent anew if the open one fails.
+    may_restart: bool,
 }
 
 impl McpTool {
-    pub(crate) fn new(server: Arc<Server>, name: String, mut spec: ToolSpec) -> Self {
+    pub(crate) fn new(server: Arc<Server>, mut offer: Offer) -> Self {
         // The tool's own deadlines pass first, since it knows whether the call was sent.
-        spec.timeout = Some(server.connect_timeout + server.timeout + Duration::from_secs(2));
-        Self { server, name, spec }
-    }
-
-    /// The official SDKs answer "invalid parameters" for a bad result too, after the handler has run.
-    fn is_rejection(&self, code: ErrorCode) -> bool {
-        REJECTIONS.contains(&code)
-            || (code == ErrorCode::INVALID_PARAMS && self.spec.effect != Effect::Mutating)
+        offer.spec.timeout = Some(server.connect_timeout + server.timeout + Duration::from_secs(2));
+        Self { server, offer }
     }
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {
-        self.name == other.name && self.spec == other.spec
+        self.offer == other.offer
+    }
+
+    async fn connection(&self) -> Result<Arc<Connection>, ToolError> {
+        let connection = self.server.connection().await;
+        connection.map_err(|error| ToolError::failed(format!("the call was not sent. {error}")))
+    }
+
+    async fn list_resources(&self, cursor: Option<&str>) -> Result<Value, ToolError> {
+        let (server, connection) = (&self.server, self.connection().await?);
+        match timeout(server.timeout, resources::list(&connection, cursor)).await {
+            Ok(Ok(listing)) => Ok(listing),
+            Ok(Err(error)) => {
+                Err(failure::sort(error, server, &connection, Effect::ReadOnly).await)
+            }
+            Err(_) => Err(failure::silence(server)),
+        }
+    }
+
+    /// Takes a call up where its `round` of questions paused it.
+    async fn resume(
+        &self,
+        round: Round,
+        params: &mut Value,
+        context: &ToolContext,
+    ) -> Result<Attempt, ToolError> {
+        let answers = round.answers(context).await?;
+        if !round.is_held {
+            round.follow(params, answers);
+            return Ok(Attempt { round, ..Attempt::default() });
+        }
+        let is_declined = answers.is_declined();
+        match self.server.held.take(context) {
+            Some(mut call) => {
+                let missed_answer = !call.reply(answers.into_one());
+                let may_restart = missed_answer && !is_declined;
+                Ok(Attempt { round, open: Some(call), missed_answer, may_restart })
+            }
+            None if is_declined => Err(ToolError::failed(
+                "The person did not answer the server's question, so the call was given up part way.",
+            )),
+            None => Ok(self.restart()),
+        }
+    }
+
+    fn restart(&self) -> Attempt {
+        let tool = &self.offer.spec.name;
+        tracing::warn!("`{tool}` is sent again, since its server no longer waits for the answer");
+        Attempt::default()
+    }
+
+    /// Goes on with a call until it has its result or pauses.
+    async fn complete(
+        &self,
+        attempt: &mut Attempt,
+        method: &str,
+        mut params: Value,
+        context: &ToolContext,
+    ) -> Result<Value, ToolError> {
+        let (server, effect) = (&*self.server, self.offer.spec.effect);
+        let mut deadline = None;
+        for _ in 0..MOST_ROUNDS {
+            let mut call = match attempt.open.take() {
+                Some(call) => call,
+                None => {
+                    let sent = Call::send(&self.connection().await?, method, params.clone()).await;
+                    sent.map_err(|_| {
+                        ToolError::failed("the call was not sent: the connection closed")
+                    })?
+                }
+            };
+            let deadline = *deadline.get_or_insert_with(|| Instant::now() + server.timeout);
+            let step = timeout_at(deadline, call.next(context, &server.secrets)).await;
+            match step.map_err(|_| failure::silence(server))? {
+                Step::Asked(elicitation) => {
+                    attempt.round.hold(server, effect, &elicitation);
+                    match attempt.round.begin(context).await {
+                        Ok(answers) => attempt.missed_answer = !call.reply(answers.into_one()),
+                        Err(pause) => {
+                            server.held.keep(context, call);
+                            return Err(pause);
+                        }
+                    }
+                    (attempt.open, attempt.may_restart) = (Some(call), false);
+                }
+                Step::Ended(Ok(result)) if result["resultType"] == "input_required" => {
+                    attempt.round.require(server, &result)?;
+                    attempt.round.follow(&mut params, attempt.round.begin(context).await?);
+                }
+                Step::Ended(result)
+                    if attempt.may_restart && result.as_ref().map_or(true, output::is_error) =>
+                {
+                    *attempt = self.restart();
+                }
+                Step::Ended(result) => {
+                    if call.connection().call_ended() {
+                        server.revision.fetch_add(1, SeqCst);
+                    }
+                    return match result {
+                        Ok(result) => Ok(result),
+                        Err(error) => {
+                            Err(failure::sort(error, server, call.connection(), effect).await)
+                        }
+                    };
+                }
+            }
+        }
+        Err(failure::uncertain(server, &format!("it asked for input {MOST_ROUNDS} times")))
+    }
+
+    async fn request(
+        &self,
+        method: &str,
+        mut params: Value,
+        context: &ToolContext,
+    ) -> Result<(Value, bool), ToolError> {
+        let round = Round::latest(context).await?;
+        let has_begun = round.is_some();
+        let result = async {
+            let mut attempt = match round {
+                Some(round) => self.resume(round, &mut params, context).await?,
+                None => Attempt::default(),
+            };
+            let result = self.complete(&mut attempt, method, params, context).await?;
+            Ok((result, attempt.missed_answer))
+        };
+        result.await.map_err(|error: ToolError| match error.kind() {
+            // Whatever became of this request, the one that asked had reached the tool.
+            ToolErrorKind::Failed if has_begun => ToolError::partial(error),
+            _ => error,
+        })
     }
 }
 
 #[async_trait]
 impl Tool for McpTool {
     fn spec(&self) -> &ToolSpec {
-        &self.spec
+        &self.offer.spec
     }
 
-    async fn call(&self, arguments: Value, _: ToolContext) -> Result<ToolOutput, ToolError> {
-        let server = &*self.server;
-        let Value::Object(arguments) = arguments else {
+    async fn call(&self, arguments: Value, context: ToolContext) -> Result<ToolOutput, ToolError> {
+        if !arguments.is_object() {
             return Err(ToolError::failed("the arguments must be an object"));
-        };
-        let connection = server.connection().await;
-        let connection =
-            connection.map_err(|e| ToolError::failed(format!("the call was not sent. {e}")))?;
-
-        let params = CallToolRequestParams::new(self.name.clone()).with_arguments(arguments);
-        let problem = match tokio::time::timeout(server.timeout, connection.call(params)).await {
-            Ok(Ok(CallToolResponse::Complete(result))) => {
-                return output::convert(result, &self.name, &server.secrets);
+        }
+        let name = &self.offer.name;
+        let (result, missed_answer) = match self.offer.method {
+            Method::Call => {
+                let params = json!({"name": name, "arguments": arguments});
+                self.request("tools/call", params, &context).await?
             }
-            Ok(Err(ServiceError::McpError(error))) if self.is_rejection(error.code) => {
-                return Err(ToolError::failed(server.secrets.line(&error.message)));
+            Method::Read => {
+                let params = json!({"uri": arguments["uri"]});
+                let (read, missed_answer) =
+                    self.request("resources/read", params, &context).await?;
+                (resources::as_result(read), missed_answer)
             }
-            Ok(Ok(_)) => "it asked for more input or made a task, which is not supported".into(),
-            Ok(Err(error)) => connection.describe(&error, server).await,
-            Err(_) => format!("it did not answer within {:?}", server.timeout),
+            Method::List => (self.list_resources(arguments["cursor"].as_str()).await?, false),
         };
-        Err(ToolError::uncertain(format!("MCP server `{}`: {problem}", server.name)))
+        let mut output = output::convert(result, name, &self.server)?;
+        if missed_answer {
+            tracing::warn!("`{}`: {TOO_LATE}", self.offer.spec.name);
+            output.content = json!({"note": TOO_LATE, "result": output.content});
+        }
+        Ok(output)
     }
 }

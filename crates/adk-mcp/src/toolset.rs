@@ -1,23 +1,40 @@
 //! The tools of one server.
 
-use std::{ffi::OsString, fmt, sync::Arc};
+use std::{
+    ffi::OsString,
+    fmt,
+    sync::{Arc, atomic::Ordering::SeqCst},
+    time::Duration,
+};
 
-use adk_core::{Tool, ToolError, Toolset};
+use adk_core::{Tool, ToolError, Toolset, internal::lock};
 use async_trait::async_trait;
-use tokio::sync::Mutex;
+use tokio::{
+    sync::Mutex,
+    time::{Instant, timeout},
+};
 
 use crate::{
-    McpError, McpToolsetBuilder, builder::Target, rules::Rules, server::Server, tool::McpTool,
+    McpError, McpErrorKind, McpToolsetBuilder, builder::Target, listing, rules::Rules,
+    server::Server, tool::McpTool,
 };
+
+const LONGEST_INSTRUCTIONS: usize = 20_000;
+/// An optional server that failed is left alone for this long, or for ten times what the failure
+/// took, so that runs spend little time waiting for it.
+const SHORTEST_REST: Duration = Duration::from_secs(30);
 
 /// The tools of one MCP server.
 ///
 /// It connects when its tools are first listed. A child process ends when the toolset and all its
 /// tools are dropped, or when the host does.
 pub struct McpToolset {
-    server: Arc<Server>,
+    pub(crate) server: Arc<Server>,
     rules: Rules,
     listing: Mutex<Listing>,
+    instructions: std::sync::Mutex<Option<String>>,
+    #[cfg(feature = "oauth")]
+    pub(crate) account: Option<Arc<crate::oauth::Account>>,
 }
 
 #[derive(Default)]
@@ -25,6 +42,7 @@ struct Listing {
     tools: Vec<Arc<McpTool>>,
     /// False until a listing has been completed, so that one that fails or is dropped is redone.
     current: bool,
+    rests_until: Option<Instant>,
 }
 
 impl McpToolset {
@@ -40,13 +58,20 @@ impl McpToolset {
         )
     }
 
-    /// Configures a server that is reached over streamable HTTP.
+    /// Configures a server that is reached over streamable HTTP, or else over HTTP+SSE.
     pub fn http(name: impl Into<String>, url: impl Into<String>) -> McpToolsetBuilder {
         McpToolsetBuilder::new(name.into(), Target::Url(url.into()))
     }
 
     pub(crate) fn new(server: Server, rules: Rules) -> Self {
-        Self { server: Arc::new(server), rules, listing: Mutex::default() }
+        Self {
+            server: Arc::new(server),
+            rules,
+            listing: Mutex::default(),
+            instructions: None.into(),
+            #[cfg(feature = "oauth")]
+            account: None,
+        }
     }
 
     /// Returns the server's name, with which the names of its tools begin.
@@ -59,26 +84,57 @@ impl McpToolset {
     /// The server is asked again only if it has announced a change or was reconnected. A tool
     /// whose declaration is unchanged stays the same `Arc`.
     pub async fn list(&self) -> Result<Vec<Arc<dyn Tool>>, McpError> {
-        let server = &self.server;
         let mut listing = self.listing.lock().await;
-        let connection = server.connection().await?;
-        if connection.take_tools_changed() || !listing.current {
-            listing.current = false;
-            let declared = tokio::time::timeout(server.connect_timeout, connection.list(server))
-                .await
-                .unwrap_or_else(|_| Err(format!("it took more than {:?}", server.connect_timeout)))
-                .map_err(|problem| format!("cannot list its tools: {problem}"))
-                .map_err(|problem| McpError::unavailable(&server.name, problem))?;
-            let specs = self.rules.apply(&server.name, &declared);
-            let specs = specs.map_err(|problem| McpError::configuration(&server.name, problem))?;
-            let tools = specs.into_iter().map(|(name, spec)| {
-                let tool = McpTool::new(Arc::clone(server), name, spec);
-                let known = listing.tools.iter().find(|known| known.is_same(&tool));
-                known.cloned().unwrap_or_else(|| Arc::new(tool))
-            });
-            *listing = Listing { tools: tools.collect(), current: true };
+        let began = Instant::now();
+        if listing.rests_until.is_none_or(|until| until <= began) {
+            match self.update(&mut listing).await {
+                Err(error) if self.rules.optional && error.kind() == McpErrorKind::Unavailable => {
+                    tracing::warn!("going on without the {error}");
+                    let rest = SHORTEST_REST.max(10 * began.elapsed());
+                    listing.rests_until = Some(Instant::now() + rest);
+                }
+                updated => updated?,
+            }
         }
         Ok(listing.tools.iter().map(|tool| Arc::clone(tool) as _).collect())
+    }
+
+    async fn update(&self, listing: &mut Listing) -> Result<(), McpError> {
+        let server = &self.server;
+        let connection = server.connection().await?;
+        if !connection.take_tools_changed().await && listing.current {
+            return Ok(());
+        }
+        listing.current = false;
+        let declared = timeout(server.connect_timeout, listing::list(server, &connection))
+            .await
+            .unwrap_or_else(|_| Err(format!("it took more than {:?}", server.connect_timeout)))
+            .map_err(|problem| format!("cannot list its tools: {problem}"))
+            .map_err(|problem| McpError::unavailable(&server.name, problem))?;
+        let offers = self.rules.apply(&server.name, &declared);
+        let offers = offers.map_err(|problem| McpError::configuration(&server.name, problem))?;
+        let tools = offers.into_iter().map(|offer| {
+            let tool = McpTool::new(Arc::clone(server), offer);
+            let known = listing.tools.iter().find(|known| known.is_same(&tool));
+            known.cloned().unwrap_or_else(|| Arc::new(tool))
+        });
+        *listing = Listing { tools: tools.collect(), current: true, rests_until: None };
+        *lock(&self.instructions) =
+            connection.instructions().and_then(|text| self.quote(text.trim()));
+        Ok(())
+    }
+
+    /// Says whose words these are, since the server names its tools without our prefix.
+    fn quote(&self, instructions: &str) -> Option<String> {
+        let prefix = adk_core::tool::wire_name(self.name());
+        let is_cut = instructions.chars().nth(LONGEST_INSTRUCTIONS).is_some();
+        let end = if is_cut { "\n[The rest is left out.]" } else { "" };
+        (!instructions.is_empty()).then(|| {
+            format!(
+                "The server whose tools begin with `{prefix}_` says this about them:\n\
+                 {instructions:.LONGEST_INSTRUCTIONS$}{end}"
+            )
+        })
     }
 }
 
@@ -86,6 +142,14 @@ impl McpToolset {
 impl Toolset for McpToolset {
     async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
         self.list().await.map_err(ToolError::failed)
+    }
+
+    fn instructions(&self) -> Option<String> {
+        lock(&self.instructions).clone()
+    }
+
+    fn revision(&self) -> u64 {
+        self.server.revision.load(SeqCst)
     }
 }
 

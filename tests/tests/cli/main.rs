@@ -10,6 +10,8 @@ mod errors;
 mod eval;
 mod files;
 mod forks;
+mod mcp;
+mod mcp_config;
 mod memory;
 mod models;
 mod openapi;

@@ -9,15 +9,18 @@ use crate::failure::Failure;
 
 const LIMIT_MIB: u64 = 16;
 
-/// Reads a TOML file, or a JSON file if its name says so.
-pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<T, Failure> {
+/// Reads a text file, with every line end as `\n`.
+pub(crate) fn read(path: &Path) -> Result<String, Failure> {
     let text = File::open(path)
         .and_then(|file| text::read(file, LIMIT_MIB))
-        .map_err(|error| Failure::usage(format!("cannot read {path:?}: {error}")))?
-        .replace("\r\n", "\n")
-        .replace('\r', "\n");
+        .map_err(|error| Failure::usage(format!("cannot read {path:?}: {error}")))?;
     // Old Windows tools end a file with this character.
-    let text = text.trim_end_matches('\u{1a}');
+    Ok(text.trim_end_matches('\u{1a}').replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Reads a TOML file, or a JSON file if its name says so.
+pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<T, Failure> {
+    let text = &read(path)?;
     let parsed = if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")) {
         serde_json::from_str(text).map_err(|error| {
             let message = error.to_string();

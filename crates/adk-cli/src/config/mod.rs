@@ -1,6 +1,9 @@
 //! The configuration file. `starter.toml` documents every key.
 
 pub(crate) mod file;
+pub(crate) mod imported;
+mod mcp;
+mod mistaken;
 pub(crate) mod openapi;
 pub(crate) mod text;
 
@@ -17,6 +20,7 @@ use etcetera::BaseStrategy;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
+pub(crate) use self::mcp::Mcp;
 use crate::{
     failure::{Exit, Failure},
     show::terminal::{self, Tone},
@@ -43,6 +47,8 @@ pub(crate) struct Config {
 pub(crate) struct Agent {
     pub(crate) name: Option<String>,
     pub(crate) instruction: Option<String>,
+    pub(crate) instruction_file: Option<PathBuf>,
+    pub(crate) mcp_config: Vec<PathBuf>,
     pub(crate) model: Option<String>,
     pub(crate) mode: Mode,
     pub(crate) result_schema: Option<Value>,
@@ -178,27 +184,6 @@ pub(crate) enum Executor {
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Mcp {
-    pub(crate) command: Option<Vec<String>>,
-    pub(crate) url: Option<String>,
-    pub(crate) read_only: Vec<String>,
-    pub(crate) idempotent: Vec<String>,
-    pub(crate) approve: Vec<String>,
-    pub(crate) approve_effects: bool,
-    pub(crate) trust_hints: bool,
-    pub(crate) deferred: bool,
-    pub(crate) only: Option<Vec<String>>,
-    pub(crate) except: Vec<String>,
-    pub(crate) env: BTreeMap<String, String>,
-    pub(crate) pass_env: Vec<String>,
-    pub(crate) cwd: Option<PathBuf>,
-    pub(crate) token_env: Option<String>,
-    pub(crate) headers: BTreeMap<String, String>,
-    pub(crate) timeout_ms: Option<NonZeroU64>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
 pub(crate) struct Skills {
     pub(crate) paths: Vec<PathBuf>,
 }
@@ -208,6 +193,7 @@ pub(crate) struct Skills {
 pub(crate) struct Task {
     pub(crate) description: String,
     pub(crate) instruction: String,
+    pub(crate) instruction_file: Option<PathBuf>,
     pub(crate) model: Option<String>,
     pub(crate) tools: Vec<String>,
     pub(crate) result_schema: Option<Value>,
@@ -233,6 +219,10 @@ pub(crate) enum Slot {
     Map(Map<String, Value>),
     Range([i64; 2]),
     Wildcard,
+}
+
+pub(crate) fn load(path: &Path) -> Result<Config, Failure> {
+    file::load(path).map_err(|complaint| mistaken::explain(path, complaint))
 }
 
 fn folders() -> Result<impl BaseStrategy, Failure> {

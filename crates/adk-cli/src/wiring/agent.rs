@@ -14,17 +14,15 @@ use super::{
     tools::{covers, find, find_all},
 };
 use crate::{
-    config::{self, Executor, Mode},
+    config::{self, Mode},
     failure::Failure,
 };
-
-/// Small models follow a short instruction best.
-const INSTRUCTION: &str = "Use execute_code for any calculation.";
 
 const RECALLED_HITS: usize = 5;
 
 /// Every configured toolset, and what they listed at the start.
-struct Supply {
+struct Supply<'a> {
+    setup: &'a Setup,
     toolsets: Vec<Arc<dyn Toolset>>,
     listed: Vec<Arc<dyn Tool>>,
 }
@@ -40,10 +38,7 @@ impl Setup {
             None => Memory::new(MemoryStore::new()),
         };
         let supply = self.supply(&memory).await?;
-        let usual = if self.config.code.executor == Executor::None { "" } else { INSTRUCTION };
-        agent = agent
-            .name(self.agent_name())
-            .instruction(config.instruction.as_deref().unwrap_or(usual));
+        agent = agent.name(self.agent_name()).instruction(self.main_instruction()?);
         agent = supply.grant(agent, "agent.tools", config.tools.as_deref())?;
         agent = match (config.mode, &config.result_schema) {
             (Mode::Task, schema) => agent.task(task(schema)),
@@ -64,7 +59,7 @@ impl Setup {
                 )?
                 .name(name)
                 .description(&specialist.description)
-                .instruction(&specialist.instruction)
+                .instruction(self.task_instruction(name, specialist)?)
                 .task(task(&specialist.result_schema));
             let key = format!("tasks.{name}.tools");
             agent = agent.delegate(supply.grant(builder, &key, Some(&specialist.tools))?.build()?);
@@ -111,9 +106,8 @@ impl Setup {
         self.with_context(agent, models)
     }
 
-    async fn supply(&self, memory: &Memory) -> Result<Supply, Failure> {
-        let servers = self.config.mcp.iter().map(|(name, config)| self.mcp(name, config));
-        let servers: Vec<_> = servers.collect::<Result<_, _>>()?;
+    async fn supply(&self, memory: &Memory) -> Result<Supply<'_>, Failure> {
+        let servers = self.mcp_servers()?;
         let mut listed = try_join_all(servers.iter().map(|server| server.list())).await?.concat();
         let mut toolsets: Vec<Arc<dyn Toolset>> = Vec::new();
         if self.config.memory.enabled {
@@ -134,13 +128,16 @@ impl Setup {
             toolsets.push(Arc::new(code));
         }
         toolsets.extend(servers.into_iter().map(|server| Arc::new(server) as Arc<dyn Toolset>));
-        Ok(Supply { toolsets, listed })
+        Ok(Supply { setup: self, toolsets, listed })
     }
 
-    fn commands(&self, supply: &Supply) -> Result<Commands, Failure> {
+    fn commands(&self, supply: &Supply<'_>) -> Result<Commands, Failure> {
         let mut commands = Vec::new();
         for config in &self.config.commands {
             if !self.config.tasks.contains_key(&config.tool) {
+                if self.is_absent(&config.tool, &supply.listed) {
+                    continue;
+                }
                 find("commands.tool", &config.tool, &supply.listed)?;
             }
             let mut command = Command::new(&config.tool, &config.sentences);
@@ -164,7 +161,7 @@ fn task(result_schema: &Option<serde_json::Value>) -> Task {
     result_schema.clone().into_iter().fold(Task::new(), Task::result_schema)
 }
 
-impl Supply {
+impl Supply<'_> {
     /// Grants the tools that `key` names, with those that they call, or else all tools.
     fn grant(
         &self,
@@ -173,7 +170,8 @@ impl Supply {
         names: Option<&[String]>,
     ) -> Result<AgentBuilder, Failure> {
         let mut granted = names.map(<[String]>::to_vec);
-        for name in names.into_iter().flatten() {
+        let is_present = |name: &&String| !self.setup.is_absent(name, &self.listed);
+        for name in names.into_iter().flatten().filter(is_present) {
             for tool in find_all(key, name, &self.listed)? {
                 granted.get_or_insert_default().extend_from_slice(&tool.calls);
             }

@@ -5,6 +5,8 @@ mod choice;
 mod context;
 #[cfg(feature = "embedded")]
 mod embedded;
+mod instruction;
+mod mcp;
 mod model;
 mod openapi;
 mod skills;
@@ -54,14 +56,16 @@ impl Setup {
             Some(file) => Some(config::resolve(Path::new(""), file)),
             None => config::default_file().ok().filter(|file| file.symlink_metadata().is_ok()),
         };
-        let mut config: Config =
-            file.as_deref().map(config::file::load).transpose()?.unwrap_or_default();
+        let mut config: Config = file.as_deref().map(config::load).transpose()?.unwrap_or_default();
         if let Some(executor) = flags.executor {
             config.code.executor = executor;
         }
         let absolute = file.as_deref().and_then(|file| std::path::absolute(file).ok());
-        let folder = absolute.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).into();
-        Ok(Self { flags, config, file, folder })
+        let folder = absolute.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let named = config.agent.mcp_config.iter().map(|file| config::resolve(folder, file));
+        let given = flags.mcp_config.iter().map(|file| config::resolve(Path::new(""), file));
+        config::imported::add(&named.chain(given).collect::<Vec<_>>(), &mut config.mcp)?;
+        Ok(Self { flags, config, file, folder: folder.into() })
     }
 
     fn path(&self, path: impl AsRef<Path>) -> PathBuf {

@@ -1,68 +1,21 @@
-//! Builds the toolsets: MCP servers, and `execute_code` on the chosen executor.
+//! Builds `execute_code` on the chosen executor.
 
 use std::{sync::Arc, time::Duration};
 
 use adk_code::{CodeToolset, CodeToolsetBuilder, MontyExecutorBuilder, Worker};
 use adk_core::{Tool, ToolSpec, code::Mount};
-use adk_mcp::McpToolset;
 use adk_sandbox::{
     BubblewrapExecutor, BubblewrapExecutorBuilder, RemoteExecutor, python_environment,
 };
 
 use super::{Setup, secret};
 use crate::{
-    config::{self, Executor, Mcp, file::nearest},
+    config::{self, Executor, file::nearest},
     failure::Failure,
     show::terminal::{self, Tone},
 };
 
 impl Setup {
-    pub(crate) fn mcp(&self, name: &str, config: &Mcp) -> Result<McpToolset, Failure> {
-        let mut server = match (&config.command, &config.url) {
-            (Some(command), None) => {
-                // The child starts in the file's folder, so only `~` and its own path need help.
-                let words = command.iter().enumerate().map(|(index, word)| {
-                    let is_path = word.starts_with("~/") || (index == 0 && word.contains('/'));
-                    if is_path { self.path(word).into_os_string() } else { word.into() }
-                });
-                let folder = self.path(config.cwd.as_deref().unwrap_or(".".as_ref()));
-                McpToolset::stdio(name, words).cwd(folder)
-            }
-            (None, Some(url)) if config.cwd.is_none() => McpToolset::http(name, url),
-            _ => {
-                let why = "needs either `command` (with `cwd`, if you like) or `url`";
-                return Err(Failure::usage(format!("[mcp.{name}] {why}")));
-            }
-        };
-        server = server
-            .read_only(&config.read_only)
-            .idempotent(&config.idempotent)
-            .needs_approval(&config.approve)
-            .except(&config.except)
-            .pass_env(&config.pass_env);
-        server = config.env.iter().fold(server, |server, (name, value)| server.env(name, value));
-        server = config.headers.iter().fold(server, |server, (name, v)| server.header(name, v));
-        if config.approve_effects {
-            server = server.effects_need_approval();
-        }
-        if config.trust_hints {
-            server = server.trust_hints();
-        }
-        if config.deferred {
-            server = server.deferred();
-        }
-        if let Some(only) = &config.only {
-            server = server.only(only);
-        }
-        if let Some(variable) = &config.token_env {
-            server = server.bearer_token(secret(&format!("mcp.{name}.token_env"), variable)?);
-        }
-        if let Some(ms) = config.timeout_ms {
-            server = server.timeout(Duration::from_millis(ms.get()));
-        }
-        Ok(server.build()?)
-    }
-
     /// Builds `execute_code`, if it is wanted. Its code may call some of the `others`, and
     /// sees `mounts` beside the configured ones.
     pub(crate) fn code(
@@ -82,7 +35,7 @@ impl Setup {
             toolset = toolset.needs_approval();
         }
         let mut callable: Vec<ToolSpec> = Vec::new();
-        for name in &config.tools {
+        for name in config.tools.iter().filter(|name| !self.is_absent(name, others)) {
             let named = find_all("code.tools", name, others)?;
             callable.retain(|earlier| !covers(name, earlier));
             callable.extend(named.into_iter().cloned());

@@ -55,6 +55,10 @@ impl Script {
     }
 }
 
+pub(crate) fn at(port: u16) -> McpToolsetBuilder {
+    McpToolset::http("s", format!("http://127.0.0.1:{port}/mcp"))
+}
+
 pub(crate) async fn first_line(child: &mut Child) -> String {
     BufReader::new(child.stdout.as_mut().unwrap()).lines().next_line().await.unwrap().unwrap()
 }

@@ -1,6 +1,6 @@
 use std::{sync::Arc, time::Duration};
 
-use adk_core::{Effect, tool::wire_name};
+use adk_core::{Effect, Toolset, tool::wire_name};
 use adk_mcp::{McpErrorKind, McpToolsetBuilder};
 use serde_json::json;
 
@@ -35,7 +35,6 @@ async fn an_announced_change_replaces_only_the_tools_that_changed() {
 async fn a_malformed_tool_is_skipped_and_spares_the_others() {
     let script = Script::new(json!({"pages": [[
         {"name": "text", "inputSchema": "nonsense"},
-        {"name": "none"},
         {"name": "array", "inputSchema": {"type": "array"}},
         {"name": "properties", "inputSchema": {"properties": 3}},
         {"inputSchema": {}},
@@ -62,14 +61,91 @@ async fn names_are_made_safe_and_the_server_still_gets_its_own() {
 }
 
 #[tokio::test]
-async fn a_collision_is_an_error_until_one_tool_is_hidden() {
-    let script = Script::offering(&["a.b", "a_b", "c"]);
-    let error = listing_error(script.stdio()).await.to_string();
-    assert!(error.contains(r#""a.b" and "a_b" would both be named `s_a_b`"#), "{error}");
-    let tools = script.stdio().except(["a.b"]).build().unwrap().list().await.unwrap();
-    assert_eq!(names(&tools), ["s_a_b", "s_c"]);
-    let tools = script.stdio().only(["c"]).build().unwrap().list().await.unwrap();
-    assert_eq!(names(&tools), ["s_c"]);
+async fn every_way_to_declare_no_arguments_is_taken() {
+    let script = Script::new(json!({"pages": [[
+        {"name": "a"},
+        {"name": "b", "inputSchema": null, "description": null, "annotations": []},
+        {"name": "c", "inputSchema": []},
+        {"name": "d", "inputSchema": {"type": "OBJECT", "properties": null}},
+        {"name": "e", "inputSchema": {"type": ["object", "null"], "properties": []}},
+        {"name": "f", "input_schema": "{\"type\": \"object\"}"},
+    ]]}));
+    let tools = script.stdio().build().unwrap().list().await.unwrap();
+    let schemas: Vec<_> = tools.iter().map(|tool| &tool.spec().schema).collect();
+    assert_eq!(schemas, [&json!({"type": "object", "properties": {}}); 6]);
+}
+
+#[tokio::test]
+async fn names_that_would_collide_are_told_apart() {
+    let declared = ["查询天气", "发送邮件", "a.b", "a_b"];
+    let script = Script::offering(&declared);
+    let tools = script.stdio().build().unwrap().list().await.unwrap();
+    assert_eq!(names(&tools).into_iter().collect::<std::collections::HashSet<_>>().len(), 4);
+    assert_eq!((names(&tools)[3], &*tools[0].spec().description), ("s_a_b", "查询天气: "));
+    for (tool, name) in tools.iter().zip(declared) {
+        assert_eq!(wire_name(&tool.spec().name), tool.spec().name);
+        assert_eq!(call(tool, json!({})).await.unwrap().content, name);
+    }
+
+    let reversed = Script::offering(&["发送邮件", "查询天气"]);
+    let others = reversed.stdio().build().unwrap().list().await.unwrap();
+    assert_eq!(names(&others), [names(&tools)[1], names(&tools)[0]]);
+    let tools = script.stdio().only(["a.b", "a_b"]).except(["a_b"]).build().unwrap();
+    assert_eq!(names(&tools.list().await.unwrap()), ["s_a_b"]);
+}
+
+#[tokio::test]
+async fn a_cursor_that_brings_nothing_new_is_not_followed_for_long() {
+    for (cursor, pages) in [("stuck", 2), ("endless", 21)] {
+        let script =
+            Script::new(json!({"pages": [[declare("a"), declare("b")]], "cursor": cursor}));
+        assert_eq!(names(&script.stdio().build().unwrap().list().await.unwrap()), ["s_a", "s_b"]);
+        assert_eq!(script.received("tools/list").len(), pages);
+    }
+}
+
+#[tokio::test]
+async fn a_change_that_is_announced_just_after_its_call_is_seen() {
+    let unlocked = json!([[declare("a"), declare("b")]]);
+    let script = Script::new(json!({"pages": [[declare("a")]], "unlocked": unlocked}));
+    let toolset = script.stdio().build().unwrap();
+    let (tools, before) = (toolset.list().await.unwrap(), toolset.revision());
+    call(&tools[0], json!({"do": "unlock"})).await.unwrap();
+    assert!(toolset.revision() > before);
+    assert_eq!(names(&toolset.list().await.unwrap()), ["s_a", "s_b"]);
+}
+
+#[tokio::test]
+async fn instructions_are_passed_on_as_the_servers_own_even_from_an_odd_greeting() {
+    let greeting = json!({
+        "protocolVersion": "2024-11-05",
+        "capabilities": {"tools": true, "logging": [], "experimental": null},
+        "serverInfo": {"name": "odd", "version": 1},
+        "instructions": "Search before you send.\n",
+    });
+    let script =
+        Script::new(json!({"pages": [[declare("a")]], "results": {"initialize": greeting}}));
+    let toolset = script.stdio().build().unwrap();
+    assert_eq!(names(&toolset.list().await.unwrap()), ["s_a"]);
+    let expected =
+        "The server whose tools begin with `s_` says this about them:\nSearch before you send.";
+    assert_eq!(toolset.instructions().unwrap(), expected);
+}
+
+#[tokio::test]
+async fn an_optional_server_that_fails_offers_nothing_and_is_tried_again_later() {
+    let script = Script::new(json!({"results": {"tools/list": {}}}));
+    let toolset = script.stdio().optional().build().unwrap();
+    assert!(toolset.list().await.unwrap().is_empty());
+    script.set(json!({"pages": [[declare("a")]]}));
+    assert!(toolset.list().await.unwrap().is_empty());
+
+    tokio::time::pause();
+    tokio::time::advance(Duration::from_secs(3600)).await;
+    tokio::time::resume();
+    assert_eq!(names(&toolset.list().await.unwrap()), ["s_a"]);
+    let misspelt = listing_error(script.stdio().optional().needs_approval(["b"])).await;
+    assert_eq!(misspelt.kind(), McpErrorKind::Configuration);
 }
 
 #[tokio::test]
@@ -120,7 +196,7 @@ async fn a_misspelt_name_in_any_list_is_an_error() {
 #[tokio::test]
 async fn an_endless_listing_ends() {
     let big = json!({"name": "a", "description": "x".repeat(4 << 20), "inputSchema": {}});
-    let script = Script::new(json!({"pages": [[big]], "endless": true}));
+    let script = Script::new(json!({"pages": [[big]], "cursor": "endless", "fresh_names": true}));
     let error = listing_error(script.stdio().connect_timeout(Duration::from_secs(600))).await;
     assert!(error.to_string().contains("more than 33554432 bytes"), "{error}");
 }

@@ -6,9 +6,13 @@ mod faults;
 mod fixture;
 mod http;
 mod listing;
+#[cfg(feature = "oauth")]
+mod login;
+mod odd_answers;
 #[cfg(unix)]
 mod official;
 #[cfg(target_os = "linux")]
 mod process;
+mod resources;
 mod results;
 mod settings;

@@ -2,7 +2,7 @@
 
 use std::{fs, path::PathBuf, process::Stdio, sync::Arc};
 
-use adk_core::{Effect, Tool, tool::ToolErrorKind};
+use adk_core::{Effect, Tool, Toolset, tool::ToolErrorKind};
 use adk_mcp::McpToolset;
 use serde_json::json;
 use tokio::{
@@ -50,7 +50,12 @@ async fn the_filesystem_server_reads_writes_and_refuses() {
 
 async fn exercise_everything(toolset: McpToolset) {
     let tools = toolset.list().await.unwrap();
-    assert!(tools.iter().all(|tool| tool.spec().effect == Effect::Mutating));
+    let harmless = tools.iter().filter(|tool| tool.spec().effect != Effect::Mutating);
+    assert_eq!(
+        names(&harmless.cloned().collect::<Vec<_>>()),
+        ["all_list_resources", "all_read_resource"]
+    );
+    assert!(toolset.instructions().unwrap().contains("Everything Server"));
     let run = async |name, arguments| call(find(&tools, name), arguments).await;
 
     assert_eq!(run("all_echo", json!({"message": "hi"})).await.unwrap().content, "Echo: hi");
@@ -62,6 +67,11 @@ async fn exercise_everything(toolset: McpToolset) {
     assert_eq!(links.content.as_str().unwrap().matches("[link: ").count(), 2);
     let slow = run("all_trigger-long-running-operation", json!({"duration": 0.2, "steps": 2}));
     assert!(slow.await.unwrap().content.as_str().unwrap().contains("completed"));
+    let listed = run("all_list_resources", json!({})).await.unwrap().content;
+    assert!(listed["templates"][0]["uriTemplate"].is_string(), "{listed}");
+    let uri = listed["resources"][0]["uri"].as_str().unwrap();
+    let read = run("all_read_resource", json!({"uri": uri})).await.unwrap().content;
+    assert!(read.as_str().unwrap().starts_with(&format!("[resource: {uri}")), "{read}");
     let invalid = run("all_get-sum", json!({"a": "one"})).await.unwrap_err();
     assert_eq!(invalid.kind(), ToolErrorKind::Failed);
 }
@@ -76,18 +86,28 @@ async fn the_everything_server_works_over_stdio() {
 #[tokio::test]
 #[ignore = "needs Node and the official everything server"]
 async fn the_everything_server_works_over_http() {
+    exercise_over_http("streamableHttp", "mcp").await;
+}
+
+#[tokio::test]
+#[ignore = "needs Node and the official everything server"]
+async fn the_everything_server_works_over_the_older_transport() {
+    exercise_over_http("sse", "sse").await;
+}
+
+async fn exercise_over_http(transport: &str, path: &str) {
     // Given a port, the server would listen on every interface, and one of its tools prints its
     // environment. So it gets a socket file, which a loopback port is joined to.
     let directory = tempfile::tempdir().unwrap();
     let socket = directory.path().join("socket");
     let mut server = Command::new(program("ADK_TEST_MCP_EVERYTHING"));
-    server.arg("streamableHttp").env_clear().env("PORT", &socket);
+    server.arg(transport).env_clear().env("PORT", &socket);
     server.env("PATH", std::env::var_os("PATH").unwrap());
     let _server = server.stdout(Stdio::null()).kill_on_drop(true).spawn().unwrap();
     eventually("it listened", async || UnixStream::connect(&socket).await.is_ok()).await;
 
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("http://{}/mcp", listener.local_addr().unwrap());
+    let url = format!("http://{}/{path}", listener.local_addr().unwrap());
     tokio::spawn(async move {
         while let Ok((mut near, _)) = listener.accept().await {
             let mut far = UnixStream::connect(&socket).await.unwrap();

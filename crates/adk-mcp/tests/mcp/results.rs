@@ -17,6 +17,28 @@ async fn text_and_structure_reach_the_model_once_and_whole() {
         (json!([text(r#"{ "n": 1 }"#)]), json!({"n": 1}), json!({"n": 1})),
         (json!([text("hi")]), json!({"content": "hi"}), json!("hi")),
         (json!([text("42")]), json!({"result": 42}), json!({"result": 42})),
+        (
+            json!([text("a"), text("7")]),
+            json!({"result": ["a", "7"]}),
+            json!({"result": ["a", "7"]}),
+        ),
+        (json!([text("a")]), json!({"result": ["a"]}), json!({"result": ["a"]})),
+        (
+            json!([text("1"), text("2.0")]),
+            json!({"result": [[1], [null, 2]]}),
+            json!({"result": [[1], [null, 2]]}),
+        ),
+        (
+            json!([text("{\n \"n\": 1\n}"), text("{}")]),
+            json!({"result": [{"n": 1}, {}]}),
+            json!({"result": [{"n": 1}, {}]}),
+        ),
+        (json!([]), json!({"result": []}), json!({"result": []})),
+        (
+            json!([text("a"), text("c")]),
+            json!({"result": ["a", "b"]}),
+            json!({"text": "a\nc", "structured": {"result": ["a", "b"]}}),
+        ),
         (json!([text("Cut.")]), json!({"n": 1}), json!({"text": "Cut.", "structured": {"n": 1}})),
     ] {
         let result = json!({"content": content, "structuredContent": structured});
@@ -87,4 +109,16 @@ async fn only_a_reported_failure_or_a_rejection_is_a_known_outcome() {
     }
     let error = call(&tool, json!({"do": "return", "result": {"content": 3}})).await.unwrap_err();
     assert_eq!(error.kind(), Uncertain);
+}
+
+#[tokio::test]
+async fn a_server_that_needs_a_page_visited_first_has_run_nothing_and_names_the_page() {
+    let script = Script::offering(&["a"]);
+    let tool = first_tool(script.stdio()).await;
+    let page = json!({"mode": "url", "url": "https://pay.example/1", "message": "Add a card."});
+    let error =
+        json!({"code": -32042, "message": "More is needed.", "data": {"elicitations": [page]}});
+    let error = call(&tool, json!({"do": "fail", "error": error})).await.unwrap_err();
+    assert!(error.kind() == ToolErrorKind::Failed && !error.is_partial());
+    assert!(error.message().ends_with("visit https://pay.example/1 Add a card."), "{error}");
 }

@@ -5,6 +5,8 @@
 //! call does is chosen by its `do` argument.
 
 mod http;
+mod oauth;
+mod questions;
 
 use std::{
     error::Error,
@@ -16,6 +18,7 @@ use std::{
     time::Duration,
 };
 
+use adk_core::internal::parse_json;
 use serde_json::{Value, json};
 
 fn main() -> Result<(), Box<dyn Error>> {
@@ -26,8 +29,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         Some("host") => host(directory)?,
         _ => {
             for line in io::stdin().lines() {
-                for message in answer(directory, &serde_json::from_str(&line?)?)? {
-                    writeln!(io::stdout(), "{message}")?;
+                for message in answer(directory, &parse_json(line?)?)? {
+                    io::stdout().write_all(&[&bytes(&message)[..], b"\n"].concat())?;
                 }
             }
             if script(directory)?["ignore_end_of_input"] == true {
@@ -57,24 +60,42 @@ fn script(directory: &Path) -> io::Result<Value> {
     Ok(serde_json::from_slice(&fs::read(directory.join("script.json"))?)?)
 }
 
+/// A string is sent as it is, except that `¿` becomes a byte that is not UTF-8.
+fn bytes(message: &Value) -> Vec<u8> {
+    match message.as_str() {
+        Some(raw) => raw.split('¿').map(str::as_bytes).collect::<Vec<_>>().join(&0xFF),
+        None => message.to_string().into_bytes(),
+    }
+}
+
+fn log(directory: &Path, method: &Value) -> io::Result<()> {
+    let entry = json!({"pid": process::id(), "method": method});
+    let mut log = OpenOptions::new().create(true).append(true).open(directory.join("log"))?;
+    log.write_all(format!("{entry}\n").as_bytes())
+}
+
 /// Returns the messages to send in answer to one.
 fn answer(directory: &Path, request: &Value) -> io::Result<Vec<Value>> {
-    let entry = json!({"pid": process::id(), "method": request["method"]});
-    let mut log = OpenOptions::new().create(true).append(true).open(directory.join("log"))?;
-    log.write_all(format!("{entry}\n").as_bytes())?;
-
+    log(directory, &request["method"])?;
     let (script, params) = (script(directory)?, &request["params"]);
     let Some(id) = request.get("id") else { return Ok(Vec::new()) };
+    if request.get("method").is_none() {
+        return questions::answered(directory, request);
+    }
     let result = |result: Value| vec![json!({"jsonrpc": "2.0", "id": id, "result": result})];
     let error = |error: Value| vec![json!({"jsonrpc": "2.0", "id": id, "error": error})];
     let sessionless = script["sessionless"] == true;
 
     Ok(match request["method"].as_str().unwrap_or_default() {
         method if script["ignore"] == method => Vec::new(),
+        method if script["results"][method].is_object() => {
+            result(script["results"][method].clone())
+        }
         "initialize" if !sessionless => result(json!({
             "protocolVersion": "2025-06-18",
             "capabilities": {"tools": {"listChanged": true}},
             "serverInfo": {"name": "scripted", "version": "1"},
+            "instructions": script["instructions"],
         })),
         "server/discover" if sessionless => result(json!({
             "resultType": "complete",
@@ -84,11 +105,17 @@ fn answer(directory: &Path, request: &Value) -> io::Result<Vec<Value>> {
             "cacheScope": "private",
         })),
         "ping" if !sessionless => result(json!({})),
-        "tools/list" => {
+        "tools/list" if script["pages"].is_array() => {
             let page: usize = params["cursor"].as_str().and_then(|c| c.parse().ok()).unwrap_or(0);
             let mut listing = json!({"tools": script["pages"][page]});
-            if script["endless"] == true {
+            if script["cursor"] == "stuck" {
                 listing["nextCursor"] = json!("0");
+            } else if script["cursor"] == "endless" {
+                listing =
+                    json!({"tools": script["pages"][0], "nextCursor": (page + 1).to_string()});
+                if script["fresh_names"] == true {
+                    listing["tools"][0]["name"] = json!(format!("t{page}"));
+                }
             } else if script["pages"].get(page + 1).is_some() {
                 listing["nextCursor"] = json!((page + 1).to_string());
             }
@@ -101,6 +128,30 @@ fn answer(directory: &Path, request: &Value) -> io::Result<Vec<Value>> {
                 "return" => result(arguments["result"].clone()),
                 "fail" => error(arguments["error"].clone()),
                 "ignore" => Vec::new(),
+                "raw" => {
+                    let raw = arguments["text"].as_str().unwrap_or_default();
+                    vec![raw.replace("$ID", &id.to_string()).into()]
+                }
+                "hold" => questions::hold(id, arguments, &script),
+                "give_up" => {
+                    [questions::give_up(&arguments["result"]), text("done".into())].concat()
+                }
+                "require" => questions::require(directory, id, params)?,
+                "progress" => {
+                    let token = &params["_meta"]["progressToken"];
+                    let params = json!({"progressToken": token, "progress": 1, "total": 4, "message": "Indexing"});
+                    vec![
+                        json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params}),
+                    ]
+                }
+                "unlock" => {
+                    let mut unlocked = script.clone();
+                    unlocked["pages"] = script["unlocked"].clone();
+                    fs::write(directory.join("script.json"), unlocked.to_string())?;
+                    println!("{}", text("unlocked".into())[0]);
+                    thread::sleep(Duration::from_millis(50));
+                    vec![json!({"jsonrpc": "2.0", "method": "notifications/tools/list_changed"})]
+                }
                 "die" => {
                     eprintln!("out of cheese");
                     process::exit(7)

@@ -1,0 +1,153 @@
+//! One server of another program's file, as a table of ours. Keys that we have no use for are
+//! passed over, since each program has its own.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use serde_json::Value;
+
+use super::Variables;
+use crate::config::{Mcp, file, mcp::OAuth, resolve};
+
+const URL_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
+
+pub(super) fn is_server(entry: &Value) -> bool {
+    URL_KEYS.iter().chain(&["command"]).any(|key| entry.get(key).is_some())
+}
+
+pub(super) fn is_disabled(entry: &Value) -> bool {
+    entry["disabled"] == true || entry["enabled"] == false
+}
+
+/// Completes `table`, which has what the user's own file says about this server.
+pub(super) fn read(entry: &Value, variables: &Variables<'_>, mut table: Mcp) -> Mcp {
+    table.optional.get_or_insert(true);
+    table.approve_effects.get_or_insert(entry["trust"] != true);
+    table.problem = Entry { fields: entry, variables }.fill(&mut table).err();
+    table
+}
+
+struct Entry<'a> {
+    fields: &'a Value,
+    variables: &'a Variables<'a>,
+}
+
+impl Entry<'_> {
+    fn fill(&self, table: &mut Mcp) -> Result<(), String> {
+        let hidden = self.list(&["disabledTools", "excludeTools"])?;
+        table.imported_names.extend(hidden.iter().cloned());
+        table.except.extend(hidden);
+        if table.only.is_none() && !self.fields["includeTools"].is_null() {
+            let offered = self.list(&["includeTools"])?;
+            table.imported_names.extend(offered.iter().cloned());
+            table.only = Some(offered);
+        }
+        table.auto_approve.extend(self.list(&["autoApprove", "alwaysAllow"])?);
+
+        match (self.list(&["command"])?, self.text(&URL_KEYS)?) {
+            (command, _) if command.first().is_some_and(|it| !it.is_empty()) => {
+                self.child(command, table)
+            }
+            (_, Some(url)) => self.remote(url, table),
+            _ => Err("it has neither a \"command\" nor a \"url\"".into()),
+        }
+    }
+
+    fn child(&self, mut command: Vec<String>, table: &mut Mcp) -> Result<(), String> {
+        let folder = self.path(&self.text(&["cwd"])?.unwrap_or_default());
+        let arguments = self.list(&["args"])?;
+        // Cursor takes a whole command line as the program.
+        if let [line] = &command[..]
+            && !resolve(&folder, line).exists()
+            && line.trim().contains(' ')
+        {
+            command = line.split_whitespace().map(Into::into).collect();
+        }
+        if let Some(program) = command.first_mut().filter(|program| program.contains('/')) {
+            *program = resolve(&folder, &program).to_string_lossy().into();
+        }
+        table.command = Some([command, arguments].concat());
+        table.cwd.get_or_insert(folder);
+
+        let mut env = match self.text(&["envFile"])? {
+            Some(path) => env_file(&file::read(&self.path(&path)).map_err(|it| it.message)?),
+            None => BTreeMap::new(),
+        };
+        env.append(&mut self.map("env")?);
+        env.append(&mut table.env);
+        table.env = env;
+        Ok(())
+    }
+
+    fn remote(&self, url: String, table: &mut Mcp) -> Result<(), String> {
+        let mut headers = self.map("headers")?;
+        headers.append(&mut table.headers);
+        (table.url, table.headers) = (Some(url), headers);
+
+        let login = ["oauth", "auth"].iter().map(|key| &self.fields[key]).find(|it| it.is_object());
+        if let (Some(fields), None) = (login, &table.oauth) {
+            let login = Entry { fields, ..*self };
+            let port = login.text(&["callbackPort"])?.map_or(Ok(0), |port| port.parse());
+            table.oauth = Some(OAuth {
+                client_id: login.text(&["clientId", "CLIENT_ID"])?,
+                client_secret: login.text(&["clientSecret", "CLIENT_SECRET"])?,
+                client_secret_env: None,
+                scopes: login.list(&["scopes"])?,
+                callback_port: port.map_err(|_| "its \"callbackPort\" is not a port")?,
+            });
+        }
+        Ok(())
+    }
+
+    fn path(&self, path: &str) -> PathBuf {
+        resolve(&self.variables.workspace, path)
+    }
+
+    fn word(&self, key: &str, value: &Value) -> Result<String, String> {
+        match value {
+            Value::String(text) => self.variables.expand(text),
+            Value::Number(_) | Value::Bool(_) => Ok(value.to_string()),
+            _ => Err(format!("its {key:?} has something other than text")),
+        }
+    }
+
+    fn text(&self, keys: &[&str]) -> Result<Option<String>, String> {
+        let key = keys.iter().find(|key| !self.fields[key].is_null());
+        key.map(|key| self.word(key, &self.fields[key])).transpose()
+    }
+
+    fn list(&self, keys: &[&str]) -> Result<Vec<String>, String> {
+        let mut words = Vec::new();
+        for key in keys {
+            let value = &self.fields[key];
+            for item in value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice) {
+                words.extend((!item.is_null()).then(|| self.word(key, item)).transpose()?);
+            }
+        }
+        Ok(words)
+    }
+
+    fn map(&self, key: &str) -> Result<BTreeMap<String, String>, String> {
+        match &self.fields[key] {
+            Value::Null => Ok(BTreeMap::new()),
+            Value::Object(pairs) => {
+                let set = pairs.iter().filter(|(_, value)| !value.is_null());
+                set.map(|(name, value)| Ok((name.clone(), self.word(key, value)?))).collect()
+            }
+            _ => Err(format!("its {key:?} is not an object")),
+        }
+    }
+}
+
+/// Reads lines of `NAME=value`, with comments, quotes and `export`.
+fn env_file(text: &str) -> BTreeMap<String, String> {
+    let lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
+    let pairs = lines.filter_map(|line| line.trim_start_matches("export ").split_once('='));
+    let pairs = pairs.map(|(name, value)| {
+        let value = value.trim();
+        let quoted =
+            ['"', '\''].into_iter().find_map(|mark| value.strip_prefix(mark)?.rsplit_once(mark));
+        let (value, _comment) = quoted.or(value.split_once(" #")).unwrap_or((value, ""));
+        (name.trim().into(), if quoted.is_some() { value } else { value.trim_end() }.into())
+    });
+    pairs.collect()
+}
