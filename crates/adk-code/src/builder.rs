@@ -149,6 +149,7 @@ impl CodeToolsetBuilder {
             ToolSpec::new(NAME, self.description(&*executor, &contract)?, contract.schema());
         spec.effect =
             if capabilities.outside_effects { Effect::Mutating } else { Effect::ReadOnly };
+        spec.rehearses = capabilities.supports_rehearsal;
         spec.parallel_safe = self.parallel_safe;
         spec.needs_approval = self.needs_approval;
         spec.timeout = Some(deadline.saturating_add(RUNNER_MARGIN));

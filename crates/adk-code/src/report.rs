@@ -1,6 +1,7 @@
 //! A result as the model reads it. Whatever is empty is left out.
 
 use adk_core::{
+    ToolError, ToolOutput,
     code::{ExecutionResult, ExecutionStatus},
     file::Files,
     internal::too_deep,
@@ -71,4 +72,16 @@ pub(crate) fn as_text(report: &Value) -> String {
         None => format!("{name}: {value}"),
     };
     fields.into_iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Says whether rehearsed code got to its end. Its output is of no use, as it rests on made-up results.
+pub(crate) fn rehearsed(result: &ExecutionResult) -> Result<ToolOutput, ToolError> {
+    if result.status == ExecutionStatus::Success {
+        return Ok(ToolOutput::new(Value::Null));
+    }
+    let raised = result.traceback.as_deref().and_then(|lines| lines.trim_end().lines().last());
+    Err(ToolError::failed(match raised {
+        Some(raised) => format!("the code raised {raised}, perhaps over a result that was made up"),
+        None => format!("the code was cut short. {}", result.notes.first().map_or("", |it| it)),
+    }))
 }

@@ -16,7 +16,7 @@ use crate::{
     deferred, folder,
     gate::Gate,
     pool::Pool,
-    report::{as_text, report},
+    report::{as_text, rehearsed, report},
     stopwatch::Stopwatch,
 };
 
@@ -89,8 +89,13 @@ impl ExecuteCode {
         let mut context = self.context(call, &clock);
         context.files = files;
         let execution = AssertUnwindSafe(async {
+            let request = request.with_policy(self.policy.clone());
+            if context.rehearsal {
+                // The conversation's own executor must not get ahead of its journal.
+                return self.pool.sample()?.execute_with(request, context).await;
+            }
             let lease = self.pool.lease(call.conversation_id())?;
-            lease.executor().execute_with(request.with_policy(self.policy.clone()), context).await
+            lease.executor().execute_with(request, context).await
         });
         let mut result = match clock.limit(self.deadline, execution.catch_unwind()).await {
             Some(Ok(Ok(result))) => result,
@@ -105,6 +110,9 @@ impl ExecuteCode {
                 return Err(self.error(true, why));
             }
         };
+        if call.is_rehearsal() {
+            return rehearsed(&result);
+        }
         let (cut_short, may_have_effect) = (result.status.is_cut_short(), !result.effect_free);
         folder::settle(call.files(), &mut result).await;
         match report(result, call.files(), self.contract.limits.max_output_bytes) {
@@ -124,6 +132,7 @@ impl ExecuteCode {
         context.session_files = Some(call.files().clone());
         context.call_id = Some(call.call_id().into());
         context.resumed = call.is_resumed();
+        context.rehearsal = call.is_rehearsal();
         if !self.callable.is_empty() {
             let gate =
                 Gate { context: call.clone(), specs: self.callable.clone(), clock: clock.clone() };

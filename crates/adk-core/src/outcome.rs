@@ -26,17 +26,20 @@ pub struct Outcome {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(deserialize_with = "crate::json::exact_option")]
     pub result: Option<Value>,
-    /// The calls that wait for a person's decision.
+    /// This turn's calls that wait: for a person, a job or a time.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub waiting: Vec<ApprovalRequest>,
+    /// The calls of earlier turns that were kept, and still wait.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pending: Vec<ApprovalRequest>,
     /// The ids of this turn's calls whose effect is uncertain or unverified.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub uncertain: Vec<String>,
     /// The tokens of the whole turn.
     #[serde(default)]
     pub usage: Usage,
-    /// When a worker is to resume the turn, in milliseconds since the Unix epoch. No worker resumes
-    /// one that was cancelled or parked.
+    /// When a worker is to resume the session, in milliseconds since the Unix epoch: a wait is over
+    /// then, or a model is tried again. No worker continues a turn that was cancelled or parked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub due_ms: Option<u64>,
 }
@@ -51,6 +54,7 @@ impl Outcome {
             text: String::new(),
             result: None,
             waiting: Vec::new(),
+            pending: Vec::new(),
             uncertain: Vec::new(),
             usage: Usage::default(),
             due_ms: None,
@@ -80,7 +84,7 @@ pub enum Status {
     Uncertain,
     /// The run failed, for the [`Reason`] given.
     Failed,
-    /// A call waits for a person's decision.
+    /// A call waits: for a person, a job or a time.
     Waiting,
     /// The caller cancelled the run.
     Cancelled,

@@ -58,7 +58,7 @@ pub enum Standing {
     Ended(Status),
 }
 
-/// A call of the latest turn that has no receipt yet.
+/// A call that has no receipt yet, of the latest turn or of one that was kept.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct OpenCall {
@@ -66,7 +66,7 @@ pub struct OpenCall {
     pub call: ToolCall,
     /// When it was last started, in milliseconds since the Unix epoch.
     pub started_ms: Option<u64>,
-    /// Whether it waits for a person's decision.
+    /// Whether it waits: for a person, a job or a time.
     pub waiting: bool,
     /// The position at which it was started, if it can have an effect and is not suspended.
     acting_since: Option<u64>,
@@ -175,10 +175,12 @@ impl Summary {
     pub(crate) fn follow_turn(&mut self, event: &Event) {
         match &event.kind {
             _ if event.branch.is_some() => {}
-            EventKind::Input(_) => {
+            EventKind::Input(input) => {
                 self.title = self.title.take().or_else(|| title(event));
                 self.standing = Some(Standing::Unfinished);
-                self.open.clear();
+                if input.kept.is_empty() && input.takes_up.is_none() {
+                    self.open.clear();
+                }
             }
             EventKind::Reply(_) | EventKind::Resumed
                 if self.standing != Some(Standing::Running) =>
@@ -192,7 +194,7 @@ impl Summary {
                     _ => Standing::Ended(outcome.status),
                 });
                 self.doubts.extend_from_slice(&outcome.uncertain);
-                for request in &outcome.waiting {
+                for request in outcome.waiting.iter().chain(&outcome.pending) {
                     self.enter(&request.call).waiting = true;
                 }
             }
@@ -211,6 +213,9 @@ impl Summary {
             EventKind::Decided(decision) => {
                 if let Some(open) = self.open.get_mut(&decision.call) {
                     open.waiting = false;
+                    if let Some(arguments) = &decision.arguments {
+                        open.call.arguments = arguments.to_string();
+                    }
                 }
             }
             EventKind::Started(started) => {

@@ -59,6 +59,7 @@ impl Grants {
         }
         capabilities.supports_input = true;
         capabilities.supports_tools = true;
+        capabilities.supports_rehearsal = true;
         capabilities.working_folder = true;
         capabilities.enforces_timeout = in_worker;
         capabilities.enforces_memory = self.memory.is_some();

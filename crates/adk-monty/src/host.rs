@@ -56,6 +56,8 @@ pub(crate) struct Host<'a> {
     tool_calls: Vec<(u32, String)>,
     /// Whether something was done that the gate has no receipt of.
     pub had_effect: bool,
+    /// Whether the snippet is only rehearsed, and so stops before any such thing.
+    pub is_rehearsal: bool,
 }
 
 impl<'a> Host<'a> {
@@ -83,6 +85,7 @@ impl<'a> Host<'a> {
             questions: 0,
             answer_bytes: 0,
             tool_calls: Vec::new(),
+            is_rehearsal: false,
         })
     }
 
@@ -247,6 +250,10 @@ impl Answerer for Host<'_> {
             )));
         }
         let (exchanges, work): (Vec<_>, Vec<_>) = self.open(questions)?.into_iter().unzip();
+        if self.is_rehearsal && exchanges.iter().any(|exchange| exchange.effect) {
+            let why = "the code would change a mounted folder, or call a function with an effect";
+            return Err(Stop::Error(ExecutionError::Suspended(why.into())));
+        }
         let work = self.consult_folder(work, budget).await?;
         let mut announce = false;
         for (exchange, work) in exchanges.iter().zip(&work) {

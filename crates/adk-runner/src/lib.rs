@@ -45,7 +45,7 @@ mod turn;
 mod worker;
 
 pub use crate::{
-    agent::{Agent, AgentBuilder},
+    agent::{Agent, AgentBuilder, Delivery, DeliveryError, session_of_job},
     control::RunHandle,
     error::{BuildError, RunError, SteerError},
     log::RunEvent,

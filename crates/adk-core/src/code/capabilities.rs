@@ -45,6 +45,8 @@ pub struct BackendCapabilities {
     pub working_folder: bool,
     /// Whether [`ExecutionContext::tools`] are honoured.
     pub supports_tools: bool,
+    /// Whether [`ExecutionContext::rehearsal`] keeps the code from its outside effects.
+    pub supports_rehearsal: bool,
     /// Whether code that overruns its time is stopped whatever it is doing. Without this, the
     /// caller gets a timeout but the code may go on using the processor.
     pub enforces_timeout: bool,
@@ -77,6 +79,7 @@ impl BackendCapabilities {
             supports_files: false,
             working_folder: false,
             supports_tools: false,
+            supports_rehearsal: false,
             enforces_timeout: false,
             enforces_memory: false,
             enforces_filesystem: false,

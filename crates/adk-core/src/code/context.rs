@@ -25,6 +25,9 @@ pub struct ExecutionContext {
     pub call_id: Option<String>,
     /// Whether the call was entered before, so that the journal may hold a part or all of it.
     pub resumed: bool,
+    /// Whether the code is only run to see which tools it would call. It must then change nothing
+    /// outside, and the executor is dropped afterwards.
+    pub rehearsal: bool,
     /// The tools that the code may call.
     pub tools: Option<Arc<dyn ToolCalls>>,
 }

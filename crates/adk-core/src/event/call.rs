@@ -1,4 +1,4 @@
-//! What the log says of a call, from its approval to its receipt.
+//! What the log says of a call, from its start to its receipt.
 
 use std::fmt;
 
@@ -23,50 +23,16 @@ pub struct Started {
     /// The first attempt at this effect, whose idempotency key the call shares.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_of: Option<String>,
+    /// The position of the standing approval, or of the approval of a rehearsal, that let it start.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved_by: Option<u64>,
 }
 
 impl Started {
     /// Makes the note.
     #[doc(hidden)]
     pub fn new(call: ToolCall, signature: String, effect: Effect) -> Self {
-        Self { call, signature, effect, witnessed: None, retry_of: None }
-    }
-}
-
-/// A call that waits for a person.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct ApprovalRequest {
-    /// The call, with the arguments that an approval covers.
-    pub call: ToolCall,
-    /// Why a person is asked.
-    pub reason: String,
-    /// The earlier call that this one may repeat. An approval covers no doubt that arises later.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub repeats: Option<String>,
-}
-
-impl ApprovalRequest {
-    /// Makes a request.
-    pub fn new(call: ToolCall, reason: impl Into<String>) -> Self {
-        Self { call, reason: reason.into(), repeats: None }
-    }
-}
-
-/// A person's answer to an [`ApprovalRequest`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Decision {
-    /// The call's id.
-    pub call: String,
-    /// Whether it may run.
-    pub approved: bool,
-}
-
-impl Decision {
-    /// Makes a decision.
-    pub fn new(call: impl Into<String>, approved: bool) -> Self {
-        Self { call: call.into(), approved }
+        Self { call, signature, effect, witnessed: None, retry_of: None, approved_by: None }
     }
 }
 
@@ -123,6 +89,9 @@ pub struct Receipt {
     /// The first attempt at this effect, whose idempotency key the call shares.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub retry_of: Option<String>,
+    /// The signature that the call had before a person edited its arguments.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub edited_from: Option<String>,
     /// What an observing tool saw.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub witness: Option<Witness>,
@@ -144,6 +113,7 @@ impl Receipt {
             invalid: false,
             replay_of: None,
             retry_of: None,
+            edited_from: None,
             witness: None,
         }
     }

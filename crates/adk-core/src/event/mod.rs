@@ -3,12 +3,13 @@
 mod call;
 mod claim;
 mod history;
+mod pause;
 mod stored;
 mod turn;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{call::*, claim::Claim, history::*, stored::Unreadable, turn::*};
+pub use self::{call::*, claim::Claim, history::*, pause::*, stored::Unreadable, turn::*};
 use crate::{
     Message, Outcome, Part, Scope, State, StoreError,
     file::{Blob, File, FileChanges},
@@ -66,6 +67,8 @@ impl Event {
             EventKind::Window(_) if self.branch.is_none() => Some(Topic::window()),
             EventKind::Record(record) => Some(Topic::journal(self.branch.as_deref(), &record.tool)),
             EventKind::Files(_) => Some(Topic::files()),
+            EventKind::Decided(Decision { call, answer: Some(_), .. }) => Some(Topic::answer(call)),
+            EventKind::Allowed(_) => Some(Topic::allowances()),
             _ => None,
         }
     }
@@ -111,7 +114,14 @@ impl Event {
                 let why = "an event that this version cannot read must be stored as it was read";
                 return Err(StoreError::Invalid(why.into()));
             }
-            EventKind::Ended(outcome) => outcome.result.as_ref().is_some_and(too_deep),
+            EventKind::ApprovalRequested(request) => request.schema.iter().any(too_deep),
+            EventKind::Decided(decision) => {
+                decision.arguments.iter().chain(&decision.answer).any(too_deep)
+            }
+            EventKind::Ended(outcome) => {
+                let requests = outcome.waiting.iter().chain(&outcome.pending);
+                requests.flat_map(|request| &request.schema).chain(&outcome.result).any(too_deep)
+            }
             _ => false,
         };
         if deep || self.state.values().any(too_deep) {
@@ -141,6 +151,18 @@ impl Topic {
     /// The changes to the session's files.
     pub fn files() -> Self {
         Self("files".into())
+    }
+
+    /// The standing approvals, and their withdrawals.
+    #[doc(hidden)]
+    pub fn allowances() -> Self {
+        Self("allowances".into())
+    }
+
+    /// The answer to one question, or the result of one job.
+    #[doc(hidden)]
+    pub fn answer(call: &str) -> Self {
+        Self(format!("answer:{call}"))
     }
 
     /// The moves of the window.
@@ -174,9 +196,9 @@ pub enum EventKind {
     Reply(Reply),
     /// A call is about to be dispatched.
     Started(Started),
-    /// A call needs a person's decision.
+    /// A call waits: for a person, a job or a time.
     ApprovalRequested(ApprovalRequest),
-    /// A person decided.
+    /// Such a wait is over.
     Decided(Decision),
     /// A started call returned control, to be entered again later.
     Suspended(Suspension),
@@ -208,6 +230,8 @@ pub enum EventKind {
     Claimed(Claim),
     /// A run stopped without ending its detached turn, so that any worker can go on with it.
     HandedOver,
+    /// A person gave a standing approval, or withdrew it.
+    Allowed(Allowance),
     /// Something that this version cannot read: it is from a newer version, or damaged.
     #[serde(skip_deserializing)]
     Unreadable(Unreadable),

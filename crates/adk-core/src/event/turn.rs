@@ -29,12 +29,18 @@ pub struct Input {
     /// Whether plugins did not let the turn begin. Later turns then do not show it to the model.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub withheld: bool,
-    /// What the model is told before the message, in the first turn after a fork.
+    /// What the model is told before the message: of a fork, and of calls that are pending.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub notice: Option<String>,
     /// Whether the turn goes on without a client, and a worker continues it if its run dies.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub detached: bool,
+    /// The earlier turns whose calls go on waiting, by the positions of their inputs.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub kept: Vec<u64>,
+    /// The kept turn that this one goes on with. Its message is then the kit's, not the user's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub takes_up: Option<u64>,
 }
 
 impl Input {
@@ -51,6 +57,8 @@ impl Input {
             withheld: false,
             notice: None,
             detached: false,
+            kept: Vec::new(),
+            takes_up: None,
         }
     }
 }

@@ -54,7 +54,7 @@ impl Passage {
 pub fn is_searchable(event: &Event) -> bool {
     event.branch.is_none()
         && match &event.kind {
-            EventKind::Input(input) => !input.withheld,
+            EventKind::Input(input) => !input.withheld && input.takes_up.is_none(),
             EventKind::Reply(reply) => reply.rejected.is_none(),
             EventKind::Steered(_) => true,
             _ => false,

@@ -28,7 +28,7 @@ pub use self::{
 };
 use crate::{
     Event, State,
-    event::Decision,
+    event::{Allowance, Decision},
     file::{Bytes, keeps_no_files},
 };
 
@@ -282,8 +282,10 @@ pub enum Signal {
     Cancel,
     /// Interrupt running tools too.
     Stop,
-    /// Approve or deny a call that waits.
+    /// Approve, deny or answer a call that waits.
     Decide(Decision),
+    /// Give a standing approval, or withdraw it.
+    Allow(Allowance),
 }
 
 impl Signal {

@@ -62,7 +62,7 @@ impl Outline {
     pub fn due_ms(&self) -> Option<u64> {
         let is_due = match self.standing? {
             Standing::Unfinished => self.detached || !self.acting.is_empty(),
-            Standing::Ended(status) => status != Status::Cancelled,
+            Standing::Ended(_) => true,
             _ => false,
         };
         self.time_ms.filter(|_| is_due && !self.has_unreadable_event)

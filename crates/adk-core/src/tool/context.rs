@@ -3,12 +3,13 @@
 use std::{
     fmt,
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{Journal, MemoryJournal, ToolError, ToolOutput};
+use super::{Journal, MemoryJournal, Pause, ToolError, ToolOutput};
 use crate::{
     SessionKey, State,
     file::Files,
@@ -17,7 +18,7 @@ use crate::{
 
 /// What a tool can know and do during one call. Clones refer to the same call.
 #[derive(Clone)]
-pub struct ToolContext(Arc<ToolContextParts>, Files);
+pub struct ToolContext(Arc<ToolContextParts>, Files, Option<Duration>);
 
 /// How the runner fills a context.
 #[doc(hidden)]
@@ -42,12 +43,26 @@ pub trait Gateway: Send + Sync {
 
     async fn call(&self, key: &str, tool: &str, arguments: Value) -> Result<ToolOutput, ToolError>;
 
-    async fn confirm(&self, _key: &str, _question: &str) -> Result<(), ToolError> {
+    async fn pause(&self, _key: &str, _pause: Pause) -> Result<Value, ToolError> {
         Err(nobody_to_ask())
+    }
+
+    /// Logs the wait for a job, and returns its token unless the job has been started.
+    async fn open_job(&self, _key: &str, _pause: Pause) -> Result<Option<String>, ToolError> {
+        Err(nobody_to_ask())
+    }
+
+    /// Logs how the start of a job went. It fails if there is no result to wait for.
+    async fn job_started(&self, _key: &str, start: Result<(), ToolError>) -> Result<(), ToolError> {
+        start
+    }
+
+    fn is_rehearsal(&self) -> bool {
+        false
     }
 }
 
-fn nobody_to_ask() -> ToolError {
+pub(super) fn nobody_to_ask() -> ToolError {
     ToolError::failed("nobody can be asked from here")
 }
 
@@ -59,7 +74,7 @@ impl From<ToolContextParts> for ToolContext {
 
 impl ToolContextParts {
     pub fn with_files(self, files: Files) -> ToolContext {
-        ToolContext(Arc::new(self), files)
+        ToolContext(Arc::new(self), files, None)
     }
 }
 
@@ -170,13 +185,24 @@ impl ToolContext {
         }
     }
 
-    /// Puts a question to a person, and succeeds once they have approved it.
-    ///
-    /// Until they decide, the error is of the kind [`Suspended`](super::ToolErrorKind::Suspended):
-    /// return it. The tool is then entered again with the same call id, perhaps in another process,
-    /// and finds its place in its journal. `key` is as for [`call_tool`](Self::call_tool).
-    pub async fn confirm(&self, key: &str, question: &str) -> Result<(), ToolError> {
-        self.0.gateway.as_ref().ok_or_else(nobody_to_ask)?.confirm(key, question).await
+    /// Tells whether the call is only [rehearsed](super::ToolSpec::rehearses). Its inner calls then
+    /// have no effects, and what it writes to its journal and the state is dropped.
+    pub fn is_rehearsal(&self) -> bool {
+        self.gateway().is_some_and(Gateway::is_rehearsal)
+    }
+
+    /// Returns this context with a limit on how long its questions and jobs wait, in place of the
+    /// agent's.
+    pub fn within(&self, limit: Duration) -> Self {
+        Self(self.0.clone(), self.1.clone(), Some(limit))
+    }
+
+    pub(super) fn pause_limit(&self) -> Option<Duration> {
+        self.2
+    }
+
+    pub(super) fn gateway(&self) -> Option<&dyn Gateway> {
+        self.0.gateway.as_deref()
     }
 }
 

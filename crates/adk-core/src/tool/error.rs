@@ -25,7 +25,7 @@ pub enum ToolErrorKind {
     Fatal,
     /// The effect may or may not have happened.
     Uncertain,
-    /// The call waits for a person, or its run was cancelled. It is entered again when the turn
+    /// The call waits, or its run was cancelled. It is entered again when the turn
     /// goes on. Such an error comes from the tool's [context](super::ToolContext::call_tool).
     Suspended,
 }
@@ -60,6 +60,12 @@ impl ToolError {
     #[doc(hidden)]
     pub fn suspend(question: impl fmt::Display) -> Self {
         Self::new(ToolErrorKind::Suspended, question)
+    }
+
+    /// Takes a secret out of the message.
+    #[doc(hidden)]
+    pub fn hiding(self, secret: &str) -> Self {
+        Self { message: self.message.replace(secret, "[hidden]"), ..self }
     }
 
     /// Returns what the error means for the run.

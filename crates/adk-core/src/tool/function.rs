@@ -71,6 +71,12 @@ impl<A: DeserializeOwned + JsonSchema> FnTool<A> {
         self
     }
 
+    /// Sets how long a call waits for approval. After that it is closed without running.
+    pub fn approval_timeout(mut self, timeout: Duration) -> Self {
+        self.spec.approval_timeout = Some(timeout);
+        self
+    }
+
     /// Names the argument that says what a call acts on, by its field or by a JSON Pointer.
     pub fn target(mut self, argument: impl Into<String>) -> Self {
         self.spec.target = Some(argument.into());
@@ -104,6 +110,12 @@ impl<A: DeserializeOwned + JsonSchema> FnTool<A> {
     /// Grants tools that this one may call with [`ToolContext::call_tool`].
     pub fn calls(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.spec.calls = tools.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Declares that a call can be rehearsed, as [`ToolSpec::rehearses`] describes.
+    pub fn rehearses(mut self) -> Self {
+        self.spec.rehearses = true;
         self
     }
 

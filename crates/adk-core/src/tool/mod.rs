@@ -4,6 +4,7 @@ mod context;
 mod error;
 mod function;
 mod journal;
+mod pauses;
 mod spec;
 
 use std::sync::Arc;
@@ -11,14 +12,17 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::Value;
 
-#[doc(hidden)]
-pub use self::context::{Gateway, ToolContextParts};
 pub use self::{
     context::ToolContext,
     error::{ToolError, ToolErrorKind},
     function::FnTool,
     journal::{Journal, JournalEntry, MemoryJournal},
     spec::{Effect, ToolSpec, wire_name},
+};
+#[doc(hidden)]
+pub use self::{
+    context::{Gateway, ToolContextParts},
+    pauses::Pause,
 };
 use crate::{File, Image};
 

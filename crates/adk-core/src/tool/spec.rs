@@ -39,6 +39,8 @@ pub struct ToolSpec {
     pub timeout: Option<Duration>,
     /// Whether a person must approve each call.
     pub needs_approval: bool,
+    /// How long a call waits for approval, if not the agent's default.
+    pub approval_timeout: Option<Duration>,
     /// The argument that names what a call acts on: a field's name, or a JSON Pointer.
     pub target: Option<String>,
     /// Whether a successful call is a witness of its target.
@@ -54,6 +56,10 @@ pub struct ToolSpec {
     /// Whether the tool is left out of requests, for the model to find with `search_tools`. A tool
     /// that gives or needs a witness is always listed.
     pub deferred: bool,
+    /// Whether a call can be rehearsed: while
+    /// [`ToolContext::is_rehearsal`](super::ToolContext::is_rehearsal), the tool changes nothing
+    /// but through its context.
+    pub rehearses: bool,
     memo: Memo,
 }
 
@@ -68,6 +74,7 @@ impl ToolSpec {
             parallel_safe: false,
             timeout: None,
             needs_approval: false,
+            approval_timeout: None,
             target: None,
             observes: false,
             needs_witness: false,
@@ -75,6 +82,7 @@ impl ToolSpec {
             polling: false,
             calls: Vec::new(),
             deferred: false,
+            rehearses: false,
             memo: Memo::default(),
         }
     }

@@ -85,6 +85,7 @@ impl Session {
             None => None,
         };
         let mut host = Host::new(&grants, policy, journal, gate, earlier, rules, folder)?;
+        host.is_rehearsal = context.rehearsal;
         let mut live = self.interpreter(memory, journal, files).await?;
 
         let job = Arc::new(Job {
@@ -98,7 +99,7 @@ impl Session {
             seed: rules.seed,
         });
         let (mut result, time) = snippet::run(&mut live.link, &job, &mut host, files).await?;
-        let kept = self.persistent && !result.status.is_cut_short();
+        let kept = self.persistent && !context.rehearsal && !result.status.is_cut_short();
         if !kept {
             live.link.close().await;
         }

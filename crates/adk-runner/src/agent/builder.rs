@@ -48,6 +48,8 @@ impl AgentBuilder {
             budget: Budget::default(),
             tool_timeout: Duration::from_secs(300),
             witness_lifetime: MAX_WITNESS_LIFETIME,
+            pause_timeout: None,
+            keeps_waiting: false,
             views: Arc::default(),
             dropped: Arc::default(),
             detached: Arc::default(),
@@ -172,6 +174,25 @@ impl AgentBuilder {
     /// Sets the deadline of calls to tools that declare none. The default is five minutes.
     pub fn tool_timeout(mut self, timeout: Duration) -> Self {
         self.definition.tool_timeout = timeout;
+        self
+    }
+
+    /// Sets how long a call waits for an approval, an answer or a job, unless its tool says. The
+    /// model is then told that none came. By default a call waits for ever.
+    pub fn pause_timeout(mut self, timeout: Duration) -> Self {
+        self.definition.pause_timeout = Some(timeout);
+        self
+    }
+
+    /// Says whether a turn that waits goes on waiting when a new message comes. By default its calls
+    /// are closed without running.
+    ///
+    /// The model is told that a kept call is pending, and each outcome
+    /// [lists it](adk_core::Outcome::pending). Once it is decided it runs, and the model gets its
+    /// result. Up to 100 turns can be kept. One that only waits for
+    /// [`ask_user`](crate::policy::ask_user) is not, since the message is most likely the answer.
+    pub fn keep_waiting(mut self, keep: bool) -> Self {
+        self.definition.keeps_waiting = keep;
         self
     }
 

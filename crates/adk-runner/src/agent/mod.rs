@@ -1,12 +1,16 @@
 //! An agent: a model, its tools, its policies and the store of its sessions.
 
 mod builder;
+mod delivery;
 
 use std::{fmt, sync::Arc};
 
 use adk_core::{Model, SessionStore, internal::random_id};
 
-pub use self::builder::AgentBuilder;
+pub use self::{
+    builder::AgentBuilder,
+    delivery::{Delivery, DeliveryError, session_of_job},
+};
 use crate::{
     session::{Input, Run, Session},
     turn::Definition,

@@ -11,7 +11,7 @@ use adk_core::{
     file::{Blob, Bytes, FileHost, Files, Listing},
     internal::{lock, too_deep},
     store::{Commit, Query},
-    tool::{Gateway, Journal, JournalEntry, ToolContextParts},
+    tool::{Gateway, Journal, JournalEntry, Pause, ToolContextParts},
 };
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
@@ -38,7 +38,9 @@ pub(super) enum Request {
     Put(Blob, Bytes, Answer<()>),
     Chunk(String, u32, Answer<Option<Bytes>>),
     Call(String, String, Value, Answer<ToolOutput, ToolError>),
-    Confirm(String, String, Answer<(), ToolError>),
+    Pause(String, Pause, Answer<Value, ToolError>),
+    OpenJob(String, Pause, Answer<Option<String>, ToolError>),
+    JobStarted(String, Result<(), ToolError>, Answer<(), ToolError>),
 }
 
 pub(super) fn tool_context(
@@ -48,7 +50,7 @@ pub(super) fn tool_context(
 ) -> ToolContext {
     let (branch, id) = (caller.dispatcher.gate.branch, caller.id.as_str());
     let log = branch.log;
-    let bridge = Arc::new(Bridge(requests));
+    let bridge = Arc::new(Bridge { requests, is_rehearsal: caller.dispatcher.rehearsal.is_some() });
     let files = caller.files.get_or_init(|| Files::hosted(bridge.clone())).clone();
     let uid = &log.writer.info().uid;
     let first_attempt = log.view(|view| Some(view.ledger.get(id)?.first_attempt().clone()));
@@ -81,7 +83,16 @@ pub(super) async fn serve(caller: &Caller<'_>, request: Request) -> bool {
         record.blobs = blobs;
         record
     };
+    let is_rehearsal = caller.dispatcher.rehearsal.is_some();
     match request {
+        Request::Append(.., answer) if is_rehearsal => {
+            drop(answer.send(Ok(log.view(|view| view.seq))));
+        }
+        Request::AppendWithReceipt(.., answer) | Request::SaveCheckpoint(_, answer)
+            if is_rehearsal =>
+        {
+            drop(answer.send(Ok(())));
+        }
         Request::AppendWithReceipt(data, blobs, answer) => {
             lock(&caller.records).push(record(data, blobs));
             drop(answer.send(Ok(())));
@@ -127,8 +138,12 @@ pub(super) async fn serve(caller: &Caller<'_>, request: Request) -> bool {
             drop(answer.send(caller.call(key, &tool, arguments).await));
             return true;
         }
-        Request::Confirm(key, question, answer) => {
-            drop(answer.send(caller.confirm(key, &question)));
+        Request::Pause(key, pause, answer) => drop(answer.send(caller.pause(key, &pause))),
+        Request::OpenJob(key, pause, answer) => {
+            drop(answer.send(caller.open_job(key, &pause).await));
+        }
+        Request::JobStarted(key, start, answer) => {
+            drop(answer.send(caller.job_started(&key, start).await));
         }
     }
     false
@@ -144,7 +159,10 @@ fn check_record(data: &Value) -> Result<(), StoreError> {
 
 /// The tool's end of the channel.
 #[derive(Clone)]
-struct Bridge(mpsc::UnboundedSender<Request>);
+struct Bridge {
+    requests: mpsc::UnboundedSender<Request>,
+    is_rehearsal: bool,
+}
 
 impl Bridge {
     /// Returns a way to the session's stored bytes.
@@ -157,7 +175,7 @@ impl Bridge {
         request: impl FnOnce(Answer<T, E>) -> Request,
     ) -> Result<T, E> {
         let (answer, result) = oneshot::channel();
-        let _ = self.0.send(request(answer));
+        let _ = self.requests.send(request(answer));
         result.await.map_err(|_| StoreError::Invalid("the tool's call has ended".into()))?
     }
 }
@@ -217,14 +235,26 @@ impl FileHost for Bridge {
 #[async_trait]
 impl Gateway for Bridge {
     fn progress(&self, text: &str) {
-        let _ = self.0.send(Request::Progress(excerpt(text, MAX_PROGRESS_CHARS).into()));
+        let _ = self.requests.send(Request::Progress(excerpt(text, MAX_PROGRESS_CHARS).into()));
     }
 
     async fn call(&self, key: &str, tool: &str, arguments: Value) -> Result<ToolOutput, ToolError> {
         self.ask(|answer| Request::Call(key.into(), tool.into(), arguments, answer)).await
     }
 
-    async fn confirm(&self, key: &str, question: &str) -> Result<(), ToolError> {
-        self.ask(|answer| Request::Confirm(key.into(), question.into(), answer)).await
+    async fn pause(&self, key: &str, pause: Pause) -> Result<Value, ToolError> {
+        self.ask(|answer| Request::Pause(key.into(), pause, answer)).await
+    }
+
+    async fn open_job(&self, key: &str, pause: Pause) -> Result<Option<String>, ToolError> {
+        self.ask(|answer| Request::OpenJob(key.into(), pause, answer)).await
+    }
+
+    async fn job_started(&self, key: &str, start: Result<(), ToolError>) -> Result<(), ToolError> {
+        self.ask(|answer| Request::JobStarted(key.into(), start, answer)).await
+    }
+
+    fn is_rehearsal(&self) -> bool {
+        self.is_rehearsal
     }
 }

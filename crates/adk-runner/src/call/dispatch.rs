@@ -15,12 +15,12 @@ use super::{
     Dispatcher,
     finish::{Return, finish},
     inner::Caller,
+    rehearsal,
     supervisor::{Cut, supervise},
 };
 use crate::{
     catalog::Action,
-    gate::{Admitted, CANNOT_WAIT, Lane, Valid},
-    log::Branch,
+    gate::{Admitted, CANNOT_WAIT, Gate, Lane, Valid, deadline},
     spans,
 };
 
@@ -35,8 +35,16 @@ pub(super) async fn dispatch(
     let (gate, valid) = (&dispatcher.gate, admitted.valid());
     let (spec, span) = (&valid.entry.spec, spans::tool(&valid.call));
     let caller = Caller::of_call(dispatcher, valid, admitted.is_resumed(), lane, outer_files);
+    if admitted.is_resumed() {
+        rehearsal::close_lists(dispatcher.receipts(), &valid.id);
+    }
+    let entered_at = gate.branch.log.view(|view| view.seq);
     let (returned, state) = perform(&caller, valid).instrument(span.clone()).await?;
     trace(span, &returned);
+    if dispatcher.rehearsal.is_some() {
+        finish(dispatcher, valid, returned, State::new(), Some(&caller)).await;
+        return Ok(());
+    }
 
     let is_mutating = spec.effect == Effect::Mutating;
     let ending = gate.interrupts.ending().is_some();
@@ -45,13 +53,14 @@ pub(super) async fn dispatch(
             if ending {
                 // Such a tool may not expect to be entered again, and would redo its own part.
                 let lost = caller.paused.load(Relaxed) && !caller.uses_journal.load(Relaxed);
-                suspend(gate.branch, &valid.call, (is_mutating && lost).then_some(MAY_REDO), state);
+                suspend(gate, &valid.call, (is_mutating && lost).then_some(MAY_REDO), state);
             } else if gate.limits.can_wait {
-                let asked = gate
-                    .branch
-                    .log
-                    .view(|view| view.ledger.waiting(Some(&valid.call.id)).next().is_some());
-                suspend(gate.branch, &valid.call, (!asked).then_some(pause.message()), state);
+                // Its question may have been answered while it was still on its way out.
+                let asked = gate.branch.log.view(|view| {
+                    view.ledger.waiting(Some(&valid.call.id)).next().is_some()
+                        || view.ledger.decided_at > entered_at
+                });
+                suspend(gate, &valid.call, (!asked).then_some(pause.message()), state);
             } else {
                 finish(dispatcher, valid, Ok(Err(ToolError::failed(CANNOT_WAIT))), state, None)
                     .await;
@@ -59,7 +68,7 @@ pub(super) async fn dispatch(
         }
         // The tool went on without calls that were only put off, so its result would lose them.
         Ok(_) if caller.paused.load(Relaxed) && !is_mutating => {
-            suspend(gate.branch, &valid.call, None, state);
+            suspend(gate, &valid.call, None, state);
         }
         // The call is left as a kill would leave it, since the next run can do better than doubt.
         Err(Cut::Stopped) if !is_mutating || spec.read_back => {}
@@ -77,9 +86,12 @@ async fn perform(caller: &Caller<'_>, valid: &Valid) -> Result<(Return, State), 
 }
 
 /// Logs the pause of a call. With a `question`, it goes on only once a person has approved.
-fn suspend(branch: Branch<'_>, call: &ToolCall, question: Option<&str>, mut state: State) {
+fn suspend(gate: &Gate<'_>, call: &ToolCall, question: Option<&str>, mut state: State) {
+    let branch = gate.branch;
     if let Some(question) = question {
-        branch.push(EventKind::ApprovalRequested(ApprovalRequest::new(call.clone(), question)));
+        let mut request = ApprovalRequest::new(call.clone(), question);
+        request.deadline_ms = deadline(gate.limits.pause_timeout);
+        branch.push(EventKind::ApprovalRequested(request));
     }
     state.retain(|_, value| !too_deep(value));
     branch.log.push_with(branch.id, EventKind::Suspended(Suspension::new(&*call.id)), state);

@@ -10,13 +10,14 @@ use std::{
 
 use adk_core::{
     ToolCall, ToolError, ToolOutput, ToolSpec,
-    event::Record,
+    event::{Record, Wait},
     file::Files,
     internal::{digest, lock},
+    tool::Pause,
 };
 use serde_json::Value;
 
-use super::{Dispatcher, confirmation};
+use super::{Dispatcher, job, pause};
 use crate::{
     gate::{Lane, Valid},
     log::{Call, CallId},
@@ -104,11 +105,16 @@ impl<'a> Caller<'a> {
         let (log, id) = (self.dispatcher.gate.branch.log, self.claim(key)?);
         let call = ToolCall::new(id.as_str(), tool, &arguments);
         let differs = |known: &str| known != digest(tool, &arguments);
-        if log.view(|view| view.ledger.get(&call.id).and_then(Call::signature).is_some_and(differs))
-        {
+        if log.view(|view| {
+            view.ledger.get(&call.id).and_then(Call::signature_as_made).is_some_and(differs)
+        }) {
             return Err(ToolError::failed("this call differs from the one made here before"));
         }
         let files: Vec<_> = self.outer_files.iter().chain(self.files.get()).cloned().collect();
+        if let Some(rehearsal) = self.dispatcher.rehearsal.filter(|_| !log.is_closed(&call.id)) {
+            let call = log.view(|view| view.ledger.as_edited(&call.id)).unwrap_or(call);
+            return rehearsal.call(self, id, &call, &files).await;
+        }
         // Whether a call that was cut off by the store had its effect is for recovery to say.
         self.dispatcher.pass(id.clone(), call, &self.lane, &files).await?;
 
@@ -122,18 +128,45 @@ impl<'a> Caller<'a> {
         })
     }
 
-    pub(super) fn confirm(&self, key: String, question: &str) -> Result<(), ToolError> {
+    pub(super) fn pause(&self, key: String, pause: &Pause) -> Result<Value, ToolError> {
+        // A job has claimed its key when it was opened.
+        let is_job = pause.waits_for == Wait::Job;
+        let id = if is_job { self.inner_id(&key)? } else { self.claim_for_pause(key)? };
+        pause::pause(self, &id, pause)
+    }
+
+    pub(super) async fn open_job(
+        &self,
+        key: String,
+        pause: &Pause,
+    ) -> Result<Option<String>, ToolError> {
+        job::open(self, &self.claim_for_pause(key)?, pause).await
+    }
+
+    pub(super) async fn job_started(
+        &self,
+        key: &str,
+        start: Result<(), ToolError>,
+    ) -> Result<(), ToolError> {
+        job::started(self, &self.inner_id(key)?, start).await
+    }
+
+    fn claim_for_pause(&self, key: String) -> Result<CallId, ToolError> {
         if !self.may_ask {
             return Err(ToolError::failed("a read-back cannot ask a person"));
         }
-        confirmation::confirm(self, &self.claim(key)?, question)
+        self.claim(key)
     }
 
-    /// Returns the id of the inner call with this key.
-    fn claim(&self, key: String) -> Result<CallId, ToolError> {
-        let id = self.id.inner(&key).ok_or_else(|| {
+    fn inner_id(&self, key: &str) -> Result<CallId, ToolError> {
+        self.id.inner(key).ok_or_else(|| {
             ToolError::failed("an inner call's key must be 1 to 32 letters, digits, _ or -")
-        })?;
+        })
+    }
+
+    /// Returns the id of the inner call with this key, which no other may then have.
+    fn claim(&self, key: String) -> Result<CallId, ToolError> {
+        let id = self.inner_id(&key)?;
         let mut keys = lock(&self.keys);
         if keys.len() >= MAX_INNER_CALLS {
             Err(ToolError::failed(format!("one call may make at most {MAX_INNER_CALLS} others")))
@@ -146,7 +179,7 @@ impl<'a> Caller<'a> {
 }
 
 /// Returns what the caller is told of a closed call.
-fn result(call: &Call) -> Option<Result<ToolOutput, ToolError>> {
+pub(super) fn result(call: &Call) -> Option<Result<ToolOutput, ToolError>> {
     let receipt = call.receipt()?;
     Some(match call.settlement().map(|settlement| settlement.happened) {
         Some(false) => Err(ToolError::failed("the call did not take effect")),

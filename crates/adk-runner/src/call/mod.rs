@@ -1,13 +1,15 @@
 //! Takes calls through the gate, runs those that it admits, and closes them.
 
-mod confirmation;
 mod context;
 mod dispatch;
 mod files;
 mod finish;
 mod inner;
+mod job;
+mod pause;
 mod receipts;
 mod recovery;
+mod rehearsal;
 mod supervisor;
 
 use std::sync::Arc;
@@ -18,9 +20,11 @@ use adk_core::{
 use futures_util::future::{BoxFuture, join_all};
 
 pub(crate) use self::{
-    confirmation::CONFIRM,
+    job::Token,
+    pause::is_pause,
     receipts::Receipts,
     recovery::{recover, unsettled},
+    rehearsal::{Rehearsal, rehearse},
     supervisor::AbortOnDrop,
 };
 use crate::{
@@ -45,6 +49,8 @@ pub(crate) struct Dispatcher<'a> {
     pub(crate) gate: Gate<'a>,
     pub(crate) turn: &'a dyn Loop,
     pub(crate) stand_in: Option<&'a StandIn>,
+    /// The rehearsal that these calls are part of.
+    pub(crate) rehearsal: Option<&'a Rehearsal>,
 }
 
 impl Dispatcher<'_> {
@@ -79,6 +85,7 @@ impl Dispatcher<'_> {
             if log.is_closed(&call.id) {
                 return Ok(());
             }
+            let call = log.view(|view| view.ledger.as_edited(&call.id)).unwrap_or(call);
             let valid = match self.gate.validate(id, &call, lane) {
                 Ok(valid) => valid,
                 Err(feedback) => {

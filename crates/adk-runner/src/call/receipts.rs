@@ -19,6 +19,9 @@ use crate::{
 /// The inner calls that a result lists one by one. Those in doubt come first.
 const LISTED_CALLS: usize = 50;
 
+/// What the model is shown of the arguments that a person wrote.
+const EDITED_CHARS: usize = 4_000;
+
 const NARROWED: &str = "An earlier call of this run is uncertain or failed for good, so no new effect \
                         is allowed. Use read-only tools if they help, and then tell the user what \
                         is known.";
@@ -48,6 +51,15 @@ impl Receipts<'_> {
             receipt.retry_of.clone_from(&started.retry_of);
             receipt.arguments =
                 is_unsettled(&receipt).then(|| excerpt(&started.call.arguments, 200).into());
+        }
+        if let Some(edited) = known.as_ref().filter(|call| call.edited_from.is_some()) {
+            receipt.edited_from.clone_from(&edited.edited_from);
+            // A tool that made the call needs the result in its usual shape.
+            if edited.id.caller().is_none() {
+                let arguments = excerpt(&edited.call.arguments, EDITED_CHARS);
+                let notice = format!("A person changed this call's arguments to {arguments}");
+                annotate(&mut receipt.result.content, "edited", notice);
+            }
         }
         if let Some(calls) = self.0.log.view(|view| inner_effects(view, &receipt)) {
             annotate(&mut receipt.result.content, "inner_calls", calls);
@@ -192,6 +204,9 @@ fn effect_of(view: &View, call: &Call) -> Option<&'static str> {
     }
     if call.receipt()?.narrowed {
         return Some("was not run, because no new effect is allowed in this run");
+    }
+    if call.edited_from.is_some() && call.succeeded() && !is_unsettled(call.receipt()?) {
+        return Some("ran with these arguments, which a person put in place of yours");
     }
     if !call.can_have_acted() {
         return None;

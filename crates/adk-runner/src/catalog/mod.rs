@@ -16,10 +16,18 @@ use adk_core::{Effect, Tool, ToolSpec, tool::wire_name};
 use serde_json::Value;
 
 use self::schema::Schema;
-pub(crate) use self::{current::Current, deferred::COMPANIONS, sources::ToolSources};
+pub(crate) use self::{
+    current::Current,
+    deferred::COMPANIONS,
+    schema::{check_schema, check_value},
+    sources::ToolSources,
+};
 
 /// The name of the call that finishes a Task.
 pub(crate) const COMPLETE: &str = "task.complete";
+
+/// The name of the tool with which a model asks the user.
+pub(crate) const ASK_USER: &str = "ask_user";
 
 /// One granted tool.
 pub(crate) struct Entry {

@@ -17,10 +17,7 @@ impl Schema {
         if !schema.is_object() || schema.get("type").is_some_and(|name| name != "object") {
             return Err("must take an object as its arguments, such as a struct".into());
         }
-        let validator = jsonschema::options().offline().should_validate_formats(true).build(schema);
-        validator
-            .map(Self)
-            .map_err(|error| format!("has an invalid schema: {}", excerpt(&error.to_string(), 300)))
+        validator(schema).map(Self)
     }
 
     /// Returns valid arguments in place of invalid ones, if they can be read in only one way.
@@ -40,17 +37,39 @@ impl Schema {
         if self.0.is_valid(&arguments) {
             return Ok(arguments);
         }
-        let errors = self.0.iter_errors(&arguments).take(MAX_VIOLATIONS);
-        let violations: Vec<String> = errors.map(|error| describe(source, &error)).collect();
-        Err(format!("Invalid arguments. {}. Correct them and call again.", violations.join(". ")))
+        let violations = violations(&self.0, source, &arguments, "the arguments");
+        Err(format!("Invalid arguments. {violations}. Correct them and call again."))
     }
 }
 
+/// Says why no answer could be checked against a schema, if so.
+pub(crate) fn check_schema(schema: &Value) -> Result<(), String> {
+    validator(schema).map(drop)
+}
+
+/// Checks a value that a person gave, which the message calls `what`.
+pub(crate) fn check_value(schema: &Value, value: &Value, what: &str) -> Result<(), String> {
+    let violations = violations(&validator(schema)?, schema, value, what);
+    if violations.is_empty() { Ok(()) } else { Err(violations) }
+}
+
+fn validator(schema: &Value) -> Result<Validator, String> {
+    let validator = jsonschema::options().offline().should_validate_formats(true).build(schema);
+    validator
+        .map_err(|error| format!("has an invalid schema: {}", excerpt(&error.to_string(), 300)))
+}
+
+fn violations(validator: &Validator, source: &Value, value: &Value, what: &str) -> String {
+    let errors = validator.iter_errors(value).take(MAX_VIOLATIONS);
+    errors.map(|error| describe(source, &error, what)).collect::<Vec<_>>().join(". ")
+}
+
 /// Names the field, what is wrong with it, the constraint, and what the constraint expects.
-fn describe(source: &Value, error: &ValidationError<'_>) -> String {
+fn describe(source: &Value, error: &ValidationError<'_>, what: &str) -> String {
     let (field, given) = match error.instance_path().as_str().strip_prefix('/') {
         Some(path) => (format!("In `{}`", excerpt(path, 100)), error.instance().to_string()),
-        None => ("In the arguments".into(), "the object".into()),
+        None if error.instance().is_object() => (format!("In {what}"), "the object".into()),
+        None => (format!("In {what}"), error.instance().to_string()),
     };
     let problem = error.masked_with(excerpt(&given, 60).into_owned()).to_string();
     let expected = source.pointer(error.schema_path().as_str()).map(Value::to_string);

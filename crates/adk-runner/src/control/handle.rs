@@ -5,8 +5,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use adk_core::{event::Decision, internal::lock, store::Signal};
-use tokio::sync::watch;
+use adk_core::{internal::lock, store::Signal};
+use tokio::sync::{Notify, watch};
 
 use crate::error::SteerError;
 
@@ -21,6 +21,7 @@ pub struct RunHandle(Arc<Shared>);
 struct Shared {
     phase: watch::Sender<Phase>,
     mail: Mutex<Mail>,
+    answered: Notify,
 }
 
 /// A run only ever moves down this list.
@@ -42,12 +43,17 @@ struct Mail {
     detached: bool,
     /// Whether the run was cancelled or stopped, and not only handed over.
     unwanted: bool,
-    decisions: Vec<Decision>,
+    /// The decisions and standing approvals that have yet to be logged.
+    answers: Vec<Signal>,
 }
 
 impl RunHandle {
     pub(crate) fn new() -> Self {
-        Self(Arc::new(Shared { phase: watch::Sender::new(Phase::Running), mail: Mutex::default() }))
+        Self(Arc::new(Shared {
+            phase: watch::Sender::new(Phase::Running),
+            mail: Mutex::default(),
+            answered: Notify::new(),
+        }))
     }
 
     /// Adds a clarification to the turn. It applies at the next step boundary, and calls that have
@@ -132,7 +138,10 @@ impl RunHandle {
             }
             Signal::Cancel => self.cancel(),
             Signal::Stop => self.stop(),
-            Signal::Decide(decision) => lock(&self.0.mail).decisions.push(decision),
+            Signal::Decide(_) | Signal::Allow(_) => {
+                lock(&self.0.mail).answers.push(signal);
+                self.0.answered.notify_one();
+            }
             _ => {}
         }
     }
@@ -162,8 +171,18 @@ impl RunHandle {
         std::mem::take(&mut lock(&self.0.mail).clarifications)
     }
 
-    pub(crate) fn take_decisions(&self) -> Vec<Decision> {
-        std::mem::take(&mut lock(&self.0.mail).decisions)
+    /// Waits until there may be answers to take.
+    pub(crate) async fn answered(&self) {
+        self.0.answered.notified().await;
+    }
+
+    pub(crate) fn take_answers(&self) -> Vec<Signal> {
+        std::mem::take(&mut lock(&self.0.mail).answers)
+    }
+
+    /// Accepts clarifications again, for one more turn of the same run.
+    pub(crate) fn unseal(&self) {
+        lock(&self.0.mail).sealed = false;
     }
 
     /// Accepts no more clarifications, unless one waits. Returns whether it did so.

@@ -1,5 +1,6 @@
 //! The one gate. Calls from the model, from plugins, from tools and from Tasks all pass it.
 
+pub(crate) mod answers;
 mod case;
 mod lane;
 mod repetition;
@@ -19,7 +20,7 @@ use std::{
 use adk_core::{
     Effect, EventKind, StoreError, ToolCall,
     event::{ApprovalRequest, Settlement, Settler, Started},
-    internal::{digest, now_ms},
+    internal::{digest, now_ms, too_deep},
     plugin::{CallContext, CallDecision},
     store::Commit,
     tool::wire_name,
@@ -32,7 +33,10 @@ use self::{
     case::{Case, Circumstances},
     rules::Ruling,
 };
-pub(crate) use self::{lane::Lane, rules::Refusal};
+pub(crate) use self::{
+    lane::Lane,
+    rules::{Forecast, Refusal, with_reason},
+};
 use crate::{
     catalog::{Catalog, Entry},
     control::Interrupts,
@@ -43,6 +47,14 @@ use crate::{
 
 pub(crate) const CANNOT_WAIT: &str =
     "This call needs approval, which a Task without a store cannot wait for.";
+
+/// Ten years. No deadline is further off.
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(3_653 * 86_400);
+
+/// Returns when a wait that begins now has reached its limit.
+pub(crate) fn deadline(limit: Option<Duration>) -> Option<u64> {
+    limit.map(|limit| now_ms() + limit.min(LONGEST_WAIT).as_millis() as u64)
+}
 
 /// Rules on the calls of one agent.
 #[derive(Clone, Copy)]
@@ -64,6 +76,8 @@ pub(crate) struct Limits {
     pub(crate) calls: Vec<(Option<String>, u32)>,
     /// Whether the session outlives this run, so that a person can be asked.
     pub(crate) can_wait: bool,
+    /// How long a wait for a person or a job may last, unless its tool says.
+    pub(crate) pause_timeout: Option<Duration>,
     /// Whether the gate has refused a call for the budget.
     pub(crate) out_of_calls: AtomicBool,
 }
@@ -176,6 +190,13 @@ impl Gate<'_> {
         self.branch.log.commit_with(commit, decide).await
     }
 
+    /// Says what would become of a call of a rehearsal, or why it would be refused. It logs nothing.
+    pub(crate) async fn forecast(&self, valid: &Valid, lane: &Lane) -> Result<Forecast, String> {
+        let asked = self.interrupts.unless_interrupted(self.ask_plugins(valid)).await;
+        let plugins = asked.unwrap_or_else(|ending| CallDecision::Refuse(ending.detail));
+        self.consider(valid, Circumstances { plugins, ..self.circumstances(lane) }, rules::forecast)
+    }
+
     fn circumstances(&self, lane: &Lane) -> Circumstances {
         Circumstances {
             interrupted: self.interrupts.ending().is_some(),
@@ -239,7 +260,11 @@ impl Gate<'_> {
         ruling: Ruling,
         floor: Option<OwnedSemaphorePermit>,
     ) -> Passage<'v> {
-        let call = &valid.call;
+        let (call, spec) = (&valid.call, &valid.entry.spec);
+        let has_started = self
+            .branch
+            .log
+            .view(|view| view.ledger.get(&call.id).is_some_and(|it| it.started.is_some()));
         match ruling {
             Ruling::Ask { .. } if !self.limits.can_wait => {
                 Passage::Refused(Refusal::Reject(CANNOT_WAIT.into()))
@@ -247,6 +272,10 @@ impl Gate<'_> {
             Ruling::Ask { reason, repeats } => {
                 let mut request = ApprovalRequest::new(call.clone(), reason);
                 request.repeats = repeats;
+                // With the schema in the log, any process can check an edit.
+                let can_be_edited = !has_started && !too_deep(&spec.schema);
+                request.schema = can_be_edited.then(|| spec.schema.clone());
+                request.deadline_ms = deadline(spec.approval_timeout.or(self.limits.pause_timeout));
                 self.branch.push(EventKind::ApprovalRequested(request));
                 lane.hold();
                 Passage::Held
@@ -263,17 +292,15 @@ impl Gate<'_> {
                 self.limits.out_of_calls.store(true, Ordering::Relaxed);
                 Passage::Refused(Refusal::Skip("the turn has used all its tool calls".into()))
             }
-            Ruling::Start { witnessed, retry_of } => {
-                let known = self.branch.log.call(&call.id);
-                let resumed = known.is_some_and(|known| known.started.is_some());
-                let mut started =
-                    Started::new(call.clone(), valid.signature.clone(), valid.entry.spec.effect);
+            Ruling::Start { witnessed, retry_of, approved_by } => {
+                let mut started = Started::new(call.clone(), valid.signature.clone(), spec.effect);
                 (started.witnessed, started.retry_of) = (witnessed, retry_of);
+                started.approved_by = approved_by;
                 self.branch.push(EventKind::Started(started));
-                if !resumed {
+                if !has_started {
                     self.release_carried(valid);
                 }
-                Passage::Admitted(Admitted { valid, resumed, _floor: floor })
+                Passage::Admitted(Admitted { valid, resumed: has_started, _floor: floor })
             }
         }
     }

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use adk_core::{Effect, event::Receipt, plugin::CallDecision};
+use adk_core::{
+    Effect,
+    event::{Decision, Receipt},
+    plugin::CallDecision,
+};
 
 use super::{
     case::Case,
@@ -11,14 +15,19 @@ use super::{
 };
 use crate::{
     catalog::COMPLETE,
-    log::{Approval, first_attempt_of},
+    log::{Approval, Call, first_attempt_of},
 };
+
+/// The reason of a request that a standing approval answers.
+pub(super) const NEEDS_APPROVAL: &str = "the tool needs approval";
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Ruling {
     Start {
         witnessed: Option<String>,
         retry_of: Option<String>,
+        /// The position of an approval that was given before the call was made.
+        approved_by: Option<u64>,
     },
     /// A person must be asked.
     Ask {
@@ -48,17 +57,27 @@ pub(crate) enum Refusal {
     Narrowed,
 }
 
+/// What would become of a call that a rehearsed script makes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Forecast {
+    Starts,
+    Asks,
+    /// It has started before, and is suspended.
+    GoesOn,
+}
+
 type Rule = fn(&Case) -> Option<Ruling>;
 
 /// These hold whatever plugins would say, so plugins are not asked about a call that they stop.
 const OBSTACLES: [Rule; 5] =
     [superseded, run_is_ending, caller_has_ended, task_is_complete, denied];
 
-const RULES: [Rule; 9] = [
+const RULES: [Rule; 10] = [
     undecided,
     refused_by_a_plugin,
     entered_again,
     outside_the_target,
+    pending_in_a_kept_turn,
     answered_from_the_log,
     narrowed,
     without_a_witness,
@@ -75,6 +94,24 @@ pub(super) fn rule(case: &Case) -> Ruling {
     ruling.unwrap_or_else(|| Ruling::Start {
         witnessed: case.valid.target().filter(|_| case.spec.needs_witness),
         retry_of: first_attempt(case),
+        approved_by: approval_in_advance(case),
+    })
+}
+
+/// Only the rules that hold whatever the calls before this one do can speak in a rehearsal.
+pub(super) fn forecast(case: &Case) -> Result<Forecast, String> {
+    for rule in [denied, refused_by_a_plugin, outside_the_target, pending_in_a_kept_turn] {
+        if let Some(Ruling::Refuse(Refusal::Reject(why) | Refusal::Skip(why))) = rule(case) {
+            return Err(why);
+        }
+    }
+    let asks = needs_a_person(case).is_some()
+        || (*case.approval() != Approval::NotAsked)
+        || (case.spec.needs_approval && standing_approval(case).is_none());
+    Ok(match case.known.is_some_and(|known| known.started.is_some()) {
+        true => Forecast::GoesOn,
+        false if asks => Forecast::Asks,
+        false => Forecast::Starts,
     })
 }
 
@@ -105,12 +142,26 @@ fn denied(case: &Case) -> Option<Ruling> {
     if *case.approval() != Approval::Denied {
         return None;
     }
+    let decision = case.known?.decision.as_ref()?;
     Some(match case.repetition() {
+        _ if decision.expired => reject("Nobody approved this call before its deadline."),
         Repetition::Retry(earlier) | Repetition::Unclear(earlier) if case.shown().is_some() => {
             Ruling::Refuse(Refusal::Replay { earlier: Arc::clone(earlier), denied: true })
         }
+        _ if decision.reason.is_some() => reject(&with_reason(
+            "A person denied this call. Do not try it again as it is.",
+            decision,
+        )),
         _ => reject("A person denied this call. Do not try it again."),
     })
+}
+
+/// Adds a person's reason, if they gave one, to what the model is told of their denial.
+pub(crate) fn with_reason(denial: &str, decision: &Decision) -> String {
+    match decision.reason.as_deref().map(str::trim) {
+        None | Some("") => denial.into(),
+        Some(reason) => format!("{denial} Their reason: {reason}"),
+    }
 }
 
 fn undecided(case: &Case) -> Option<Ruling> {
@@ -141,7 +192,9 @@ fn entered_again(case: &Case) -> Option<Ruling> {
         CallDecision::Ask(why) if known.approval != Approval::Approved => {
             Ruling::Ask { reason: why.clone(), repeats: None }
         }
-        _ => Ruling::Start { witnessed: None, retry_of: started.retry_of.clone() },
+        _ => {
+            Ruling::Start { witnessed: None, retry_of: started.retry_of.clone(), approved_by: None }
+        }
     })
 }
 
@@ -150,6 +203,19 @@ fn outside_the_target(case: &Case) -> Option<Ruling> {
     let bound = input.target.as_ref()?;
     (case.spec.target.is_some() && case.valid.target().as_ref() != Some(bound))
         .then(|| reject(&format!("This run may act only on the target {bound:?}.")))
+}
+
+/// A model that is asked for news may well make a pending call again.
+fn pending_in_a_kept_turn(case: &Case) -> Option<Ruling> {
+    let is_twin = |call: &Call| {
+        call.is_open()
+            && (call.is_paused() || case.spec.effect != Effect::ReadOnly)
+            && call.signature_as_made() == Some(&case.valid.signature)
+    };
+    let is_new = *case.approval() == Approval::NotAsked && !case.spec.polling;
+    (is_new && case.view.kept.iter().any(|kept| kept.ledger.under(None).any(is_twin))).then(|| {
+        skip("the same call from an earlier turn is still pending, and its result will come later")
+    })
 }
 
 /// A retry of a mutating call gets the stored result. An idempotent one runs, with the earlier key.
@@ -211,6 +277,8 @@ fn needs_a_person(case: &Case) -> Option<Ruling> {
             let call = &earlier.result.call;
             let when = match case.view.is_carried(call) {
                 true => "in a turn that a fork undid",
+                false if earlier.edited_from.is_some() => "with arguments that a person edited",
+                false if case.view.ledger.get(call).is_none() => "in another turn",
                 false => "before an interruption",
             };
             let reason = format!(
@@ -219,11 +287,32 @@ fn needs_a_person(case: &Case) -> Option<Ruling> {
             );
             ask(reason, Some(call))
         }
-        _ if approved => None,
+        _ if approved || rehearsal_approval(case).is_some() => None,
         (_, CallDecision::Ask(why)) => ask(why.clone(), None),
-        _ if case.spec.needs_approval => ask("the tool needs approval".into(), None),
+        _ if case.spec.needs_approval && standing_approval(case).is_none() => {
+            ask(NEEDS_APPROVAL.into(), None)
+        }
         _ => None,
     }
+}
+
+/// Returns the position of the approval without which the call would have had to wait.
+fn approval_in_advance(case: &Case) -> Option<u64> {
+    let would_wait = case.spec.needs_approval || matches!(case.now.plugins, CallDecision::Ask(_));
+    if !would_wait || *case.approval() == Approval::Approved {
+        return None;
+    }
+    rehearsal_approval(case).or_else(|| standing_approval(case))
+}
+
+/// Whoever approved in advance did not know that something would go wrong first.
+fn rehearsal_approval(case: &Case) -> Option<u64> {
+    let listed = case.view.ledger.rehearsed.of(case.id(), &case.valid.signature);
+    listed.filter(|_| !case.view.is_narrowed())
+}
+
+fn standing_approval(case: &Case) -> Option<u64> {
+    case.view.allowances.of(&case.spec.name).filter(|_| !case.view.is_narrowed())
 }
 
 /// Tells whether a person knew that the call repeats another, and wants it to run all the same.

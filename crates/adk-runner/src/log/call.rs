@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use adk_core::{
     Effect, ToolCall,
-    event::{ApprovalRequest, Receipt, Settlement, Started},
+    event::{ApprovalRequest, Decision, Receipt, Settlement, Started},
     internal::digest,
 };
 
@@ -21,6 +21,10 @@ pub(crate) struct Call {
     pub(crate) response: u64,
     pub(crate) state: CallState,
     pub(crate) approval: Approval,
+    /// What ended its latest wait.
+    pub(crate) decision: Option<Arc<Decision>>,
+    /// The signature that it had before a person edited its arguments. `call` has the new ones.
+    pub(crate) edited_from: Option<String>,
     /// The earlier call that the person was told of when they were asked.
     pub(crate) repeats: Option<String>,
     /// The receipt of that call, if it was in doubt and has turned out to have happened.
@@ -92,6 +96,11 @@ impl Call {
         matches!(self.state, CallState::Suspended)
     }
 
+    /// Tells whether the call itself waits, and has had no answer.
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.is_open() && matches!(self.approval, Approval::Requested(_))
+    }
+
     /// Tells whether the call stopped for a person, rather than by a crash.
     pub(crate) fn is_paused(&self) -> bool {
         match self.state {
@@ -127,6 +136,11 @@ impl Call {
             (None, Some(receipt)) => receipt.signature.as_deref(),
             (None, None) => self.proposed_signature.get_or_init(as_proposed).as_deref(),
         }
+    }
+
+    /// Returns the signature of the call as its maker made it.
+    pub(crate) fn signature_as_made(&self) -> Option<&str> {
+        self.edited_from.as_deref().or_else(|| self.signature())
     }
 
     /// Returns the id of the call whose idempotency key this one has.

@@ -44,6 +44,17 @@ impl CallId {
         Self { second_look: true, ..self.child(&format!("~{seq}")) }
     }
 
+    /// Names read number `index` of the rehearsal of this call that began at position `seq`.
+    pub(crate) fn rehearsed(&self, seq: u64, index: usize) -> Self {
+        Self { second_look: true, ..self.child(&format!("~{seq}-{index}")) }
+    }
+
+    /// Returns the id under which call number `index` of a kept turn is shown again at position
+    /// `seq`. Providers refuse an id that is used twice.
+    pub(crate) fn alias(seq: u64, index: usize) -> String {
+        Self::proposed("", seq, index as u64).text.replacen('c', "k", 1)
+    }
+
     fn child(&self, key: &str) -> Self {
         let text = format!("{}.{key}", self.text);
         Self { text, caller: Some(self.text.len()), second_look: self.second_look }
@@ -67,4 +78,14 @@ impl CallId {
     pub(crate) fn is_second_look(&self) -> bool {
         self.second_look
     }
+
+    /// Tells whether the call is a read of a rehearsal.
+    pub(crate) fn is_rehearsed(&self) -> bool {
+        self.text.split_once(".~").is_some_and(|(_, key)| key.contains('-'))
+    }
+}
+
+/// Returns the id of the model's call that the inner call `id` is part of.
+pub(super) fn outermost_caller(id: &str) -> Option<&str> {
+    id.split_once('.').map(|(caller, _)| caller)
 }

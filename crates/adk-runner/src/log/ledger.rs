@@ -7,7 +7,7 @@ use adk_core::{
     event::{ApprovalRequest, Decision, Receipt, Settlement, Settler, Started},
 };
 
-use super::{Approval, Call, CallId, CallState, call::Closing};
+use super::{Approval, Call, CallId, CallState, REHEARSAL, call::Closing, cover::Rehearsed};
 
 /// The calls of one turn, in the order in which the log first names them. A call comes after the
 /// call that it belongs to.
@@ -28,8 +28,16 @@ pub(crate) struct Ledger {
     first_effects: HashMap<u64, u64>,
     /// The positions at which the turn was interrupted. See [`Ledger::note_interruption`].
     interruptions: Vec<u64>,
-    /// The doubts of earlier turns that have turned out, during this one, to have happened.
+    /// The effects of other turns that this one's calls may repeat unawares: doubts that have turned
+    /// out to have happened, and what was done in or beside a kept turn.
     confirmed: Vec<Arc<Receipt>>,
+    /// The calls whose arguments a person edited.
+    edited: Vec<usize>,
+    pub(crate) rehearsed: Rehearsed,
+    /// The position of the latest decision, or 0.
+    pub(crate) decided_at: u64,
+    /// Whether a wait has ended while no run had the turn, and none has taken it up since.
+    pub(crate) has_news: bool,
 }
 
 impl Ledger {
@@ -137,6 +145,25 @@ impl Ledger {
         self.interruptions.iter().rfind(|at| **at < seq).copied()
     }
 
+    /// Returns a call as it is to run, if a person edited it.
+    pub(crate) fn as_edited(&self, id: &str) -> Option<ToolCall> {
+        self.get(id).filter(|call| call.edited_from.is_some()).map(|call| call.call.clone())
+    }
+
+    pub(crate) fn edited(&self) -> impl DoubleEndedIterator<Item = &Call> {
+        self.edited.iter().map(|index| &self.calls[*index])
+    }
+
+    /// Returns the effects of the scripts and Tasks that have not ended.
+    pub(super) fn done_inside_open_calls(&self) -> impl Iterator<Item = &Call> {
+        let is_inside = |call: &Call| self.lineage(&call.call.id).any(Call::is_open);
+        self.effects_after(0).filter(move |call| call.succeeded() && is_inside(call))
+    }
+
+    pub(super) fn note_done_elsewhere(&mut self, receipt: &Arc<Receipt>) {
+        self.confirmed.push(receipt.clone());
+    }
+
     pub(crate) fn confirmed_from_earlier_turns(&self) -> &[Arc<Receipt>] {
         &self.confirmed
     }
@@ -167,6 +194,8 @@ impl Ledger {
             step,
             state: CallState::Proposed,
             approval: Approval::NotAsked,
+            decision: None,
+            edited_from: None,
             repeats: None,
             repeats_confirmed: None,
             started: None,
@@ -193,6 +222,7 @@ impl Ledger {
             return false;
         }
         call.started_at = event.seq;
+        self.rehearsed.use_up(&started.call.id, call.signature_as_made().unwrap_or_default());
         self.by_signature.entry(started.signature.clone()).or_default().push(index);
         if call.can_have_acted() {
             self.effects.push(index);
@@ -207,13 +237,26 @@ impl Ledger {
     pub(super) fn request(&mut self, event: &Event, step: u32, request: &ApprovalRequest) {
         let index = self.enter(&request.call, event, step);
         self.calls[index].approval = Approval::Requested(request.clone());
+        self.calls[index].decision = None;
         self.calls[index].repeats.clone_from(&request.repeats);
     }
 
-    pub(super) fn decide(&mut self, decision: &Decision) {
-        if let Some(call) = self.get_mut(&decision.call) {
-            call.approval = if decision.approved { Approval::Approved } else { Approval::Denied };
+    pub(super) fn decide(&mut self, seq: u64, decision: &Decision) {
+        let Some(&index) = self.by_id.get(&decision.call) else { return };
+        let call = &mut self.calls[index];
+        call.approval = if decision.approved { Approval::Approved } else { Approval::Denied };
+        call.decision = Some(Arc::new(decision.clone()));
+        if let Some(arguments) = &decision.arguments {
+            call.edited_from = call.signature_as_made().map(String::from);
+            call.call.arguments = arguments.to_string();
+            // What the person was told that it repeats was said of other arguments.
+            (call.proposed_signature, call.repeats) = Default::default();
+            self.edited.push(index);
         }
+        if decision.approved && call.call.name == REHEARSAL {
+            self.rehearsed.approve(seq, &call.call);
+        }
+        self.decided_at = seq;
     }
 
     pub(super) fn suspend(&mut self, id: &str) {
@@ -236,7 +279,9 @@ impl Ledger {
         if cut_short || super::is_unsettled(&receipt) || receipt.fatal || receipt.narrowed {
             self.note_interruption(event.seq);
         }
-        if let Some(witness) = &receipt.witness {
+        if let Some(witness) = &receipt.witness
+            && !self.calls[index].id.is_rehearsed()
+        {
             self.witnesses.insert(witness.target.clone(), index);
         }
         self.fatal |= receipt.fatal;
@@ -244,8 +289,15 @@ impl Ledger {
         self.calls[index].state = CallState::Closed(closing);
     }
 
-    /// Applies what has become known of the call whose receipt is `doubt`.
-    pub(super) fn settle(&mut self, seq: u64, settlement: &Settlement, doubt: &Arc<Receipt>) {
+    /// Applies what has become known of the call whose receipt is `doubt`. Returns whether that
+    /// takes back a question.
+    pub(super) fn settle(
+        &mut self,
+        seq: u64,
+        settlement: &Settlement,
+        doubt: &Arc<Receipt>,
+    ) -> bool {
+        let mut any_lapses = false;
         if let Some(Call { state: CallState::Closed(closing), .. }) = self.get_mut(&settlement.call)
         {
             closing.settlement = Some(settlement.clone());
@@ -270,8 +322,10 @@ impl Ledger {
                 repeat.repeats_confirmed = Some(doubt.clone());
             }
             if lapses {
-                repeat.approval = Approval::NotAsked;
+                (repeat.approval, repeat.decision) = (Approval::NotAsked, None);
+                any_lapses |= repeat.is_open();
             }
         }
+        any_lapses
     }
 }

@@ -23,7 +23,7 @@ impl View {
         Self { folding, ..Self::default() }
     }
 
-    /// Reads the window, and from before it only what is still in doubt.
+    /// Reads the window and the turns that are kept, and from before those only what still holds.
     pub(crate) async fn load(
         store: &dyn SessionStore,
         key: &SessionKey,
@@ -36,18 +36,21 @@ impl View {
             store.read(key, moves).await?.first().map(|event| &event.kind)
             && window.anchor > 0
         {
+            let start = first_needed_input(store, key, window.anchor).await?;
             let doubts = store.read(key, Query::topic(Topic::doubts())).await?;
-            for event in doubts.iter().take_while(|event| event.seq < window.anchor) {
+            let allowances = store.read(key, Query::topic(Topic::allowances())).await?;
+            for event in doubts.iter().chain(&allowances).filter(|event| event.seq < start) {
                 match &event.kind {
                     EventKind::Receipt(receipt) => {
                         view.keep_if_unsettled(&Arc::new(receipt.clone()))
                     }
                     EventKind::Carried(receipt) => view.carry(event.seq, receipt),
                     EventKind::Settled(settlement) => drop(view.resolve(settlement)),
+                    EventKind::Allowed(allowance) => view.allowances.apply(event.seq, allowance),
                     _ => {}
                 }
             }
-            view.seq = window.anchor - 1;
+            view.seq = start - 1;
             view.main.transcript.start_at(window);
         }
         view.catch_up(store, key).await?;
@@ -65,6 +68,24 @@ impl View {
             if page.len() < PAGE {
                 return Ok(());
             }
+        }
+    }
+}
+
+/// Goes back from the input at `seq` to one at which no earlier turn was kept.
+async fn first_needed_input(
+    store: &dyn SessionStore,
+    key: &SessionKey,
+    mut seq: u64,
+) -> Result<u64, StoreError> {
+    loop {
+        let events = store.read(key, Query::public().after(seq - 1).limit(1)).await?;
+        let Some(EventKind::Input(input)) = events.first().map(|event| &event.kind) else {
+            return Ok(seq);
+        };
+        match input.kept.iter().chain(&input.takes_up).min() {
+            Some(&earlier) if (1..seq).contains(&earlier) => seq = earlier,
+            _ => return Ok(seq),
         }
     }
 }

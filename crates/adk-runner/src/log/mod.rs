@@ -3,9 +3,11 @@
 mod branch;
 mod call;
 mod call_id;
+mod cover;
 mod deeds;
 mod feed;
 mod files;
+mod kept;
 mod ledger;
 mod load;
 mod outbox;
@@ -21,6 +23,7 @@ pub(crate) use self::{
     branch::Branch,
     call::{Approval, Call, CallState, first_attempt_of, is_unsettled},
     call_id::{CallId, MAX_CALLS},
+    cover::{REHEARSAL, listed_signatures},
     feed::{DetachedRuns, Feed},
     files::ShownMessage,
     ledger::Ledger,

@@ -29,6 +29,8 @@ pub(crate) struct Progress {
     pub(crate) unpriced_model: Option<String>,
     /// The calls of the latest response, until all of them are closed.
     pub(crate) open: Vec<ToolCall>,
+    /// The position at which those calls were shown to the model again, if the turn was kept.
+    pub(super) shown_again_at: Option<u64>,
     /// The tools that the latest step offered, if not all that the turn began with.
     pub(crate) offered: Option<Vec<String>>,
     /// The accepted call that completes a Task.

@@ -8,13 +8,14 @@ use std::{
 
 use adk_core::{
     Event, EventKind, Outcome, Reason, Status, ToolResult,
-    event::{CallStatus, Forked, Input, Receipt, Reply, Settlement, Settler, Summarised},
+    event::{CallStatus, Decision, Forked, Input, Receipt, Reply, Settlement, Settler, Summarised},
     internal::estimated_tokens,
     model::{Finish, TokenCount, Usage},
 };
 
 use super::{
-    Call, Folding, Progress, Transcript, deeds, is_unsettled, ledger::Ledger, transcript::Deed,
+    Call, CallId, Folding, Progress, Transcript, cover::Allowances, deeds, is_unsettled,
+    kept::KeptTurn, ledger::Ledger, transcript::Deed,
 };
 use crate::catalog::COMPLETE;
 
@@ -29,6 +30,9 @@ pub(crate) struct View {
     pub(crate) partials: Vec<Arc<Receipt>>,
     /// The calls of the latest turn, in all its branches.
     pub(crate) ledger: Ledger,
+    /// The earlier turns that still wait, oldest first.
+    pub(crate) kept: Vec<KeptTurn>,
+    pub(crate) allowances: Allowances,
     /// The receipts that forks carried over, with their positions, until a person has allowed a
     /// repeat or said that the effect never happened.
     pub(super) carried: Vec<(u64, Arc<Receipt>)>,
@@ -107,7 +111,10 @@ impl View {
             EventKind::Reply(reply) => self.reply(event, reply),
             EventKind::Started(started) => {
                 let step = self.thread_mut(branch).turn.steps;
-                if self.ledger.start(event, step, started) && started.call.name != COMPLETE {
+                if self.ledger.start(event, step, started)
+                    && started.call.name != COMPLETE
+                    && !CallId::stored(&started.call.id).is_rehearsed()
+                {
                     self.charge(branch, |turn| turn.dispatched += 1);
                 }
             }
@@ -115,7 +122,8 @@ impl View {
                 let step = self.thread_mut(branch).turn.steps;
                 self.ledger.request(event, step, request);
             }
-            EventKind::Decided(decision) => self.ledger.decide(decision),
+            EventKind::Decided(decision) => self.decide(event.seq, decision),
+            EventKind::Allowed(allowance) => self.allowances.apply(event.seq, allowance),
             EventKind::Suspended(suspension) => self.ledger.suspend(&suspension.call),
             EventKind::Receipt(receipt) => self.close(event, Arc::new(receipt.clone())),
             EventKind::Settled(settlement) => self.settle(event.seq, settlement),
@@ -184,13 +192,27 @@ impl View {
 
     fn begin(&mut self, event: &Event, input: &Input) {
         if event.branch.is_none() {
-            self.ledger = Ledger::default();
-            self.branches.clear();
+            self.put_aside(event.seq, input);
+            if input.takes_up.is_none() {
+                self.allowances.end_turn();
+            }
         }
         let folding = self.folding;
         let thread = self.thread_mut(event.branch.as_deref());
         thread.transcript.begin(event.seq, input, folding);
-        thread.turn = Progress { input: Some((event.seq, input.clone())), ..Progress::default() };
+        thread.turn = Progress::default();
+        thread.turn.input = Some((event.seq, input.clone()));
+        if event.branch.is_none() {
+            self.take_up(event.seq, input);
+        }
+    }
+
+    fn decide(&mut self, seq: u64, decision: &Decision) {
+        let kept = self.kept.iter_mut().find(|kept| kept.ledger.get(&decision.call).is_some());
+        let stands_still = kept.is_some() || self.main.turn.ended.is_some();
+        let ledger = kept.map_or(&mut self.ledger, |kept| &mut kept.ledger);
+        ledger.decide(seq, decision);
+        ledger.has_news |= stands_still;
     }
 
     fn reply(&mut self, event: &Event, reply: &Reply) {
@@ -237,6 +259,9 @@ impl View {
         self.keep_if_unsettled(&receipt);
         self.charge(branch, |turn| Arc::make_mut(&mut turn.receipts).push(receipt.clone()));
         let call = self.ledger.get(&receipt.result.call);
+        if call.is_some_and(|call| call.can_have_acted() && call.succeeded()) {
+            self.kept.iter_mut().for_each(|kept| kept.ledger.note_done_elsewhere(&receipt));
+        }
         if let Some(deed) = call.and_then(|call| deeds::of_closed(event.seq, call)) {
             self.record(branch, deed);
         }
@@ -254,8 +279,7 @@ impl View {
         let calls = || turn.open.iter().filter_map(|call| ledger.get(&call.id));
         if calls().all(|call| !call.is_open()) {
             let receipts = || calls().filter_map(|call| call.receipt());
-            let closings = calls().filter_map(Call::closing);
-            let results = closings.map(|it| (it.seq, it.receipt.result.clone())).collect();
+            let results = turn.results(ledger, event.seq);
             if calls().any(|call| call.started.is_some()) || receipts().any(|r| !r.result.is_error)
             {
                 turn.strikes = 0;
@@ -264,6 +288,7 @@ impl View {
             }
             transcript.answer(event.seq, results);
             turn.open.clear();
+            turn.shown_again_at = None;
         }
     }
 
@@ -276,6 +301,7 @@ impl View {
             }
             self.untold_fork = None;
         }
+        self.ledger.has_news = false;
         let ended = self.main.turn.ended.take();
         self.main.turn.resumed_after = ended.as_ref().and_then(|ended| ended.reason);
         if ended.as_ref().is_some_and(|ended| !ended.is_resumable()) {
@@ -308,6 +334,9 @@ impl View {
             self.record(branch.as_deref(), deeds::of_receipt(seq, &doubt));
         }
         self.ledger.settle(seq, settlement, &doubt);
+        for kept in &mut self.kept {
+            kept.ledger.has_news |= kept.ledger.settle(seq, settlement, &doubt);
+        }
         let known = self.ledger.get(&settlement.call).map(|call| call.branch.clone());
         let task = known.clone().flatten();
         let mut notes = Vec::from_iter(confirmation(settlement, &doubt));

@@ -3,9 +3,10 @@
 use adk_core::{Event, EventKind, Message, Outcome, Reason, Status, event::Topic, store::Query};
 
 use super::{
-    Input, Resume, detach,
+    Input, detach,
     input::{preview_stored, store_files},
-    resume::{Next, report_ending, resume},
+    kept::keeps_latest,
+    resume::{Next, report_ending, resume_latest},
 };
 use crate::{
     call::Receipts,
@@ -31,10 +32,15 @@ pub(super) async fn begin(
 
     let message = store_files(log, message).await?;
     recover(turn).await;
-    abandon(turn.branch, "a new turn began");
+    let keeps =
+        log.view(|view| keeps_latest(view, input.keeps_waiting, turn.agent.keeps_waiting))?;
+    if !keeps {
+        abandon(turn.branch, "a new turn began");
+    }
     let (mut start, state) = input.into_event(message);
     start.detached = turn.interrupts.handle.is_detached();
     start.notice = log.view(View::fork_notice);
+    log.view(|view| view.list_kept(&mut start, keeps));
     Ok(Next::Begin(Box::new(Opening { input: start, state })))
 }
 
@@ -62,7 +68,7 @@ async fn repeat(
     }
     if turn.branch.progress(|turn| turn.input.as_ref().is_some_and(|(seq, _)| *seq == first.seq)) {
         detach::note(turn);
-        return resume(turn, &Resume::new()).await;
+        return resume_latest(turn).await;
     }
     report_ending(turn.branch.log, first.seq).await
 }

@@ -8,14 +8,14 @@ use super::{
     Input, Resume, Session,
     begin::begin,
     cancel, detach, due,
-    resume::{Next, resume},
+    resume::{Next, resume, take_up_ready_turn},
 };
 use crate::{
     control::{Phase, RunHandle},
     error::RunError,
     hooks::Steering,
     log::{Log, Outbox, RunEvent, ViewCache},
-    turn::{Shared, Turn},
+    turn::{Inbox, Shared, Turn},
 };
 
 pub(crate) enum Start {
@@ -71,12 +71,14 @@ pub(crate) async fn drive(
         log: &log,
         handle: &handle,
         steering: Steering::new(&log, &plugins),
+        inbox: Inbox::new(&log, &handle),
         model_failure: OnceLock::new(),
         priority: session.priority,
         stand_in: session.stand_in.as_deref(),
     };
     let turn = Turn::root(&shared, agent, catalog, plugins.clone());
     let work = async {
+        let is_resume = matches!(start, Start::Resume(_));
         let next = match (start, message) {
             (Start::Input(input), Some(message)) => begin(&turn, input, message).await?,
             (Start::Resume(answers), _) => {
@@ -87,10 +89,20 @@ pub(crate) async fn drive(
             (Start::Cancel, _) => cancel::end_turn(&turn).await?,
             (Start::Input(_), None) => Next::Nothing,
         };
-        let outcome = match next {
-            Next::Begin(opening) => turn.run(Some(*opening)).await?,
-            Next::GoOn => turn.run(None).await?,
+        let mut opening = match next {
+            Next::Begin(opening) => Some(*opening),
+            Next::GoOn => None,
             Next::Nothing => return Ok(()),
+        };
+        let outcome = loop {
+            let outcome = shared.inbox.during(turn.run(opening.take())).await?;
+            // Whoever sent a message waits for the outcome of that turn, and of no other.
+            let may_go_on = is_resume
+                && matches!(outcome.status, Status::Completed | Status::Waiting)
+                && turn.interrupts.ending().is_none();
+            if !(may_go_on && take_up_ready_turn(&turn).await?) {
+                break outcome;
+            }
         };
         match shared.model_failure.get() {
             Some(error) if outcome.status == Status::Failed => Err(error.clone().into()),

@@ -5,12 +5,12 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use adk_core::{
     Event, EventKind, Scope, SessionKey, SessionStore, StoreError,
-    event::Forked,
+    event::{Allowance, Coverage, Forked},
     file::copy_blobs,
     store::{Commit, Query, SessionInfo},
 };
 
-use super::{Session, begin::abandon, undone::UndoneTurns};
+use super::{Session, begin::abandon, kept::take_up, undone::UndoneTurns};
 use crate::log::{Branch, Call, Folding, Log, View, ViewCache, first_attempt_of};
 
 const PAGE: usize = 512;
@@ -37,7 +37,7 @@ impl Session {
 /// or from all of them. `from` is not changed, and must have no run in progress.
 ///
 /// The transcript, the session's state, its files and its tools' journals are as they were after
-/// those turns. `user:` and `app:` state stay as they are now, and a call that waited is closed. The
+/// those turns. `user:` and `app:` state stay as they are now, a call that waited is closed, and standing approvals are withdrawn. The
 /// model is told which calls of later turns took effect or may have, and making one of those again
 /// waits for a person.
 pub async fn fork(
@@ -137,7 +137,7 @@ async fn write(
     for event in kept {
         log.push_copy(event);
     }
-    abandon(Branch { log, id: None }, "the session was forked");
+    close_waits(log);
     log.push(None, EventKind::Forked(forked));
     for kind in undone.into_events() {
         log.push(None, kind);
@@ -151,6 +151,19 @@ async fn write(
         )));
     }
     log.commit_with(Commit::Synced, || ()).await
+}
+
+/// What was put to a person, or allowed by one, belongs to the session in which that happened.
+fn close_waits(log: &Log) {
+    let abandon = || abandon(Branch { log, id: None }, "the session was forked");
+    abandon();
+    while let Some(seq) = log.view(|view| view.kept.first().map(|kept| kept.seq)) {
+        take_up(log, seq, false);
+        abandon();
+    }
+    for tool in log.view(|view| view.allowances.tools().cloned().collect::<Vec<_>>()) {
+        log.push(None, EventKind::Allowed(Allowance::new(tool, Coverage::Nothing)));
+    }
 }
 
 /// A call that may yet be retried or read back keeps the key under which it was first sent.

@@ -30,6 +30,7 @@ pub struct Input {
     pub(crate) key: Option<String>,
     pub(crate) target: Option<String>,
     pub(crate) state: State,
+    pub(crate) keeps_waiting: Option<bool>,
 }
 
 impl Input {
@@ -40,7 +41,13 @@ impl Input {
 
     /// Makes an input of text, image and file parts.
     pub fn from_parts(parts: impl IntoIterator<Item = Part>) -> Self {
-        Self { parts: parts.into_iter().collect(), key: None, target: None, state: State::new() }
+        Self {
+            parts: parts.into_iter().collect(),
+            key: None,
+            target: None,
+            state: State::new(),
+            keeps_waiting: None,
+        }
     }
 
     /// Adds a picture.
@@ -76,7 +83,7 @@ impl Input {
 
     /// Returns what is logged of the input, whose accepted message is `message`.
     pub(super) fn into_event(self, message: Message) -> (event::Input, State) {
-        let Self { parts: _, key, target, state } = self;
+        let Self { parts: _, key, target, state, keeps_waiting: _ } = self;
         let mut start = event::Input::new(message);
         (start.key, start.target) = (key, target);
         (start, state)
@@ -85,7 +92,14 @@ impl Input {
     /// Undoes [`into_event`](Self::into_event), for an input that has waited in the queue.
     pub(super) fn from_event(start: &event::Input, state: State) -> Self {
         let (key, target) = (start.key.clone(), start.target.clone());
-        Self { parts: start.message.parts().to_vec(), key, target, state }
+        Self { parts: start.message.parts().to_vec(), key, target, state, keeps_waiting: None }
+    }
+
+    /// Says whether a turn that waits goes on waiting, in place of the
+    /// [agent's choice](crate::AgentBuilder::keep_waiting).
+    pub fn keep_waiting(mut self, keep: bool) -> Self {
+        self.keeps_waiting = Some(keep);
+        self
     }
 
     /// Checks the input, and returns its message as the plugins leave it.

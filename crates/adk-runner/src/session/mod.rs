@@ -10,7 +10,10 @@ mod files;
 mod follow;
 mod fork;
 mod input;
+mod kept;
 mod queue;
+mod record;
+mod rehearse;
 mod resume;
 mod run;
 mod undone;
@@ -73,12 +76,14 @@ impl Session {
         &self.key
     }
 
-    /// Runs a new turn. Whatever the turn before left open is closed first.
+    /// Runs a new turn. Whatever the turn before left open is closed first, unless it waits and is
+    /// [kept](Input::keep_waiting).
     pub fn run(&self, input: impl Into<Input>) -> Run {
         Run::new(self.clone(), Start::Input(input.into()))
     }
 
-    /// Continues a turn that waits or was interrupted. A finished turn reports its outcome again.
+    /// Continues a turn that waits or was interrupted, and then each kept turn whose wait is over.
+    /// If there is none, the latest outcome is reported again.
     pub fn resume(&self, resume: Resume) -> Run {
         Run::new(self.clone(), Start::Resume(resume))
     }

@@ -4,15 +4,16 @@ use std::sync::Arc;
 
 use adk_core::{
     EventKind, Outcome, Status,
-    event::{CallStatus, Decision, Receipt, Settlement, Topic},
+    event::{CallStatus, Coverage, Receipt, Settlement, Topic},
     store::{Commit, Query},
 };
 
-use super::Resume;
+use super::{Resume, answers::unnamed, kept, rehearse::rehearse};
 use crate::{
-    call::{CONFIRM, Receipts},
+    call::{Receipts, is_pause},
     control::cancelled,
     error::RunError,
+    gate::answers::{expire, take},
     log::{Approval, Call, Log, RunEvent, View},
     turn::{Opening, Turn, by_the_evidence, recover},
 };
@@ -25,8 +26,20 @@ pub(super) enum Next {
     Nothing,
 }
 
-/// Applies a person's decisions to the latest turn.
+/// Applies what a person has said, and goes on with the latest turn or with a kept one.
 pub(super) async fn resume(turn: &Turn<'_>, answers: &Resume) -> Result<Next, RunError> {
+    match answers.rehearses {
+        true => rehearse(turn, answers).await,
+        false => go_on(turn, answers, true).await,
+    }
+}
+
+/// Goes on with the latest turn, or reports how it ended.
+pub(super) async fn resume_latest(turn: &Turn<'_>) -> Result<Next, RunError> {
+    go_on(turn, &Resume::new(), false).await
+}
+
+async fn go_on(turn: &Turn<'_>, answers: &Resume, any_turn: bool) -> Result<Next, RunError> {
     let log = turn.branch.log;
     let (start, ended) =
         turn.branch.progress(|turn| (turn.input.as_ref().map(|(seq, _)| *seq), turn.ended.clone()));
@@ -34,23 +47,26 @@ pub(super) async fn resume(turn: &Turn<'_>, answers: &Resume) -> Result<Next, Ru
         start.ok_or_else(|| RunError::Input(format!("{} has no turn to resume", log.key())))?;
     let before = log.view(|view| view.seq);
     check_tools_of_open_calls(turn)?;
+    answers.check_tools(turn.agent).await?;
     recover(turn).await;
     let settlements = new_settlements(turn, answers).await?;
-    let decisions = log.view(|view| decisions(view, answers)).map_err(RunError::Input)?;
-    for decision in decisions {
-        log.push(None, EventKind::Decided(decision));
+    let has_new_facts = log.view(|view| view.seq) > before || !settlements.is_empty();
+    for signal in log.view(|view| answers.signals(view))? {
+        take(log, signal);
     }
+    expire(log);
     for settlement in &settlements {
         log.push(None, EventKind::Settled(settlement.clone()));
     }
 
-    let changed = log.view(|view| view.seq) > before;
     let goes_on = log.view(|view| match &ended {
-        Some(Outcome { status: Status::Waiting, .. }) => changed,
+        Some(Outcome { status: Status::Waiting, .. }) => has_new_facts || view.ledger.has_news,
         Some(Outcome { status: Status::Uncertain, .. }) => {
-            changed && has_work_left(view, &settlements)
+            has_new_facts && has_work_left(view, &settlements)
         }
         Some(ended) if !ended.is_resumable() => false,
+        // The answer to a kept turn is no reason to go on with one that was cancelled.
+        Some(_) if any_turn && view.ready_turn().is_some() => view.ledger.has_news,
         _ => !is_only_about_earlier_turns(view, answers),
     });
     if goes_on {
@@ -58,13 +74,29 @@ pub(super) async fn resume(turn: &Turn<'_>, answers: &Resume) -> Result<Next, Ru
         turn.interrupts.handle.count_earlier(turn.branch.progress(|turn| turn.clarifications));
         return Ok(Next::GoOn);
     }
-    if !changed && ended.is_some() {
+    if any_turn && ended.is_some() && take_up_ready_turn(turn).await? {
+        return Ok(Next::GoOn);
+    }
+    if log.view(|view| view.seq) == before && ended.is_some() {
         return report_ending(log, start).await;
     }
     let ended = ended.unwrap_or_else(|| cancelled("the turn was interrupted; resume it to go on"));
     let ending = EventKind::Ended(by_the_evidence(turn.branch, ended));
     log.commit_with(Commit::Synced, || log.push(None, ending)).await?;
     Ok(Next::Nothing)
+}
+
+/// Makes a kept turn whose wait is over the latest, and tells whether there was one.
+pub(super) async fn take_up_ready_turn(turn: &Turn<'_>) -> Result<bool, RunError> {
+    let log = turn.branch.log;
+    let Some(seq) = log.view(|view| view.ready_turn().map(|kept| kept.seq)) else {
+        return Ok(false);
+    };
+    kept::take_up(log, seq, turn.interrupts.handle.is_detached());
+    check_tools_of_open_calls(turn)?;
+    log.commit_with(Commit::Synced, || ()).await?;
+    turn.interrupts.handle.unseal();
+    Ok(true)
 }
 
 /// Tells whether a turn that ended in doubt may lack an effect that the model asked for: one that
@@ -84,7 +116,8 @@ fn has_work_left(view: &View, settlements: &[Settlement]) -> bool {
         || (!view.is_narrowed() && calls.any(|call| stopped_its_caller(call) || was_refused(call)))
 }
 
-/// To say what became of an old call is not to ask for a later turn to go on.
+/// To say what became of an old call, or to withdraw a standing approval, is not
+/// to ask for a later turn to go on.
 fn is_only_about_earlier_turns(view: &View, answers: &Resume) -> bool {
     let concerns_this_turn = |settlement: &Settlement| {
         let mut calls = view.ledger.under(None);
@@ -93,10 +126,11 @@ fn is_only_about_earlier_turns(view: &View, answers: &Resume) -> bool {
                 || (call.is_open() && call.repeats.as_ref() == Some(&settlement.call))
         })
     };
-    let Resume { decisions, rest, settlements } = answers;
+    let Resume { decisions, rest, settlements, allowances, .. } = answers;
     decisions.is_empty()
         && rest.is_none()
-        && !settlements.is_empty()
+        && allowances.iter().all(|allowance| allowance.covers == Coverage::Nothing)
+        && !(settlements.is_empty() && allowances.is_empty())
         && !settlements.iter().any(concerns_this_turn)
 }
 
@@ -154,7 +188,7 @@ fn check_tools_of_open_calls(turn: &Turn<'_>) -> Result<(), RunError> {
     let missing = turn.branch.log.view(|view| {
         let mut held =
             view.ledger.under(None).filter(|call| call.branch.is_none() && call.is_paused());
-        let unknown = |name: &str| name != CONFIRM && turn.catalog.get(name).is_none();
+        let unknown = |name: &str| !is_pause(name) && turn.catalog.get(name).is_none();
         held.find(|call| unknown(&call.call.name)).map(|call| call.call.clone())
     });
     missing.map_or(Ok(()), |call| {
@@ -183,32 +217,4 @@ pub(super) async fn report_ending(log: &Log, start: u64) -> Result<Next, RunErro
     }
     log.emit(RunEvent::Event(ending.ok_or(RunError::Aborted)?));
     Ok(Next::Nothing)
-}
-
-/// Checks what a person said against the view, and returns a decision for each call it covers.
-fn decisions(view: &View, resume: &Resume) -> Result<Vec<Decision>, String> {
-    let waiting = view.ledger.waiting(None).map(|request| &*request.call.id).collect();
-    let rest = unnamed(waiting, resume.decisions.iter().map(|d| &*d.call), "waiting")?;
-    let rest = rest.into_iter().filter_map(|call| Some(Decision::new(call, resume.rest?)));
-    Ok(resume.decisions.iter().cloned().chain(rest).collect())
-}
-
-/// Returns the calls of `known` that are not named. Each name must be known, and used once.
-fn unnamed<'a>(
-    known: Vec<&'a str>,
-    named: impl Iterator<Item = &'a str>,
-    state: &str,
-) -> Result<Vec<&'a str>, String> {
-    let mut rest = known.clone();
-    for call in named {
-        match rest.iter().position(|id| *id == call) {
-            Some(index) => drop(rest.remove(index)),
-            None if known.contains(&call) => return Err(format!("call {call:?} is named twice")),
-            None if known.is_empty() => {
-                return Err(format!("call {call:?} is not {state}, and no other call is"));
-            }
-            None => return Err(format!("call {call:?} is not {state}; these are: {known:?}")),
-        }
-    }
-    Ok(rest)
 }

@@ -8,6 +8,7 @@ use super::Budget;
 use crate::{
     catalog::ToolSources,
     control::DroppedRuns,
+    error::RunError,
     log::{DetachedRuns, ViewCache},
     step::Prompt,
 };
@@ -26,7 +27,24 @@ pub(crate) struct Definition {
     pub(crate) budget: Budget,
     pub(crate) tool_timeout: Duration,
     pub(crate) witness_lifetime: Duration,
+    pub(crate) pause_timeout: Option<Duration>,
+    /// Whether a new message leaves a waiting turn to wait.
+    pub(crate) keeps_waiting: bool,
     pub(crate) views: Arc<ViewCache>,
     pub(crate) dropped: Arc<DroppedRuns>,
     pub(crate) detached: Arc<DetachedRuns>,
+}
+
+impl Definition {
+    /// Tells whether this agent has a tool, or one that it delegates to has.
+    pub(crate) async fn has_tool(&self, name: &str) -> Result<bool, RunError> {
+        let mut agents = vec![self];
+        while let Some(agent) = agents.pop() {
+            if agent.tools.catalog().await.map_err(RunError::Tools)?.get(name).is_some() {
+                return Ok(true);
+            }
+            agents.extend(agent.specialists.iter().map(|specialist| &**specialist));
+        }
+        Ok(false)
+    }
 }

@@ -115,6 +115,7 @@ fn branch_off<'a>(
             witness_lifetime: agent.witness_lifetime,
             calls,
             can_wait: parent.limits.can_wait,
+            pause_timeout: agent.pause_timeout.or(parent.limits.pause_timeout),
             out_of_calls: false.into(),
         },
     }
@@ -124,28 +125,54 @@ fn branch_off<'a>(
 pub(crate) async fn recover(root: &Turn<'_>) {
     let log = root.branch.log;
     for call in log.view(call::unsettled) {
-        let delegation = |call: &Call| log.call(call.branch.as_deref()?);
-        let path: Vec<Call> = std::iter::successors(delegation(&call), delegation).collect();
-        recover_below(root, &path, &call).await;
+        visit(root, &delegations(root, &call), &call, Errand::Recover).await.unwrap_or_default();
     }
 }
 
+/// Rehearses a suspended script with the tools of its own agent.
+pub(crate) async fn rehearse(root: &Turn<'_>, script: &Call) -> Result<(), String> {
+    visit(root, &delegations(root, script), script, Errand::Rehearse).await
+}
+
+/// What is to be done for a call outside the loop.
+#[derive(Clone, Copy)]
+enum Errand {
+    Recover,
+    Rehearse,
+}
+
+/// Returns the delegations that lead to the agent that made `call`, the innermost first.
+fn delegations(root: &Turn<'_>, call: &Call) -> Vec<Call> {
+    let delegation = |call: &Call| root.branch.log.call(call.branch.as_deref()?);
+    std::iter::successors(delegation(call), delegation).collect()
+}
+
 /// Follows the delegations of `path`, from its end, to the agent that made `call`.
-fn recover_below<'a>(turn: &'a Turn<'a>, path: &'a [Call], call: &'a Call) -> BoxFuture<'a, ()> {
+fn visit<'a>(
+    turn: &'a Turn<'a>,
+    path: &'a [Call],
+    call: &'a Call,
+    errand: Errand,
+) -> BoxFuture<'a, Result<(), String>> {
     Box::pin(async move {
-        let Some((delegation, rest)) = path.split_last() else {
-            return call::recover(turn.branch.log, Some(turn.dispatcher()), call).await;
-        };
-        let action = turn.catalog.get(&delegation.call.name).map(|entry| &entry.action);
-        if let Some(Action::Delegate(index)) = action
-            && let specialist = &turn.agent.specialists[*index]
-            && let Ok(catalog) = specialist.tools.catalog().await
-        {
-            let below = branch_off(turn, specialist, catalog, delegation.id.as_str());
-            recover_below(&below, rest, call).await;
-        } else {
-            call::recover(turn.branch.log, None, call).await;
+        let mut dispatcher = Some(turn.dispatcher());
+        if let Some((delegation, rest)) = path.split_last() {
+            let action = turn.catalog.get(&delegation.call.name).map(|entry| &entry.action);
+            if let Some(Action::Delegate(index)) = action
+                && let specialist = &turn.agent.specialists[*index]
+                && let Ok(catalog) = specialist.tools.catalog().await
+            {
+                let below = branch_off(turn, specialist, catalog, delegation.id.as_str());
+                return visit(&below, rest, call, errand).await;
+            }
+            dispatcher = None;
         }
+        match (errand, dispatcher) {
+            (Errand::Recover, dispatcher) => call::recover(turn.branch.log, dispatcher, call).await,
+            (Errand::Rehearse, Some(dispatcher)) => call::rehearse(dispatcher, call).await?,
+            (Errand::Rehearse, None) => return Err("the script's agent is not available".into()),
+        }
+        Ok(())
     })
 }
 

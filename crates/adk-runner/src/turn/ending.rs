@@ -3,6 +3,7 @@
 use adk_core::{
     EventKind, Outcome, Reason, Status, ToolError, ToolOutput,
     event::Reply,
+    internal::now_ms,
     model::Finish,
     plugin::{Completion, Verdict},
 };
@@ -110,6 +111,15 @@ pub(crate) fn by_the_evidence(branch: Branch<'_>, mut ending: Outcome) -> Outcom
         if ending.status == Status::Waiting {
             ending.waiting = view.ledger.waiting(branch.id).cloned().collect();
         }
+        if branch.id.is_none() {
+            ending.pending = view.pending().cloned().collect();
+            let can_go_on = view.ready_turn().is_some()
+                || (ending.status == Status::Waiting && view.ledger.has_news);
+            let requests = ending.waiting.iter().chain(&ending.pending);
+            let deadlines = requests.filter_map(|request| request.deadline_ms);
+            let retry = ending.due_ms.filter(|_| ending.reason == Some(Reason::ModelError));
+            ending.due_ms = deadlines.chain(can_go_on.then(now_ms)).chain(retry).min();
+        }
         ending.usage = view.thread(branch.id).turn.usage;
     });
     match ending.status {
@@ -121,7 +131,12 @@ pub(crate) fn by_the_evidence(branch: Branch<'_>, mut ending: Outcome) -> Outcom
             ending.status = Status::Uncertain;
             ending.detail = format!("it is not known whether these calls took effect: {calls}");
         }
-        Status::Waiting => ending.detail = "a call waits for approval".into(),
+        Status::Waiting => {
+            ending.detail = match ending.waiting.first() {
+                Some(request) => format!("a call waits for {}", request.waits_for),
+                None => "a call has had its answer, and goes on when the turn is resumed".into(),
+            };
+        }
         _ => {}
     }
     ending

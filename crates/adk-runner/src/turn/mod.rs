@@ -4,6 +4,7 @@ mod budget;
 mod definition;
 mod delegation;
 mod ending;
+mod inbox;
 mod opening;
 mod retry;
 mod task;
@@ -22,8 +23,9 @@ use self::ending::Judge;
 pub use self::{budget::Budget, task::Task};
 pub(crate) use self::{
     definition::Definition,
-    delegation::{recover, spec as delegation_spec},
+    delegation::{recover, rehearse, spec as delegation_spec},
     ending::by_the_evidence,
+    inbox::Inbox,
     opening::Opening,
     task::TaskPolicy,
 };
@@ -33,7 +35,7 @@ use crate::{
     control::{Interrupts, RunHandle, cancelled, failed},
     gate::{Gate, Limits, Valid},
     hooks::{Hooks, Steering},
-    log::{Approval, Branch, Log},
+    log::{Branch, Log},
     spans,
     step::{Halt, Stepper, history},
 };
@@ -43,6 +45,7 @@ pub(crate) struct Shared<'a> {
     pub(crate) log: &'a Log,
     pub(crate) handle: &'a RunHandle,
     pub(crate) steering: Steering<'a>,
+    pub(crate) inbox: Inbox<'a>,
     /// The first failure of any model of the run.
     pub(crate) model_failure: OnceLock<ModelError>,
     pub(crate) priority: adk_core::model::Priority,
@@ -54,7 +57,7 @@ pub(crate) struct Turn<'a> {
     shared: &'a Shared<'a>,
     /// The turn that delegated to this one.
     parent: Option<&'a Turn<'a>>,
-    agent: &'a Definition,
+    pub(crate) agent: &'a Definition,
     pub(crate) catalog: Current,
     pub(crate) branch: Branch<'a>,
     pub(crate) interrupts: Interrupts<'a>,
@@ -91,6 +94,7 @@ impl<'a> Turn<'a> {
                 witness_lifetime: agent.witness_lifetime,
                 calls: agent.budget.tool_calls.map(|limit| (None, limit)).into_iter().collect(),
                 can_wait: agent.store.is_some(),
+                pause_timeout: agent.pause_timeout,
                 out_of_calls: false.into(),
             },
         }
@@ -100,10 +104,8 @@ impl<'a> Turn<'a> {
     async fn cycle(&self) -> Result<Outcome, Halt> {
         let (steps, judge) = (self.stepper(), self.judge());
         loop {
-            while !self.dispatcher().answer_open_calls().await? {
-                if let Some(ending) = self.pause().await {
-                    return Ok(ending);
-                }
+            if let Some(ending) = self.answer_open_calls().await? {
+                return Ok(ending);
             }
             if let Some(ending) = judge.task_ending().await {
                 return Ok(ending);
@@ -129,6 +131,9 @@ impl<'a> Turn<'a> {
         let resumed_at = opening.is_none().then(|| self.branch.progress(|turn| turn.steps));
         let work = async {
             opening::start(self.hooks(&self.plugins), self.interrupts, opening).await?;
+            if self.branch.id.is_none() {
+                self.shared.inbox.set_open(true);
+            }
             self.cycle().await
         };
         let ended = match work.instrument(span.clone()).await {
@@ -163,16 +168,27 @@ impl<'a> Turn<'a> {
         Ok(())
     }
 
-    /// Returns the ending of a run whose open calls can get no further for now.
-    async fn pause(&self) -> Option<Outcome> {
-        if self.apply_decisions() || self.shared.steering.is_pending(self.interrupts).await {
-            return None;
+    /// Takes the open calls as far as they go, and returns the run's ending if some of them wait.
+    async fn answer_open_calls(&self) -> Result<Option<Outcome>, Halt> {
+        loop {
+            let began = self.branch.log.view(|view| view.seq);
+            if self.dispatcher().answer_open_calls().await? {
+                return Ok(None);
+            }
+            let is_steered = self.shared.steering.is_pending(self.interrupts).await;
+            let has_news = self.branch.id.is_none() && self.shared.inbox.has_news_since(began);
+            if !is_steered && !has_news {
+                let waiting = || Outcome::new(Status::Waiting);
+                return Ok(Some(self.interrupts.ending().unwrap_or_else(waiting)));
+            }
         }
-        Some(self.interrupts.ending().unwrap_or_else(|| Outcome::new(Status::Waiting)))
     }
 
     /// Puts the ending on disk. Open calls stay open if the turn can be resumed, as after a kill.
     async fn end(&self, ending: Outcome) -> Result<Outcome, StoreError> {
+        if self.branch.id.is_none() {
+            self.shared.inbox.set_open(false);
+        }
         let interrupted = ending.is_resumable() && self.interrupts.ending().is_some();
         let goes_on = interrupted || ending.status == Status::Waiting;
         if !goes_on {
@@ -226,22 +242,6 @@ impl<'a> Turn<'a> {
         }
     }
 
-    /// Logs the decisions that came through the inbox, and tells whether there were any.
-    fn apply_decisions(&self) -> bool {
-        if self.branch.id.is_some() {
-            return false;
-        }
-        let mut any = false;
-        for decision in self.shared.handle.take_decisions() {
-            let call = self.shared.log.call(&decision.call);
-            if call.is_some_and(|call| matches!(call.approval, Approval::Requested(_))) {
-                self.branch.push(EventKind::Decided(decision));
-                any = true;
-            }
-        }
-        any
-    }
-
     fn dispatcher(&self) -> Dispatcher<'_> {
         let gate = Gate {
             branch: self.branch,
@@ -251,7 +251,7 @@ impl<'a> Turn<'a> {
             steering: &self.shared.steering,
             limits: &self.limits,
         };
-        Dispatcher { gate, turn: self, stand_in: self.shared.stand_in }
+        Dispatcher { gate, turn: self, stand_in: self.shared.stand_in, rehearsal: None }
     }
 
     fn stepper(&self) -> Stepper<'_> {

@@ -110,6 +110,43 @@ impl World {
         self.receipts().await.iter().map(|receipt| receipt.status).collect()
     }
 
+    /// Starts an agent with `send`, and `pay`, which needs approval.
+    pub(crate) fn payer(&self, model: &ScriptedModel) -> AgentBuilder {
+        self.agent(model).tool(self.send()).tool(self.tool("pay").needs_approval())
+    }
+
+    pub(crate) async fn decisions(&self) -> Vec<adk_core::event::Decision> {
+        let events = self.events().await;
+        let decisions = events.iter().filter_map(|event| match &event.kind {
+            EventKind::Decided(decision) => Some(decision.clone()),
+            _ => None,
+        });
+        decisions.collect()
+    }
+
+    /// Returns the latest ending in the log.
+    pub(crate) async fn ending(&self) -> Outcome {
+        let events = self.events().await;
+        let endings = events.iter().filter_map(|event| match &event.kind {
+            EventKind::Ended(outcome) if event.branch.is_none() => Some(outcome.clone()),
+            _ => None,
+        });
+        endings.last().unwrap()
+    }
+
+    /// Rewrites the log as if every deadline in it had passed.
+    pub(crate) async fn pass_deadlines(&self) {
+        let mut events = self.events().await;
+        for event in &mut events {
+            if let EventKind::ApprovalRequested(request) = &mut Arc::make_mut(event).kind {
+                request.deadline_ms = request.deadline_ms.map(|_| 1);
+            }
+        }
+        self.store.delete(&key()).await.unwrap();
+        let writer = self.store.open(&key()).await.unwrap();
+        writer.append(&events, adk_core::store::Commit::Synced).await.unwrap();
+    }
+
     /// Runs a turn in a runtime of its own, and destroys that while a slow call is running.
     pub(crate) fn crash(&self, agent: AgentBuilder, input: impl Into<Input>) {
         let (world, run) = (self.clone(), agent.build().unwrap().session("s").run(input));
@@ -148,6 +185,22 @@ pub(crate) async fn turn(agent: AgentBuilder, input: impl Into<Input>) -> Outcom
 pub(crate) async fn resume(agent: AgentBuilder, resume: Resume) -> Outcome {
     agent.build().unwrap().session("s").resume(resume).await.unwrap()
 }
+
+/// Returns why a resume of the session `s` is refused.
+pub(crate) async fn refusal(agent: AgentBuilder, resume: Resume) -> String {
+    match agent.build().unwrap().session("s").resume(resume).await {
+        Err(RunError::Input(why)) => why,
+        other => panic!("it was not refused: {other:?}"),
+    }
+}
+
+/// Returns the id of the first call that waits.
+#[track_caller]
+pub(crate) fn waiting(outcome: &Outcome) -> String {
+    outcome.waiting[0].call.id.clone()
+}
+
+pub(crate) const DAY: std::time::Duration = std::time::Duration::from_secs(86_400);
 
 /// Returns the results in the model's latest request, as text.
 pub(crate) fn results(model: &ScriptedModel) -> Vec<String> {

@@ -2,6 +2,7 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod admission;
+mod allowances;
 mod approval;
 mod budgets;
 mod cancellation;
@@ -12,6 +13,7 @@ mod deferred;
 mod delegation;
 mod detached;
 mod dialects;
+mod edits;
 mod fast_lanes;
 mod files;
 mod fixture;
@@ -20,16 +22,20 @@ mod history;
 mod hung_hooks;
 mod inner_calls;
 mod input_checks;
+mod jobs;
+mod kept_turns;
 mod lease;
 mod memory;
 mod orderly_stops;
 mod parallel;
 mod partial_failures;
+mod pauses;
 mod plugins;
 mod projection;
 mod queue;
 mod recovery;
 mod refusals;
+mod rehearsals;
 mod repairs;
 mod repeats;
 mod retraction;

@@ -17,6 +17,8 @@ impl LiveCalls {
     /// Takes the next event into account.
     pub(super) fn note(&mut self, event: &Event) {
         match &event.kind {
+            // The calls of a turn that is kept can yet run.
+            EventKind::Input(input) if !input.kept.is_empty() || input.takes_up.is_some() => {}
             EventKind::Input(_) if event.branch.is_none() => self.latest_turn.clear(),
             EventKind::Reply(reply) => {
                 self.latest_turn.extend(reply.message.calls().map(|call| call.id.clone()));

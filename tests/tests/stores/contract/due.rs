@@ -52,14 +52,15 @@ async fn claim(store: Store<'_>, now_ms: u64) -> Vec<String> {
 pub(super) async fn what_is_due_follows_from_the_log(a: Store<'_>, b: Store<'_>) {
     let receipt = Receipt::new(CallStatus::Returned, ToolResult::new(&call(), 1.into()));
     let parked = EventKind::Ended(Outcome::failed(Reason::Parked, ""));
-    let (asleep, cancelled) =
-        (ended(Status::Waiting, Some(50)), ended(Status::Cancelled, Some(50)));
+    let (asleep, cancelled) = (ended(Status::Waiting, Some(50)), ended(Status::Cancelled, None));
     let cases = [
         (true, vec![input(true)]),
         (true, vec![input(true), EventKind::HandedOver]),
         (true, vec![input(false), started(Effect::Mutating)]),
         (true, vec![input(false), asleep.clone()]),
         (true, vec![input(false), ended(Status::Completed, Some(50))]),
+        // The time is that of a turn which was kept before this one.
+        (true, vec![input(false), ended(Status::Cancelled, Some(50))]),
         (true, vec![input(false), cancelled.clone(), EventKind::Detached, EventKind::Resumed]),
         (true, vec![input(true), parked.clone(), EventKind::Resumed]),
         (false, vec![input(false)]),

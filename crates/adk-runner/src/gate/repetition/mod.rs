@@ -37,8 +37,8 @@ pub(super) fn of<'a>(view: &'a View, branch: Option<&'a str>, valid: &'a Valid) 
     let ledger = &view.ledger;
     let script = valid.id.caller().and_then(|caller| ledger.get(caller));
     let call = Candidate { view, ledger, branch, valid, script };
-    if let Some(doubt) = of_doubt(&call) {
-        return doubt;
+    if let Some(found) = of_doubt(&call).or_else(|| of_edited(&call)) {
+        return found;
     }
     match (of_finished(&call), of_confirmed(&call)) {
         (found @ Repetition::Retry(_), _) | (_, Some(found)) => found,
@@ -110,6 +110,20 @@ fn of_finished<'a>(candidate: &Candidate<'a>) -> Repetition<'a> {
     if sure { Repetition::Retry(receipt) } else { Repetition::Unclear(receipt) }
 }
 
+/// Compares the call with what its maker had asked for, where a person then ran something else.
+fn of_edited<'a>(candidate: &Candidate<'a>) -> Option<Repetition<'a>> {
+    let was_the_same =
+        |r: &&Arc<Receipt>| r.edited_from.as_ref() == Some(&candidate.valid.signature);
+    let mut unsettled = candidate.view.partials.iter().chain(&candidate.view.doubts);
+    if let Some(doubt) = unsettled.rfind(was_the_same) {
+        return Some(Repetition::OfDoubt { doubt, same_effect: false });
+    }
+    let is_done =
+        |call: &&Call| call.succeeded() && candidate.in_an_earlier_response(call).is_some();
+    let mut done = candidate.ledger.edited().filter(is_done).filter_map(Call::receipt);
+    done.rfind(was_the_same).map(Repetition::Unclear)
+}
+
 /// Judges a call that waited because of a doubt, which has since turned out to have happened.
 fn of_confirmed<'a>(candidate: &Candidate<'a>) -> Option<Repetition<'a>> {
     let confirmed =
@@ -132,8 +146,8 @@ fn of_confirmed<'a>(candidate: &Candidate<'a>) -> Option<Repetition<'a>> {
     Some(if sure { Repetition::Retry(confirmed) } else { Repetition::Unclear(confirmed) })
 }
 
-/// Compares the call with those of earlier turns that were confirmed during this one. The model
-/// may have been retrying such a call, unless it has since been allowed to make it anew.
+/// Compares the call with effects of other turns that its maker may not know of. It may be retrying
+/// such a call, unless it has since been allowed to make it anew.
 fn of_earlier_turn<'a>(candidate: &Candidate<'a>) -> Option<Repetition<'a>> {
     let identical = |r: &&Arc<Receipt>| r.signature.as_ref() == Some(&candidate.valid.signature);
     let confirmed = candidate.ledger.confirmed_from_earlier_turns().iter().rfind(identical)?;

@@ -13,7 +13,7 @@ pub(crate) const FEWEST_RESULT_CHARS: usize = 200;
 
 /// What is shown of an old result that begins by saying what may have happened.
 const WARNING_CHARS: usize = 1_500;
-const WARNINGS: [&str; 4] = ["uncertain", "partial", "unverified", "inner_calls"];
+const WARNINGS: [&str; 5] = ["uncertain", "partial", "unverified", "inner_calls", "edited"];
 
 /// A cut that saves no more than this is not worth its notice.
 const NOTICE_CHARS: usize = 60;

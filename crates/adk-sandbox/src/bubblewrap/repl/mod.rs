@@ -17,8 +17,8 @@ use std::{io, sync::Arc, time::Instant};
 use adk_core::{
     StoreError, ToolSpec,
     code::{
-        BackendCapabilities, CodeExecutor, ExecutionContext, ExecutionError, ExecutionLanguage,
-        ExecutionRequest, ExecutionResult, ExecutionStatus, SandboxPolicy,
+        Access, BackendCapabilities, CodeExecutor, ExecutionContext, ExecutionError,
+        ExecutionLanguage, ExecutionRequest, ExecutionResult, ExecutionStatus, SandboxPolicy,
     },
     internal::Signature,
 };
@@ -49,7 +49,7 @@ impl CodeExecutor for Repl {
     fn capabilities(&self) -> BackendCapabilities {
         let mut able = self.sandbox.capabilities();
         (able.supports_stdin, able.supports_argv, able.supports_files) = (false, false, false);
-        (able.persistent_state, able.supports_tools) = (true, true);
+        (able.persistent_state, able.supports_tools, able.supports_rehearsal) = (true, true, true);
         able.overhead += UPKEEP_TIMEOUT * (MOST_RESTORES + 2);
         able
     }
@@ -84,10 +84,14 @@ impl CodeExecutor for Repl {
 
     async fn execute_with(
         &self,
-        request: ExecutionRequest,
+        mut request: ExecutionRequest,
         context: ExecutionContext,
     ) -> Result<ExecutionResult, ExecutionError> {
         crate::admission::check(self, &request, &context)?;
+        if context.rehearsal {
+            request.sandbox.network = false;
+            request.sandbox.mounts.iter_mut().for_each(|mount| mount.access = Access::ReadOnly);
+        }
         let mut session = self.session.lock().await;
         let (id, started) = (log_start(&request, &context), Instant::now());
         let result =

@@ -53,6 +53,7 @@ struct Snippet<'a> {
     calls: Calls<'a>,
     slot: Slot<'a>,
     seed: String,
+    is_rehearsal: bool,
     notes: Vec<String>,
 }
 
@@ -90,6 +91,7 @@ impl Session {
             calls: Calls::new(gate, journal, earlier.calls, most_calls)?,
             slot: Slot::take(sandbox).await?,
             seed: context.call_id.clone().unwrap_or_else(random_id),
+            is_rehearsal: context.rehearsal,
             notes: Vec::new(),
         };
 
@@ -138,7 +140,7 @@ impl Session {
                 return result;
             }
         };
-        if result.status.is_cut_short() {
+        if result.status.is_cut_short() || snippet.is_rehearsal {
             return Ok(result);
         }
         if let Err(stop) = snippet.calls.check_complete() {
