@@ -35,7 +35,7 @@ impl Document {
         let root = match text.trim_start().chars().next() {
             Some('<') => return Err("it is a web page; name the JSON or YAML file itself".into()),
             // YAML may begin with a brace too, and reads JSON that has a comma too many.
-            Some('{') => parse_json(&*text)
+            Some('{' | '/') => parse_json(&*text)
                 .or_else(|error| yaml(&text).map_err(|_| format!("it is not valid JSON: {error}"))),
             _ => yaml(&text),
         }?;

@@ -45,11 +45,11 @@ pub(crate) fn whole(document: &Document, parameters: &[&Parameter], body: Option
         takes_files: body.is_some_and(|body| body.format == Format::Multipart),
     };
     let mut schema = arguments(parameters, body, |schema, about| {
-        let mut schema = converter.convert(schema, Some(&[]), 0);
-        if let Some(about) = about {
-            schema["description"] = format!("{about:.DESCRIPTION_CHARS$}").into();
+        let mut converted = converter.convert(schema, Some(&[]), 0);
+        if let Some(about) = about.and_then(|_| description(schema, about)) {
+            converted["description"] = about.into();
         }
-        schema
+        converted
     });
     while let Some((name, target)) = converter.waiting.pop_front() {
         schema["$defs"][name] = converter.convert(target, Some(&[target]), 0);
@@ -258,15 +258,18 @@ fn types(schema: &Value) -> Option<Value> {
 fn plain_keywords(schema: &Value) -> Map<String, Value> {
     let mut out = Map::from_iter(types(schema).map(|types| ("type".into(), types)));
     for (keyword, value) in fields(schema) {
-        let is_kept = match keyword.as_str() {
-            "const" | "default" => true,
-            "format" | "pattern" => value.is_string(),
-            "uniqueItems" => value.is_boolean(),
-            "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => value.is_number(),
-            "minLength" | "maxLength" | "minItems" | "maxItems" => value.is_u64(),
-            _ => false,
+        let number = || value.as_str().map_or(Some(value.clone()), |text| text.parse().ok());
+        let kept = match keyword.as_str() {
+            "const" | "default" => Some(value.clone()),
+            "pattern" => value.as_str().map(Into::into),
+            "uniqueItems" => value.as_bool().map(Into::into),
+            "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => {
+                number().filter(Value::is_number)
+            }
+            "minLength" | "maxLength" | "minItems" | "maxItems" => number().filter(Value::is_u64),
+            _ => None,
         };
-        out.extend(is_kept.then(|| (keyword.clone(), value.clone())));
+        out.extend(kept.map(|value| (keyword.clone(), value)));
     }
     for (bound, exclusive) in [("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")] {
         if schema[exclusive] == true
@@ -278,10 +281,20 @@ fn plain_keywords(schema: &Value) -> Map<String, Value> {
     if let Some(choices) = choices(schema) {
         out.insert("enum".into(), choices.into());
     }
-    if let Some(about) = schema["description"].as_str() {
-        out.insert("description".into(), format!("{about:.DESCRIPTION_CHARS$}").into());
+    if let Some(about) = description(schema, schema["description"].as_str()) {
+        out.insert("description".into(), about.into());
     }
     out
+}
+
+/// A string's format is only described. Servers often take more, such as a date for a `date-time`.
+fn description(schema: &Value, about: Option<&str>) -> Option<String> {
+    let format = schema["format"].as_str().filter(|_| schema["type"] == "string");
+    let text = match format {
+        Some(format) => format!("({format}) {}", about.unwrap_or_default()),
+        None => about?.into(),
+    };
+    Some(format!("{:.DESCRIPTION_CHARS$}", text.trim()))
 }
 
 /// Files often leave the quotes off a string that looks like a number, which nothing could match.

@@ -97,7 +97,7 @@ fn parse(header: &str) -> Result<Header, String> {
 }
 
 /// Quotes each plain value at the top. Other programs take `description: Use when: …`, which YAML
-/// does not.
+/// does not. Nor does it take the no-break spaces of a header that was pasted from a page.
 fn quoted(header: &str) -> String {
     let quote = |line: &str| {
         let (key, value) =
@@ -106,7 +106,11 @@ fn quoted(header: &str) -> String {
         let is_plain = !value.is_empty() && !value.starts_with(['"', '\'', '|', '>']);
         is_plain.then(|| format!("{key}: '{}'", value.replace('\'', "''")))
     };
-    header.lines().map(|line| quote(line).unwrap_or_else(|| line.into()) + "\n").collect()
+    header
+        .replace('\u{a0}', " ")
+        .lines()
+        .map(|line| quote(line).unwrap_or_else(|| line.into()) + "\n")
+        .collect()
 }
 
 /// Returns a name that is safe as one segment of a path.

@@ -102,6 +102,7 @@ async fn a_skill_works_however_it_was_written() {
         (PDF.replace("name: pdf\n", "").into_bytes(), "Fills forms."),
         (with("description: >\n  Fills\n  forms.\nmetadata: {version: 1.0}"), "Fills forms."),
         (with("description: Use when: it's a form"), "Use when: it's a form"),
+        (with("description:\u{a0}Fills forms."), "Fills forms."),
         (with("description: [beta] Forms"), "[beta] Forms"),
         (with("description: 2024\nallowed-tools: [Bash]"), "2024"),
     ] {

@@ -161,6 +161,13 @@ fn an_agent_reaches_only_the_deferred_tools_that_it_was_granted() {
 }
 
 #[test]
+fn a_result_that_call_tool_passes_on_is_shown_once() {
+    let (_api, _model, home) = shop(40, [through("shop_buy-now", json!({})), Reply::text(".")], "");
+    let stderr = home.adk(&["run", "Buy"]).exits(0).stderr;
+    assert_eq!(stderr.matches("bought").count(), 1, "{stderr}");
+}
+
+#[test]
 fn the_tools_of_an_mcp_server_can_be_deferred() {
     let search = Reply::call("search_tools", json!({"query": "send mail"}));
     let config = format!("{}deferred = true", Home::mail(0));

@@ -60,12 +60,14 @@ components:
   pathItems:
     b: {{get: {{operationId: {long}1}}, put: {{operationId: {long}2}}}}"
     ));
-    let names = names(&api.await.unwrap());
+    let api = api.await.unwrap();
+    let names = names(&api);
 
     assert_eq!(names[..2], ["api_get_users_id", "api_repos_list-all"]);
     assert!(names[2].starts_with("api_repos_list-all_put_"), "{names:?}");
     assert!(names[3].len() == 64 && names[4].len() == 64 && names[3] != names[4], "{names:?}");
     assert_eq!(names[5..], ["api_put_c"]);
+    assert_eq!(api.list()[5].spec().description, "查询\nPUT /c");
 }
 
 #[tokio::test]

@@ -42,6 +42,7 @@ async fn a_value_that_would_change_the_request_is_refused_before_anything_is_sen
     let get = tool(api.except(["export", "secrets"]), "get").await;
     for (given, why) in [
         (json!({"id": ""}), "must not be empty"),
+        (json!({"id": "/"}), "only slashes"),
         (json!({"id": "."}), "`..`"),
         (json!({"id": ".."}), "`..`"),
         (json!({"id": "../admin"}), "`..`"),

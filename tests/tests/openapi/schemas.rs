@@ -68,20 +68,23 @@ async fn the_keywords_of_both_versions_keep_their_meaning() {
       new: {type: [string, 'null'], const: x}
       price: {type: number, minimum: 0, exclusiveMinimum: true, required: true}
       note: {$ref: '#/components/schemas/Note', nullable: true}
+      day: {type: string, format: date-time, maxLength: '10'}
       far: {$ref: 'other.yaml#/Far'}
       sloppy: {type: text, maxLength: many, enum: []}
   Note: {type: object, properties: {a: {}}, additionalProperties: false}";
     let bodies = [
         json!({"old": null, "new": "x", "price": 0.5, "note": null, "far": 1, "sloppy": 1}),
-        json!({"old": "NO"}),
+        json!({"old": "NO", "day": "2024-05-01"}),
         json!({"old": "0123"}),
         json!({"old": "7"}),
         json!({"old": "8"}),
         json!({"new": "y"}),
         json!({"price": 0}),
+        json!({"day": "the first of May"}),
         json!({"note": {"b": 1}}),
     ];
-    assert_eq!(accepted(order, bodies).await, [true, true, true, true, false, false, false, false]);
+    let verdicts = accepted(order, bodies).await;
+    assert_eq!((&verdicts[..4], &verdicts[4..]), (&[true; 4][..], &[false; 5][..]));
 }
 
 #[tokio::test]

@@ -33,6 +33,8 @@ pub(crate) struct Live {
     counting: Option<Counting>,
     began: Instant,
     progress_shown: Option<Instant>,
+    /// The call whose result was shown last.
+    last_closed: String,
 }
 
 impl Live {
@@ -47,6 +49,7 @@ impl Live {
             counting: None,
             began: Instant::now(),
             progress_shown: None,
+            last_closed: String::new(),
         }
     }
 
@@ -79,6 +82,14 @@ impl Live {
                 }
                 if let EventKind::Steered(_) = &event.kind {
                     self.shown.clear();
+                }
+                if let EventKind::Receipt(receipt) = &event.kind {
+                    let result = &receipt.result;
+                    let before = std::mem::replace(&mut self.last_closed, result.call.clone());
+                    // It only passes on the result that has just been shown.
+                    if result.name == "call_tool" && before == format!("{}.1", result.call) {
+                        return;
+                    }
                 }
                 if let Some((tone, text)) = describe::activity(&event.kind, Detail::Brief) {
                     self.note(tone, &describe::in_branch(event.branch.as_deref(), &text));

@@ -110,6 +110,9 @@ fn describe(declared: &Value, method: &Method, path: &str) -> String {
         ["summary", "description"].map(|key| declared[key].as_str().unwrap_or_default().trim());
     let about =
         if details.starts_with(summary) { details } else { &format!("{summary}\n{details}") };
+    // A tool's name loses such letters, and a search would then not find them.
+    let id = declared["operationId"].as_str().filter(|id| !id.is_ascii());
+    let about = format!("{about}\n{}", id.unwrap_or_default());
     let deprecated = if declared["deprecated"] == true { " (deprecated)" } else { "" };
     format!("{:.DESCRIPTION_CHARS$}\n{method} {path}{deprecated}", about.trim()).trim().into()
 }

@@ -131,7 +131,8 @@ fn filled_path(tool: &OperationTool, arguments: &Value) -> Result<String, String
             Piece::Variable(name) => {
                 let parameter = operation.parameters.iter().find(|it| it.is(Place::Path, name));
                 let text = parameter.and_then(|it| style::in_path(it, &arguments[&it.argument]));
-                filled += &text.ok_or_else(|| format!("`{name}` must not be empty"))?;
+                filled +=
+                    &text.ok_or_else(|| format!("`{name}` must not be empty, or only slashes"))?;
             }
         }
     }

@@ -73,10 +73,11 @@ pub(super) fn pairs(name: &str, value: &Value, style: Style) -> Vec<String> {
     }
 }
 
-/// Writes a value of a path. An empty one would make it the path of the whole collection.
+/// Writes a value of a path. With an empty one, or mere slashes, it would be the collection's.
 pub(super) fn in_path(parameter: &Parameter, value: &Value) -> Option<String> {
     let Parameter { name, style, .. } = parameter;
-    let plain = Some(joined(value, *style, escape)).filter(|text| !text.is_empty())?;
+    let plain =
+        Some(joined(value, *style, escape)).filter(|it| !it.replace("%2F", "").is_empty())?;
     Some(match parameter.lead {
         Some(';') => format!(";{}", pairs(name, value, *style).join(";")),
         Some(_) if *style == Style::Exploded => {

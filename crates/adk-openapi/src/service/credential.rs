@@ -32,8 +32,8 @@ impl Credentials {
             (Some(_), Some(_)) => return Err("give a token or a password, but not both".into()),
             (Some(token), None) => Self::Token(token.trim().into()),
             (None, Some((user, password))) => {
-                // Some services take their key as the user, with no password.
-                secrets.add(if password.len() < 4 { user } else { password });
+                // Some services take their key as the user, with a blank or an `x` as the password.
+                secrets.add(if password.len() <= 1 { user } else { password });
                 Self::Basic(format!("{user}:{password}"))
             }
         };
