@@ -58,6 +58,8 @@ enum Task {
     },
     /// Run the official MCP client conformance suite against `adk`
     McpConformance,
+    /// Fill a server with pictures and Python state, and check the memory that it keeps
+    Memory,
     /// Run 200 sessions on two replicas, while one is killed and PostgreSQL is restarted
     Replicas,
     /// Play the runner's simulation many times, with random faults
@@ -114,6 +116,7 @@ fn main() -> Result<()> {
         Task::Exchanges { data } => cargo::run(server::check("exchanges")?.arg(data)),
         Task::Files => cargo::run(&mut server::check("files")?),
         Task::McpConformance => mcp_conformance::run(),
+        Task::Memory => cargo::run(&mut server::check("memory")?),
         Task::Replicas => server::replicas(),
         Task::Soak { plays, first } => ci::soak(first, plays),
         Task::Streams => cargo::run(&mut server::check("streams")?),

@@ -13,7 +13,7 @@ const MCP_SERVERS: [&str; 2] = [
 const MCP_GIT_SERVER: &str = "mcp-server-git==2026.10.19";
 
 /// Installs whatever is missing, and returns the environment that the tests need.
-pub(crate) fn install() -> Result<[(&'static str, PathBuf); 7]> {
+pub(crate) fn install() -> Result<[(&'static str, PathBuf); 8]> {
     require(&[("chromium", "chromium"), ("chromedriver", "chromium-driver"), ("git", "git")])?;
     if cfg!(target_os = "linux") {
         // The sandbox's tests also run as another user, who has only the system's programs.
@@ -27,6 +27,8 @@ pub(crate) fn install() -> Result<[(&'static str, PathBuf); 7]> {
             apt(&["python3-venv"])?;
         }
     }
+    let pgbouncer = if is_on_path("pgbouncer") { "pgbouncer" } else { "/usr/sbin/pgbouncer" };
+    require(&[(pgbouncer, "pgbouncer")])?;
     let servers = npm(&MCP_SERVERS)?.join("node_modules/.bin");
     Ok([
         ("ADK_TEST_MCP_FILESYSTEM", servers.join("mcp-server-filesystem")),
@@ -36,6 +38,7 @@ pub(crate) fn install() -> Result<[(&'static str, PathBuf); 7]> {
         ("ADK_TEST_ANALYSIS_PYTHON", crate::python::for_analysis()?),
         ("ADK_TEST_FASTAPI_PYTHON", crate::python::for_fastapi()?),
         ("ADK_TEST_POSTGRES_PROGRAMS", postgres()?),
+        ("ADK_TEST_PGBOUNCER", pgbouncer.into()),
     ])
 }
 

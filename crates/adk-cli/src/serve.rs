@@ -45,6 +45,9 @@ pub(crate) struct Serve {
     /// The most runs in progress at once [default: 1024]
     #[arg(long, value_name = "N")]
     max_runs: Option<u32>,
+    /// The most runs of one user at once [default: for a user's token, as many as are left free]
+    #[arg(long, value_name = "N")]
+    max_runs_per_user: Option<u32>,
     /// The most clients that follow sessions at once [default: 1024]
     #[arg(long, value_name = "N")]
     max_followers: Option<u32>,
@@ -104,6 +107,9 @@ impl Serve {
         server = self.max_runs.into_iter().fold(server, ServerBuilder::max_runs);
         server = self.max_followers.into_iter().fold(server, ServerBuilder::max_followers);
         server = self.max_body_bytes.into_iter().fold(server, ServerBuilder::max_body_bytes);
+        if let Some(runs) = self.max_runs_per_user {
+            server = server.max_runs_per_user(runs);
+        }
         if let Some(bytes) = self.max_upload_bytes {
             server = server.max_upload_bytes(bytes);
         }

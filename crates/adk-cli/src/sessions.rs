@@ -27,6 +27,11 @@ const PAGE: usize = 512;
 pub(crate) async fn execute(setup: &Setup, command: Sessions) -> Result<Exit, Failure> {
     let store = match command {
         Sessions::Import { .. } => setup.store().await?,
+        Sessions::List { .. }
+        | Sessions::Show { .. }
+        | Sessions::Search(_)
+        | Sessions::Export { .. }
+        | Sessions::Files(_) => setup.readable_store().await?,
         _ => setup.existing_store().await?,
     };
     let done = apply(setup, &store, command).await;

@@ -10,11 +10,21 @@ use adk_core::{
     },
 };
 
-use crate::{CodeToolset, Limits, arguments::Contract, pool::Pool, tool::ExecuteCode};
+use crate::{
+    CodeToolset, Limits,
+    arguments::Contract,
+    pool::{Capacity, Pool},
+    tool::ExecuteCode,
+};
 
 const NAME: &str = "execute_code";
 /// The tool's own deadline comes first, because it knows more about what happened.
 const RUNNER_MARGIN: Duration = Duration::from_secs(2);
+
+const MAX_IDLE: usize = 128;
+/// The most idle executors that cannot tell their memory.
+const MAX_IDLE_UNMEASURED: usize = 16;
+const MAX_IDLE_BYTES: u64 = 256 << 20;
 
 /// Builds a [`CodeToolset`].
 #[must_use]
@@ -25,7 +35,9 @@ pub struct CodeToolsetBuilder {
     grace: Option<Duration>,
     policy: Option<SandboxPolicy>,
     callable: Vec<ToolSpec>,
-    max_idle: usize,
+    max_executors: Option<usize>,
+    max_idle: Option<usize>,
+    max_idle_bytes: Option<u64>,
     parallel_safe: bool,
     needs_approval: bool,
     passes_principal: bool,
@@ -41,7 +53,9 @@ impl CodeToolsetBuilder {
             grace: None,
             policy: None,
             callable: Vec::new(),
-            max_idle: 16,
+            max_executors: None,
+            max_idle: None,
+            max_idle_bytes: None,
             parallel_safe: false,
             needs_approval: false,
             passes_principal: false,
@@ -91,10 +105,27 @@ impl CodeToolsetBuilder {
         self
     }
 
-    /// Sets how many executors are kept while their conversations run no code: 16 by default. The
-    /// one that was used longest ago is dropped first, and is made again when it is needed.
+    /// Sets how many executors there may be, busy and idle together. A call that finds all of them
+    /// busy waits for as long as its [timeout](Self::timeout), and then fails without having run.
+    /// By default only the idle ones are limited.
+    pub fn max_executors(mut self, count: usize) -> Self {
+        self.max_executors = Some(count);
+        self
+    }
+
+    /// Sets how many executors are kept while their conversations run no code. The default is
+    /// [`max_executors`](Self::max_executors) or else 128, but 16 of a kind that cannot
+    /// [tell its memory](CodeExecutor::idle_bytes). One of those that were used longest ago is
+    /// dropped first, and is made again when it is needed.
     pub fn max_idle_executors(mut self, count: usize) -> Self {
-        self.max_idle = count;
+        self.max_idle = Some(count);
+        self
+    }
+
+    /// Sets the memory that the idle executors may hold together. The default is what one of them
+    /// may use, and at least 256 MiB. The one that was used last is kept whatever its size.
+    pub fn max_idle_bytes(mut self, bytes: u64) -> Self {
+        self.max_idle_bytes = Some(bytes);
         self
     }
 
@@ -144,6 +175,8 @@ impl CodeToolsetBuilder {
             limits: self.limits.clone(),
         };
         let deadline = policy.timeout.saturating_add(self.grace.unwrap_or(capabilities.overhead));
+        let capacity = self.checked_capacity(&policy)?;
+        let wait = self.max_executors.map_or(Duration::ZERO, |_| policy.timeout);
 
         let mut spec =
             ToolSpec::new(NAME, self.description(&*executor, &contract)?, contract.schema());
@@ -152,17 +185,32 @@ impl CodeToolsetBuilder {
         spec.rehearses = capabilities.supports_rehearsal;
         spec.parallel_safe = self.parallel_safe;
         spec.needs_approval = self.needs_approval;
-        spec.timeout = Some(deadline.saturating_add(RUNNER_MARGIN));
+        spec.timeout = Some(deadline.saturating_add(wait).saturating_add(RUNNER_MARGIN));
         spec.calls = self.callable.iter().map(|tool| tool.name.clone()).collect();
         Ok(CodeToolset(Arc::new(ExecuteCode {
             spec,
             contract,
             policy,
             deadline,
-            pool: Arc::new(Pool::new(self.factory, self.max_idle)),
+            pool: Arc::new(Pool::new(self.factory, capacity)),
             callable: self.callable.into(),
             passes_principal: self.passes_principal,
         })))
+    }
+
+    fn checked_capacity(&self, policy: &SandboxPolicy) -> Result<Capacity, ExecutionError> {
+        if self.max_executors == Some(0) {
+            return Err(ExecutionError::Invalid("there must be room for one executor".into()));
+        }
+        let usual_bytes = policy.max_memory_bytes.unwrap_or(0).max(MAX_IDLE_BYTES);
+        let idle_bytes = self.max_idle_bytes.unwrap_or(usual_bytes);
+        let unmeasured = self.max_idle.unwrap_or(MAX_IDLE_UNMEASURED).max(1);
+        Ok(Capacity {
+            total: self.max_executors.unwrap_or(usize::MAX),
+            idle: self.max_idle.or(self.max_executors).unwrap_or(MAX_IDLE),
+            idle_bytes,
+            unknown_bytes: idle_bytes / unmeasured as u64,
+        })
     }
 
     fn checked_policy(&self, executor: &dyn CodeExecutor) -> Result<SandboxPolicy, ExecutionError> {

@@ -3,7 +3,7 @@
 use std::{fmt, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use adk_core::{
-    Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, Toolset,
+    Effect, SessionKey, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, Toolset,
     code::{ExecutionContext, ExecutionError, ExecutorFactory, SandboxPolicy},
 };
 use async_trait::async_trait;
@@ -80,6 +80,10 @@ impl Tool for ExecuteCode {
         }
         output
     }
+
+    fn forget(&self, session: &SessionKey) {
+        self.pool.forget(session);
+    }
 }
 
 impl ExecuteCode {
@@ -89,13 +93,13 @@ impl ExecuteCode {
         let mut context = self.context(call, &clock);
         context.files = files;
         let execution = AssertUnwindSafe(async {
-            let request = request.with_policy(self.policy.clone());
-            if context.rehearsal {
-                // The conversation's own executor must not get ahead of its journal.
-                return self.pool.sample()?.execute_with(request, context).await;
-            }
-            let lease = self.pool.lease(call.conversation_id())?;
-            lease.executor().execute_with(request, context).await
+            // A rehearsal must not put the conversation's own executor ahead of its journal.
+            let conversation = (!context.rehearsal).then(|| call.conversation_id());
+            let waiting = clock.pause();
+            let lease = self.pool.lease(call.session(), conversation, self.policy.timeout);
+            let lease = lease.await?;
+            drop(waiting);
+            lease.executor().execute_with(request.with_policy(self.policy.clone()), context).await
         });
         let mut result = match clock.limit(self.deadline, execution.catch_unwind()).await {
             Some(Ok(Ok(result))) => result,

@@ -2,6 +2,7 @@
 
 pub use crate::{
     file::blob::keeps_no_files,
+    footprint::result_bytes,
     json::{
         digest, exact_list, exact_object, exact_option, exact_value, parse_json, schema_of,
         too_deep,

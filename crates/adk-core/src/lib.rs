@@ -30,6 +30,7 @@
 pub mod code;
 pub mod event;
 pub mod file;
+mod footprint;
 #[doc(hidden)]
 pub mod index;
 #[doc(hidden)]

@@ -21,6 +21,11 @@ impl Memo {
             memo = memo.next.get_or_init(Box::default);
         }
     }
+
+    pub(crate) fn bytes(&self) -> usize {
+        let own = self.entry.get().map_or(0, |(_, bytes)| bytes.len());
+        own + self.next.get().map_or(0, |next| next.bytes())
+    }
 }
 
 /// A copy may be changed, so it starts with nothing remembered.

@@ -8,7 +8,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{File, json::parse_json, memo::Memo, model::estimate};
+use crate::{File, footprint, json::parse_json, memo::Memo, model::estimate};
 
 /// Who a message is from. A route must honour every case, so none will be added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -37,6 +37,8 @@ struct Contents {
     tokens: OnceLock<u64>,
     #[serde(skip)]
     fewest_tokens: OnceLock<u64>,
+    #[serde(skip)]
+    bytes: OnceLock<usize>,
 }
 
 impl Message {
@@ -49,8 +51,8 @@ impl Message {
                 text.shrink_to_fit();
             }
         }
-        let (memo, tokens, fewest_tokens) = Default::default();
-        Self(Arc::new(Contents { role, parts, memo, tokens, fewest_tokens }))
+        let (memo, tokens, fewest_tokens, bytes) = Default::default();
+        Self(Arc::new(Contents { role, parts, memo, tokens, fewest_tokens, bytes }))
     }
 
     /// Makes a user's message of plain text.
@@ -116,6 +118,14 @@ impl Message {
     #[doc(hidden)]
     pub fn fewest_tokens(&self) -> u64 {
         *self.0.fewest_tokens.get_or_init(|| estimate::fewest_in(self.parts()))
+    }
+
+    /// Estimates the memory that the message holds, with its wire encodings.
+    #[doc(hidden)]
+    pub fn held_bytes(&self) -> usize {
+        let parts =
+            self.0.bytes.get_or_init(|| self.parts().iter().map(footprint::part_bytes).sum());
+        size_of::<Contents>() + parts + self.0.memo.bytes()
     }
 
     /// Returns the message as a route sends it, calling `encode` only the first time.

@@ -73,6 +73,10 @@ impl Model for EmbeddedModel {
         &self.options.name
     }
 
+    fn provider(&self) -> Option<&str> {
+        Some("adk")
+    }
+
     fn accepts(&self, _: &str) -> bool {
         false
     }

@@ -9,6 +9,7 @@ use crate::{
     Preset, Prices, Route,
     admission::Policy,
     http::{Endpoint, Headers, Timeouts, Transport},
+    provider,
     wire::{Host, Protocol, Wire},
 };
 
@@ -167,8 +168,9 @@ impl RouteBuilder {
             custom: &self.headers,
             fixed: self.protocol.headers(),
         };
+        let provider = provider::name(self.preset, endpoint.host(), self.protocol);
         let transport = Transport::new(endpoint, headers, self.timeouts)?;
-        Ok(Route::new(wire, transport, self.policy, self.prices))
+        Ok(Route::new(wire, provider, transport, self.policy, self.prices))
     }
 
     fn check(&self) -> Result<(), String> {

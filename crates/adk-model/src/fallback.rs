@@ -142,6 +142,10 @@ impl Model for Fallback {
         self.0[0].model.name()
     }
 
+    fn provider(&self) -> Option<&str> {
+        self.0[0].model.provider()
+    }
+
     fn accepts(&self, media_type: &str) -> bool {
         self.0[0].model.accepts(media_type)
     }

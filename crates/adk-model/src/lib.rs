@@ -29,6 +29,7 @@ mod http;
 mod negotiate;
 mod preset;
 mod prices;
+mod provider;
 mod retry;
 mod route;
 mod wire;

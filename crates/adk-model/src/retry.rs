@@ -95,6 +95,10 @@ impl Model for Retry {
         self.model.name()
     }
 
+    fn provider(&self) -> Option<&str> {
+        self.model.provider()
+    }
+
     fn accepts(&self, media_type: &str) -> bool {
         self.model.accepts(media_type)
     }

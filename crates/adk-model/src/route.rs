@@ -32,6 +32,7 @@ pub struct Route(pub(crate) Arc<Parts>);
 
 pub(crate) struct Parts {
     pub(crate) wire: Wire,
+    pub(crate) provider: &'static str,
     pub(crate) transport: Transport,
     pub(crate) policy: Policy,
     pub(crate) prices: Option<Prices>,
@@ -76,6 +77,7 @@ impl Route {
 
     pub(crate) fn new(
         wire: Wire,
+        provider: &'static str,
         transport: Transport,
         policy: Policy,
         prices: Option<Prices>,
@@ -84,6 +86,7 @@ impl Route {
         let (resolved, revealed_context) = Default::default();
         Self(Arc::new(Parts {
             wire,
+            provider,
             transport,
             policy,
             prices,
@@ -99,6 +102,10 @@ impl Route {
 impl Model for Route {
     fn name(&self) -> &str {
         if self.0.wire.model.is_empty() { "default" } else { &self.0.wire.model }
+    }
+
+    fn provider(&self) -> Option<&str> {
+        Some(self.0.provider)
     }
 
     fn accepts(&self, media_type: &str) -> bool {

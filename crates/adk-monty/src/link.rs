@@ -1,6 +1,6 @@
 //! The host's end of the connection to an interpreter. Dropping it ends the interpreter.
 
-use std::{io, path::Path, process::Stdio, sync::mpsc, time::Duration};
+use std::{fs, io, path::Path, process::Stdio, sync::mpsc, time::Duration};
 
 use adk_core::code::{ExecutionError, ExecutionStatus};
 use tokio::{
@@ -123,6 +123,14 @@ impl Link {
             Self::Process(process) => matches!(process.child.try_wait(), Ok(None)),
             Self::Thread { reports, .. } => !reports.is_closed(),
         }
+    }
+
+    /// Returns the memory that a worker does not share with its host. Only Linux tells it.
+    pub(crate) fn resident_bytes(&self) -> Option<u64> {
+        let Self::Process(process) = self else { return None };
+        let status = fs::read_to_string(format!("/proc/{}/status", process.child.id()?)).ok()?;
+        let own = status.lines().find_map(|line| line.strip_prefix("RssAnon:"))?;
+        Some(own.trim_end_matches("kB").trim().parse::<u64>().ok()? << 10)
     }
 
     /// Ends the interpreter, and waits until a process is gone.

@@ -5,8 +5,8 @@
 use std::sync::LazyLock;
 
 use adk_core::{
-    Message, ModelError, ModelRequest, ModelResponse, Outcome, Part, SessionKey, Status, ToolCall,
-    ToolError, ToolOutput,
+    Message, Model, ModelError, ModelRequest, ModelResponse, Outcome, Part, SessionKey, Status,
+    ToolCall, ToolError, ToolOutput,
     model::{Finish, Usage},
     tool::ToolErrorKind,
 };
@@ -23,13 +23,14 @@ fn takes_content(span: &Span) -> bool {
     !span.is_disabled() && *WANTED
 }
 
-pub(crate) fn agent(name: &str, key: &SessionKey) -> Span {
+pub(crate) fn agent(name: &str, model: &dyn Model, key: &SessionKey) -> Span {
     info_span!(
         "invoke_agent",
         otel.name = format!("invoke_agent {name}"),
         otel.status_code = Empty,
         error.type = Empty,
         gen_ai.operation.name = "invoke_agent",
+        gen_ai.provider.name = model.provider(),
         gen_ai.agent.name = name,
         gen_ai.conversation.id = key.id,
         adk.status = Empty,
@@ -45,17 +46,18 @@ pub(crate) fn agent_ended(span: &Span, outcome: Option<&Outcome>) {
     }
 }
 
-pub(crate) fn chat(model: &str, key: &SessionKey, request: &ModelRequest) -> Span {
-    let settings = &request.settings;
+pub(crate) fn chat(model: &dyn Model, key: &SessionKey, request: &ModelRequest) -> Span {
+    let (name, settings) = (model.name(), &request.settings);
     let span = info_span!(
         "chat",
-        otel.name = format!("chat {model}").trim_end(),
+        otel.name = format!("chat {name}").trim_end(),
         otel.kind = "client",
         otel.status_code = Empty,
         error.type = Empty,
         gen_ai.operation.name = "chat",
+        gen_ai.provider.name = model.provider(),
         gen_ai.conversation.id = key.id,
-        gen_ai.request.model = Some(model).filter(|name| !name.is_empty()),
+        gen_ai.request.model = Some(name).filter(|name| !name.is_empty()),
         gen_ai.request.stream = true,
         gen_ai.request.temperature = settings.temperature,
         gen_ai.request.top_p = settings.top_p,

@@ -5,29 +5,41 @@ use std::{net::IpAddr, sync::Arc};
 use adk_core::{Scope, State};
 use axum::{
     extract::{self, Request},
-    http::{HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
+    http::{Extensions, HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
 };
 
-use crate::{Tokens, refusal::Refusal, routes::Service};
+use crate::{Tokens, refusal::Refusal, routes::Service, shares::Quota};
 
 #[derive(Debug, Default)]
 pub(crate) struct Access {
     pub(crate) tokens: Tokens,
     pub(crate) hosts: Vec<String>,
     pub(crate) origins: Vec<String>,
-    pub(crate) loopback: bool,
+    /// Whether the Host and the Origin are checked.
+    pub(crate) checks_source: bool,
+    /// Whether the program that serves the router says who calls, unless there are tokens.
+    pub(crate) is_embedded: bool,
 }
 
-/// Whom a request stands for.
-#[derive(Clone, Debug)]
-pub(crate) enum Caller {
+/// Whom a request stands for. A program that serves the [router](crate::Api::router) without tokens
+/// puts one in the extensions of each request that it has authenticated.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Caller {
+    /// Reaches every session, and may write `app:` state.
     Admin,
+    /// Reaches the sessions of this user, and nobody else's.
     User(String),
 }
 
 impl Caller {
+    /// Returns the caller of a request that has passed [`authenticate`].
+    pub(crate) fn of(request: &Extensions) -> Result<&Self, Refusal> {
+        request.get().ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, "the caller is unknown"))
+    }
+
     /// Returns the one user whose sessions the caller reaches, unless it reaches all.
     pub(crate) fn user(&self) -> Option<&str> {
         match self {
@@ -57,8 +69,11 @@ impl Caller {
 impl Access {
     /// Any web page can send requests to loopback. Its Origin gives it away, unless it has pointed
     /// its own name at loopback, and then its Host does.
-    fn check_source(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let host = headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or("");
+    fn check_source(&self, request: &Request) -> Result<(), Refusal> {
+        let headers = request.headers();
+        let host = headers.get(header::HOST).and_then(|host| host.to_str().ok());
+        // HTTP/2 has the host in the URI.
+        let host = host.or(request.uri().authority().map(Authority::as_str)).unwrap_or("");
         if !host.parse::<Authority>().is_ok_and(|host| self.knows(host.host())) {
             return Err(forbidden(format!(
                 "the Host {host:?} is not this server's; use localhost, or allow that name"
@@ -85,10 +100,24 @@ impl Access {
         self.origins.iter().any(|invited| origin == invited)
     }
 
-    fn identify(&self, headers: &HeaderMap) -> Option<Caller> {
-        if self.tokens.is_empty() {
-            return Some(Caller::Admin);
+    /// An administrator acts for many users, and the holder of the only token competes with nobody.
+    pub(crate) fn quota(&self, caller: &Caller) -> Quota {
+        if caller.user().is_none() || self.tokens.len() == 1 { Quota::All } else { Quota::Fair }
+    }
+
+    fn identify(&self, request: &Request) -> Result<Caller, &'static str> {
+        if !self.tokens.is_empty() {
+            let why = "send a token that this server knows, as `Authorization: Bearer TOKEN`";
+            self.bearer(request.headers()).ok_or(why)
+        } else if self.is_embedded {
+            let why = "the program that serves this API has not given the request a `Caller`";
+            request.extensions().get().cloned().ok_or(why)
+        } else {
+            Ok(Caller::Admin)
         }
+    }
+
+    fn bearer(&self, headers: &HeaderMap) -> Option<Caller> {
         let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
         self.tokens.caller(token.trim()).filter(|_| scheme.eq_ignore_ascii_case("bearer")).cloned()
     }
@@ -101,8 +130,8 @@ pub(crate) async fn guard(
     next: Next,
 ) -> Result<Response, Refusal> {
     let access = &service.access;
-    if access.loopback {
-        access.check_source(request.headers())?;
+    if access.checks_source {
+        access.check_source(&request)?;
     }
     let invited = request.headers().get(header::ORIGIN).filter(|it| access.invites(it)).cloned();
     let mut response = if invited.is_some() && request.method() == Method::OPTIONS {
@@ -126,10 +155,8 @@ pub(crate) async fn authenticate(
     mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    let caller = service.access.identify(request.headers()).ok_or_else(|| {
-        let why = "send a token that this server knows, as `Authorization: Bearer TOKEN`";
-        Refusal::new(StatusCode::UNAUTHORIZED, why)
-    })?;
+    let caller = service.access.identify(&request);
+    let caller = caller.map_err(|why| Refusal::new(StatusCode::UNAUTHORIZED, why))?;
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }

@@ -1,7 +1,7 @@
 //! Reads a request's body within the limits on its bytes and time, and its JSON within those on
 //! depth and the number of values.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
     body::{Body, HttpBody},
@@ -10,12 +10,15 @@ use axum::{
 };
 use futures_util::StreamExt;
 use serde_json::{Value, json};
-use tokio::{
-    sync::{Semaphore, SemaphorePermit},
-    time::timeout,
-};
+use tokio::time::timeout;
 
-use crate::{fields::Fields, refusal::Refusal, routes::Service};
+use crate::{
+    access::Caller,
+    fields::Fields,
+    refusal::Refusal,
+    routes::Service,
+    shares::{Holding, Shares, Shortage},
+};
 
 const MAX_DEPTH: usize = 100;
 
@@ -29,7 +32,8 @@ impl FromRequest<Arc<Service>> for Fields {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Refusal> {
-        let (bytes, _) = read(request.into_body(), &service.bodies, service.patience).await?;
+        let caller = Caller::of(request.extensions())?.clone();
+        let (bytes, _) = read(request.into_body(), &service.bodies, service, &caller).await?;
         Fields::body(parse(&bytes)?)
     }
 }
@@ -38,14 +42,13 @@ impl FromRequest<Arc<Service>> for Fields {
 pub(crate) struct Room {
     /// The bytes of one body.
     limit: usize,
-    /// A permit for each byte of all of them.
-    free: Semaphore,
+    /// The bytes of all of them.
+    shares: Shares,
 }
 
 impl Room {
     pub(crate) fn new(limit: usize, largest_at_once: usize) -> Self {
-        let free = limit.saturating_mul(largest_at_once).min(Semaphore::MAX_PERMITS);
-        Self { limit, free: Semaphore::new(free) }
+        Self { limit, shares: Shares::new(limit.saturating_mul(largest_at_once)) }
     }
 }
 
@@ -53,16 +56,20 @@ impl Room {
 pub(crate) async fn read(
     body: Body,
     room: &Room,
-    patience: Duration,
-) -> Result<(Vec<u8>, SemaphorePermit<'_>), Refusal> {
-    timeout(patience, receive(body, room)).await.map_err(|_| {
+    service: &Service,
+    caller: &Caller,
+) -> Result<(Vec<u8>, Holding), Refusal> {
+    let patience = service.patience;
+    let mut held =
+        room.shares.open(caller.user().unwrap_or_default(), service.access.quota(caller));
+    let bytes = timeout(patience, receive(body, room.limit, &mut held)).await.map_err(|_| {
         let why = format!("the body did not arrive within {patience:?}");
         Refusal::new(StatusCode::REQUEST_TIMEOUT, why)
-    })?
+    })??;
+    Ok((bytes, held))
 }
 
-async fn receive(body: Body, all: &Room) -> Result<(Vec<u8>, SemaphorePermit<'_>), Refusal> {
-    let limit = all.limit;
+async fn receive(body: Body, limit: usize, held: &mut Holding) -> Result<Vec<u8>, Refusal> {
     let too_large = || {
         let why = format!("the body is over the limit of {limit} bytes; send less at a time");
         Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why)
@@ -71,22 +78,28 @@ async fn receive(body: Body, all: &Room) -> Result<(Vec<u8>, SemaphorePermit<'_>
         return Err(too_large());
     }
     let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-    let crowded = || {
-        let why = "this server is receiving all the bodies that it has room for; try again shortly";
-        Refusal::new(StatusCode::TOO_MANY_REQUESTS, why)
-    };
-    let mut room = all.free.try_acquire_many(0).map_err(|_| crowded())?;
     while let Some(chunk) = chunks.next().await {
         let chunk =
             chunk.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body broke off"))?;
         if bytes.len() + chunk.len() > limit {
             return Err(too_large());
         }
-        let size = u32::try_from(chunk.len()).map_err(|_| too_large())?;
-        room.merge(all.free.try_acquire_many(size).map_err(|_| crowded())?);
+        held.grow(chunk.len()).map_err(crowded)?;
         bytes.extend_from_slice(&chunk);
     }
-    Ok((bytes, room))
+    Ok(bytes)
+}
+
+fn crowded(shortage: Shortage) -> Refusal {
+    let why = match shortage {
+        Shortage::Server => {
+            "this server is receiving all the bodies that it has room for; try again shortly"
+        }
+        Shortage::User => {
+            "this user's bodies fill a whole share of the server's room; send fewer at a time"
+        }
+    };
+    Refusal::new(StatusCode::TOO_MANY_REQUESTS, why)
 }
 
 pub(crate) fn parse(bytes: &[u8]) -> Result<Value, Refusal> {

@@ -8,12 +8,8 @@ use axum::http::{Uri, uri::Authority};
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{
-    Server, ServerError, Tokens,
-    access::Access,
-    body::Room,
-    routes::Service,
-    runs::{Places, Runs},
-    target::App,
+    Api, Server, ServerError, Tokens, access::Access, body::Room, places::Places, routes::Service,
+    runs::Runs, target::App,
 };
 
 const LARGEST_BODIES_AT_ONCE: usize = 8;
@@ -27,6 +23,7 @@ pub struct ServerBuilder {
     apps: Vec<(String, Agent)>,
     access: Access,
     max_runs: u32,
+    max_runs_per_user: Option<u32>,
     max_followers: u32,
     max_body_bytes: usize,
     max_upload_bytes: Option<usize>,
@@ -40,6 +37,7 @@ impl ServerBuilder {
             apps: Vec::new(),
             access: Access::default(),
             max_runs: 1_024,
+            max_runs_per_user: None,
             max_followers: 1_024,
             max_body_bytes: 32 << 20,
             max_upload_bytes: None,
@@ -84,6 +82,13 @@ impl ServerBuilder {
         self
     }
 
+    /// Sets how many runs the sessions of one user may have at once, whoever starts them. By
+    /// default a user may have as many as are left free, and an administrator any number.
+    pub fn max_runs_per_user(mut self, runs: u32) -> Self {
+        self.max_runs_per_user = Some(runs);
+        self
+    }
+
     /// Sets how many clients may follow sessions at once. The default is 1,024.
     pub fn max_followers(mut self, followers: u32) -> Self {
         self.max_followers = followers;
@@ -117,24 +122,39 @@ impl ServerBuilder {
 
     /// Checks the description and listens on `address`. With port 0, the system picks a port.
     pub async fn bind(mut self, address: SocketAddr) -> Result<Server, ServerError> {
-        self.access.loopback = address.ip().to_canonical().is_loopback();
-        if !self.access.loopback && self.access.tokens.is_empty() {
+        let is_loopback = address.ip().to_canonical().is_loopback();
+        if !is_loopback && self.access.tokens.is_empty() {
             return Err(ServerError::Exposed(address));
         }
+        self.access.checks_source = is_loopback;
+        let api = self.assemble()?;
+        let (listener, address) = listen(address).map_err(|e| ServerError::Bind(address, e))?;
+        Ok(Server { listener, address, api })
+    }
+
+    /// Checks the description, and makes the API for an axum server of the program's own.
+    pub fn build(mut self) -> Result<Api, ServerError> {
+        self.access.is_embedded = true;
+        // A browser adds cookies to the requests of any page, and never a bearer token.
+        self.access.checks_source = self.access.tokens.is_empty();
+        self.assemble()
+    }
+
+    fn assemble(self) -> Result<Api, ServerError> {
         self.check().map_err(ServerError::Config)?;
         let upload_bytes =
             self.max_upload_bytes.unwrap_or(self.max_body_bytes.saturating_mul(BODIES_PER_UPLOAD));
         let service = Service {
             apps: apps(self.apps).map_err(ServerError::Config)?,
             access: self.access,
-            runs: Arc::new(Runs::new(self.max_runs)),
-            followers: Places::new(self.max_followers, "followers"),
+            runs: Arc::new(Runs::new(Places::new(self.max_runs, self.max_runs_per_user, "runs"))),
+            followers: Places::new(self.max_followers, None, "followers"),
             bodies: Room::new(self.max_body_bytes, LARGEST_BODIES_AT_ONCE),
             uploads: Room::new(upload_bytes, LARGEST_UPLOADS_AT_ONCE),
             patience: self.patience,
+            probe: Arc::default(),
         };
-        let (listener, address) = listen(address).map_err(|e| ServerError::Bind(address, e))?;
-        Ok(Server { listener, address, service: Arc::new(service), drain: self.drain })
+        Ok(Api { service: Arc::new(service), drain: self.drain })
     }
 
     fn check(&self) -> Result<(), String> {
@@ -145,7 +165,11 @@ impl ServerBuilder {
         };
         if self.apps.is_empty() {
             Err("a server needs an agent".into())
-        } else if self.max_runs == 0 || self.max_body_bytes == 0 || self.patience.is_zero() {
+        } else if self.max_runs == 0
+            || self.max_runs_per_user == Some(0)
+            || self.max_body_bytes == 0
+            || self.patience.is_zero()
+        {
             Err("the limits on runs, on bodies and on a client's time must be above zero".into())
         } else if let Some(host) = self.access.hosts.iter().find(|host| !is_name(host)) {
             Err(format!("{host:?} is not a host name; write one such as agents.example.com"))

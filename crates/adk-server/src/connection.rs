@@ -22,8 +22,9 @@ use tokio::{
 
 use crate::routes::Service;
 
-/// The most that is buffered in each direction, and so the size of the largest request head.
+/// The most that is buffered in each direction.
 const BUFFER_BYTES: usize = 64 << 10;
+const HEAD_BYTES: usize = 64 << 10;
 
 /// How long a closed connection waits for more of a refused body, and how long in all.
 const LINGER_PAUSE: Duration = Duration::from_millis(500);
@@ -32,7 +33,8 @@ const LINGER: Duration = Duration::from_secs(10);
 pub(crate) async fn serve(socket: TcpStream, router: Router, service: Arc<Service>) {
     let _ = socket.set_nodelay(true);
     let mut socket = Impatient { socket, patience: service.patience, stalled: None };
-    if converse(&mut socket, router, &service).await.is_ok() {
+    let ended = converse(&mut socket, router, &service).await;
+    if ended.err().is_none_or(|error| error.is_parse()) {
         let _ = timeout(LINGER, linger(socket.socket)).await;
     }
 }
@@ -42,6 +44,7 @@ async fn converse(socket: &mut Impatient, router: Router, service: &Service) -> 
         .timer(TokioTimer::new())
         .header_read_timeout(service.patience)
         .max_buf_size(BUFFER_BYTES)
+        .max_header_size(HEAD_BYTES)
         .serve_connection(TokioIo::new(socket), TowerToHyperService::new(router));
     let mut connection = pin!(connection);
     tokio::select! {
@@ -51,7 +54,7 @@ async fn converse(socket: &mut Impatient, router: Router, service: &Service) -> 
     connection.await
 }
 
-/// Discards the rest of a body that was refused unread. Closing at once would reset the
+/// Discards the rest of a request that was refused unread. Closing at once would reset the
 /// connection, and a client that is still sending would never see why it was refused.
 async fn linger(mut socket: TcpStream) {
     let mut rest = vec![0; BUFFER_BYTES];

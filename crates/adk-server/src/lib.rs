@@ -22,6 +22,7 @@
 //! ```
 
 mod access;
+mod api;
 mod body;
 mod builder;
 mod connection;
@@ -31,12 +32,20 @@ mod files;
 mod google;
 mod inspector;
 mod native;
+mod places;
+mod readiness;
 mod refusal;
 mod respond;
 mod routes;
 mod runs;
 mod server;
+mod shares;
 mod target;
 mod tokens;
+#[cfg(feature = "opentelemetry")]
+mod trace;
 
-pub use crate::{builder::ServerBuilder, error::ServerError, server::Server, tokens::Tokens};
+pub use crate::{
+    access::Caller, api::Api, builder::ServerBuilder, error::ServerError, server::Server,
+    tokens::Tokens,
+};

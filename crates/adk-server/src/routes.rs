@@ -11,6 +11,7 @@ use axum::{
     routing::{get, post},
 };
 use serde_json::json;
+use tokio::sync::Mutex;
 
 use crate::{
     access::{self, Access},
@@ -18,9 +19,11 @@ use crate::{
     google::{artifacts, run, sessions},
     inspector,
     native::{events, files, overview, receipts, search, turns},
+    places::Places,
+    readiness,
     refusal::Refusal,
     respond,
-    runs::{Places, Runs},
+    runs::Runs,
     target::App,
 };
 
@@ -33,6 +36,8 @@ pub(crate) struct Service {
     pub(crate) uploads: Room,
     /// How long a client may keep the server waiting.
     pub(crate) patience: Duration,
+    /// Held while the stores are asked whether they are ready.
+    pub(crate) probe: Arc<Mutex<()>>,
 }
 
 pub(crate) type Shared = State<Arc<Service>>;
@@ -77,18 +82,27 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .route(&session("/artifacts"), get(artifacts::list).post(artifacts::save))
         .route(&session("/artifacts/{*name}"), get(artifacts::read).delete(artifacts::delete))
         .route("/apps/{app}/users/{user}/search", get(search::messages))
-        .route("/sessions", get(overview::list))
-        .route_layer(from_fn_with_state(service.clone(), access::authenticate));
+        .route("/sessions", get(overview::list));
+    #[cfg(feature = "opentelemetry")]
+    let api = api.route_layer(axum::middleware::from_fn(crate::trace::follow));
+    let api = api.route_layer(from_fn_with_state(service.clone(), access::authenticate));
 
-    api.merge(inspector::router())
+    let router = api
+        .merge(inspector::router())
         .route("/health", get(async || respond::json(&json!({"status": "ok"}))))
+        .route("/ready", get(readiness::check))
         .route("/version", get(version))
-        .fallback(async || Refusal::not_found("Not Found"))
         .method_not_allowed_fallback(async || {
             Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "Method Not Allowed")
-        })
-        .layer(from_fn_with_state(service.clone(), access::guard))
-        .with_state(service)
+        });
+    let guard = from_fn_with_state(service.clone(), access::guard);
+    // In a program's own router, the paths that are not ours are the program's.
+    let router = if service.access.is_embedded {
+        router.route_layer(guard)
+    } else {
+        router.fallback(async || Refusal::not_found("Not Found")).layer(guard)
+    };
+    router.with_state(service)
 }
 
 async fn list_apps(State(service): Shared) -> Response {

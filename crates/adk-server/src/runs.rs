@@ -7,56 +7,18 @@ use std::{
 
 use adk_core::{Event, SessionKey, event::Topic, internal::lock, store::Query};
 use adk_runner::{Run, RunError, RunEvent, RunHandle};
-use axum::{
-    extract::FromRequestParts,
-    http::{StatusCode, request::Parts},
-};
+use axum::http::StatusCode;
 use futures_util::{Stream, StreamExt, TryStreamExt, stream};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, watch};
+use tokio::sync::watch;
 
 use crate::{
+    places::{Place, Places},
     refusal::Refusal,
-    routes::Service,
     target::{Target, starts_turn},
 };
 
-/// A limit on how many of something there are at once. Nobody waits for a place.
-pub(crate) struct Places {
-    free: Arc<Semaphore>,
-    limit: u32,
-    name: &'static str,
-}
-
-/// One of some [`Places`]. As an extractor, it is a run's, and is taken before the body is read.
-pub(crate) struct Place {
-    _permit: OwnedSemaphorePermit,
-}
-
-impl Places {
-    pub(crate) fn new(limit: u32, name: &'static str) -> Self {
-        let free = Semaphore::new(Semaphore::MAX_PERMITS.min(limit as usize));
-        Self { free: Arc::new(free), limit, name }
-    }
-
-    pub(crate) fn take(&self) -> Result<Place, Refusal> {
-        let Self { free, limit, name } = self;
-        free.clone().try_acquire_owned().map(|_permit| Place { _permit }).map_err(|_| {
-            let why = format!("this server is at its limit of {limit} {name}; try again shortly");
-            Refusal::new(StatusCode::TOO_MANY_REQUESTS, why)
-        })
-    }
-}
-
-impl FromRequestParts<Arc<Service>> for Place {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(_: &mut Parts, service: &Arc<Service>) -> Result<Self, Refusal> {
-        service.runs.places.take()
-    }
-}
-
 pub(crate) struct Runs {
-    places: Places,
+    pub(crate) places: Places,
     table: Mutex<Table>,
     closed: watch::Sender<bool>,
 }
@@ -77,8 +39,7 @@ pub(crate) struct Begun {
 }
 
 impl Runs {
-    pub(crate) fn new(limit: u32) -> Self {
-        let places = Places::new(limit, "runs");
+    pub(crate) fn new(places: Places) -> Self {
         Self { places, table: Mutex::default(), closed: watch::Sender::new(false) }
     }
 
@@ -91,7 +52,7 @@ impl Runs {
         key: &SessionKey,
         mut run: Run,
     ) -> Result<Begun, Refusal> {
-        let (place, handle) = (Arc::new(place), run.handle());
+        let (place, handle) = (Arc::new(place.occupy(&key.user)?), run.handle());
         let id = self.enter(handle.clone())?;
         let (runs, held) = (self.clone(), place.clone());
         tokio::spawn(async move {

@@ -1,6 +1,6 @@
 //! Accepts connections until it is told to stop, and then drains.
 
-use std::{fmt, net::SocketAddr, pin::pin, sync::Arc, time::Duration};
+use std::{fmt, net::SocketAddr, pin::pin, time::Duration};
 
 use tokio::{
     net::TcpListener,
@@ -8,10 +8,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{
-    ServerBuilder, connection,
-    routes::{self, Service},
-};
+use crate::{Api, ServerBuilder, connection};
 
 /// How long clients may take to read their last events, once every run has ended.
 const FAREWELL: Duration = Duration::from_secs(3);
@@ -20,8 +17,7 @@ const FAREWELL: Duration = Duration::from_secs(3);
 pub struct Server {
     pub(crate) listener: TcpListener,
     pub(crate) address: SocketAddr,
-    pub(crate) service: Arc<Service>,
-    pub(crate) drain: Duration,
+    pub(crate) api: Api,
 }
 
 impl Server {
@@ -39,33 +35,29 @@ impl Server {
     /// in progress, and cancels those that outlast the [timeout](ServerBuilder::drain_timeout).
     /// Even then, a running tool finishes and its receipt is stored before this returns.
     pub async fn serve(self, shutdown: impl Future<Output = ()>) {
-        let Self { listener, service, drain, .. } = self;
-        let router = routes::router(service.clone());
+        let Self { listener, api, .. } = self;
+        let (router, service) = (api.router(), api.service.clone());
         let mut connections = JoinSet::new();
-        let mut shutdown = pin!(shutdown);
-        loop {
-            tokio::select! {
-                () = &mut shutdown => break,
-                Some(_) = connections.join_next() => {}
-                accepted = listener.accept() => match accepted {
-                    Ok((socket, _)) => {
-                        connections.spawn(connection::serve(socket, router.clone(), service.clone()));
-                    }
-                    Err(error) => {
-                        tracing::warn!("cannot accept a connection: {error}");
-                        sleep(Duration::from_millis(100)).await;
-                    }
-                },
+        let accepting = async {
+            let mut shutdown = pin!(shutdown);
+            loop {
+                tokio::select! {
+                    () = &mut shutdown => break drop(listener),
+                    Some(_) = connections.join_next() => {}
+                    accepted = listener.accept() => match accepted {
+                        Ok((socket, _)) => {
+                            let (router, service) = (router.clone(), service.clone());
+                            connections.spawn(connection::serve(socket, router, service));
+                        }
+                        Err(error) => {
+                            tracing::warn!("cannot accept a connection: {error}");
+                            sleep(Duration::from_millis(100)).await;
+                        }
+                    },
+                }
             }
-        }
-
-        let runs = &service.runs;
-        runs.close();
-        drop(listener);
-        if timeout(drain, runs.ended()).await.is_err() {
-            runs.cancel_all();
-            runs.ended().await;
-        }
+        };
+        api.run(accepting).await;
         let _ = timeout(FAREWELL, async { while connections.join_next().await.is_some() {} }).await;
     }
 }

@@ -12,7 +12,7 @@ use adk_core::{
 use adk_runner::{Agent, Input, Session};
 use axum::{
     extract::{FromRequestParts, Path},
-    http::{HeaderMap, StatusCode, request::Parts},
+    http::{HeaderMap, request::Parts},
 };
 use futures_util::{Stream, TryStreamExt, stream};
 use serde::Deserialize;
@@ -160,11 +160,6 @@ impl FromRequestParts<Arc<Service>> for Target {
             id: String,
         }
         let Path(Named { app, user, id }) = Path::from_request_parts(parts, service).await?;
-        let unknown = || Refusal::new(StatusCode::UNAUTHORIZED, "the caller is unknown");
-        Self::new(
-            service,
-            parts.extensions.get().ok_or_else(unknown)?,
-            SessionKey::new(app, user, id),
-        )
+        Self::new(service, Caller::of(&parts.extensions)?, SessionKey::new(app, user, id))
     }
 }

@@ -51,6 +51,15 @@ impl Client {
         self.send_bytes(method, path, body.as_bytes()).await
     }
 
+    /// Sends JSON, and returns the JSON of the answer. Any status but 2xx is an error.
+    pub async fn fetch(&self, method: &str, path: &str, body: &Value) -> io::Result<Value> {
+        let response = self.send(method, path, body).await?;
+        match response.status {
+            200..300 => response.json().await,
+            status => Err(io::Error::other(format!("{path}: {status} {}", response.text().await?))),
+        }
+    }
+
     /// Sends any body. Its length is declared unless a header of the client says otherwise.
     pub async fn send_bytes(&self, method: &str, path: &str, body: &[u8]) -> io::Result<Response> {
         let mut head = format!("{method} {path} HTTP/1.1\r\n");

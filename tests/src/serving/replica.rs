@@ -88,13 +88,38 @@ impl Replica {
 
     /// Returns the most memory that has been resident, in bytes. This needs Linux.
     pub fn peak_memory(&self) -> io::Result<u64> {
-        let status = fs::read_to_string(format!("/proc/{}/status", self.id()?))?;
-        let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
-        let kib = peak.and_then(|peak| peak.trim_end_matches("kB").trim().parse::<u64>().ok());
-        Ok(kib.ok_or(io::ErrorKind::InvalidData)? << 10)
+        memory(self.id()?, "VmHWM:")
+    }
+
+    /// Returns the memory that is resident now, with that which only its children have.
+    pub fn memory(&self) -> io::Result<u64> {
+        let children = self.children()?.into_iter().flat_map(|child| memory(child, "RssAnon:"));
+        Ok(memory(self.id()?, "VmRSS:")? + children.sum::<u64>())
+    }
+
+    /// Returns the ids of the server's children that have not ended.
+    pub fn children(&self) -> io::Result<Vec<u32>> {
+        let parent = self.id()?.to_string();
+        let names = fs::read_dir("/proc")?.flatten().map(|entry| entry.file_name());
+        let ids = names.filter_map(|name| name.to_str()?.parse().ok());
+        Ok(ids.filter(|id| stat(*id).is_ok_and(|it| it[0] != "Z" && it[1] == parent)).collect())
     }
 
     fn id(&self) -> io::Result<u32> {
         self.child.id().ok_or_else(|| io::Error::other("the server has exited"))
     }
+}
+
+fn memory(process: u32, key: &str) -> io::Result<u64> {
+    let status = fs::read_to_string(format!("/proc/{process}/status"))?;
+    let value = status.lines().find_map(|line| line.strip_prefix(key));
+    let kib = value.and_then(|value| value.trim_end_matches("kB").trim().parse::<u64>().ok());
+    Ok(kib.ok_or(io::ErrorKind::InvalidData)? << 10)
+}
+
+/// Returns the fields of a process's `stat` that follow its name.
+fn stat(process: u32) -> io::Result<Vec<String>> {
+    let stat = fs::read_to_string(format!("/proc/{process}/stat"))?;
+    let (_, fields) = stat.rsplit_once(") ").ok_or(io::ErrorKind::InvalidData)?;
+    Ok(fields.split(' ').map(Into::into).collect())
 }

@@ -120,3 +120,25 @@ fn an_event_of_an_unknown_type_is_named_by_list_and_by_show() {
     let shown = home.adk(&["sessions", "show", "s", "--db", "new.db"]).exits(0).stdout;
     assert_has(&shown, &format!("cannot read event {seq}"));
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_database_on_a_read_only_disk_is_listed_and_exported() {
+    let (_server, home) = setup([Reply::text("Hello.")], "");
+    home.adk(&["run", "--db", "disk/db", "--session", "s", "Hi."]).exits(0);
+    let read_only = |words: &[&str]| {
+        let mut jail = std::process::Command::new("bwrap");
+        jail.args(["--dev-bind", "/", "/", "--ro-bind"])
+            .args([home.path("disk"), home.path("disk")]);
+        jail.arg(adk_tests::home::program("adk")).args(words).arg("--db").arg(home.path("disk/db"));
+        jail.env("HOME", home.path("")).env_remove("XDG_CONFIG_HOME");
+        let piped = std::process::Stdio::piped;
+        Finished::of(jail.stdout(piped()).stderr(piped()).spawn().unwrap())
+    };
+    for words in [&["list"][..], &["show", "s"], &["search", "hello"], &["export", "--all"]] {
+        let words = [&["sessions"], words].concat();
+        let expected = home.adk(&[&words[..], &["--db", "disk/db"]].concat()).exits(0).stdout;
+        assert_eq!(read_only(&words).exits(0).stdout, expected);
+    }
+    assert_one_error(read_only(&["sessions", "delete", "s"]), 1, &["read-only"]);
+}

@@ -267,3 +267,23 @@ fn the_responses_route_keeps_the_conversation_to_itself() {
     let builder = builder(Kind::Responses, &Server::start([]));
     assert!(builder.extra_body("previous_response_id", "resp_1").build().is_err());
 }
+
+#[test]
+fn a_route_names_its_provider_through_any_wrapper() {
+    use adk_core::Model;
+    use adk_model::{Fallback, Preset, Retry, Route};
+
+    let url = "http://127.0.0.1:1/v1";
+    for (route, name) in [
+        (Preset::Azure.route("m"), "azure.ai.openai"),
+        (Preset::Mistral.route("m"), "mistral_ai"),
+        (Preset::Ollama.route("m"), "ollama"),
+        (Route::anthropic("m"), "anthropic"),
+        (Route::gemini("m"), "gcp.gemini"),
+        (Route::litellm(url, "m"), "litellm"),
+        (Route::local(url, "m"), "openai"),
+    ] {
+        let model = Fallback::new(Retry::new(route.base_url(url).build().unwrap(), 1));
+        assert_eq!(model.provider(), Some(name));
+    }
+}

@@ -133,3 +133,12 @@ async fn the_bodies_that_are_arriving_share_a_limit() {
     drop(others);
     until(async || client.call("POST", OTHER, go()).await.0 == 200).await;
 }
+
+#[tokio::test]
+async fn a_head_may_have_64_kib() {
+    let Served { client, .. } = &Served::start(answering("Yes.".into())).await;
+    for (bytes, status) in [(65_000, 200), (65_536, 431), (100_000, 431), (4_000_000, 431)] {
+        let padded = client.with("cookie", &"x".repeat(bytes));
+        assert_eq!(padded.send("GET", "/health", &Value::Null).await.unwrap().status, status);
+    }
+}

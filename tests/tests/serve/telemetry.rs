@@ -78,20 +78,29 @@ fn span(span: &[u8]) -> BTreeMap<String, Value> {
         let list = || at(pair, &[2, 5, 1, 1]).into_iter().map(text).collect();
         (text(at(pair, &[1])[0]), plain.or(integer).unwrap_or_else(list))
     });
-    let own = [("id", &[2][..]), ("parent", &[4]), ("kind", &[6]), ("status", &[15, 3])];
+    let own =
+        [("trace", &[1][..]), ("id", &[2]), ("parent", &[4]), ("kind", &[6]), ("status", &[15, 3])];
     let own = own.map(|(name, path)| (name.into(), json!(at(span, path).concat())));
     attributes.chain(own).chain([("name".into(), text(at(span, &[5])[0]).into())]).collect()
 }
 
 /// Runs a turn that calls a tool and then fails, and returns the spans in the order of their ends.
 async fn exported(variables: &[(&str, &str)]) -> Vec<BTreeMap<String, Value>> {
+    exported_under("", variables).await
+}
+
+async fn exported_under(
+    traceparent: &str,
+    variables: &[(&str, &str)],
+) -> Vec<BTreeMap<String, Value>> {
     let call = Reply::call("execute_code", json!({"code": "'private ' + 'result'"}));
     let model = Server::start([call.usage(70, 9), Reply::error(500, "private complaint")]);
     let (folder, (url, bodies)) = (tempfile::tempdir().unwrap(), collector());
     let mut serve = command(folder.path(), &model);
     serve.args(["--model", "small"]).env("OTEL_EXPORTER_OTLP_ENDPOINT", url);
     let mut replica = Replica::start(serve.envs(variables.iter().copied())).await.unwrap();
-    assert_eq!(replica.client().post("turns", json!({"text": "private question"})).await.0, 500);
+    let client = replica.client().with("traceparent", traceparent);
+    assert_eq!(client.post("turns", json!({"text": "private question"})).await.0, 500);
     replica.terminate().await.unwrap();
     assert!(replica.wait().await.unwrap().success());
     let spans = |body: Vec<u8>| at(&body, &[1, 2, 2]).into_iter().map(span).collect::<Vec<_>>();
@@ -112,6 +121,8 @@ async fn spans_follow_the_conventions_and_hold_no_content() {
     for (index, name, value) in [
         (0, "kind", client),
         (0, "gen_ai.operation.name", json!("chat")),
+        (0, "gen_ai.provider.name", json!("openai")),
+        (3, "gen_ai.provider.name", json!("openai")),
         (0, "gen_ai.request.model", json!("small")),
         (0, "gen_ai.usage.input_tokens", json!(70)),
         (0, "gen_ai.usage.output_tokens", json!(9)),
@@ -157,4 +168,20 @@ async fn a_malformed_endpoint_is_a_warning_without_its_password() {
     let mut serve = command(folder.path(), &model);
     let log = Replica::start(serve.env("OTEL_EXPORTER_OTLP_ENDPOINT", url)).await.unwrap().log();
     assert!(log.contains("OTEL_EXPORTER_OTLP_ENDPOINT") && !log.contains("hunter2"), "{log}");
+}
+
+#[tokio::test]
+#[ignore = "needs adk to be built with its otlp feature"]
+async fn a_requests_trace_is_continued_if_it_is_sampled() {
+    let parent = format!("00-{}-{}", "0a".repeat(16), "0b".repeat(8));
+    let spans = exported_under(&format!("{parent}-01"), &[]).await;
+    let named = |name: &str| spans.iter().find(|span| span["name"] == name).unwrap();
+    assert_eq!(spans.len(), 5);
+    assert!(spans.iter().all(|span| span["trace"] == json!(vec![10; 16])), "{spans:?}");
+    assert_eq!(named("POST")["parent"], json!(vec![11; 8]));
+    assert_eq!(named("invoke_agent assistant")["parent"], named("POST")["id"]);
+
+    assert_eq!(exported_under(&format!("{parent}-00"), &[]).await, []);
+    let spans = exported_under("00-malformed", &[]).await;
+    assert_eq!((spans.len(), &spans[3]["parent"]), (4, &json!([])));
 }

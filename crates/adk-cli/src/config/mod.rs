@@ -143,6 +143,8 @@ pub(crate) enum Admission {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Session {
     pub(crate) store: Option<String>,
+    pub(crate) cache_mb: Option<u16>,
+    pub(crate) lease_seconds: Option<u64>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -161,6 +163,8 @@ pub(crate) struct Code {
     pub(crate) timeout_ms: Option<NonZeroU64>,
     pub(crate) memory_mb: Option<NonZeroU32>,
     pub(crate) disk_mb: Option<NonZeroU32>,
+    pub(crate) max_workers: Option<NonZeroU32>,
+    pub(crate) idle_memory_mb: Option<u32>,
     pub(crate) packages: Vec<String>,
     pub(crate) mounts: Vec<Mount>,
     pub(crate) env: BTreeMap<String, String>,

@@ -74,6 +74,9 @@ impl Setup {
             let hits = self.config.memory.recall_hits.map_or(RECALLED_HITS, |n| n.get().into());
             agent = agent.plugin(memory.recall(hits));
         }
+        if let Some(mb) = self.config.session.cache_mb {
+            agent = agent.cache_bytes(usize::from(mb).saturating_mul(1 << 20));
+        }
         if let Some(store) = store {
             agent = agent.store(store.sessions.clone());
         }

@@ -3,9 +3,10 @@
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
+    time::Duration,
 };
 
-use adk_core::{MemoryStore, SessionStore};
+use adk_core::{MemoryStore, SessionStore, StoreError};
 use adk_session::{PostgresStore, SqliteStore};
 
 use super::Setup;
@@ -26,6 +27,11 @@ enum Backend {
 }
 
 impl Store {
+    fn sqlite(sqlite: SqliteStore, path: &Path) -> Self {
+        let (sessions, place) = (Arc::new(sqlite.clone()), path.display().to_string());
+        Self { sessions, place, backend: Backend::Sqlite(sqlite) }
+    }
+
     pub(crate) async fn close(self) {
         match self.backend {
             Backend::Sqlite(sqlite) => sqlite.close().await,
@@ -61,21 +67,33 @@ impl Setup {
     /// Opens the store, making it if it is new.
     pub(crate) async fn store(&self) -> Result<Store, Failure> {
         Ok(match self.location()? {
-            Location::File(path) => {
-                let sqlite = SqliteStore::open(&path).await?;
-                let place = path.display().to_string();
-                Store {
-                    sessions: Arc::new(sqlite.clone()),
-                    place,
-                    backend: Backend::Sqlite(sqlite),
-                }
-            }
+            Location::File(path) => Store::sqlite(SqliteStore::open(&path).await?, &path),
             Location::Postgres(url) => {
-                let postgres = PostgresStore::connect(url).await?;
+                let mut postgres = PostgresStore::builder(url);
+                if let Some(seconds) = self.config.session.lease_seconds {
+                    postgres = postgres.lease(Duration::from_secs(seconds));
+                }
+                let postgres = postgres.connect().await?;
                 let (sessions, place) = (Arc::new(postgres.clone()), "PostgreSQL".into());
                 Store { sessions, place, backend: Backend::Postgres(postgres) }
             }
         })
+    }
+
+    /// Opens the store for a command that only reads, which a file that cannot be written serves too.
+    pub(crate) async fn readable_store(&self) -> Result<Store, Failure> {
+        match self.location()? {
+            Location::File(path) if path.is_file() => {
+                let sqlite = match SqliteStore::open(&path).await {
+                    Err(StoreError::Unavailable(_) | StoreError::Full(_)) => {
+                        SqliteStore::open_read_only(&path).await?
+                    }
+                    opened => opened?,
+                };
+                Ok(Store::sqlite(sqlite, &path))
+            }
+            _ => self.existing_store().await,
+        }
     }
 
     /// Opens the store to look into it. A file that does not exist is not made, and reads as empty.

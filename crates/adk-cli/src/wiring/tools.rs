@@ -31,6 +31,12 @@ impl Setup {
         if let Some(ms) = config.timeout_ms {
             toolset = toolset.timeout(Duration::from_millis(ms.get()));
         }
+        if let Some(workers) = config.max_workers {
+            toolset = toolset.max_executors(workers.get() as usize);
+        }
+        if let Some(mb) = config.idle_memory_mb {
+            toolset = toolset.max_idle_bytes(u64::from(mb) << 20);
+        }
         if config.approve {
             toolset = toolset.needs_approval();
         }

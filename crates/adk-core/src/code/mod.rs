@@ -98,6 +98,11 @@ pub trait CodeExecutor: Send + Sync {
     async fn is_running(&self) -> bool {
         true
     }
+
+    /// Returns the memory that the executor holds while it runs no code, if it can tell.
+    fn idle_bytes(&self) -> Option<u64> {
+        None
+    }
 }
 
 /// Makes an executor for each conversation. A closure is a factory.

@@ -30,6 +30,11 @@ pub trait Model: Send + Sync {
     /// Returns the model's name, for metrics.
     fn name(&self) -> &str;
 
+    /// Returns who serves the model, as OpenTelemetry's `gen_ai.provider.name` spells it.
+    fn provider(&self) -> Option<&str> {
+        None
+    }
+
     /// Starts one response. Dropping the stream stops the inference and closes its connection.
     fn stream(&self, request: ModelRequest) -> ModelStream;
 
@@ -73,6 +78,10 @@ pub trait Model: Send + Sync {
 impl<M: Model + ?Sized> Model for Arc<M> {
     fn name(&self) -> &str {
         (**self).name()
+    }
+
+    fn provider(&self) -> Option<&str> {
+        (**self).provider()
     }
 
     fn stream(&self, request: ModelRequest) -> ModelStream {

@@ -133,6 +133,14 @@ pub trait SessionStore: Send + Sync {
     async fn dequeue(&self, _key: &SessionKey, _id: &str) -> Result<(), StoreError> {
         Ok(())
     }
+
+    /// Checks that the store can take turns now, and changes nothing. The default tries a read.
+    async fn ping(&self) -> Result<(), StoreError> {
+        match self.read(&SessionKey::new("-", "-", "-"), Query::public().limit(0)).await {
+            Ok(_) | Err(StoreError::NotFound(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
 }
 
 /// The right to change one session. Dropping it, or the death of its process, frees the session.
@@ -259,6 +267,10 @@ impl<S: SessionStore + ?Sized> SessionStore for Arc<S> {
 
     async fn dequeue(&self, key: &SessionKey, id: &str) -> Result<(), StoreError> {
         (**self).dequeue(key, id).await
+    }
+
+    async fn ping(&self) -> Result<(), StoreError> {
+        (**self).ping().await
     }
 }
 

@@ -24,7 +24,7 @@ pub use self::{
     context::{Gateway, ToolContextParts},
     pauses::Pause,
 };
-use crate::{File, Image};
+use crate::{File, Image, SessionKey};
 
 /// Something that a model can call. [`FnTool`] makes one from an async function.
 #[async_trait]
@@ -58,6 +58,9 @@ pub trait Tool: Send + Sync {
     async fn read_back(&self, _arguments: Value, _context: ToolContext) -> ReadBack {
         ReadBack::Unknown
     }
+
+    /// Frees whatever the tool keeps in memory for a session, which has been deleted.
+    fn forget(&self, _session: &SessionKey) {}
 }
 
 #[async_trait]
@@ -80,6 +83,10 @@ impl<T: Tool + ?Sized> Tool for Arc<T> {
 
     async fn read_back(&self, arguments: Value, context: ToolContext) -> ReadBack {
         (**self).read_back(arguments, context).await
+    }
+
+    fn forget(&self, session: &SessionKey) {
+        (**self).forget(session);
     }
 }
 

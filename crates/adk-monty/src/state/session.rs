@@ -65,6 +65,10 @@ impl Session {
         }
     }
 
+    pub(crate) fn idle_bytes(&self) -> Option<u64> {
+        self.live.as_ref().map_or(Some(0), |live| live.link.resident_bytes())
+    }
+
     pub(crate) async fn execute(
         &mut self,
         request: ExecutionRequest,

@@ -11,6 +11,7 @@ use super::Agent;
 use crate::{
     catalog::{Action, Entry, ToolSources},
     error::BuildError,
+    log::ViewCache,
     policy::RepeatLimit,
     step::{Prompt, Summariser, Window, WindowRule, history},
     turn::{Budget, Definition, Task, TaskPolicy, delegation_spec},
@@ -120,6 +121,13 @@ impl AgentBuilder {
     /// Keeps sessions in `store` rather than in memory.
     pub fn store(mut self, store: impl SessionStore + 'static) -> Self {
         self.definition.store = Some(Arc::new(store));
+        self
+    }
+
+    /// Sets the memory in which recent sessions are kept between their turns, 64 MiB by default.
+    /// Any other session is read from the store again.
+    pub fn cache_bytes(mut self, bytes: usize) -> Self {
+        self.definition.views = Arc::new(ViewCache::new(bytes));
         self
     }
 

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
-use adk_core::{Tool, Toolset, internal::lock};
+use adk_core::{SessionKey, Tool, Toolset, internal::lock};
 use futures_util::future::try_join_all;
 
-use super::{Catalog, Current, Entry};
+use super::{Action, Catalog, Current, Entry};
 
 /// A toolset's tool and its entry, which a tool with an unusable declaration lacks.
 type Listed = (Arc<dyn Tool>, Option<Arc<Entry>>);
@@ -26,6 +26,16 @@ impl ToolSources {
             catalog.check_grants()?;
         }
         Ok(Self { own, toolsets, latest: Mutex::new((Vec::new(), Arc::new(catalog))) })
+    }
+
+    /// Tells every tool that a session has been deleted.
+    pub(crate) fn forget(&self, session: &SessionKey) {
+        let catalog = lock(&self.latest).1.clone();
+        for entry in catalog.by_wire_name.values() {
+            if let Action::Tool(tool) = &entry.action {
+                tool.forget(session);
+            }
+        }
     }
 
     /// Lists the tools for a new turn.

@@ -1,21 +1,13 @@
 //! Brings a view up to date while reading as little of the log as possible.
 
-use std::{
-    collections::VecDeque,
-    sync::{Arc, Mutex},
-};
+use std::sync::Arc;
 
-use adk_core::{
-    EventKind, SessionKey, SessionStore, StoreError, event::Topic, internal::lock, store::Query,
-};
+use adk_core::{EventKind, SessionKey, SessionStore, StoreError, event::Topic, store::Query};
 
 use super::{Folding, View};
 
 /// Events are read in pages, so that a long log is never in memory twice.
 const PAGE: usize = 512;
-
-/// The sessions whose views an agent keeps between runs.
-const CACHED_SESSIONS: usize = 64;
 
 impl View {
     /// Makes the view of a session without events.
@@ -87,24 +79,5 @@ async fn first_needed_input(
             Some(&earlier) if (1..seq).contains(&earlier) => seq = earlier,
             _ => return Ok(seq),
         }
-    }
-}
-
-/// The views of recent sessions, by the session's uid. A view keeps its messages' wire encodings,
-/// so the next turn neither reads nor encodes them again.
-#[derive(Default)]
-pub(crate) struct ViewCache(Mutex<VecDeque<(String, View)>>);
-
-impl ViewCache {
-    pub(crate) fn take(&self, uid: &str) -> Option<View> {
-        let mut views = lock(&self.0);
-        let index = views.iter().position(|(cached, _)| cached == uid)?;
-        views.remove(index).map(|(_, view)| view)
-    }
-
-    pub(crate) fn put(&self, uid: String, view: View) {
-        let mut views = lock(&self.0);
-        views.push_front((uid, view));
-        views.truncate(CACHED_SESSIONS);
     }
 }

@@ -1,6 +1,7 @@
 //! A session's log: its one writer, and the views that are folded from it.
 
 mod branch;
+mod cache;
 mod call;
 mod call_id;
 mod cover;
@@ -21,13 +22,13 @@ mod writer;
 pub use self::run_event::RunEvent;
 pub(crate) use self::{
     branch::Branch,
+    cache::ViewCache,
     call::{Approval, Call, CallState, first_attempt_of, is_unsettled},
     call_id::{CallId, MAX_CALLS},
     cover::{REHEARSAL, listed_signatures},
     feed::{DetachedRuns, Feed},
     files::ShownMessage,
     ledger::Ledger,
-    load::ViewCache,
     outbox::Outbox,
     preview::{add_preview, preview},
     progress::Progress,

@@ -41,7 +41,7 @@ impl Log {
     ) -> Result<Self, StoreError> {
         let writer = store.open(key).await?;
         let info = writer.info();
-        let mut view = match cache.take(&info.uid).filter(|view| view.seq <= info.events) {
+        let mut view = match cache.take(info) {
             Some(view) => view,
             None if info.events == 0 => View::new(folding),
             None => View::load(&*store, key, folding).await?,
@@ -70,7 +70,7 @@ impl Log {
             && contents.uncommitted.is_empty()
             && self.failure.into_inner().is_none()
         {
-            cache.put(self.writer.info().uid.clone(), contents.view);
+            cache.put(self.writer.info(), contents.view);
         }
         self.writer.close().await;
     }

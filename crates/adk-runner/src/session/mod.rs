@@ -3,6 +3,7 @@
 mod answers;
 mod begin;
 mod cancel;
+mod delete;
 mod detach;
 mod driver;
 mod due;

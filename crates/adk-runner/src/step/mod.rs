@@ -176,7 +176,7 @@ impl Stepper<'_> {
     ) -> Result<ModelResponse, ModelError> {
         files::show(self.branch.log, model, &mut request).await;
         let ticket = admit(model, &mut request).await?;
-        let span = spans::chat(model.name(), self.branch.log.key(), &request);
+        let span = spans::chat(model, self.branch.log.key(), &request);
         let stream = begun.unwrap_or_else(|| span.in_scope(|| model.stream(request)));
         let response = self.read(stream, run).instrument(span.clone()).await;
         spans::chat_ended(&span, response.as_ref());

@@ -127,7 +127,7 @@ impl<'a> Turn<'a> {
 
     /// Begins a turn with `opening`, or else goes on with the latest, and logs how that ends.
     pub(crate) async fn run(&self, opening: Option<Opening>) -> Result<Outcome, StoreError> {
-        let span = spans::agent(&self.agent.name, self.shared.log.key());
+        let span = spans::agent(&self.agent.name, &*self.agent.prompt.model, self.shared.log.key());
         let resumed_at = opening.is_none().then(|| self.branch.progress(|turn| turn.steps));
         let work = async {
             opening::start(self.hooks(&self.plugins), self.interrupts, opening).await?;

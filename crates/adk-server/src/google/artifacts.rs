@@ -39,7 +39,7 @@ pub(crate) async fn save(
     target: Target,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let (bytes, _room) = body::read(body, &service.uploads, service.patience).await?;
+    let (bytes, _room) = body::read(body, &service.uploads, &service, target.caller()).await?;
     let mut body = Fields::body(body::parse(&bytes)?)?;
     drop(bytes);
     body.require(&["filename", "artifact"])?;

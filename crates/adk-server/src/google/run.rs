@@ -20,10 +20,10 @@ use super::{
 use crate::{
     access::Caller,
     fields::Fields,
+    places::Place,
     refusal::Refusal,
     respond,
     routes::{Service, Shared},
-    runs::Place,
     target::Target,
 };
 

@@ -122,7 +122,7 @@ pub(crate) async fn patch(target: Target, mut body: Fields) -> Result<Response, 
 }
 
 pub(crate) async fn delete(target: Target) -> Result<Response, Refusal> {
-    match target.store().delete(target.key()).await {
+    match target.session().delete().await {
         Ok(()) | Err(StoreError::NotFound(_)) => Ok(respond::json(&Value::Null)),
         Err(error) => Err(error.into()),
     }

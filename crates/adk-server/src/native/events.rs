@@ -45,7 +45,8 @@ pub(crate) async fn read(
         return Ok(respond::array(String::new(), events, ""));
     }
 
-    let place = service.followers.take()?;
+    let place =
+        service.followers.take(service.access.quota(target.caller()), &target.key().user)?;
     let until_drain = async move {
         let _held = place;
         service.runs.closed().await;

@@ -85,7 +85,7 @@ pub(crate) async fn upload(
     } else if headers.get(header::CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
         return Err(Refusal::invalid("send the file as it is, without Content-Encoding"));
     }
-    let (content, _room) = body::read(body, &service.uploads, service.patience).await?;
+    let (content, _room) = body::read(body, &service.uploads, &service, target.caller()).await?;
     let file = files::make(name.clone(), content, declared).await?;
     let event = target.change_file(&name, Some(file), None).await?;
     Ok(respond::json(&json!(event)["saved"][0]))

@@ -5,19 +5,20 @@ use axum::{extract::State, http::StatusCode, response::Response};
 use serde_json::json;
 
 use crate::{
-    fields::Fields, refusal::Refusal, respond, routes::Shared, runs::Place, target::Target,
+    fields::Fields, places::Place, refusal::Refusal, respond, routes::Shared, target::Target,
 };
 
 /// A fork holds its events in memory, as a run does, and so takes a run's place.
 pub(crate) async fn create(
     State(service): Shared,
     source: Target,
-    _place: Place,
+    place: Place,
     mut body: Fields,
 ) -> Result<Response, Refusal> {
     let turns: Option<u64> = body.optional("at")?;
     let id = body.optional("sessionId")?.unwrap_or_else(random_id);
     body.finish()?;
+    let _place = place.occupy(&source.key().user)?;
     let from = source.key();
     let new =
         Target::new(&service, source.caller(), SessionKey::new(&*from.app, &*from.user, &*id))?;

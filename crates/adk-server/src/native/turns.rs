@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::{failure, files, stored};
 use crate::{
-    fields::Fields, refusal::Refusal, respond, routes::Shared, runs::Place, target::Target,
+    fields::Fields, places::Place, refusal::Refusal, respond, routes::Shared, target::Target,
 };
 
 /// The runner's limit. A run on another replica can't tell the client that it dropped the text.

@@ -5,12 +5,16 @@ use std::{error::Error, io, iter};
 use adk_core::StoreError;
 use deadpool_postgres::PoolError;
 
+use super::connect::WRONG_KIND;
+
 /// A failure that does not know yet which database it is about.
 #[derive(Debug)]
 pub(super) enum Fault {
     Postgres(tokio_postgres::Error),
     /// The server did not answer in time.
     Silence,
+    /// A pooler moves the connection between the server's sessions.
+    SharedSession,
     /// What is wrong with the database's contents, as the rest of a sentence about it.
     Incompatible(String),
     Store(StoreError),
@@ -28,7 +32,7 @@ impl Fault {
                 // The driver's other errors are mostly about connecting, and have no kinds.
                 None => tls_error(error).is_none(),
             },
-            Self::Incompatible(_) | Self::Store(_) => false,
+            Self::SharedSession | Self::Incompatible(_) | Self::Store(_) => false,
         }
     }
 
@@ -39,6 +43,12 @@ impl Fault {
             Self::Incompatible(why) => return StoreError::Incompatible(format!("{place} {why}")),
             Self::Silence => {
                 return StoreError::Unavailable(format!("{place} did not answer in time; {reach}"));
+            }
+            Self::SharedSession => {
+                return StoreError::Unavailable(format!(
+                    "cannot use {place}: its connections share prepared statements, as with \
+                     PgBouncer in transaction mode; set pool_mode = session, or connect directly"
+                ));
             }
             Self::Postgres(error) => error,
         };
@@ -62,10 +72,16 @@ impl Fault {
                 "grant the user CREATE on the database, or the use of its schema \"adk\""
             }
             Some("25006") => "name the primary server",
+            Some(WRONG_KIND) => "check the URL's hosts and target_session_attrs",
+            Some("08P01") if cause.contains("statement pooling") => {
+                "set PgBouncer's pool_mode = session, or connect directly"
+            }
             Some("53300") => "raise the server's max_connections, or use fewer connections",
             Some(_) => "see the server's log",
             None if cause.contains("TLS") => "check the URL's sslmode and sslrootcert",
-            None if cause.contains("password") => "give a password in the URL or in PGPASSWORD",
+            None if cause.contains("password") => {
+                "give a password in the URL, PGPASSWORD or ~/.pgpass"
+            }
             None => reach,
         };
         StoreError::Unavailable(format!("cannot use {place}: {cause}; {fix}"))
@@ -82,7 +98,12 @@ fn tls_error(error: &tokio_postgres::Error) -> Option<&rustls::Error> {
 
 impl From<tokio_postgres::Error> for Fault {
     fn from(error: tokio_postgres::Error) -> Self {
-        Self::Postgres(error)
+        match error.as_db_error().map(|error| (error.code().code(), error.message())) {
+            // A prepared statement exists already, is missing, or is somebody else's.
+            Some(("42P05" | "26000", _)) => Self::SharedSession,
+            Some(("08P01", why)) if why.contains("prepared statement") => Self::SharedSession,
+            _ => Self::Postgres(error),
+        }
     }
 }
 

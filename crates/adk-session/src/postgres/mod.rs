@@ -1,7 +1,9 @@
 //! Sessions in a PostgreSQL database.
 
 mod access;
+mod address;
 mod check;
+mod connect;
 mod due;
 mod fault;
 mod index;
@@ -10,12 +12,15 @@ mod leases;
 mod outline;
 mod page;
 mod pool;
+mod pooler;
 mod schema;
-mod tls;
-mod url;
 mod writer;
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    fmt,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use adk_core::{
     Event, SessionKey, SessionStore, State, StoreError, async_trait,
@@ -27,7 +32,7 @@ use adk_core::{
     },
 };
 
-use self::{leases::Leases, pool::Pool, url::Address, writer::Writer};
+use self::{address::Address, leases::Leases, pool::Pool, writer::Writer};
 
 /// A [`SessionStore`] in the schema `adk` of a PostgreSQL database, which any number of machines
 /// may share. Clones share the connections.
@@ -68,7 +73,8 @@ impl PostgresStore {
         Self::builder(url).connect().await
     }
 
-    /// Begins the settings for a `postgres://` URL. Without a password in it, `PGPASSWORD` is used.
+    /// Begins the settings for a `postgres://` URL. As with `psql`, what it leaves out comes from
+    /// libpq's environment variables and files, such as `PGSSLMODE` and `~/.pgpass`.
     pub fn builder(url: impl Into<String>) -> PostgresStoreBuilder {
         let (lease, patience) = (Duration::from_secs(15), Duration::from_secs(30));
         PostgresStoreBuilder { url: url.into(), lease, patience, connections: 10 }
@@ -114,20 +120,19 @@ impl PostgresStoreBuilder {
         if !(2..=1000).contains(&connections) {
             return Err(StoreError::Invalid("the store needs 2 to 1,000 connections".into()));
         }
-        let address = Address::parse(&url)?;
-        let (tls, address) = tokio::task::spawn_blocking(|| (address.tls.connector(), address))
-            .await
-            .map_err(|error| StoreError::Unavailable(error.to_string()))?;
-        let tls = tls?;
-        let pool = Pool::new(&address, tls.clone(), connections - 1, patience)?;
+        let address = tokio::task::spawn_blocking(move || Address::resolve(&url)).await;
+        let address = address.map_err(|error| StoreError::Unavailable(error.to_string()))??;
+        let pool = Pool::new(&address, connections - 1, patience)?;
+        // The keeper gives up on a stuck connection while there is time to renew on another.
+        let own = Pool::new(&address, 1, second.max(lease / 3))?;
+        let began = Instant::now();
         pool.prepare_schema().await?;
+        pooler::check(&address, began, &pool, &own).await?;
         if let Err(error) = index::catch_up(&pool, None).await {
             tracing::warn!("some older sessions cannot be searched yet: {error}");
         }
 
         let leases = Leases::new(lease);
-        // The keeper gives up on a stuck connection while there is time to renew on another.
-        let own = Pool::new(&address, tls, 1, second.max(lease / 3))?;
         tokio::spawn(keeper::keep(leases.clone(), own));
         Ok(PostgresStore(Arc::new(Shared { pool, leases })))
     }
@@ -212,6 +217,10 @@ impl SessionStore for PostgresStore {
 
     async fn dequeue(&self, key: &SessionKey, id: &str) -> Result<(), StoreError> {
         due::dequeue(&self.0.pool, key, id).await
+    }
+
+    async fn ping(&self) -> Result<(), StoreError> {
+        self.0.pool.ping().await
     }
 }
 

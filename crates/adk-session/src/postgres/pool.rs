@@ -9,11 +9,10 @@ use adk_core::StoreError;
 use deadpool_postgres::{Client, Hook, HookError, Manager, Runtime};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_postgres::{Row, types::ToSql};
-use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::{fault::Fault, schema, url::Address};
+use super::{address::Address, fault::Fault, schema};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The statements rely on these settings, whatever the server's defaults are.
 const SETUP: &str = "SET default_transaction_isolation = 'read committed';
@@ -24,27 +23,23 @@ pub(super) type Params<'a> = &'a [&'a (dyn ToSql + Sync)];
 
 #[derive(Clone)]
 pub(super) struct Pool {
-    connections: deadpool_postgres::Pool,
-    patience: Duration,
+    pub(super) connections: deadpool_postgres::Pool,
+    pub(super) patience: Duration,
     pub(super) place: Arc<str>,
 }
 
 impl Pool {
     pub(super) fn new(
         address: &Address,
-        tls: MakeRustlsConnect,
         size: usize,
         patience: Duration,
     ) -> Result<Self, StoreError> {
-        let per_host = address.config.get_connect_timeout().copied().unwrap_or(CONNECT_TIMEOUT);
-        let hosts = address.config.get_hosts().len().max(1) as u32;
-        let mut config = address.config.clone();
-        config.connect_timeout(per_host);
-        let connections = deadpool_postgres::Pool::builder(Manager::new(config, tls))
+        let manager =
+            Manager::from_connect(Default::default(), address.clone(), Default::default());
+        let connections = deadpool_postgres::Pool::builder(manager)
             .max_size(size)
             .runtime(Runtime::Tokio1)
-            // The driver's own timeout does not cover the handshake.
-            .create_timeout(Some(per_host.saturating_mul(hosts)))
+            .create_timeout(Some(address.longest_wait()))
             .post_create(Hook::async_fn(|client, _| {
                 Box::pin(async { client.batch_execute(SETUP).await.map_err(HookError::Backend) })
             }))
@@ -62,6 +57,19 @@ impl Pool {
             prepared.unwrap_or(Err(Fault::Silence))
         };
         prepare.await.map_err(|fault| self.explain(fault))
+    }
+
+    /// Asks once whether the database is there and takes writes.
+    pub(super) async fn ping(&self) -> Result<(), StoreError> {
+        let writable =
+            "SELECT FROM adk.format WHERE current_setting('transaction_read_only') = 'off'";
+        match self.attempt(writable, &[], Instant::now() + PING_TIMEOUT).await {
+            Ok(rows) if rows.is_empty() => Err(StoreError::Unavailable(format!(
+                "{} is read-only; name the primary server",
+                self.place
+            ))),
+            answer => answer.map(drop).map_err(|fault| self.explain(fault)),
+        }
     }
 
     /// Runs a statement until its answer is known, and then reads the rows.

@@ -16,7 +16,15 @@ use rusqlite::{
 use tokio::sync::{Mutex, mpsc};
 
 use super::{
-    check, fault::Fault, inbox::Inboxes, index, lock::SessionLock, name::NameLock, outline, schema,
+    check,
+    fault::Fault,
+    inbox::Inboxes,
+    index,
+    lock::SessionLock,
+    name::NameLock,
+    outline,
+    read_only::{self, Reading},
+    schema,
 };
 use crate::row::{self, OutlineColumns, integer};
 
@@ -24,6 +32,7 @@ pub(super) struct Database {
     pub(super) connection: Connection,
     /// This comes after the connection, so that it is dropped after it.
     _name: NameLock,
+    read_only: Option<Reading>,
     path: PathBuf,
     locks: PathBuf,
     /// What the connection's commits currently survive.
@@ -51,9 +60,28 @@ impl Database {
         if let Err(fault) = index::catch_up_after_migration(&mut connection) {
             tracing::warn!("some older sessions cannot be searched yet: {}", fault.explain(&path));
         }
+        Ok(Self::new(connection, _name, path, None))
+    }
+
+    pub(super) fn open_read_only(path: &Path) -> Result<Self, Fault> {
+        let (connection, name, reading) = read_only::open(path)?;
+        Ok(Self::new(connection, name, path.into(), Some(reading)))
+    }
+
+    fn new(
+        connection: Connection,
+        _name: NameLock,
+        path: PathBuf,
+        read_only: Option<Reading>,
+    ) -> Self {
         let locks = schema::beside(&path, "-locks");
         let (commit, inboxes) = (Commit::Written, Inboxes::default());
-        Ok(Self { connection, _name, path, locks, commit, inboxes })
+        Self { connection, _name, read_only, path, locks, commit, inboxes }
+    }
+
+    /// Fails if what was just read may be wrong, because the file was written without our lock.
+    pub(super) fn check_unchanged(&self) -> Result<(), Fault> {
+        self.read_only.as_ref().map_or(Ok(()), Reading::check_unchanged)
     }
 
     pub(super) fn path(&self) -> &Path {

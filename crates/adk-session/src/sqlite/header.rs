@@ -29,10 +29,8 @@ impl Header {
         if path.metadata().is_ok_and(|file| (1..SMALLEST_PAGE).contains(&file.len())) {
             return Self::NotADatabase;
         }
-        let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
         let read = || -> rusqlite::Result<(i32, i64, i64)> {
-            let mut file = Connection::open_with_flags(format!("file:{name}?immutable=1"), flags)?;
+            let mut file = open_unlocked(path)?;
             let page = file.transaction()?;
             Ok((
                 page.query_row("PRAGMA application_id", [], |row| row.get(0))?,
@@ -50,4 +48,11 @@ impl Header {
             Err(_) => Self::Unknown,
         }
     }
+}
+
+/// Opens the file alone for reading, without locks and without its write-ahead log.
+pub(super) fn open_unlocked(path: &Path) -> rusqlite::Result<Connection> {
+    let name = percent_encode(path.as_os_str().as_encoded_bytes(), NON_ALPHANUMERIC);
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    Connection::open_with_flags(format!("file:{name}?immutable=1"), flags)
 }

@@ -13,7 +13,9 @@ mod lock;
 mod name;
 mod outline;
 mod page;
+mod read_only;
 mod schema;
+pub(crate) mod snapshot;
 mod thread;
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
@@ -28,7 +30,7 @@ use adk_core::{
 };
 
 use self::{
-    database::{Fence, Opened},
+    database::{Database, Fence, Opened},
     thread::Thread,
 };
 pub(crate) use self::{header::Header, schema::beside};
@@ -48,7 +50,17 @@ impl SqliteStore {
     /// A file from a newer version, or from another program, is refused and left as it was. On
     /// Linux, so is one that is in use through a hard link or a bind mount of the file alone.
     pub async fn open(path: impl AsRef<Path>) -> Result<Self, StoreError> {
-        Ok(Self { thread: Thread::start(path.as_ref().to_owned()).await? })
+        Ok(Self { thread: Thread::start(path.as_ref().to_owned(), Database::open).await? })
+    }
+
+    /// Opens a file only to read it, such as a backup or another user's database. Nothing is
+    /// changed or made beside it, and every write fails.
+    ///
+    /// A file in an older format, or whose write-ahead log needs recovery, is read from a copy in
+    /// the temporary folder.
+    pub async fn open_read_only(path: impl AsRef<Path>) -> Result<Self, StoreError> {
+        let path = path.as_ref().to_owned();
+        Ok(Self { thread: Thread::start(path, Database::open_read_only).await? })
     }
 
     /// Closes the connection of this store and its clones, and waits until that is done.

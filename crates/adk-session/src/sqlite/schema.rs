@@ -19,7 +19,7 @@ use super::{
 use crate::row::{VERSION, too_new};
 
 /// How long a write waits for other processes' writes.
-const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
+pub(super) const BUSY_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Step `n` takes a file from version `n` to version `n + 1`. A released step never changes.
 const MIGRATIONS: [&str; VERSION] = [
@@ -123,7 +123,7 @@ fn create(path: &Path) -> io::Result<()> {
 }
 
 /// Returns the file's schema version, which is 0 for an empty one.
-fn version(connection: &Connection, newest: usize) -> Result<usize, Fault> {
+pub(super) fn version(connection: &Connection, newest: usize) -> Result<usize, Fault> {
     let (application, version, objects): (i32, i64, i64) = connection.query_row(
         "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
          FROM pragma_application_id, pragma_user_version",

@@ -1,7 +1,7 @@
 //! The thread that owns the connection, so that no async thread ever waits for the disk.
 
 use std::{
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::mpsc::{self, RecvTimeoutError},
     time::{Duration, Instant},
 };
@@ -24,10 +24,13 @@ enum Job {
 pub(super) struct Thread(mpsc::Sender<Job>);
 
 impl Thread {
-    pub(super) async fn start(path: PathBuf) -> Result<Self, StoreError> {
+    pub(super) async fn start(
+        path: PathBuf,
+        open: fn(&Path) -> Result<Database, Fault>,
+    ) -> Result<Self, StoreError> {
         let (jobs, queue) = mpsc::channel();
         let (ready, opened) = oneshot::channel();
-        let work = move || match Database::open(&path) {
+        let work = move || match open(&path) {
             Ok(database) => {
                 let _ = ready.send(Ok(()));
                 serve(database, &queue);
@@ -47,7 +50,9 @@ impl Thread {
     ) -> Result<T, StoreError> {
         let (answer, result) = oneshot::channel();
         let job = move |db: &mut Database| {
-            let _ = answer.send(job(db).map_err(|fault| fault.explain(db.path())));
+            let done = job(db);
+            let done = db.check_unchanged().and(done);
+            let _ = answer.send(done.map_err(|fault| fault.explain(db.path())));
         };
         self.0.send(Job::Run(Box::new(job))).map_err(|_| closed())?;
         result.await.map_err(|_| closed())?

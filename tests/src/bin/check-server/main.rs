@@ -4,12 +4,13 @@
 mod audit;
 mod exchanges;
 mod files;
+mod memory;
 mod replicas;
 mod streams;
 
 use std::{path::Path, process::ExitCode, time::Duration};
 
-const USAGE: &str = "usage: check-server streams | files | replicas | exchanges DATA_DIR";
+const USAGE: &str = "usage: check-server streams | files | memory | replicas | exchanges DATA_DIR";
 
 /// The longest that any check may take.
 const DEADLINE: Duration = Duration::from_secs(600);
@@ -23,6 +24,7 @@ async fn main() -> ExitCode {
         match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
             ["streams"] => streams::run().await,
             ["files"] => files::run().await,
+            ["memory"] => memory::run().await,
             ["replicas"] => replicas::run().await,
             ["exchanges", data] => exchanges::run(Path::new(data)).await,
             _ => Err(USAGE.into()),

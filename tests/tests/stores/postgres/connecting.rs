@@ -110,11 +110,15 @@ async fn a_bad_url_or_setting_is_refused_without_the_password() {
         (format!("postgres://{host}/db?password=hunter2@hunter2"), "%40"),
         (format!("postgres://{host}/db?password=a&hunter2=b"), "parameter"),
         ("postgres://u:hunter2/db".into(), "port"),
-        ("postgres://u:hunter2@/db".into(), "no host"),
+        ("postgres://u:hunter2@:1/db".into(), "no host"),
         (format!("postgres://u:hunter2@{host}/db?colour=red"), "colour"),
         (format!("postgres://u:hunter2@{host}/db?sslmode=yes"), "verify-full"),
         (format!("postgres://u:hunter2@{host}/db?sslmode=verify-ca"), "sslrootcert"),
         (format!("postgres://u:hunter2@{host}/db?sslrootcert=missing.pem"), "missing.pem"),
+        (format!("postgres://u:hunter2?x@{host}/db"), "%3F"),
+        (format!("postgres://u:hunter2@{host}/db?gssencmode=require"), "not supported"),
+        (format!("postgres://u:hunter2@{host}/db?target_session_attrs=master"), "prefer-standby"),
+        (format!("postgres://u:hunter2@{host}/db?port=1,2"), "one for each host"),
         (format!("postgres://u:hunter2@{host}/db?sslcert=alone.pem"), "sslkey"),
     ] {
         let error = refused!(PostgresStore::connect(url).await, Invalid);

@@ -4,7 +4,9 @@
 
 mod connecting;
 mod leases;
+mod libpq;
 mod outages;
+mod poolers;
 mod relay;
 #[path = "../../../../xtask/src/postgres.rs"]
 mod server;

@@ -118,3 +118,22 @@ async fn a_write_that_the_server_has_no_room_for_stores_nothing() {
 
     writer.append(&[said(1, "Hello.")], Commit::Synced).await.unwrap();
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_ping_fails_while_the_database_is_away_or_takes_no_writes() {
+    let database = Database::new().await;
+    let relay = Relay::to(&database.url).await;
+    let store = PostgresStore::connect(&relay.url).await.unwrap();
+    store.ping().await.unwrap();
+    relay.set_down(true);
+    refused!(store.ping().await, Unavailable);
+    relay.set_down(false);
+    store.ping().await.unwrap();
+
+    crate::write(&store, &key("s"), &[said(1, "Hello.")]).await;
+    let read_only = format!("{}?options=-c%20default_transaction_read_only%3Don", database.url);
+    let store = PostgresStore::connect(read_only).await.unwrap();
+    assert_says(refused!(store.ping().await, Unavailable), "read-only");
+    assert_says(crate::exported(&store, &key("s")).await, "Hello.");
+}

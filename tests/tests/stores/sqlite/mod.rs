@@ -4,6 +4,7 @@ mod files;
 #[cfg(target_os = "linux")]
 mod names;
 mod processes;
+mod read_only;
 
 use std::path::PathBuf;
 

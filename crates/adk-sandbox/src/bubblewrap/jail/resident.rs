@@ -135,6 +135,13 @@ impl Resident {
         usage::state(&self.shared.python()) == Some('T')
     }
 
+    /// Returns the memory of its processes, and of its folders, which are in memory too.
+    pub(in crate::bubblewrap) fn held_bytes(&self) -> Option<u64> {
+        let sandbox = &self.shared.sandbox;
+        let processes = usage::measure(&sandbox.processes, u64::MAX).ok()?;
+        Some(processes.memory_bytes + usage::stored_bytes(&sandbox.scratch).ok()?)
+    }
+
     /// Describes a task that came to its end. If it failed, `symptom` has the words by which a
     /// limit of the kernel's shows.
     pub(in crate::bubblewrap) fn result(

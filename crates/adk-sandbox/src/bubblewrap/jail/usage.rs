@@ -80,6 +80,11 @@ pub(super) fn entries(scratch: &File) -> io::Result<u64> {
     Ok(disk.f_files.saturating_sub(disk.f_ffree))
 }
 
+pub(super) fn stored_bytes(scratch: &File) -> io::Result<u64> {
+    let disk = fstatvfs(scratch)?;
+    Ok(disk.f_blocks.saturating_sub(disk.f_bfree) * disk.f_frsize)
+}
+
 pub(super) fn is_full(scratch: &File) -> bool {
     fstatvfs(scratch).is_ok_and(|disk| disk.f_bfree == 0)
 }

@@ -77,6 +77,10 @@ pub(super) struct Snapshot {
 }
 
 impl Interpreter {
+    pub(super) fn held_bytes(&self) -> Option<u64> {
+        self.resident.held_bytes()
+    }
+
     pub(super) async fn start(
         sandbox: &BubblewrapExecutor,
         policy: &SandboxPolicy,

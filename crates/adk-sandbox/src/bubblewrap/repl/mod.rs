@@ -113,6 +113,10 @@ impl CodeExecutor for Repl {
     async fn is_running(&self) -> bool {
         self.session.lock().await.is_some()
     }
+
+    fn idle_bytes(&self) -> Option<u64> {
+        self.session.try_lock().ok()?.as_ref().map_or(Some(0), Session::idle_bytes)
+    }
 }
 
 /// Why the host goes no further with an interpreter.

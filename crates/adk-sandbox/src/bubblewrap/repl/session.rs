@@ -58,6 +58,10 @@ struct Snippet<'a> {
 }
 
 impl Session {
+    pub(super) fn idle_bytes(&self) -> Option<u64> {
+        self.live.as_ref().map_or(Some(0), Interpreter::held_bytes)
+    }
+
     pub(super) async fn execute(
         &mut self,
         sandbox: &BubblewrapExecutor,

@@ -2,7 +2,6 @@
 
 mod content;
 mod conversation;
-mod snapshot;
 mod turns;
 
 use std::{error::Error, path::Path};
@@ -13,7 +12,7 @@ use serde_json::Value;
 
 use self::conversation::Original;
 use super::{Found, Incoming, Sink};
-use crate::row;
+use crate::{row, sqlite::snapshot};
 
 const SESSIONS: &str = "SELECT app_name, user_id, id FROM sessions ORDER BY app_name, user_id, id";
 

@@ -10,24 +10,24 @@ use std::{
 
 use tempfile::TempDir;
 
-use crate::sqlite::beside;
+use super::beside;
 
 /// The name of the copy in its folder.
-pub(super) const NAME: &str = "copy";
+pub(crate) const NAME: &str = "copy";
 
 /// The file itself, and those from which SQLite recovers it.
 const SUFFIXES: [&str; 3] = ["", "-wal", "-journal"];
 
 const ATTEMPTS: usize = 5;
 
-pub(super) fn take(path: &Path) -> io::Result<TempDir> {
+pub(crate) fn take(path: &Path) -> io::Result<TempDir> {
     let path = path.canonicalize()?;
     for _ in 0..ATTEMPTS {
         let before = stamps(&path);
         let mut private = tempfile::Builder::new();
         #[cfg(unix)]
         private.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
-        let folder = private.prefix("adk-import-").tempdir().map_err(no_room)?;
+        let folder = private.prefix("adk-copy-").tempdir().map_err(no_room)?;
         for suffix in SUFFIXES {
             let mut original = match File::open(beside(&path, suffix)) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
@@ -45,7 +45,10 @@ pub(super) fn take(path: &Path) -> io::Result<TempDir> {
     Err(io::Error::other("a program keeps writing to it; stop that program and try again"))
 }
 
-fn stamps(path: &Path) -> [Option<(u64, SystemTime)>; 3] {
+/// The size and the time of a file, its write-ahead log and its journal.
+pub(super) type Stamps = [Option<(u64, SystemTime)>; 3];
+
+pub(super) fn stamps(path: &Path) -> Stamps {
     SUFFIXES.map(|suffix| {
         let file = beside(path, suffix).metadata().ok()?;
         Some((file.len(), file.modified().ok()?))
