@@ -87,7 +87,7 @@ impl McpToolsetBuilder {
         self
     }
 
-    /// Lets the other lists name these tools even if the server does not offer them.
+    /// Lets the other lists name these tools, with only a warning if the server lacks them.
     #[doc(hidden)]
     pub fn may_lack(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.rules.may_lack.extend(tools.into_iter().map(Into::into));

@@ -20,7 +20,7 @@ use rmcp::{
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use crate::wire;
+use crate::wire::{self, Fault};
 
 /// The method under which a question passes through the library, which would refuse many forms.
 const QUESTION: &str = "adk/question";
@@ -66,6 +66,14 @@ impl Inbox {
         self.tools_changed.swap(false, SeqCst)
     }
 
+    /// Returns the id of the running call, if there is just one.
+    pub(crate) fn only_call(&self) -> Option<Value> {
+        let calls = lock(&self.calls);
+        let mut running = calls.values().filter(|call| !call.is_waiting_for_a_person);
+        let (Some(call), None) = (running.next(), running.next()) else { return None };
+        call.sent_as.as_ref().map(|(id, _)| id.clone())
+    }
+
     pub(crate) fn watch(self: &Arc<Self>) -> Watch {
         let (sender, notices) = mpsc::channel(MOST_UNREAD + 1);
         let key = self.next_key.fetch_add(1, SeqCst);
@@ -78,8 +86,17 @@ impl Inbox {
     /// the request in whose response the message came.
     pub(crate) fn receive(&self, mut message: Value, origin: Option<&Value>) -> Option<Value> {
         if wire::is_answer(&message) {
-            if let Some(origin) = origin.filter(|_| message["id"].is_null()) {
-                message["id"] = origin.clone();
+            if message["id"].is_null() {
+                if let Some(origin) = origin {
+                    message["id"] = origin.clone();
+                } else if message["error"]["code"] == ErrorCode::PARSE_ERROR.0
+                    && let Some(id) = self.only_call()
+                {
+                    // It is only likely that this call is meant, so its outcome is not known.
+                    message = Fault::Broken.answer(&id, "it could not parse a message");
+                } else if message["error"].is_null() {
+                    return None;
+                }
             }
             return Some(wire::pack(&message));
         }
@@ -161,7 +178,7 @@ impl Drop for Watch {
     }
 }
 
-/// The client's side of the protocol. It offers the server forms, and no roots or sampling.
+/// The client's side of the protocol. It offers the server elicitation, and no roots or sampling.
 pub(crate) struct Client(pub(crate) Arc<Inbox>);
 
 impl ClientHandler for Client {
@@ -186,7 +203,8 @@ impl ClientHandler for Client {
 
     fn get_info(&self) -> ClientConfig {
         let capabilities: ClientCapabilities =
-            serde_json::from_value(json!({"elicitation": {"form": {}}})).unwrap_or_default();
+            serde_json::from_value(json!({"elicitation": {"form": {}, "url": {}}}))
+                .unwrap_or_default();
         ClientConfig::new(capabilities, Implementation::new("adk", env!("CARGO_PKG_VERSION")))
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
     }

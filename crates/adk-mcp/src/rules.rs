@@ -40,7 +40,10 @@ pub(crate) struct Offer {
 
 impl Rules {
     pub(crate) fn apply(&self, server: &str, declared: &[Value]) -> Result<Vec<Offer>, String> {
-        self.check_names(declared.iter().filter_map(|tool| tool["name"].as_str()).collect())?;
+        self.check_names(
+            server,
+            declared.iter().filter_map(|tool| tool["name"].as_str()).collect(),
+        )?;
 
         let mut offers = Vec::new();
         for tool in declared {
@@ -65,7 +68,12 @@ impl Rules {
         Ok(offers)
     }
 
-    fn check_names(&self, offered: BTreeSet<&str>) -> Result<(), String> {
+    fn check_names(&self, server: &str, offered: BTreeSet<&str>) -> Result<(), String> {
+        for name in self.may_lack.iter().filter(|name| !offered.contains(name.as_str())) {
+            tracing::warn!(
+                "the settings of the MCP server `{server}` name {name:?}, which it does not offer"
+            );
+        }
         let lists = [
             ("approve", Some(&self.approve)),
             ("read_only", Some(&self.read_only)),

@@ -53,7 +53,7 @@ fn the_user_can_waive_that_in_either_file() {
 
 #[test]
 fn each_programs_layout_is_read_with_its_comments() {
-    let entry = mail(json!({"type": "stdio", "disabledTools": ["search", "gone"], "icon": {}}));
+    let entry = mail(json!({"type": "stdio", "disabledTools": ["search"], "icon": {}}));
     let line = json!({"command": format!("{} outbox 0", mail_server()), "includeTools": ["send"]});
     for text in [
         format!("// mine\r\n{{\"mcpServers\": {{\"mail\": {entry}, /* more */}}, \"theme\": 1,}}"),
@@ -68,6 +68,13 @@ fn each_programs_layout_is_read_with_its_comments() {
         assert!(!home.adk(&RUN).exits(0).stderr.contains("warning"), "{text}");
         assert_eq!(offered(&server), ["mail_send"], "{text}");
     }
+}
+
+#[test]
+fn a_hidden_tool_that_the_server_lacks_gets_a_warning() {
+    let (_server, home) = setup([Reply::text(".")], "");
+    home.write("mcp.json", json!({"mail": mail(json!({"disabledTools": ["Send"]}))}).to_string());
+    assert_has(&home.adk(&RUN).exits(0).stderr, r#"name "Send", which it does not offer"#);
 }
 
 #[test]
@@ -141,6 +148,7 @@ fn a_file_of_the_wrong_kind_gets_advice() {
         ("--config", "agent.conf", "# mine\nagent:\n  name: root", "is YAML"),
         ("--config", "AGENTS.md", "Be brief.", "--instruction-file"),
         ("--mcp-config", "adk.toml", "[mcp.a]\ncommand = ['a']", "give it as --config"),
+        ("--mcp-config", "pasted.json", "```json\n{}\n```", "backticks"),
         ("--mcp-config", "a.json", r#"{"theme": 1}"#, "has no MCP servers"),
         (
             "--mcp-config",

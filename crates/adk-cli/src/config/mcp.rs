@@ -26,6 +26,7 @@ pub(crate) struct Mcp {
     pub(crate) headers: BTreeMap<String, String>,
     pub(crate) oauth: Option<OAuth>,
     pub(crate) timeout_ms: Option<NonZeroU64>,
+    pub(crate) connect_timeout_ms: Option<NonZeroU64>,
     /// The names that came from another program's lists, where one that is out of date is no error.
     #[serde(skip)]
     pub(crate) imported_names: Vec<String>,

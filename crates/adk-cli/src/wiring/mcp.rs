@@ -100,6 +100,9 @@ impl Setup {
         if let Some(ms) = config.timeout_ms {
             server = server.timeout(Duration::from_millis(ms.get()));
         }
+        if let Some(ms) = config.connect_timeout_ms {
+            server = server.connect_timeout(Duration::from_millis(ms.get()));
+        }
         Ok(server.build()?)
     }
 }

@@ -25,12 +25,12 @@ pub(super) fn too_large() -> Failure {
 }
 
 /// Takes the messages out of an event. An answer that cannot be read becomes an error.
-pub(super) fn take_messages(event: &mut Sse) -> Vec<Value> {
+pub(super) fn take_messages(event: &mut Sse, origin: Option<&Value>) -> Vec<Value> {
     let is_message = matches!(event.event.as_deref(), None | Some("" | "message"));
     let data = event.data.take().filter(|_| is_message).unwrap_or_default();
     let messages = wire::find(&data);
     if messages.is_empty() {
-        wire::unreadable(&data, "its answer is not valid JSON")
+        wire::unreadable(&data, "its answer is not valid JSON", origin)
     } else {
         messages
     }

@@ -41,7 +41,7 @@ async fn relay(
     let (outgoing, mut library) = tokio::io::split(library);
     let mut outgoing = BufReader::new(outgoing).lines();
     let mut incoming = stream::unfold(events, async |mut events| {
-        Some((take_messages(&mut events.next().await.ok()??), events))
+        Some((take_messages(&mut events.next().await.ok()??, None), events))
     })
     .boxed();
     let mut requests = FuturesUnordered::new();

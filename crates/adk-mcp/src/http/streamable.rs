@@ -85,7 +85,7 @@ impl Streamable {
         let passed = read.flat_map(move |event| {
             let (mut event, messages) = match (event, &origin) {
                 (Ok(mut event), _) => {
-                    let messages = take_messages(&mut event);
+                    let messages = take_messages(&mut event, origin.as_ref());
                     (event, messages)
                 }
                 (Err(Break::TooLarge), Some(id)) => (Sse::default(), vec![too_large().answer(id)]),

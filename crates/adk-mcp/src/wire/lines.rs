@@ -28,7 +28,7 @@ pub(crate) fn read_lines(
     let (mut library, reader) = tokio::io::duplex(64 * 1024);
     tokio::spawn(async move {
         let mut lines = Lines { output: BufReader::new(output), line: Vec::new(), scraps: None };
-        while let Some(messages) = lines.next().await {
+        while let Some(messages) = lines.next(&inbox).await {
             forward(messages, &inbox, &mut library).await?;
         }
         Some(())
@@ -61,10 +61,12 @@ struct Scraps {
     bytes: Vec<u8>,
     is_too_large: bool,
     due: Instant,
+    /// The id of the only call that was running when they began.
+    call: Option<Value>,
 }
 
 impl<R: AsyncRead + Unpin> Lines<R> {
-    async fn next(&mut self) -> Option<Vec<Value>> {
+    async fn next(&mut self, inbox: &Inbox) -> Option<Vec<Value>> {
         loop {
             let due = self.scraps.as_ref().map(|scraps| scraps.due);
             let room = LARGEST_MESSAGE + 1 - self.line.len().min(LARGEST_MESSAGE);
@@ -87,17 +89,18 @@ impl<R: AsyncRead + Unpin> Lines<R> {
             // A log that never pauses must not put off the verdict on a broken answer for ever.
             if due.is_some_and(|due| due + 8 * GRACE < Instant::now()) {
                 let overdue = self.scraps.take().map(Scraps::read);
-                self.keep(&line);
+                self.keep(&line, inbox);
                 return overdue;
             }
-            self.keep(&line);
+            self.keep(&line, inbox);
         }
     }
 
-    fn keep(&mut self, line: &[u8]) {
+    fn keep(&mut self, line: &[u8], inbox: &Inbox) {
         let due = Instant::now() + GRACE;
-        let scraps =
-            self.scraps.get_or_insert(Scraps { bytes: Vec::new(), is_too_large: false, due });
+        let new =
+            || Scraps { bytes: Vec::new(), is_too_large: false, due, call: inbox.only_call() };
+        let scraps = self.scraps.get_or_insert_with(new);
         scraps.bytes.extend_from_slice(line);
         if scraps.bytes.len() > LARGEST_MESSAGE {
             scraps.bytes.drain(END..scraps.bytes.len() - END);
@@ -111,9 +114,12 @@ impl Scraps {
         let text = String::from_utf8_lossy(&self.bytes);
         if self.is_too_large {
             let why = format!("its answer exceeded the limit of {LARGEST_MESSAGE} bytes");
-            return unreadable(&text, &why);
+            return unreadable(&text, &why, self.call.as_ref());
         }
+        let mut messages = find(&text);
+        let likely = self.call.as_ref().filter(|_| messages.is_empty());
         // Only the first answer to a request counts, so an error behind a good one does no harm.
-        [find(&text), unreadable(&text, "its answer is not valid JSON")].concat()
+        messages.extend(unreadable(&text, "its answer is not valid JSON", likely));
+        messages
     }
 }

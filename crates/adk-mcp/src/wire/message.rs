@@ -80,10 +80,11 @@ pub(crate) fn find(text: &str) -> Vec<Value> {
     messages
 }
 
-/// Returns an error for each request whose id the remains of an answer show.
-pub(crate) fn unreadable(remains: &str, why: &str) -> Vec<Value> {
+/// Returns an error for each request whose id the remains of an answer show. If they show none, but
+/// begin as an answer does, the error is for `likely`.
+pub(crate) fn unreadable(remains: &str, why: &str, likely: Option<&Value>) -> Vec<Value> {
     const VERSION: &str = "\"jsonrpc\":\"2.0\"";
-    let text: String = remains.split_whitespace().collect();
+    let text = remains.split_whitespace().collect::<String>().replace('\'', "\"");
     let answers = text.match_indices("\"id\":").filter_map(|(at, key)| {
         let (before, value) = (&text[..at], &text[at + key.len()..]);
         let (digits, after) = value.split_at(value.find(|c: char| !c.is_ascii_digit())?);
@@ -97,7 +98,16 @@ pub(crate) fn unreadable(remains: &str, why: &str) -> Vec<Value> {
         let id: u32 = digits.parse().ok().filter(|_| is_outermost && !is_request)?;
         Some(Fault::Broken.answer(&id.into(), why))
     });
-    answers.collect()
+    let answers: Vec<_> = answers.collect();
+    let begins_as_one = ["{\"result\":", &format!("{{{VERSION},\"result\":")]
+        .iter()
+        .any(|start| text.starts_with(start));
+    match likely {
+        Some(id) if answers.is_empty() && begins_as_one && parse_json(remains).is_err() => {
+            vec![Fault::Broken.answer(id, why)]
+        }
+        _ => answers,
+    }
 }
 
 /// Returns an answer in a form that the library reads, whatever it holds.

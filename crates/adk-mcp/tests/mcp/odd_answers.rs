@@ -118,6 +118,8 @@ async fn an_answer_that_cannot_be_read_fails_without_waiting_for_the_deadline() 
         answer("{'content': None}"),
         r#"{"result":{"content":[{"type"DEBUG:"text"}]},"jsonrpc":"2.0","id":$ID}"#.into(),
         "{\"result\":{\"content\":[WARN slow\n]}, \"jsonrpc\": \"2.0\", \"id\": $ID}".into(),
+        r#"{"result":{"content":[{"type":"te"#.into(),
+        "{'jsonrpc': '2.0', 'id': $ID, 'result': None}".into(),
         answer("null"),
         r#"{"jsonrpc":"2.0","id":$ID,"error":"it broke"}"#.into(),
         r#"{"jsonrpc":"2.0","id":$ID,"error":{"code":"E_DB"}}"#.into(),
@@ -128,4 +130,18 @@ async fn an_answer_that_cannot_be_read_fails_without_waiting_for_the_deadline() 
         assert!(!error.message().contains("did not answer within"), "{error}");
     })
     .await;
+}
+
+#[tokio::test]
+async fn an_error_without_an_id_ends_a_call_only_if_a_message_could_not_be_parsed() {
+    let script = Script::offering(&["a"]);
+    let tool = first_tool(script.stdio()).await;
+    let error =
+        |code| format!(r#"{{"jsonrpc":"2.0","id":null,"error":{{"code":{code},"message":"?"}}}}"#);
+    let then_good = format!("{}\n{}", error(-32601), text("good"));
+    assert_eq!(call(&tool, json!({"do": "raw", "text": then_good})).await.unwrap().content, "good");
+
+    let error = call(&tool, json!({"do": "raw", "text": error(-32700)})).await.unwrap_err();
+    assert_eq!(error.kind(), ToolErrorKind::Uncertain);
+    assert!(error.message().ends_with("it could not parse a message"), "{error}");
 }

@@ -103,7 +103,8 @@ async fn exercise_over_http(transport: &str, path: &str) {
     let mut server = Command::new(program("ADK_TEST_MCP_EVERYTHING"));
     server.arg(transport).env_clear().env("PORT", &socket);
     server.env("PATH", std::env::var_os("PATH").unwrap());
-    let _server = server.stdout(Stdio::null()).kill_on_drop(true).spawn().unwrap();
+    let _server =
+        server.stdout(Stdio::null()).stderr(Stdio::null()).kill_on_drop(true).spawn().unwrap();
     eventually("it listened", async || UnixStream::connect(&socket).await.is_ok()).await;
 
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();

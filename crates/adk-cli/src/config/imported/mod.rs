@@ -61,6 +61,8 @@ fn load(path: &Path) -> Result<Value, Failure> {
         let mut message = error.kind().to_string();
         if line.contains(['“', '”']) {
             message += "; if it has curly quotes, use straight ones";
+        } else if line.starts_with("```") {
+            message += "; remove the lines of backticks around the JSON";
         } else if message.contains("escape") {
             message += "; write each backslash of a path twice";
         }

@@ -9,6 +9,9 @@ use serde_json::{Value, json};
 static OPEN: Mutex<(Value, Vec<Value>)> = Mutex::new((Value::Null, Vec::new()));
 
 fn elicitation(message: &Value) -> Value {
+    if message.is_object() {
+        return json!({"method": "elicitation/create", "params": message});
+    }
     let fields = json!({"name": {"type": "string"}, "seats": {"type": "integer", "default": 2}});
     let form = json!({"type": "object", "properties": fields, "required": ["name"]});
     json!({"method": "elicitation/create", "params": {"message": message, "requestedSchema": form}})
