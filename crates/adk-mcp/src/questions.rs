@@ -1,5 +1,7 @@
 //! A server's questions, put to a person as a pause of the call.
 
+use std::collections::HashMap;
+
 use adk_core::{
     Effect, ToolContext, ToolError,
     internal::{digest, exact_value},
@@ -25,6 +27,9 @@ pub(crate) struct Round {
     state: Option<String>,
     /// The digests of all questions since the call was first sent, or sent anew.
     asked: Vec<String>,
+    /// How each pause has ended, by its key. The runner says that once each time a call is entered.
+    #[serde(skip)]
+    known: HashMap<String, Result<Value, ToolError>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -40,8 +45,13 @@ struct Question {
     schema: Value,
 }
 
-/// The results of a round's elicitations, by the server's names for them.
-pub(crate) struct Answers(Vec<(String, Value)>);
+/// What a person has said to a round.
+pub(crate) struct Answers {
+    /// The results of the elicitations, by the server's names for them.
+    results: Vec<(String, Value)>,
+    /// Why a question has no answer, if one has none.
+    pub(crate) refusal: Option<ToolError>,
+}
 
 impl Round {
     /// Returns the round at which this call paused, if it did.
@@ -58,14 +68,14 @@ impl Round {
 
     /// Makes the next round from a question that came while the call is open.
     pub(crate) fn hold(&mut self, server: &Server, effect: Effect, elicitation: &Value) {
-        *self = Self { is_held: true, asked: std::mem::take(&mut self.asked), ..Self::default() };
+        (self.questions, self.is_held, self.state) = (Vec::new(), true, None);
         self.add(server, "", elicitation, (effect == Effect::Mutating).then_some(MAY_REPEAT));
     }
 
     /// Makes the next round from a result that asks for input.
     pub(crate) fn require(&mut self, server: &Server, result: &Value) -> Result<(), ToolError> {
         let state = result["requestState"].as_str().map(String::from);
-        *self = Self { state, asked: std::mem::take(&mut self.asked), ..Self::default() };
+        (self.questions, self.is_held, self.state) = (Vec::new(), false, state);
         for (name, request) in result["inputRequests"].as_object().into_iter().flatten() {
             if request["method"] != "elicitation/create" {
                 let method = server.secrets.line(&request["method"].to_string());
@@ -76,6 +86,11 @@ impl Round {
             self.add(server, name, &request["params"], None);
         }
         Ok(())
+    }
+
+    /// Notes that the call is sent anew, and so will ask its questions again.
+    pub(crate) fn start_over(&mut self) {
+        self.asked.clear();
     }
 
     fn add(&mut self, server: &Server, name: &str, elicitation: &Value, warning: Option<&str>) {
@@ -98,50 +113,59 @@ impl Round {
     }
 
     /// Writes the round to the journal, and then asks.
-    pub(crate) async fn begin(&self, context: &ToolContext) -> Result<Answers, ToolError> {
-        context.journal().append(serde_json::to_value(self)?).await?;
+    pub(crate) async fn begin(&mut self, context: &ToolContext) -> Result<Answers, ToolError> {
+        context.journal().append(serde_json::to_value(&*self)?).await?;
         self.answers(context).await
     }
 
     /// Suspends the call unless every question has been answered or declined.
-    pub(crate) async fn answers(&self, context: &ToolContext) -> Result<Answers, ToolError> {
-        let mut answers = Vec::new();
-        for Question { name, key, text, schema } in &self.questions {
-            let result = if schema.is_null() {
-                context.confirm(key, text).await.map(|()| json!({"action": "accept"}))
-            } else {
-                let answer = Err(ToolError::failed("forms are not offered yet"));
-                answer
-                    .map(|form| json!({"action": "accept", "content": with_defaults(form, schema)}))
+    pub(crate) async fn answers(&mut self, context: &ToolContext) -> Result<Answers, ToolError> {
+        let mut answers = Answers { results: Vec::new(), refusal: None };
+        for question in &self.questions {
+            let outcome = match self.known.get(&question.key) {
+                Some(known) => known.clone(),
+                None => question.ask(context).await,
             };
-            let result = match result {
-                Err(error) if error.kind() == ToolErrorKind::Failed => json!({"action": "decline"}),
+            self.known.insert(question.key.clone(), outcome.clone());
+            let result = match outcome {
+                Err(error) if error.kind() == ToolErrorKind::Failed => {
+                    tracing::warn!("an MCP server's question is declined: {error}");
+                    answers.refusal = Some(error);
+                    json!({"action": "decline"})
+                }
                 result => result?,
             };
-            answers.push((name.clone(), result));
+            answers.results.push((question.name.clone(), result));
         }
-        Ok(Answers(answers))
+        Ok(answers)
     }
 
     /// Makes `params` those of the request that follows this round.
     pub(crate) fn follow(&self, params: &mut Value, answers: Answers) {
         let Some(params) = params.as_object_mut() else { return };
         params.retain(|key, _| key != "inputResponses" && key != "requestState");
-        if !answers.0.is_empty() {
-            params.insert("inputResponses".into(), answers.0.into_iter().collect());
+        if !answers.results.is_empty() {
+            params.insert("inputResponses".into(), answers.results.into_iter().collect());
         }
         params.extend(self.state.clone().map(|state| ("requestState".into(), state.into())));
     }
 }
 
-impl Answers {
-    pub(crate) fn is_declined(&self) -> bool {
-        self.0.iter().any(|(_, result)| result["action"] != "accept")
+impl Question {
+    async fn ask(&self, context: &ToolContext) -> Result<Value, ToolError> {
+        if self.schema.is_null() {
+            context.confirm(&self.key, &self.text).await?;
+            return Ok(json!({"action": "accept"}));
+        }
+        let form = context.ask(&self.key, &self.text, self.schema.clone()).await?;
+        Ok(json!({"action": "accept", "content": with_defaults(form, &self.schema)}))
     }
+}
 
+impl Answers {
     /// Returns the result of a held round, which has one question.
     pub(crate) fn into_one(mut self) -> Value {
-        self.0.pop().map(|(_, result)| result).unwrap_or_default()
+        self.results.pop().map(|(_, result)| result).unwrap_or_default()
     }
 }
 

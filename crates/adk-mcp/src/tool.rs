@@ -72,7 +72,7 @@ impl McpTool {
     /// Takes a call up where its `round` of questions paused it.
     async fn resume(
         &self,
-        round: Round,
+        mut round: Round,
         params: &mut Value,
         context: &ToolContext,
     ) -> Result<Attempt, ToolError> {
@@ -81,24 +81,24 @@ impl McpTool {
             round.follow(params, answers);
             return Ok(Attempt { round, ..Attempt::default() });
         }
-        let is_declined = answers.is_declined();
-        match self.server.held.take(context) {
-            Some(mut call) => {
+        match (self.server.held.take(context), answers.refusal.clone()) {
+            (Some(mut call), refusal) => {
                 let missed_answer = !call.reply(answers.into_one());
-                let may_restart = missed_answer && !is_declined;
+                let may_restart = missed_answer && refusal.is_none();
                 Ok(Attempt { round, open: Some(call), missed_answer, may_restart })
             }
-            None if is_declined => Err(ToolError::failed(
-                "The person did not answer the server's question, so the call was given up part way.",
-            )),
-            None => Ok(self.restart()),
+            (None, Some(refusal)) => Err(ToolError::failed(format!(
+                "The server asked a question, and the call was given up part way. {refusal}"
+            ))),
+            (None, None) => Ok(self.restart(round)),
         }
     }
 
-    fn restart(&self) -> Attempt {
+    fn restart(&self, mut round: Round) -> Attempt {
         let tool = &self.offer.spec.name;
         tracing::warn!("`{tool}` is sent again, since its server no longer waits for the answer");
-        Attempt::default()
+        round.start_over();
+        Attempt { round, ..Attempt::default() }
     }
 
     /// Goes on with a call until it has its result or pauses.
@@ -137,12 +137,13 @@ impl McpTool {
                 }
                 Step::Ended(Ok(result)) if result["resultType"] == "input_required" => {
                     attempt.round.require(server, &result)?;
-                    attempt.round.follow(&mut params, attempt.round.begin(context).await?);
+                    let answers = attempt.round.begin(context).await?;
+                    attempt.round.follow(&mut params, answers);
                 }
                 Step::Ended(result)
                     if attempt.may_restart && result.as_ref().map_or(true, output::is_error) =>
                 {
-                    *attempt = self.restart();
+                    *attempt = self.restart(std::mem::take(&mut attempt.round));
                 }
                 Step::Ended(result) => {
                     if call.connection().call_ended() {
