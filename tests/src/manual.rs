@@ -21,6 +21,7 @@ pages! {
     CommandLine "docs/command-line.md"
     CPython "docs/cpython.md"
     Context "docs/context.md"
+    Detached "docs/detached.md"
     Effects "docs/effects.md"
     EmbeddedModel "docs/embedded-model.md"
     Files "docs/files.md"

@@ -62,6 +62,8 @@ enum Task {
     Memory,
     /// Run 200 sessions on two replicas, while one is killed and PostgreSQL is restarted
     Replicas,
+    /// Time the listing of 1,000 and of 100,000 sessions, in SQLite and in PostgreSQL
+    Paging,
     /// Play the runner's simulation many times, with random faults
     Soak {
         /// How many plays
@@ -118,6 +120,7 @@ fn main() -> Result<()> {
         Task::McpConformance => mcp_conformance::run(),
         Task::Memory => cargo::run(&mut server::check("memory")?),
         Task::Replicas => server::replicas(),
+        Task::Paging => server::paging(),
         Task::Soak { plays, first } => ci::soak(first, plays),
         Task::Streams => cargo::run(&mut server::check("streams")?),
         Task::Lint => inspector::lint().and_then(|()| python::lint()).and_then(|()| bench::lint()),

@@ -18,6 +18,16 @@ pub(crate) fn check(name: &str) -> Result<Command> {
     Ok(command)
 }
 
+pub(crate) fn paging() -> Result<()> {
+    println!("SQLite");
+    let in_sqlite = check("paging")?.env_remove("ADK_DB").status()?;
+    println!("PostgreSQL");
+    let postgres = Postgres::start(programs::postgres()?)?;
+    let in_postgres = check("paging")?.env("ADK_DB", postgres.url()).status()?;
+    ensure!(in_sqlite.success() && in_postgres.success(), "the listings failed their check");
+    Ok(())
+}
+
 pub(crate) fn replicas() -> Result<()> {
     let mut check = check("replicas")?;
     let mut postgres = Postgres::start(programs::postgres()?)?;

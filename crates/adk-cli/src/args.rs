@@ -6,7 +6,7 @@ use clap::{Args, Parser, Subcommand, builder::FalseyValueParser};
 
 use crate::{
     config::{Client, Executor},
-    search,
+    list, prune, search,
     serve::Serve,
 };
 
@@ -170,7 +170,7 @@ pub(crate) fn settlement(text: &str) -> Result<(String, bool), String> {
 #[derive(Debug, Subcommand)]
 pub(crate) enum Sessions {
     /// List sessions of every app and user, unless --app or --user is given
-    List,
+    List(list::Options),
     /// Print a session's turns
     Show { id: Option<String> },
     /// Find what was said, in every app and user unless --app, --user or --session is given
@@ -204,6 +204,9 @@ pub(crate) enum Sessions {
     Import { file: PathBuf },
     /// Delete a session for good
     Delete { id: Option<String> },
+    /// Delete old sessions for good, except those in which a doubt or a pause is open
+    #[command(after_help = "Example:\n  adk sessions prune --older-than 90d --dry-run")]
+    Prune(prune::Options),
 }
 
 #[derive(Debug, Args)]

@@ -60,6 +60,9 @@ pub(crate) struct Serve {
     /// How long runs may go on after SIGTERM or Ctrl-C [default: 25]
     #[arg(long, value_name = "SECONDS")]
     drain_seconds: Option<u64>,
+    /// Leave timers, queued messages and the runs of dead servers to other servers
+    #[arg(long)]
+    no_worker: bool,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {
@@ -101,7 +104,7 @@ async fn run(server: Server) -> Result<Exit, Failure> {
 
 impl Serve {
     fn server(&self) -> Result<ServerBuilder, Failure> {
-        let mut server = Server::builder().tokens(self.tokens()?);
+        let mut server = Server::builder().tokens(self.tokens()?).worker(!self.no_worker);
         server = self.allow_host.iter().fold(server, ServerBuilder::allow_host);
         server = self.allow_origin.iter().fold(server, ServerBuilder::allow_origin);
         server = self.max_runs.into_iter().fold(server, ServerBuilder::max_runs);

@@ -42,7 +42,8 @@ pub(crate) async fn execute(setup: &Setup, command: Sessions) -> Result<Exit, Fa
 async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Failure> {
     let sessions = &*store.sessions;
     match command {
-        Sessions::List => list(setup, store).await,
+        Sessions::List(options) => crate::list::execute(setup, store, options).await,
+        Sessions::Prune(options) => crate::prune::execute(setup, store, options).await,
         Sessions::Show { id } => show(setup, sessions, &find(setup, sessions, id).await?).await,
         Sessions::Search(options) => crate::search::execute(setup, store, options).await,
         Sessions::Fork { id, at, to } => {
@@ -126,37 +127,6 @@ async fn find(
     }
 }
 
-async fn list(setup: &Setup, store: &Store) -> Result<(), Failure> {
-    let sessions = store.sessions.list(&filter(setup)).await?;
-    if setup.flags.json {
-        sessions.iter().for_each(terminal::json);
-    } else if sessions.is_empty() {
-        terminal::note(Tone::Quiet, &format!("No sessions were found in {}.", store.place));
-    } else {
-        let mut rows =
-            vec![["SESSION", "APP", "USER", "EVENTS", "UPDATED", "STATE"].map(Into::into)];
-        for session in sessions {
-            let state = match Summary::read(&*store.sessions, &session.key).await {
-                Err(StoreError::NotFound(_)) => continue,
-                summary => state(&summary?),
-            };
-            let SessionKey { id, app, user, .. } = session.key;
-            rows.push([id, app, user, session.events.to_string(), time(session.updated_ms), state]);
-        }
-        terminal::table(&rows);
-    }
-    Ok(())
-}
-
-/// Says how a session's latest turn stands, and how many calls of any turn are in doubt.
-fn state(summary: &Summary) -> String {
-    let turn = summary.standing().map(|standing| standing.to_string()).unwrap_or_default();
-    match summary.in_doubt().len() {
-        0 => turn,
-        doubts => format!("{turn}, {doubts} in doubt"),
-    }
-}
-
 pub(crate) fn time(ms: u64) -> String {
     let time = i64::try_from(ms).ok().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
     time.map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()).unwrap_or_default()
@@ -179,6 +149,9 @@ async fn show(setup: &Setup, store: &dyn SessionStore, key: &SessionKey) -> Resu
     if summary.standing() == Some(Standing::Unfinished) {
         let advice = "This turn is running or was interrupted. `adk resume` continues it.";
         terminal::line(Tone::Warning, advice);
+    }
+    if summary.standing() == Some(Standing::Parked) {
+        terminal::line(Tone::Warning, "This turn is parked. `adk resume` continues it.");
     }
     for call in summary.in_doubt() {
         let unless = summary.open_call(call).map_or("", |_| ", unless it is still running");
@@ -241,11 +214,19 @@ impl Reader {
                 print(Tone::Error, &line);
             }
             EventKind::Resumed => print(Tone::Quiet, "resumed"),
+            EventKind::Detached => print(Tone::Quiet, "detached"),
+            EventKind::HandedOver => print(Tone::Quiet, "handed over to the next worker"),
+            EventKind::Claimed(claim) => {
+                print(Tone::Quiet, &format!("taken up by a worker, attempt {}", claim.attempt));
+            }
             EventKind::Ended(outcome) => {
                 let tone =
                     if outcome.status == Status::Completed { Tone::Good } else { Tone::Warning };
                 let line = format!("{}: {}", outcome.status, terminal::one_line(&outcome.detail));
                 print(tone, line.trim_end_matches([':', ' ']));
+                if let Some(due_ms) = outcome.due_ms {
+                    print(Tone::Quiet, &format!("due at {}", time(due_ms)));
+                }
                 if let Some(spent) = describe::usage(outcome.usage) {
                     print(Tone::Quiet, &spent);
                 }

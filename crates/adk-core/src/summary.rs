@@ -167,6 +167,11 @@ impl Summary {
         self.open.get(call)
     }
 
+    /// Tells whether any call waits, of the latest turn or of one that was kept.
+    pub fn has_waiting_call(&self) -> bool {
+        self.open.values().any(|open| open.waiting)
+    }
+
     /// Makes a summary that knows of no call.
     pub(crate) fn of_turn(title: Option<String>, standing: Option<Standing>) -> Self {
         Self { title, standing, ..Self::default() }
@@ -256,6 +261,22 @@ impl Summary {
         let open = self.open.entry(call.id.clone()).or_insert_with(new);
         open.call.clone_from(call);
         open
+    }
+}
+
+/// Reads a standing that a log can show, which `running` is not.
+impl std::str::FromStr for Standing {
+    type Err = StoreError;
+
+    fn from_str(name: &str) -> Result<Self, StoreError> {
+        let standing = serde_json::from_value(name.into()).ok();
+        standing.filter(|standing| *standing != Self::Running).ok_or_else(|| {
+            StoreError::Invalid(
+                "the status must be completed, uncertain, failed, waiting, cancelled, parked, \
+                 unreadable, or unfinished, which includes running"
+                    .into(),
+            )
+        })
     }
 }
 

@@ -57,8 +57,13 @@ export class Conversation {
     while (!signal.aborted) {
       try {
         await this.#catchUp();
+        if (!this.running) this.#draft.replaceChildren();
         const path = `${this.path}/events?after=${this.turns.position}`;
-        for await (const frame of stream(path, { signal })) if ("seq" in frame) this.#apply(frame);
+        for await (const frame of stream(path, { signal })) {
+          // A run of this page's own has its own stream, and a detached one has only this.
+          if (!this.running && frame.type !== "error") this.#receive(frame);
+          else if ("seq" in frame) this.#apply(frame);
+        }
       } catch (error) {
         if (error instanceof Refusal && error.status === 404 && this.exists) this.#forget();
       }

@@ -126,13 +126,14 @@ function rows(steps, turn, controls) {
 /** @param {Turn} turn @param {boolean} latest @param {Controls} controls */
 function ending(turn, latest, { running, act }) {
   const { ended, usage } = turn;
-  const status = ended?.status ?? (latest && running ? "running" : "unfinished");
+  const parked = ended?.reason === "parked" ? "parked" : undefined;
+  const status = parked ?? ended?.status ?? (latest && running ? "running" : "unfinished");
   const detail =
     status === "unfinished"
       ? "It is running elsewhere, or its process has ended."
-      : ["failed", "cancelled"].includes(status) && ended?.detail;
+      : ["failed", "cancelled", "parked"].includes(status) && ended?.detail;
   const resumable =
-    ["unfinished", "cancelled"].includes(status) ||
+    ["unfinished", "cancelled", "parked"].includes(status) ||
     ["model_error", "input_limit"].includes(ended?.reason ?? "");
   const spent = usage.input_tokens + usage.output_tokens;
   const used = dotted(spent > 0 && count(spent, "token"), dollars(usage.cost));

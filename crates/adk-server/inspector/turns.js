@@ -51,6 +51,8 @@ export class Turns {
       (event.type === "receipt" && event.status === "interrupted") ||
       (event.type === "ended" && event.reason === "abandoned") ||
       event.type === "decided" ||
+      event.type === "claimed" ||
+      event.type === "detached" ||
       event.type === "files" ||
       event.type === "forked" ||
       event.type === "carried" ||
@@ -88,6 +90,9 @@ export class Turns {
       case "summarised":
         note(event.error ? "No summary" : "Summary", event.error ?? event.text);
         addUsage(turn, event);
+        break;
+      case "handed_over":
+        note("Handed over", "Its server stopped, and a worker goes on with it.");
         break;
       case "forked":
         note("Forked", `From ${event.session}. Later turns left behind: ${event.undone_turns}.`);

@@ -115,7 +115,7 @@ export type Entry =
   | (Stored<"summarised"> & { text?: string; error?: string } & Pick<Reply, "usage">)
   | (Stored<"forked"> & { session: string; undone_turns: number })
   | (Stored<"carried"> & { result: { name: string }; arguments?: string })
-  | Stored<"resumed" | "window" | "files" | "state">;
+  | Stored<"resumed" | "detached" | "claimed" | "handed_over" | "window" | "files" | "state">;
 
 export type Frame =
   | Entry

@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
+use adk_runner::Worker;
 use axum::Router;
 use tokio::time::timeout;
 
@@ -11,6 +12,7 @@ use crate::routes::{self, Service};
 /// [`ServerBuilder::build`](crate::ServerBuilder::build) makes it.
 pub struct Api {
     pub(crate) service: Arc<Service>,
+    pub(crate) worker: Worker,
     pub(crate) drain: Duration,
 }
 
@@ -25,16 +27,19 @@ impl Api {
         routes::router(self.service.clone())
     }
 
-    /// Looks after the runs until `shutdown` is ready, and then drains them as
+    /// Runs the worker until `shutdown` is ready, and then drains all runs as
     /// [`Server::serve`](crate::Server::serve) does. Keep serving the router until this returns.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        shutdown.await;
         let runs = &self.service.runs;
-        runs.close();
-        if timeout(self.drain, runs.ended()).await.is_err() {
-            runs.cancel_all();
-            runs.ended().await;
-        }
+        let drain = async {
+            shutdown.await;
+            runs.close();
+            if timeout(self.drain, runs.ended()).await.is_err() {
+                runs.cancel_attached();
+                runs.ended().await;
+            }
+        };
+        tokio::join!(drain, self.worker.run(runs.closed()));
     }
 }
 

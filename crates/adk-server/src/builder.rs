@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, io, net::SocketAddr, sync::Arc, time::Duration};
 
 use adk_core::SessionKey;
-use adk_runner::Agent;
+use adk_runner::{Agent, Worker};
 use axum::http::{Uri, uri::Authority};
 use tokio::net::{TcpListener, TcpSocket};
 
@@ -27,6 +27,7 @@ pub struct ServerBuilder {
     max_followers: u32,
     max_body_bytes: usize,
     max_upload_bytes: Option<usize>,
+    has_worker: bool,
     drain: Duration,
     patience: Duration,
 }
@@ -41,6 +42,7 @@ impl ServerBuilder {
             max_followers: 1_024,
             max_body_bytes: 32 << 20,
             max_upload_bytes: None,
+            has_worker: true,
             drain: Duration::from_secs(25),
             patience: Duration::from_secs(120),
         }
@@ -107,6 +109,13 @@ impl ServerBuilder {
         self
     }
 
+    /// Says whether the server runs a [`Worker`] for its apps, as it does by default. That has as
+    /// many places again as [`max_runs`](Self::max_runs).
+    pub fn worker(mut self, has_worker: bool) -> Self {
+        self.has_worker = has_worker;
+        self
+    }
+
     /// Sets how long runs may go on after the shutdown begins. The default is 25 seconds.
     pub fn drain_timeout(mut self, timeout: Duration) -> Self {
         self.drain = timeout;
@@ -144,6 +153,10 @@ impl ServerBuilder {
         self.check().map_err(ServerError::Config)?;
         let upload_bytes =
             self.max_upload_bytes.unwrap_or(self.max_body_bytes.saturating_mul(BODIES_PER_UPLOAD));
+        let mut worker = Worker::new().max_runs(self.max_runs);
+        for (name, agent) in self.apps.iter().filter(|_| self.has_worker) {
+            worker = worker.app(name, agent.clone());
+        }
         let service = Service {
             apps: apps(self.apps).map_err(ServerError::Config)?,
             access: self.access,
@@ -154,7 +167,7 @@ impl ServerBuilder {
             patience: self.patience,
             probe: Arc::default(),
         };
-        Ok(Api { service: Arc::new(service), drain: self.drain })
+        Ok(Api { service: Arc::new(service), worker, drain: self.drain })
     }
 
     fn check(&self) -> Result<(), String> {

@@ -5,7 +5,7 @@ use std::{convert::Infallible, fmt::Display, io, time::Duration};
 
 use axum::{
     body::Body,
-    http::{HeaderMap, header},
+    http::{HeaderMap, StatusCode, header},
     response::{IntoResponse, Response},
 };
 use futures_util::{Stream, StreamExt, stream};
@@ -21,6 +21,10 @@ const HEARTBEAT: Duration = Duration::from_secs(15);
 
 pub(crate) fn json(value: &Value) -> Response {
     (JSON, value.to_string()).into_response()
+}
+
+pub(crate) fn accepted(value: &Value) -> Response {
+    (StatusCode::ACCEPTED, json(value)).into_response()
 }
 
 /// Streams items that display as JSON, in an array between two pieces of text. A failure breaks the

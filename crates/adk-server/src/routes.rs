@@ -8,7 +8,7 @@ use axum::{
     http::StatusCode,
     middleware::from_fn_with_state,
     response::Response,
-    routing::{get, post},
+    routing::{delete, get, post},
 };
 use serde_json::json;
 use tokio::sync::Mutex;
@@ -18,7 +18,7 @@ use crate::{
     body::Room,
     google::{artifacts, run, sessions},
     inspector,
-    native::{events, files, overview, receipts, search, turns},
+    native::{events, files, overview, queue, receipts, search, turns},
     places::Places,
     readiness,
     refusal::Refusal,
@@ -71,6 +71,8 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .route(&session("/deny"), post(turns::decide::<false>))
         .route(&session("/steer"), post(turns::steer))
         .route(&session("/cancel"), post(turns::cancel))
+        .route(&session("/queue"), get(queue::list))
+        .route(&session("/queue/{*key}"), delete(queue::withdraw))
         .route(&session("/fork"), post(crate::native::fork::create))
         .route(&session("/events"), get(events::read))
         .route(&session("/receipts"), get(receipts::list))

@@ -26,8 +26,14 @@ pub(crate) struct Runs {
 #[derive(Default)]
 struct Table {
     next: u64,
-    /// Each run, with the key of its session once it is known to hold that session.
-    runs: HashMap<u64, (RunHandle, Option<SessionKey>)>,
+    runs: HashMap<u64, Entry>,
+}
+
+struct Entry {
+    handle: RunHandle,
+    is_detached: bool,
+    /// The key of its session, once a run with a client is known to hold that.
+    holds: Option<SessionKey>,
 }
 
 /// A run that holds its session. Dropping it cancels inference, and lets a tool finish.
@@ -52,27 +58,43 @@ impl Runs {
         key: &SessionKey,
         mut run: Run,
     ) -> Result<Begun, Refusal> {
-        let (place, handle) = (Arc::new(place.occupy(&key.user)?), run.handle());
-        let id = self.enter(handle.clone())?;
-        let (runs, held) = (self.clone(), place.clone());
-        tokio::spawn(async move {
-            handle.finished().await;
-            lock(&runs.table).runs.remove(&id);
-            drop(held);
-        });
-
+        let (id, place) = self.enter(place, key, &run, false)?;
         let first = loop {
             if let RunEvent::Event(event) = run.next().await.ok_or(RunError::Aborted)?? {
                 break event;
             }
         };
-        if let Some((_, holds)) = lock(&self.table).runs.get_mut(&id) {
-            *holds = Some(key.clone());
+        if let Some(entry) = lock(&self.table).runs.get_mut(&id) {
+            entry.holds = Some(key.clone());
         }
         Ok(Begun { first, run, place })
     }
 
-    fn enter(&self, handle: RunHandle) -> Result<u64, Refusal> {
+    /// Starts a run that needs no client, and returns the position after which its events come.
+    pub(crate) async fn detach(
+        self: &Arc<Self>,
+        place: Place,
+        key: &SessionKey,
+        run: Run,
+    ) -> Result<u64, Refusal> {
+        self.enter(place, key, &run, true)?;
+        let (handle, begun) = (run.handle(), run.detach().await);
+        // The drain may have begun just before the run was marked as detached.
+        if *self.closed.borrow() {
+            handle.hand_over();
+        }
+        Ok(begun?)
+    }
+
+    /// Lists a run, and holds its place, until it has ended.
+    fn enter(
+        self: &Arc<Self>,
+        place: Place,
+        key: &SessionKey,
+        run: &Run,
+        is_detached: bool,
+    ) -> Result<(u64, Arc<Place>), Refusal> {
+        let (place, handle) = (Arc::new(place.occupy(&key.user)?), run.handle());
         // The flag is read under the lock, so the drain can't miss a run.
         let table = &mut *lock(&self.table);
         if *self.closed.borrow() {
@@ -80,28 +102,39 @@ impl Runs {
             return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why));
         }
         table.next += 1;
-        table.runs.insert(table.next, (handle, None));
-        Ok(table.next)
+        table.runs.insert(table.next, Entry { handle: handle.clone(), is_detached, holds: None });
+        let (id, runs, held) = (table.next, self.clone(), place.clone());
+        tokio::spawn(async move {
+            handle.finished().await;
+            lock(&runs.table).runs.remove(&id);
+            drop(held);
+        });
+        Ok((id, place))
     }
 
     /// Returns the run that holds a session, if it is on this server.
-    pub(crate) fn holder(&self, key: &SessionKey) -> Option<RunHandle> {
-        let table = lock(&self.table);
-        let holders = table.runs.iter().filter(|(_, (_, holds))| holds.as_ref() == Some(key));
-        holders.max_by_key(|(id, _)| **id).map(|(_, (handle, _))| handle.clone())
+    pub(crate) fn holder(&self, target: &Target) -> Option<RunHandle> {
+        target.session().detached_run().or_else(|| {
+            let table = lock(&self.table);
+            let holders =
+                table.runs.iter().filter(|(_, run)| run.holds.as_ref() == Some(target.key()));
+            holders.max_by_key(|(id, _)| **id).map(|(_, run)| run.handle.clone())
+        })
     }
 
-    /// Refuses new runs from now on.
+    /// Refuses new runs from now on, and hands the detached ones over.
     pub(crate) fn close(&self) {
         self.closed.send_replace(true);
+        self.handles().iter().for_each(RunHandle::hand_over);
     }
 
     pub(crate) async fn closed(&self) {
         let _ = self.closed.subscribe().wait_for(|closed| *closed).await;
     }
 
-    pub(crate) fn cancel_all(&self) {
-        self.handles().iter().for_each(RunHandle::cancel);
+    pub(crate) fn cancel_attached(&self) {
+        let table = lock(&self.table);
+        table.runs.values().filter(|run| !run.is_detached).for_each(|run| run.handle.cancel());
     }
 
     pub(crate) async fn ended(&self) {
@@ -111,7 +144,7 @@ impl Runs {
     }
 
     fn handles(&self) -> Vec<RunHandle> {
-        lock(&self.table).runs.values().map(|(handle, _)| handle.clone()).collect()
+        lock(&self.table).runs.values().map(|run| run.handle.clone()).collect()
     }
 }
 

@@ -33,7 +33,8 @@ impl Server {
 
     /// Serves until `shutdown` is ready, and then drains: it takes no new work, waits for the runs
     /// in progress, and cancels those that outlast the [timeout](ServerBuilder::drain_timeout).
-    /// Even then, a running tool finishes and its receipt is stored before this returns.
+    /// Detached runs are handed over at once, for another server or the next start to continue.
+    /// Either way, a running tool finishes and its receipt is stored before this returns.
     pub async fn serve(self, shutdown: impl Future<Output = ()>) {
         let Self { listener, api, .. } = self;
         let (router, service) = (api.router(), api.service.clone());

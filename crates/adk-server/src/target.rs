@@ -81,10 +81,7 @@ impl Target {
     }
 
     pub(crate) async fn find(&self) -> Result<Option<SessionInfo>, Refusal> {
-        let SessionKey { app, user, id, .. } = self.key.clone();
-        let mut filter = SessionFilter::default();
-        (filter.app, filter.user, filter.id) = (Some(app), Some(user), Some(id));
-        Ok(self.store().list(&filter).await?.pop())
+        Ok(self.store().list(&SessionFilter::only(&self.key)).await?.pop())
     }
 
     pub(crate) async fn info(&self) -> Result<SessionInfo, Refusal> {

@@ -22,11 +22,13 @@
 
 #[cfg(feature = "postgres")]
 mod postgres;
+mod prune;
 mod row;
 mod sqlite;
 mod transfer;
 
 #[cfg(feature = "postgres")]
 pub use postgres::{PostgresStore, PostgresStoreBuilder};
+pub use prune::{Prune, Pruned};
 pub use sqlite::SqliteStore;
 pub use transfer::{ImportReport, TransferError, export, import};

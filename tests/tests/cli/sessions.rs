@@ -142,3 +142,37 @@ fn a_database_on_a_read_only_disk_is_listed_and_exported() {
     }
     assert_one_error(read_only(&["sessions", "delete", "s"]), 1, &["read-only"]);
 }
+
+#[test]
+fn list_says_how_many_it_left_out_and_selects_by_status() {
+    let (_server, home) = three_sessions();
+
+    let listed = home.adk(&["sessions", "list", "--limit", "1"]).exits(0);
+    assert_eq!(listed.stdout.lines().count(), 2);
+    assert_has(&listed.stderr, "2 more are older; --limit 3 shows all");
+    let with = |status| home.adk(&["sessions", "list", "--json", "--status", status]);
+    assert_eq!(with("completed").exits(0).lines()[1]["title"], "u2");
+    assert!(with("parked").exits(0).lines().is_empty());
+    assert_has(&with("asleep").exits(2).stderr, "waiting, cancelled, parked");
+}
+
+#[test]
+fn prune_deletes_by_age_within_its_filter() {
+    let (_server, home) = three_sessions();
+    let prune = |flags: &[&str]| home.adk(&[&["sessions", "prune"], flags].concat());
+    let left = || home.adk(&["sessions", "list", "--json"]).exits(0).lines().len();
+
+    for wrong in [&[][..], &["--older-than", "30"], &["--older-than=-1d"]] {
+        assert_has(&prune(wrong).exits(2).stderr, "--older-than");
+    }
+    for age in ["1h", "30d", "6mo", "100 years"] {
+        assert_has(&prune(&["--older-than", age]).exits(0).stderr, "Deleted 0 of the 0");
+    }
+    let dry = prune(&["--older-than", "0s", "--dry-run"]).exits(0);
+    assert_eq!((dry.stdout.matches("Would delete session").count(), left()), (3, 3));
+    assert_has(
+        &prune(&["--older-than", "0s", "--user", "u1"]).exits(0).stderr,
+        "Deleted 2 of the 2",
+    );
+    assert_eq!(left(), 1);
+}

@@ -15,7 +15,7 @@ use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
 #[doc(hidden)]
-pub use self::outline::listed_summary;
+pub use self::outline::{listed_json, listed_summary};
 pub use self::{
     error::StoreError,
     key::{SessionFilter, SessionInfo, SessionKey},

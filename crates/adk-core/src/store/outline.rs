@@ -1,6 +1,7 @@
 //! What a store knows of a session without reading its log.
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{SessionInfo, SessionStore, StoreError};
 use crate::{
@@ -79,6 +80,12 @@ impl Outline {
                 }
                 _ => false,
             }
+    }
+
+    /// Returns the due time of a turn that sleeps. An unfinished one is due only in case it has died.
+    #[doc(hidden)]
+    pub fn wakes_at_ms(&self) -> Option<u64> {
+        self.due_ms().filter(|_| self.standing != Some(Standing::Unfinished))
     }
 
     /// Tells whether the latest turn goes on without a client.
@@ -179,4 +186,16 @@ pub async fn listed_summary<S: SessionStore + ?Sized>(
     } else {
         Summary::read_from(store, &info.key).await
     }
+}
+
+/// Returns a session as the command and the server list it.
+pub fn listed_json(info: &SessionInfo, summary: &Summary) -> Value {
+    let mut session = json!(info);
+    session["title"] = json!(summary.title());
+    session["status"] = json!(summary.standing());
+    session["in_doubt"] = json!(summary.in_doubt());
+    if let Some(due_ms) = info.outline.wakes_at_ms() {
+        session["due_ms"] = json!(due_ms);
+    }
+    session
 }

@@ -4,18 +4,24 @@ pub(crate) mod events;
 pub(crate) mod files;
 pub(crate) mod fork;
 pub(crate) mod overview;
+pub(crate) mod queue;
 pub(crate) mod receipts;
 pub(crate) mod search;
 pub(crate) mod turns;
 
 use adk_core::Event;
+use adk_runner::RunEvent;
 use serde_json::json;
 
 use crate::{refusal::Refusal, respond};
 
-/// The frame's id is the event's position, from which a client can follow on.
-fn stored(event: &Event) -> String {
-    respond::frame(Some(event.seq), &text(event))
+/// The id of a stored event's frame is its position, from which a client can follow on.
+fn frame(event: Result<RunEvent, impl Into<Refusal>>) -> String {
+    match event {
+        Err(error) => failure(error.into()),
+        Ok(RunEvent::Event(event)) => respond::frame(Some(event.seq), &text(&event)),
+        Ok(provisional) => respond::frame(None, &json!(provisional)),
+    }
 }
 
 /// This goes around `Value`, so that what a newer version wrote stays as it was.

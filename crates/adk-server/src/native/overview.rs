@@ -1,10 +1,12 @@
 //! Lists the sessions that a caller reaches, across apps and users, with how each stands.
 
-use std::{cmp::Reverse, collections::HashMap};
+use std::collections::HashMap;
 
 use adk_core::{
     SessionKey,
-    store::{Search, SessionFilter, SessionInfo},
+    store::{
+        Hit, Page, PageRequest, Search, SessionFilter, SessionInfo, listed_json, listed_summary,
+    },
 };
 use axum::{
     Extension,
@@ -12,6 +14,7 @@ use axum::{
     http::StatusCode,
     response::Response,
 };
+use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -35,6 +38,31 @@ pub(crate) struct Selection {
     /// Text that the session's id or its user must contain, or else words of its messages.
     #[serde(default)]
     search: String,
+    status: Option<String>,
+    /// The `next` of the page before.
+    cursor: Option<String>,
+}
+
+impl Selection {
+    fn request(self, caller: &Caller) -> Result<PageRequest, Refusal> {
+        let mut request =
+            PageRequest::new(SessionFilter::default(), self.limit.unwrap_or(DEFAULT_LIMIT));
+        if request.limit > MAX_LIMIT {
+            return Err(Refusal::invalid(format!("the limit must be at most {MAX_LIMIT}")));
+        }
+        request.filter.user = caller.user().map(Into::into);
+        request.containing = Some(self.search).filter(|text| !text.is_empty());
+        request.standing = self.status.map(|status| status.parse()).transpose()?;
+        if let Some(cursor) = self.cursor {
+            let bytes =
+                URL_SAFE_NO_PAD.decode(cursor).ok().filter(|_| request.containing.is_none());
+            let after = bytes.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+            let wrong =
+                || Refusal::invalid("the cursor must be the `next` of a page without a search");
+            request.after = Some(after.ok_or_else(wrong)?);
+        }
+        Ok(request)
+    }
 }
 
 pub(crate) async fn list(
@@ -42,48 +70,74 @@ pub(crate) async fn list(
     Extension(caller): Extension<Caller>,
     selection: Result<Query<Selection>, QueryRejection>,
 ) -> Result<Response, Refusal> {
-    let Query(Selection { limit, search }) = selection?;
-    let limit = limit.unwrap_or(DEFAULT_LIMIT);
-    if limit > MAX_LIMIT {
-        return Err(Refusal::invalid(format!("the limit must be at most {MAX_LIMIT}")));
-    }
-    let (mut found, mut hits) = (Vec::new(), Vec::new());
+    let mut request = selection?.0.request(&caller)?;
+    let limit = request.limit;
+    // One more shows whether there is a next page.
+    request.limit += 1;
+    let (mut found, mut total, mut hits) = (Vec::new(), 0, Vec::new());
     for (name, app) in &service.apps {
-        let mut filter = SessionFilter::default();
-        (filter.app, filter.user) = (Some(name.clone()), caller.user().map(Into::into));
-        found.extend(app.store.list(&filter).await?);
-        if !search.is_empty() {
-            let mut words = Search::new(&search).limit(MESSAGES);
-            words.filter = filter;
+        request.filter.app = Some(name.clone());
+        let page = app.store.page(&request).await?;
+        found.extend(page.sessions);
+        total += page.total;
+        if let Some(text) = &request.containing {
+            let mut words = Search::new(text).limit(MESSAGES);
+            words.filter = request.filter.clone();
             hits.extend(app.store.search(&words).await?);
         }
     }
-    hits.sort_by(|a, b| b.score.total_cmp(&a.score));
-    let mut best = HashMap::new();
-    for (rank, hit) in hits.iter().enumerate() {
-        best.entry(SessionKey::new(&hit.app, &hit.user, &hit.session)).or_insert(rank);
-    }
-    let is_named = |key: &SessionKey| key.id.contains(&search) || key.user.contains(&search);
-    found.retain(|info| is_named(&info.key) || best.contains_key(&info.key));
-    found.sort_by_key(|info| {
-        let rank = if is_named(&info.key) { None } else { best.get(&info.key) };
-        (rank, Reverse(info.updated_ms))
-    });
+    let is_last = found.len() <= limit || request.containing.is_some();
+    let mut found = Page::new(found, limit, total).sessions;
+    let next = found.last().filter(|_| !is_last).map(cursor_after);
 
-    let (total, mut sessions) = (found.len(), Vec::new());
-    for info in found.into_iter().take(limit) {
-        match describe(&service, &caller, &info).await {
+    hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+    let mut best: HashMap<SessionKey, Hit> = HashMap::new();
+    for hit in hits {
+        let key = SessionKey::new(&hit.app, &hit.user, &hit.session);
+        if !best.contains_key(&key) {
+            let more = found_by_words(&service, &request, &key).await?;
+            total += more.len() as u64;
+            found.extend(more);
+            best.insert(key, hit);
+        }
+    }
+
+    let mut sessions = Vec::new();
+    for info in found.iter().take(limit) {
+        match describe(&service, &caller, info).await {
             Err(deleted) if deleted.status == StatusCode::NOT_FOUND => {}
             described => {
                 let mut session = described?;
-                if let Some(rank) = best.get(&info.key) {
-                    session["hit"] = json!(hits[*rank]);
+                if let Some(hit) = best.get(&info.key) {
+                    session["hit"] = json!(hit);
                 }
                 sessions.push(session);
             }
         }
     }
-    Ok(respond::json(&json!({"user": caller.user(), "total": total, "sessions": sessions})))
+    let mut page = json!({"user": caller.user(), "total": total, "sessions": sessions});
+    if let Some(next) = next {
+        page["next"] = next.into();
+    }
+    Ok(respond::json(&page))
+}
+
+fn cursor_after(last: &SessionInfo) -> String {
+    URL_SAFE_NO_PAD.encode(json!([last.updated_ms, last.key]).to_string())
+}
+
+/// Returns the session of a hit, unless its name has found it already or its status is another.
+async fn found_by_words(
+    service: &Service,
+    request: &PageRequest,
+    key: &SessionKey,
+) -> Result<Vec<SessionInfo>, Refusal> {
+    if request.containing.iter().any(|text| key.id.contains(text) || key.user.contains(text)) {
+        return Ok(Vec::new());
+    }
+    let mut found = service.app(&key.app)?.store.list(&SessionFilter::only(key)).await?;
+    found.retain(|info| request.standing.is_none() || info.outline.standing() == request.standing);
+    Ok(found)
 }
 
 async fn describe(
@@ -91,16 +145,13 @@ async fn describe(
     caller: &Caller,
     info: &SessionInfo,
 ) -> Result<Value, Refusal> {
+    let target = Target::new(service, caller, info.key.clone())?;
     // A run may begin or end during the read, and its calls must not pass for those of a dead one.
-    let is_running = || service.runs.holder(&info.key).is_some();
+    let is_running = || service.runs.holder(&target).is_some();
     let was_running = is_running();
-    let mut summary = Target::new(service, caller, info.key.clone())?.summary().await?;
+    let mut summary = listed_summary(target.store(), info).await?;
     if was_running || is_running() {
         summary.mark_running();
     }
-    let mut session = json!(info);
-    session["title"] = json!(summary.title());
-    session["status"] = json!(summary.standing().map(|standing| standing.to_string()));
-    session["in_doubt"] = json!(summary.in_doubt());
-    Ok(session)
+    Ok(listed_json(info, &summary))
 }

@@ -3,18 +3,23 @@
 use std::{collections::BTreeMap, future::ready};
 
 use adk_core::{StoreError, event::Decision, store::Signal};
-use adk_runner::{Input, Resume, RunError, RunEvent, SteerError};
+use adk_runner::{Input, Resume, Run, RunError, RunEvent, SteerError};
 use axum::{
     extract::State,
     http::{HeaderMap, StatusCode},
-    response::{IntoResponse, Response},
+    response::Response,
 };
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use serde_json::{Value, json};
 
-use super::{failure, files, stored};
+use super::{files, frame, queue};
 use crate::{
-    fields::Fields, places::Place, refusal::Refusal, respond, routes::Shared, target::Target,
+    fields::Fields,
+    places::Place,
+    refusal::Refusal,
+    respond,
+    routes::{Service, Shared},
+    target::Target,
 };
 
 /// The runner's limit. A run on another replica can't tell the client that it dropped the text.
@@ -31,8 +36,16 @@ pub(crate) async fn start(
     let input = files::attachments(&target, &mut body).await?.into_iter().fold(input, Input::file);
     let (input, key) =
         target.complete(input, body.optional("state")?.unwrap_or_default(), &headers)?;
+    let (is_detached, may_wait) = (flag(&mut body, "detach")?, flag(&mut body, "queue")?);
     body.finish()?;
-    let run = service.runs.begin(place, target.key(), target.session().run(input)).await?;
+    if may_wait {
+        return queue::add(&target, input).await;
+    }
+    let run = target.session().run(input);
+    if is_detached {
+        return detach(&service, &target, place, run).await;
+    }
+    let run = service.runs.begin(place, target.key(), run).await?;
     let missed = run.missed(&target, key).await?;
     report(run.after(missed), &headers).await
 }
@@ -47,11 +60,16 @@ pub(crate) async fn resume(
     let approve: Vec<String> = body.optional("approve")?.unwrap_or_default();
     let deny: Vec<String> = body.optional("deny")?.unwrap_or_default();
     let settle: BTreeMap<String, bool> = body.optional("settle")?.unwrap_or_default();
+    let is_detached = flag(&mut body, "detach")?;
     body.finish()?;
     let resume = approve.into_iter().fold(Resume::new(), Resume::approve);
     let resume = deny.into_iter().fold(resume, Resume::deny);
     let resume = settle.into_iter().fold(resume, |it, (call, happened)| it.settle(call, happened));
-    let run = service.runs.begin(place, target.key(), target.session().resume(resume)).await?;
+    let run = target.session().resume(resume);
+    if is_detached {
+        return detach(&service, &target, place, run).await;
+    }
+    let run = service.runs.begin(place, target.key(), run).await?;
     report(run.after(Vec::new()), &headers).await
 }
 
@@ -64,10 +82,20 @@ pub(crate) async fn decide<const APPROVED: bool>(
     mut body: Fields,
 ) -> Result<Response, Refusal> {
     let call: String = body.required("call")?;
+    let is_detached = flag(&mut body, "detach")?;
     body.finish()?;
     let resume = if APPROVED { Resume::new().approve(&*call) } else { Resume::new().deny(&*call) };
-    match service.runs.begin(place, target.key(), target.session().resume(resume)).await {
-        Ok(run) => report(run.after(Vec::new()), &headers).await,
+    let run = target.session().resume(resume);
+    let begun = if is_detached {
+        detach(&service, &target, place, run).await
+    } else {
+        match service.runs.begin(place, target.key(), run).await {
+            Ok(run) => return report(run.after(Vec::new()), &headers).await,
+            Err(refusal) => Err(refusal),
+        }
+    };
+    match begun {
+        Ok(accepted) => Ok(accepted),
         Err(refusal) if refusal.status != StatusCode::CONFLICT => Err(refusal),
         Err(_) if !target.summary().await?.open_call(&call).is_some_and(|it| it.waiting) => {
             Err(Refusal::invalid(format!("call {call:?} is not waiting")))
@@ -92,7 +120,7 @@ pub(crate) async fn steer(
     if text.trim().is_empty() || text.chars().count() > MAX_CLARIFICATION_CHARS {
         return Err(SteerError::Length.into());
     }
-    match service.runs.holder(target.key()) {
+    match service.runs.holder(&target) {
         Some(run) => run.steer(text)?,
         None => target.store().post(target.key(), Signal::Steer(text)).await?,
     }
@@ -100,14 +128,33 @@ pub(crate) async fn steer(
 }
 
 pub(crate) async fn cancel(target: Target, mut body: Fields) -> Result<Response, Refusal> {
-    let signal = if body.optional("stop")? == Some(true) { Signal::Stop } else { Signal::Cancel };
+    let (stops_tools, session) = (flag(&mut body, "stop")?, target.session());
     body.finish()?;
-    target.store().post(target.key(), signal).await?;
+    if stops_tools {
+        session.stop().await?
+    } else {
+        session.cancel().await?
+    }
     Ok(accepted())
 }
 
+fn flag(body: &mut Fields, name: &str) -> Result<bool, Refusal> {
+    Ok(body.optional(name)?.unwrap_or_default())
+}
+
+/// Lets a run go on without the client, and tells that from where to follow it.
+async fn detach(
+    service: &Service,
+    target: &Target,
+    place: Place,
+    run: Run,
+) -> Result<Response, Refusal> {
+    let after = service.runs.detach(place, target.key(), run).await?;
+    Ok(respond::accepted(&json!({"status": "accepted", "after": after})))
+}
+
 fn accepted() -> Response {
-    (StatusCode::ACCEPTED, respond::json(&json!({"status": "accepted"}))).into_response()
+    respond::accepted(&json!({"status": "accepted"}))
 }
 
 /// Streams a run, or collects its stored events, as the client prefers.
@@ -123,12 +170,4 @@ async fn report(
         ready(Ok(if let RunEvent::Event(event) = event { Some(json!(event)) } else { None }))
     });
     Ok(respond::json(&Value::Array(events.try_collect().await?)))
-}
-
-fn frame(event: Result<RunEvent, RunError>) -> String {
-    match event {
-        Err(error) => failure(error.into()),
-        Ok(RunEvent::Event(event)) => stored(&event),
-        Ok(provisional) => respond::frame(None, &json!(provisional)),
-    }
 }

@@ -14,25 +14,24 @@ use super::{
 use crate::row::integer;
 
 /// A row that another worker is claiming is skipped. If the answer is lost, its claims run out.
-/// The ids are given as arrays, so that no plan reads all sessions to join them.
+/// Arrays of ids, and `IS TRUE`, keep every plan from reading all of an app's sessions.
 const CLAIM: &str = "
-    WITH queued AS (
-        SELECT id FROM adk.sessions
-        WHERE id = ANY (ARRAY (SELECT DISTINCT session FROM adk.queue))
-            AND (app = $1) IS TRUE AND NOT holds_queue AND claimed_until_ms <= $2
-            AND (holder IS NULL OR lease_until < clock_timestamp())
-        LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED),
-    due AS (
+    WITH due AS (
         SELECT id FROM adk.sessions
         WHERE app = $1 AND due_ms <= $2 AND claimed_until_ms <= $2
             AND (holder IS NULL OR lease_until < clock_timestamp())
-            AND id NOT IN (SELECT id FROM queued)
-        ORDER BY due_ms LIMIT $4 - (SELECT count(*) FROM queued) FOR NO KEY UPDATE SKIP LOCKED),
+        ORDER BY due_ms LIMIT $4 FOR NO KEY UPDATE SKIP LOCKED),
+    queued AS (
+        SELECT id FROM adk.sessions
+        WHERE id = ANY (ARRAY (SELECT session FROM adk.queue EXCEPT SELECT id FROM due))
+            AND (app = $1) IS TRUE AND NOT holds_queue AND claimed_until_ms <= $2
+            AND (holder IS NULL OR lease_until < clock_timestamp())
+        LIMIT $4 - (SELECT count(*) FROM due) FOR NO KEY UPDATE SKIP LOCKED),
     claimed AS (
         UPDATE adk.sessions SET claimed_until_ms = $3
         WHERE id = ANY (ARRAY (SELECT id FROM queued UNION ALL SELECT id FROM due))
         RETURNING app, user_id, name, uid, events, updated_ms, imported_keys, outline, due_ms)
-    SELECT * FROM claimed ORDER BY due_ms NULLS FIRST";
+    SELECT * FROM claimed ORDER BY due_ms";
 
 /// The lock on the session makes the positions of its entries rise in the order of their commits.
 /// Entries that are added at the same instant do not count against each other's limits.

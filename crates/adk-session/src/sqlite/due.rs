@@ -63,7 +63,7 @@ impl Database {
     /// Returns the row and the epoch of each due session whose writer is not known to live.
     fn candidates(&self, app: &str, now_ms: u64) -> Result<Vec<(i64, i64)>, Fault> {
         let mut candidates = Vec::new();
-        for statement in [WITH_QUEUES, DUE] {
+        for statement in [DUE, WITH_QUEUES] {
             let mut select = self.connection.prepare_cached(statement)?;
             let mut rows = select.query(params![app, integer(now_ms)])?;
             while candidates.len() < MOST_LOCKS

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use adk_core::{
     Event, EventKind, Scope, SessionStore, State, StoreError,
-    store::{Commit, Query, SessionWriter},
+    store::{Commit, Outline, Query, SessionWriter},
 };
 
 use super::{ImportReport, Incoming};
@@ -81,6 +81,13 @@ async fn write(
     // The keys go first, so that their calls are never there without them.
     if *keys != writer.info().imported_keys && !writer.set_imported_keys(keys).await? {
         notes.push("this store cannot keep the idempotency keys of its calls".into());
+    }
+    let mut outline = Outline::default();
+    outline.apply(events.iter().map(AsRef::as_ref));
+    if outline.due_ms().is_some() {
+        notes.push(
+            "a worker on this store will take up its turn; let none do so at its source".into(),
+        );
     }
     session.blobs.store(writer).await?;
     let all: Vec<_> = events.iter().cloned().chain(correction(session, present)).collect();

@@ -5,12 +5,14 @@ mod audit;
 mod exchanges;
 mod files;
 mod memory;
+mod paging;
 mod replicas;
 mod streams;
 
 use std::{path::Path, process::ExitCode, time::Duration};
 
-const USAGE: &str = "usage: check-server streams | files | memory | replicas | exchanges DATA_DIR";
+const USAGE: &str =
+    "usage: check-server streams | files | memory | paging | replicas | exchanges DATA_DIR";
 
 /// The longest that any check may take.
 const DEADLINE: Duration = Duration::from_secs(600);
@@ -25,6 +27,7 @@ async fn main() -> ExitCode {
             ["streams"] => streams::run().await,
             ["files"] => files::run().await,
             ["memory"] => memory::run().await,
+            ["paging"] => paging::run().await,
             ["replicas"] => replicas::run().await,
             ["exchanges", data] => exchanges::run(Path::new(data)).await,
             _ => Err(USAGE.into()),

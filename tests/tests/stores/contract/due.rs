@@ -40,7 +40,7 @@ fn call() -> ToolCall {
     ToolCall::new("c", "send", "{}")
 }
 
-fn started(effect: Effect) -> EventKind {
+pub(super) fn started(effect: Effect) -> EventKind {
     EventKind::Started(Started::new(call(), "signature".into(), effect))
 }
 

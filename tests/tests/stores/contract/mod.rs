@@ -96,6 +96,7 @@ contract! {
         pages_add_up_to_the_listing,
         a_page_selects_by_standing_and_by_name,
         only_what_has_not_changed_since_it_was_listed_is_deleted,
+        pruning_spares_what_is_new_or_still_open,
     ]
     search: [
         a_message_is_found_as_soon_as_it_is_stored,

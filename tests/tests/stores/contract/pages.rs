@@ -1,16 +1,18 @@
 //! Listing sessions a page at a time, and deleting those that were listed.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use adk_core::{
-    Event, SessionKey, Status,
+    Effect, Event, EventKind, Outcome, Reason, SessionKey, Status, ToolCall,
+    event::ApprovalRequest,
     store::{PageRequest, Queued, SessionFilter, SessionInfo},
     summary::Standing,
 };
+use adk_session::{Prune, Pruned};
 
 use super::{
     Store,
-    due::{ended, input, log},
+    due::{ended, input, log, started},
 };
 use crate::{key, said, write};
 
@@ -87,4 +89,38 @@ pub(super) async fn only_what_has_not_changed_since_it_was_listed_is_deleted(
 
     assert_eq!(b.delete_unchanged(&listed).await.unwrap(), [key("same")]);
     assert_eq!(a.list(&SessionFilter::default()).await.unwrap().len(), 4);
+}
+
+pub(super) async fn pruning_spares_what_is_new_or_still_open(a: Store<'_>, b: Store<'_>) {
+    let (done, parked) = (ended(Status::Completed, None), Outcome::failed(Reason::Parked, ""));
+    let mut with_kept_call = Outcome::new(Status::Completed);
+    with_kept_call.pending.push(ApprovalRequest::new(ToolCall::new("c", "refund", "{}"), "why"));
+    let kept = [
+        ("a call waits", EventKind::Ended(with_kept_call)),
+        ("a message is queued", done.clone()),
+        ("a worker is to go on with it", ended(Status::Failed, Some(u64::MAX))),
+        ("an effect is in doubt", started(Effect::Mutating)),
+        ("it is in use", done.clone()),
+        ("its turn is parked", EventKind::Ended(parked)),
+    ];
+    for (reason, last) in &kept {
+        write(a, &key(reason), &log([input(false), last.clone()])).await;
+    }
+    a.enqueue(&key("a message is queued"), Queued::new("next", "1")).await.unwrap();
+    let _writer = a.open(&key("it is in use")).await.unwrap();
+    for number in 0..210 {
+        write(a, &key(&number.to_string()), &log([input(false), done.clone()])).await;
+    }
+    write(a, &key("new"), &[said(1, "Hello.")]).await;
+
+    let mut reports = BTreeMap::new();
+    let report =
+        |key: &SessionKey, pruned| assert!(reports.insert(key.id.clone(), pruned).is_none());
+    Prune::new(SessionFilter::default(), 1_000).run(b, report).await.unwrap();
+
+    for (reason, _) in kept {
+        assert_eq!(reports.remove(reason), Some(Pruned::Kept(reason)));
+    }
+    assert_eq!(Vec::from_iter(reports.into_values()), [Pruned::Deleted; 210]);
+    assert_eq!(a.list(&SessionFilter::default()).await.unwrap().len(), 7);
 }
