@@ -21,6 +21,8 @@ pub struct Outline {
     /// When the latest run began or, once it has ended, when its ending asks to be resumed.
     time_ms: Option<u64>,
     detached: bool,
+    /// Whether earlier turns wait. Their deadlines are known again only when this one has ended.
+    has_kept_turns: bool,
     /// The calls of the run in progress that can have an effect and have not come back.
     acting: Vec<String>,
     /// The claims since the turn last got further.
@@ -58,25 +60,26 @@ impl Outline {
 
     /// Returns the time from which a worker should take up the session, whenever it has no writer.
     ///
-    /// A run without an ending is due if it is detached or has an effect in flight. One that has
-    /// ended is due at its [`Outcome::due_ms`].
+    /// A run without an ending is due if it is detached, has an effect in flight, or has kept an
+    /// earlier turn waiting. One that has ended is due at its [`Outcome::due_ms`].
     pub fn due_ms(&self) -> Option<u64> {
         let is_due = match self.standing? {
-            Standing::Unfinished => self.detached || !self.acting.is_empty(),
+            Standing::Unfinished => self.detached || self.has_kept_turns || !self.acting.is_empty(),
             Standing::Ended(_) => true,
             _ => false,
         };
         self.time_ms.filter(|_| is_due && !self.has_unreadable_event)
     }
 
-    /// Tells whether queued messages have to wait, because a new turn would end one that is still
-    /// to go on.
+    /// Tells whether queued messages have to wait, because a new turn would end one that is to be
+    /// continued, retried or released.
     pub fn holds_queue(&self) -> bool {
         self.has_unreadable_event
             || match self.standing {
-                Some(Standing::Ended(Status::Waiting) | Standing::Parked) => true,
-                Some(Standing::Unfinished | Standing::Ended(Status::Failed)) => {
-                    self.detached && self.time_ms.is_some()
+                Some(Standing::Parked) => true,
+                Some(Standing::Unfinished) => self.detached,
+                Some(Standing::Ended(Status::Failed)) => {
+                    self.detached && self.model_failures > 0 && self.time_ms.is_some()
                 }
                 _ => false,
             }
@@ -141,6 +144,7 @@ impl Outline {
             EventKind::Input(input) => {
                 (self.time_ms, self.detached) = (Some(event.time_ms), input.detached);
                 (self.attempts, self.model_failures) = (0, 0);
+                self.has_kept_turns = !input.kept.is_empty();
                 self.acting.clear();
             }
             EventKind::Resumed => self.time_ms = Some(event.time_ms),

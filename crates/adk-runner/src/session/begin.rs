@@ -32,8 +32,9 @@ pub(super) async fn begin(
 
     let message = store_files(log, message).await?;
     recover(turn).await;
-    let keeps =
-        log.view(|view| keeps_latest(view, input.keeps_waiting, turn.agent.keeps_waiting))?;
+    // Whoever queued a message may not have known that the turn before it would come to wait.
+    let usually = turn.agent.keeps_waiting || input.was_queued;
+    let keeps = log.view(|view| keeps_latest(view, input.keeps_waiting, usually))?;
     if !keeps {
         abandon(turn.branch, "a new turn began");
     }

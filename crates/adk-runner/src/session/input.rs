@@ -31,6 +31,7 @@ pub struct Input {
     pub(crate) target: Option<String>,
     pub(crate) state: State,
     pub(crate) keeps_waiting: Option<bool>,
+    pub(super) was_queued: bool,
 }
 
 impl Input {
@@ -47,6 +48,7 @@ impl Input {
             target: None,
             state: State::new(),
             keeps_waiting: None,
+            was_queued: false,
         }
     }
 
@@ -83,16 +85,27 @@ impl Input {
 
     /// Returns what is logged of the input, whose accepted message is `message`.
     pub(super) fn into_event(self, message: Message) -> (event::Input, State) {
-        let Self { parts: _, key, target, state, keeps_waiting: _ } = self;
+        let Self { parts: _, key, target, state, .. } = self;
         let mut start = event::Input::new(message);
         (start.key, start.target) = (key, target);
         (start, state)
     }
 
     /// Undoes [`into_event`](Self::into_event), for an input that has waited in the queue.
-    pub(super) fn from_event(start: &event::Input, state: State) -> Self {
+    pub(super) fn from_event(
+        start: &event::Input,
+        state: State,
+        keeps_waiting: Option<bool>,
+    ) -> Self {
         let (key, target) = (start.key.clone(), start.target.clone());
-        Self { parts: start.message.parts().to_vec(), key, target, state, keeps_waiting: None }
+        Self {
+            parts: start.message.parts().to_vec(),
+            key,
+            target,
+            state,
+            keeps_waiting,
+            was_queued: true,
+        }
     }
 
     /// Says whether a turn that waits goes on waiting, in place of the

@@ -61,7 +61,7 @@ pub(super) fn take_up(log: &Log, seq: u64, is_detached: bool) {
     log.push(None, EventKind::Input(input));
 }
 
-fn is_waiting(view: &View) -> bool {
+pub(super) fn is_waiting(view: &View) -> bool {
     let turn = &view.thread(None).turn;
     !turn.open.is_empty() && turn.ended.as_ref().is_some_and(|it| it.status == Status::Waiting)
 }

@@ -14,7 +14,7 @@ use super::{
     begin::{abandon, begin, reused_key},
     cancel,
     detach::{find_input, is_same},
-    due,
+    due, kept,
     resume::Next,
 };
 use crate::{error::RunError, turn::Turn};
@@ -29,6 +29,7 @@ pub(super) enum Entry {
         event: String,
         /// The bytes of its new files in Base64, by name. Only a writer could store them apart.
         files: BTreeMap<String, String>,
+        keeps_waiting: Option<bool>,
     },
     /// A person cancelled the turn when the log had this length.
     Cancel { after: u64 },
@@ -38,6 +39,7 @@ pub(super) enum Entry {
 pub(super) struct QueuedInput {
     start: event::Input,
     state: State,
+    keeps_waiting: Option<bool>,
 }
 
 /// What the queue asks of the session's next writer.
@@ -47,8 +49,9 @@ pub(super) enum Work {
 }
 
 impl Session {
-    /// Stores an input until the turns before it are over. A [`Worker`](crate::Worker) then runs it
-    /// as a detached turn, once. Plugins check it now.
+    /// Stores an input until the session is free. A [`Worker`](crate::Worker) then runs it
+    /// as a detached turn, once. Plugins check it now. A turn that waits by then is
+    /// [kept](Input::keep_waiting), unless the input says otherwise.
     ///
     /// Returns the input's [key](Input::key), which is random if it has none. The turn's
     /// [`Input`](adk_core::event::Input) event will have it.
@@ -130,10 +133,16 @@ impl Entry {
         let encode =
             |file: &adk_core::File| Some((file.name().into(), STANDARD.encode(file.content()?)));
         let files = message.files().filter_map(encode).collect();
+        let keeps_waiting = input.keeps_waiting;
         let (mut start, state) = input.into_event(message);
         start.key = Some(key.clone());
         let event = Event::new(0, EventKind::Input(start)).with_state(state);
-        Ok(Self::Message { key, event: event.to_json().map_err(unwritable)?.into(), files })
+        Ok(Self::Message {
+            key,
+            event: event.to_json().map_err(unwritable)?.into(),
+            files,
+            keeps_waiting,
+        })
     }
 
     pub(super) fn stored(&self) -> Result<Queued, StoreError> {
@@ -163,7 +172,7 @@ impl QueuedInput {
             }
         }
         start.message = Message::new(Role::User, parts);
-        Ok(Self { start, state })
+        Ok(Self { start, state, keeps_waiting: None })
     }
 }
 
@@ -181,10 +190,11 @@ impl Work {
                     return Ok(Some(Self::Cancel));
                 }
                 Entry::Message { .. } if work.is_some() => {}
-                Entry::Message { key, event, files }
+                Entry::Message { key, event, files, keeps_waiting }
                     if find_input(store, session, &key).await?.is_none() =>
                 {
-                    work = Some(Self::Message(Box::new(QueuedInput::read(&event, &files)?)));
+                    let input = QueuedInput { keeps_waiting, ..QueuedInput::read(&event, &files)? };
+                    work = Some(Self::Message(Box::new(input)));
                 }
                 _ => store.dequeue(session, &stored.id).await?,
             }
@@ -195,10 +205,15 @@ impl Work {
 
 /// Begins the turn of a queued message. Its sender has gone, so a refusal is logged as a turn.
 pub(super) async fn begin_turn(turn: &Turn<'_>, queued: QueuedInput) -> Result<Next, RunError> {
-    let QueuedInput { mut start, state } = queued;
-    match begin(turn, Input::from_event(&start, state), start.message.clone()).await {
+    let QueuedInput { mut start, state, keeps_waiting } = queued;
+    match begin(turn, Input::from_event(&start, state, keeps_waiting), start.message.clone()).await
+    {
         Err(RunError::Input(why)) => {
-            abandon(turn.branch, "a new turn began");
+            let keeps = turn.branch.log.view(kept::is_waiting);
+            if !keeps {
+                abandon(turn.branch, "a new turn began");
+            }
+            turn.branch.log.view(|view| view.list_kept(&mut start, keeps));
             let names = start.message.files().map(|file| format!("\n[not attached: {file}]"));
             start.message = Message::user(start.message.text() + &names.collect::<String>());
             start.withheld = true;

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use adk_core::{Event, EventKind, SessionKey, internal::lock, store::SessionInfo};
+use adk_core::{Event, EventKind, SessionKey, event::Input, internal::lock, store::SessionInfo};
 use tokio::{
     sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot},
     time::timeout,
@@ -90,8 +90,8 @@ impl Crew {
             }
             let see = |event: &Event| match &event.kind {
                 EventKind::Reply(_) | EventKind::Receipt(_) => drop(got_further.take()),
-                EventKind::Input(input) if event.branch.is_none() => {
-                    let (session, key) = (session.clone(), input.key.clone().unwrap_or_default());
+                EventKind::Input(Input { key: Some(key), .. }) if event.branch.is_none() => {
+                    let (session, key) = (session.clone(), key.clone());
                     // If this fails, the next worker sees that the message has begun its turn.
                     tokio::spawn(async move { session.forget_queued(&key).await });
                 }

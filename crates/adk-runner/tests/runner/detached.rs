@@ -338,3 +338,56 @@ async fn a_worker_without_the_tool_that_a_turn_waits_for_parks_it_and_says_why()
     assert_eq!(ended.reason, Some(Reason::Parked));
     assert_has(&ended.detail, "which this agent does not have");
 }
+
+/// Sleeps for the milliseconds that its argument gives, and then has an effect.
+fn nap(world: &World) -> FnTool<To> {
+    let effects = world.effects.clone();
+    FnTool::new("nap", "Sleeps.", move |To { to }, context| {
+        let effects = effects.clone();
+        async move {
+            context.sleep("nap", std::time::Duration::from_millis(to.parse()?)).await?;
+            effects.add("woke");
+            Ok("awake")
+        }
+    })
+}
+
+#[tokio::test]
+async fn a_timer_fires_although_its_run_was_not_detached() {
+    let (world, model) = (World::new(), ScriptedModel::new().call("nap", to("300")).say("Done."));
+    let agent = world.agent(&model).tool(nap(&world)).build().unwrap();
+    let (session, _working) = (agent.session("s"), Working::start(&agent));
+    session.run("Go.").await.unwrap();
+
+    let is_done = async |event: Result<RunEvent, _>| {
+        event.unwrap().outcome().is_some_and(|outcome: &Outcome| outcome.text == "Done.")
+    };
+    assert!(session.follow(0).any(is_done).await);
+    assert_eq!(world.effects.all(), ["woke"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kept_timer_survives_the_death_of_a_later_run_that_had_no_effect() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("nap", to("3600000")).call("look", to("slow"));
+    let agent = || world.agent(&model).tool(nap(&world)).tool(world.tool("look").read_only());
+    let due_ms = turn(agent(), "Sleep.").await.due_ms.unwrap();
+    let after = world.events().await.len() as u64;
+    world.crash(agent(), Input::new("News?").keep_waiting(true));
+
+    let agent = agent().build().unwrap();
+    let _working = Working::start(&agent);
+    assert_eq!(ending(&agent.session("s"), after).await.status, Status::Cancelled);
+    assert_eq!(world.outline().await.due_ms(), Some(due_ms));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_sleeping_turn_that_is_cancelled_never_wakes() {
+    let (world, model) = (World::new(), ScriptedModel::new().call("nap", to("3600000")));
+    let session = world.agent(&model).tool(nap(&world)).build().unwrap().session("s");
+    assert!(session.run("Go.").await.unwrap().due_ms.is_some());
+
+    session.cancel().await.unwrap();
+    assert_eq!(world.outline().await.standing(), Some(Standing::Ended(Status::Cancelled)));
+    assert_eq!(world.outline().await.due_ms(), None);
+}

@@ -64,20 +64,40 @@ async fn a_message_whose_turn_began_before_a_crash_is_not_begun_again() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_queued_message_does_not_end_a_turn_that_waits_for_approval() {
+async fn a_queued_message_keeps_a_turn_that_waits_unless_it_says_otherwise() {
+    for (input, kept) in [(Input::new("News?"), 1), (Input::new("Stop.").keep_waiting(false), 0)] {
+        let world = World::new();
+        let agent = world.agent(&after_a_call("ann")).tool(world.send().needs_approval());
+        let agent = agent.build().unwrap();
+        let (session, _working) = (agent.session("s"), Working::start(&agent));
+        session.run("First.").await.unwrap();
+        session.enqueue(input).await.unwrap();
+        a_while().await;
+
+        let ended = session.resume(Resume::new()).await.unwrap();
+        assert_eq!((&*ended.text, ended.pending.len()), ("1", kept));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_cannot_begin_leaves_a_waiting_turn_waiting() {
     let world = World::new();
     let agent = world.agent(&after_a_call("ann")).tool(world.send().needs_approval());
     let agent = agent.build().unwrap();
     let (session, _working) = (agent.session("s"), Working::start(&agent));
-    session.run("First.").await.unwrap();
-    session.enqueue("Second.").await.unwrap();
+    let call = session.run("First.").await.unwrap().waiting.remove(0).call.id;
+    session.enqueue(unstorable("Second.")).await.unwrap();
     a_while().await;
-    assert_eq!(inputs(&world).await, ["First."]);
 
-    assert_eq!(session.resume(Resume::new().approve_all()).await.unwrap().text, "1");
-    a_while().await;
-    assert_eq!(inputs(&world).await, ["First.", "Second."]);
+    session.resume(Resume::new().approve(call)).await.unwrap();
     assert_eq!(world.effects.all(), ["ann"]);
+}
+
+/// Makes an input that names a file which the session does not have.
+fn unstorable(text: &str) -> Input {
+    let mut missing = File::new("gone.txt", "never stored").unwrap();
+    missing.replace_content(None);
+    Input::new(text).file(missing)
 }
 
 struct Redact;
@@ -111,9 +131,7 @@ async fn files_wait_with_their_message_and_a_message_that_cannot_begin_says_why(
     let world = World::new();
     let agent = world.agent(&ScriptedModel::new().say("1")).build().unwrap();
     let session = agent.session("s");
-    let mut missing = File::new("gone.txt", "never stored").unwrap();
-    missing.replace_content(None);
-    session.enqueue(Input::new("First.").file(missing)).await.unwrap();
+    session.enqueue(unstorable("First.")).await.unwrap();
     let bytes = Bytes::from_static(b"\0\xff\xfe");
     let file = File::new("a.bin", bytes.clone()).unwrap();
     session.enqueue(Input::new("Second.").file(file.clone())).await.unwrap();

@@ -168,7 +168,8 @@ pub(super) async fn a_queue_keeps_its_order_and_outlives_writers(a: Store<'_>, b
 }
 
 pub(super) async fn a_queue_waits_for_a_turn_that_is_to_go_on(a: Store<'_>, b: Store<'_>) {
-    let events = log([input(false), ended(Status::Waiting, None), ended(Status::Completed, None)]);
+    let parked = EventKind::Ended(Outcome::failed(Reason::Parked, ""));
+    let events = log([input(true), parked, ended(Status::Waiting, None)]);
     write(a, &key("s"), &events[..2]).await;
     a.enqueue(&key("s"), Queued::new("next", "1")).await.unwrap();
     assert_eq!(claim(b, 100).await, [""; 0]);
