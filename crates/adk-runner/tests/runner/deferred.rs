@@ -37,8 +37,8 @@ async fn a_search_returns_signatures_best_first() {
         found,
         "async def billing_createInvoice(amount: int, lines: list[dict] | None = ...)  # Bills a \
          customer.\n  It is sent at once.\n  amount: int, required. In cents.\n  \
-         lines[].to: str, required\n\n1 of 2 matches. Run one with call_tool. Search for its name \
-         to see its whole schema."
+         lines[].to: str, required\n\nThese are 1 of 2 matches. To use one, call \
+         call_tool with its name and its arguments."
     );
     for (query, start) in [
         ("hook", "async def billing_listHTTPHooks("),

@@ -51,7 +51,7 @@ pub(super) fn briefly(tool: &ToolSpec) -> String {
         }
     }
     if !fields.is_empty() {
-        text.push_str("\n  It has more fields.");
+        text.push_str("\n  It has more fields. Search for its name to see them.");
     }
     text
 }

@@ -13,6 +13,7 @@ use crate::catalog::Entry;
 
 pub(super) const NAME: &str = "search_tools";
 
+const QUERY: &str = "What you want to do, in a few words. A tool's name gives its whole schema.";
 const USUAL_HITS: usize = 5;
 const MAX_HITS: usize = 20;
 /// How many of the beginnings of the tools' names the description gives.
@@ -40,7 +41,7 @@ impl SearchTools {
         let schema = json!({
             "type": "object",
             "properties": {
-                "query": {"type": "string", "description": "What you want to do, in a few words."},
+                "query": {"type": "string", "description": QUERY},
                 "limit": {"type": "integer", "minimum": 1, "maximum": MAX_HITS},
             },
             "required": ["query"],
@@ -82,11 +83,10 @@ impl SearchTools {
         }
         let hits: Vec<_> =
             found.take(limit).map(|hit| describe::briefly(&hit.whole().spec)).collect();
+        let (shown, hits) = (hits.len(), hits.join("\n\n"));
         format!(
-            "{}\n\n{} of {matches} matches. Run one with call_tool. Search for its name to see its \
-             whole schema.",
-            hits.join("\n\n"),
-            hits.len()
+            "{hits}\n\nThese are {shown} of {matches} matches. To use one, call call_tool with its \
+             name and its arguments."
         )
     }
 }
