@@ -47,8 +47,18 @@ impl Current {
         }
     }
 
+    /// Tells whether requests have changed in this turn, which they do not for deferred tools.
     pub(crate) fn has_changed(&self) -> bool {
-        self.first.next.get().is_some()
+        fn shown(catalog: &Catalog) -> impl Iterator<Item = impl PartialEq> {
+            catalog.specs.iter().map(|spec| (&spec.name, &spec.description, &spec.schema))
+        }
+        let first = &self.first;
+        let mut later = std::iter::successors(first.next.get(), |version| version.next.get());
+        later.any(|version| {
+            let catalog = &version.catalog;
+            catalog.instructions != first.catalog.instructions
+                || shown(catalog).ne(shown(&first.catalog))
+        })
     }
 
     fn latest(&self) -> &Version {

@@ -1,4 +1,6 @@
-use adk_core::{ToolSpec, tool::wire_name};
+use std::sync::Arc;
+
+use adk_core::{Tool, ToolSpec, Toolset, tool::wire_name};
 use adk_runner::trial::Suite;
 
 use crate::fixture::*;
@@ -84,6 +86,58 @@ async fn the_gate_judges_the_tool_itself_and_not_the_way_to_it() {
     assert_eq!(world.effects.all(), ["a"]);
     assert_has(&results(&model)[0], "is a required property");
     assert_has(&results(&model)[1], "no tool `mail_send`. The nearest are [send]");
+}
+
+#[tokio::test]
+async fn an_edit_and_an_answer_reach_the_tool_behind_call_tool() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("call_tool", through("ask", to("a"))).say("Done.");
+    let ask = |To { to }, context: adk_core::ToolContext| async move {
+        Ok(json!([to, context.ask("q", "Which?", json!({"type": "string"})).await?]))
+    };
+    let agent =
+        || world.agent(&model).tool(FnTool::new("ask", "", ask).needs_approval().deferred());
+
+    let call = turn(agent(), "Go").await.waiting.remove(0).call;
+    let mut asking = resume(agent(), Resume::new().approve_with(call.id, to("b"))).await;
+    let answer = Resume::new().answer(asking.waiting.remove(0).call.id, "this");
+
+    assert_eq!((resume(agent(), answer).await.status, &*call.name), (Status::Completed, "ask"));
+    assert_has(&results(&model)[0], r#"["b","this"]"#);
+    assert_has(&results(&model)[0], "a person put in place of yours");
+}
+
+/// Lists `box_open`, and once that has been called, `box_take` too.
+struct Locked(World);
+
+#[async_trait]
+impl Toolset for Locked {
+    async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
+        let names = ["box_open", "box_take"].into_iter().take(1 + self.0.effects.all().len());
+        Ok(names.map(|name| Arc::new(self.0.tool(name).deferred()) as _).collect())
+    }
+
+    fn revision(&self) -> u64 {
+        self.0.effects.all().len() as u64
+    }
+}
+
+#[tokio::test]
+async fn a_tool_that_appears_later_is_found_and_changes_no_request() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("call_tool", through("box_open", to("a")));
+    let model = model.call("search_tools", json!({"query": "take"}));
+    let model = model.call("call_tool", through("box_take", to("b"))).say("Done.");
+
+    turn(world.agent(&model).toolset(Locked(world.clone())), "Go").await;
+
+    assert_has(&results(&model)[1], "async def box_take(");
+    assert_eq!(world.effects.all(), ["a", "b"]);
+    let as_sent = |request: &ModelRequest| {
+        let tools = request.tools.iter().map(|it| json!([it.name, it.description, it.schema]));
+        (tools.collect::<Vec<_>>(), request.stale_messages)
+    };
+    assert!(model.requests().iter().all(|it| as_sent(it) == as_sent(&model.requests()[0])));
 }
 
 #[tokio::test]
