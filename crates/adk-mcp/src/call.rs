@@ -80,7 +80,10 @@ impl Call {
 
 /// The calls whose questions wait for a person, so that an answer can reach the call that asked.
 #[derive(Default)]
-pub(crate) struct Held(Arc<Mutex<HashMap<Key, (Call, JoinHandle<()>)>>>);
+pub(crate) struct Held(Arc<Mutex<Calls>>);
+
+/// Each call, with the task that lets it go in the end.
+type Calls = HashMap<Key, (Call, JoinHandle<()>)>;
 
 /// A conversation's id and a call's.
 type Key = (String, String);

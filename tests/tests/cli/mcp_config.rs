@@ -116,6 +116,20 @@ fn placeholders_are_filled_once_and_the_server_starts_in_its_project() {
 }
 
 #[test]
+fn an_imported_server_gets_the_networks_settings_and_no_other_variable() {
+    let (_server, home) = setup([Reply::text(".")], "");
+    home.write(
+        "mcp.json",
+        json!({"m": {"command": "sh", "args": ["-c", "env > seen"]}}).to_string(),
+    );
+
+    home.adk_with(&RUN, &[("NODE_EXTRA_CA_CERTS", "ours.pem"), ("KEY", "canary")], b"").exits(0);
+
+    let seen = std::fs::read_to_string(home.path("seen")).unwrap();
+    assert!(seen.contains("NODE_EXTRA_CA_CERTS=ours.pem") && !seen.contains("canary"), "{seen}");
+}
+
+#[test]
 fn a_server_that_cannot_be_used_costs_one_warning_and_fails_the_doctor() {
     let config = "[agent]\ntools = ['mail_send', 'gone_x']\n[code]\ntools = ['unset_x']";
     let server = Server::answering(|_| Reply::text("Fine."));

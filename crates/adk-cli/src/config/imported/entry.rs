@@ -10,6 +10,21 @@ use crate::config::{Mcp, file, mcp::OAuth, resolve};
 
 const URL_KEYS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
 
+/// What `npx` and `uvx` need to fetch a server from behind a proxy. The editors pass on every
+/// variable, so their files do not name these.
+const NETWORK: [&str; 10] = [
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "NO_PROXY",
+    "http_proxy",
+    "https_proxy",
+    "no_proxy",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "REQUESTS_CA_BUNDLE",
+];
+
 pub(super) fn is_server(entry: &Value) -> bool {
     URL_KEYS.iter().chain(&["command"]).any(|key| entry.get(key).is_some())
 }
@@ -75,6 +90,8 @@ impl Entry<'_> {
         env.append(&mut self.map("env")?);
         env.append(&mut table.env);
         table.env = env;
+        let set = NETWORK.into_iter().filter(|name| std::env::var_os(name).is_some());
+        table.pass_env.extend(set.map(String::from));
         Ok(())
     }
 
