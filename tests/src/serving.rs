@@ -5,5 +5,5 @@ mod replica;
 
 pub use self::{
     client::{Client, Response},
-    replica::Replica,
+    replica::{Replica, cpu_time},
 };

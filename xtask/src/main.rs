@@ -60,6 +60,8 @@ enum Task {
     McpConformance,
     /// Fill a server with pictures and Python state, and check the memory that it keeps
     Memory,
+    /// Finish 1,000 detached runs on three replicas that are killed at random
+    Orphans,
     /// Run 200 sessions on two replicas, while one is killed and PostgreSQL is restarted
     Replicas,
     /// Time the listing of 1,000 and of 100,000 sessions, in SQLite and in PostgreSQL
@@ -73,6 +75,8 @@ enum Task {
         #[arg(long, default_value_t = 0)]
         first: u64,
     },
+    /// Measure the processor time of an idle server that has 100,000 sleeping runs
+    Sleepers,
     /// Hold 1,000 streaming runs on one server, and check its memory
     Streams,
     /// Lint and type-check the inspector's JavaScript, the Python and the benchmark's programs
@@ -119,9 +123,11 @@ fn main() -> Result<()> {
         Task::Files => cargo::run(&mut server::check("files")?),
         Task::McpConformance => mcp_conformance::run(),
         Task::Memory => cargo::run(&mut server::check("memory")?),
+        Task::Orphans => server::check_with_postgres("orphans"),
         Task::Replicas => server::replicas(),
         Task::Paging => server::paging(),
         Task::Soak { plays, first } => ci::soak(first, plays),
+        Task::Sleepers => server::check_with_postgres("sleepers"),
         Task::Streams => cargo::run(&mut server::check("streams")?),
         Task::Lint => inspector::lint().and_then(|()| python::lint()).and_then(|()| bench::lint()),
         Task::Dist => dist::build().map(|archive| println!("{}", archive.display())),

@@ -41,6 +41,14 @@ pub(crate) fn replicas() -> Result<()> {
     Ok(())
 }
 
+/// Runs a check with a new database in `ADK_DB`.
+pub(crate) fn check_with_postgres(name: &str) -> Result<()> {
+    let mut check = check(name)?;
+    let postgres = Postgres::start(programs::postgres()?)?;
+    ensure!(check.env("ADK_DB", postgres.url()).status()?.success(), "the check failed");
+    Ok(())
+}
+
 /// Shows what the check prints, and restarts the database when it asks.
 fn attend(check: &mut Child, postgres: &mut Postgres) -> Result<()> {
     let (mut input, output) = check.stdin.take().zip(check.stdout.take()).context("no pipes")?;

@@ -73,6 +73,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 pub(crate) async fn serve(setup: &Setup, flags: Serve) -> Result<Exit, Failure> {
     let server = flags.server()?;
     raise_file_limit();
+    return_large_blocks();
     let store = setup.store().await?;
     let ended = async {
         let server = server.app(setup.key("-").app, setup.agent(Some(&store)).await?);
@@ -155,6 +156,17 @@ fn raise_file_limit() {
         if let Err(error) = setrlimit(Resource::Nofile, limit) {
             tracing::warn!("cannot raise the limit on open files: {error}");
         }
+    }
+}
+
+/// Once glibc has freed one large block, it keeps the next ones for itself. A server that has seen
+/// some pictures would hold hundreds of megabytes for good.
+fn return_large_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: `mallopt` takes only integers, and may be called at any time.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
     }
 }
 

@@ -5,6 +5,7 @@ use std::{
     path::Path,
     process::{ExitStatus, Stdio},
     sync::{Arc, Mutex},
+    time::Duration,
 };
 
 use adk_core::internal::lock;
@@ -105,9 +106,17 @@ impl Replica {
         Ok(ids.filter(|id| stat(*id).is_ok_and(|it| it[0] != "Z" && it[1] == parent)).collect())
     }
 
-    fn id(&self) -> io::Result<u32> {
+    /// Returns the server's process id.
+    pub fn id(&self) -> io::Result<u32> {
         self.child.id().ok_or_else(|| io::Error::other("the server has exited"))
     }
+}
+
+/// Returns the processor time that a process has used. This needs Linux.
+pub fn cpu_time(process: u32) -> io::Result<Duration> {
+    let times = stat(process)?.into_iter().skip(11).take(2).map(|ticks| ticks.parse::<u64>());
+    // Linux counts a hundred ticks a second here, however it was built.
+    Ok(Duration::from_millis(times.sum::<Result<u64, _>>().map_err(io::Error::other)? * 10))
 }
 
 fn memory(process: u32, key: &str) -> io::Result<u64> {

@@ -12,6 +12,10 @@ use adk_session::{PostgresStore, SqliteStore};
 use super::Setup;
 use crate::{config, failure::Failure};
 
+/// The words with which a place in libpq's form `host=db dbname=agents` begins.
+const LIBPQ_KEYWORDS: [&str; 8] =
+    ["dbname", "host", "hostaddr", "password", "port", "service", "sslmode", "user"];
+
 /// An open store.
 pub(crate) struct Store {
     pub(crate) sessions: Arc<dyn SessionStore>,
@@ -55,6 +59,9 @@ impl Setup {
                 return Ok(Location::File(config::data_folder()?.join("sessions.sqlite3")));
             }
         };
+        if text.split_once('=').is_some_and(|(first, _)| LIBPQ_KEYWORDS.contains(&first.trim())) {
+            return Ok(Location::Postgres(text));
+        }
         match text.split_once("://") {
             None => Ok(Location::File(config::resolve(base, text))),
             Some(("postgres" | "postgresql", _)) => Ok(Location::Postgres(text)),

@@ -76,10 +76,12 @@ impl Default for ViewCache {
 }
 
 fn view_bytes(view: &View) -> usize {
-    let threads = [&view.main].into_iter().chain(view.branches.values());
+    let kept_tasks = view.kept.iter().flat_map(|kept| kept.branches.values());
+    let threads = [&view.main].into_iter().chain(view.branches.values()).chain(kept_tasks);
     let receipts = view.doubts.iter().chain(&view.partials).chain(view.carried());
+    let ledgers = [&view.ledger].into_iter().chain(view.kept.iter().map(|kept| &kept.ledger));
     threads.map(thread_bytes).sum::<usize>()
-        + view.ledger.under(None).map(call_bytes).sum::<usize>()
+        + ledgers.flat_map(|ledger| ledger.under(None)).map(call_bytes).sum::<usize>()
         + receipts.map(|receipt| receipt_bytes(receipt)).sum::<usize>()
 }
 

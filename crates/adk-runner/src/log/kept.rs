@@ -19,7 +19,7 @@ pub(crate) struct KeptTurn {
     pub(crate) seq: u64,
     pub(crate) ledger: Ledger,
     pub(crate) turn: Progress,
-    branches: HashMap<String, Thread>,
+    pub(super) branches: HashMap<String, Thread>,
 }
 
 impl View {

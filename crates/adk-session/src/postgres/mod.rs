@@ -73,8 +73,8 @@ impl PostgresStore {
         Self::builder(url).connect().await
     }
 
-    /// Begins the settings for a `postgres://` URL. As with `psql`, what it leaves out comes from
-    /// libpq's environment variables and files, such as `PGSSLMODE` and `~/.pgpass`.
+    /// Begins the settings for a `postgres://` URL, or for `host=… dbname=…`. As with `psql`, what
+    /// it leaves out comes from libpq's variables and files, such as `PGSSLMODE` and `~/.pgpass`.
     pub fn builder(url: impl Into<String>) -> PostgresStoreBuilder {
         let (lease, patience) = (Duration::from_secs(15), Duration::from_secs(30));
         PostgresStoreBuilder { url: url.into(), lease, patience, connections: 10 }

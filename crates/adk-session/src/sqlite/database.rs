@@ -11,7 +11,7 @@ use adk_core::{
     store::{Commit, Query, Select, SessionFilter, SessionInfo, Signal},
 };
 use rusqlite::{
-    Connection, OptionalExtension, Row, Rows, Transaction, TransactionBehavior, params,
+    Connection, MAIN_DB, OptionalExtension, Row, Rows, Transaction, TransactionBehavior, params,
 };
 use tokio::sync::{Mutex, mpsc};
 
@@ -273,11 +273,18 @@ impl Database {
     ) -> Result<Option<Vec<u8>>, Fault> {
         let reading = self.connection.transaction()?;
         check(&reading, fence)?;
-        let mut select = reading
-            .prepare_cached("SELECT bytes FROM checkpoints WHERE session = ? AND name = ?")?;
-        Ok(select.query_row(params![fence.row, name], |row| row.get(0)).optional()?)
+        let row: Option<i64> = reading
+            .prepare_cached("SELECT rowid FROM checkpoints WHERE session = ? AND name = ?")?
+            .query_row(params![fence.row, name], |row| row.get(0))
+            .optional()?;
+        let Some(row) = row else { return Ok(None) };
+        let stored = reading.blob_open(MAIN_DB, "checkpoints", "bytes", row, true)?;
+        let mut bytes = vec![0; stored.len()];
+        stored.read_at_exact(&mut bytes, 0)?;
+        Ok(Some(bytes))
     }
 
+    /// As a parameter, the bytes would be copied twice, and there may be hundreds of megabytes.
     pub(super) fn save_checkpoint(
         &mut self,
         fence: &Fence,
@@ -286,9 +293,10 @@ impl Database {
     ) -> Result<(), Fault> {
         let (writing, _) = self.begin(Commit::Written)?;
         check(&writing, fence)?;
-        writing
-            .prepare_cached("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, ?)")?
-            .execute(params![fence.row, name, bytes])?;
+        let row = writing
+            .prepare_cached("INSERT OR REPLACE INTO checkpoints VALUES (?, ?, zeroblob(?))")?
+            .insert(params![fence.row, name, integer(bytes.len())])?;
+        writing.blob_open(MAIN_DB, "checkpoints", "bytes", row, false)?.write_at(bytes, 0)?;
         Ok(writing.commit()?)
     }
 

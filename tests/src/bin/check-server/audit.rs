@@ -19,10 +19,17 @@ pub(crate) struct Audit {
     wrong_state: usize,
 }
 
+/// Returns the addresses in the mail server's outbox, and how many of its lines repeat one.
+pub(crate) fn read_outbox(outbox: &str) -> (HashSet<String>, usize) {
+    let sent: HashSet<String> = outbox.lines().map(Into::into).collect();
+    let repeated = outbox.lines().count() - sent.len();
+    (sent, repeated)
+}
+
 impl Audit {
     pub(crate) fn new(outbox: &str) -> Self {
-        let sent: HashSet<String> = outbox.lines().map(Into::into).collect();
-        Self { repeated: outbox.lines().count() - sent.len(), sent, ..Self::default() }
+        let (sent, repeated) = read_outbox(outbox);
+        Self { sent, repeated, ..Self::default() }
     }
 
     pub(crate) fn session(&mut self, acknowledged: &[Vec<Value>], log: &[Value]) {

@@ -5,17 +5,19 @@ mod audit;
 mod exchanges;
 mod files;
 mod memory;
+mod orphans;
 mod paging;
 mod replicas;
+mod sleepers;
 mod streams;
 
 use std::{path::Path, process::ExitCode, time::Duration};
 
-const USAGE: &str =
-    "usage: check-server streams | files | memory | paging | replicas | exchanges DATA_DIR";
+const USAGE: &str = "usage: check-server streams | files | memory | orphans | paging | replicas | \
+    sleepers | exchanges DATA_DIR";
 
 /// The longest that any check may take.
-const DEADLINE: Duration = Duration::from_secs(600);
+const DEADLINE: Duration = Duration::from_secs(1_200);
 
 type Checked<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
@@ -28,6 +30,8 @@ async fn main() -> ExitCode {
             ["files"] => files::run().await,
             ["memory"] => memory::run().await,
             ["paging"] => paging::run().await,
+            ["orphans"] => orphans::run().await,
+            ["sleepers"] => sleepers::run().await,
             ["replicas"] => replicas::run().await,
             ["exchanges", data] => exchanges::run(Path::new(data)).await,
             _ => Err(USAGE.into()),

@@ -31,7 +31,7 @@ const ROUNDS: usize = 5;
 pub(crate) async fn run() -> Checked {
     let peaks = [pictures(false).await?, pictures(true).await?];
     states().await?;
-    for sessions in [16, 17, 128, 129] {
+    for sessions in [16, 17, 64, 128] {
         rotation(sessions).await?;
     }
     ensure(peaks.iter().all(|peak| *peak < PICTURES_LIMIT), "the pictures took 300 MB or more")

@@ -115,6 +115,8 @@ async fn a_bad_url_or_setting_is_refused_without_the_password() {
         (format!("postgres://u:hunter2@{host}/db?sslmode=yes"), "verify-full"),
         (format!("postgres://u:hunter2@{host}/db?sslmode=verify-ca"), "sslrootcert"),
         (format!("postgres://u:hunter2@{host}/db?sslrootcert=missing.pem"), "missing.pem"),
+        ("host=127.0.0.1 password=my hunter2".into(), "parameter 3"),
+        ("host=127.0.0.1 password='hunter2".into(), "quote"),
         (format!("postgres://u:hunter2?x@{host}/db"), "%3F"),
         (format!("postgres://u:hunter2@{host}/db?gssencmode=require"), "not supported"),
         (format!("postgres://u:hunter2@{host}/db?target_session_attrs=master"), "prefer-standby"),

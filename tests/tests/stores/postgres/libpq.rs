@@ -86,6 +86,14 @@ async fn variables_give_what_the_url_leaves_out() {
     list(&home, "postgres://?sslmode=require", &all).exits(0);
     assert_eq!(database.value("SELECT count(*) FROM adk.format").await, "1");
 
+    list(
+        &home,
+        &format!("host = 127.0.0.1 dbname='{name}' application_name='a \\' b' sslmode=require"),
+        &all,
+    )
+    .exits(0);
+    assert_refused(list(&home, "dbname=missing sslmode=require", &all), "create the database");
+
     let root = database.value("pg_read_file(current_setting('ssl_ca_file'))").await;
     home.write("authority.pem", &root);
     list(&home, "postgres://", &[&all[..], &[("PGSSLROOTCERT", "authority.pem")]].concat())
@@ -126,4 +134,34 @@ async fn a_service_and_a_private_password_file_are_read() {
     list(&home, "postgres://", &[("PGSERVICE", "agents"), ("PGPORT", "1")]).exits(0);
     assert_refused(list(&home, "postgres:///missing?service=agents", &[]), "create the database");
     assert_refused(list(&home, "postgres://?service=typo", &[]), "\"typo\" is not in");
+}
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_revoked_certificate_is_refused() {
+    let (database, home) = (Database::new().await, Home::default());
+    for (name, path) in
+        [("root.crt", "root.crt"), ("root.key", "../root.key"), ("own.crt", "server.crt")]
+    {
+        home.write(name, database.value(&format!("pg_read_file('{path}')")).await);
+    }
+    home.write(
+        "ca.cnf",
+        "[ca]\ndefault_ca=own\n[own]\ndatabase=index\ncrlnumber=number\ndefault_md=sha256",
+    );
+    home.write("index", "");
+    home.write("number", "01");
+    let authority = |words: &str| {
+        let mut openssl = std::process::Command::new("openssl");
+        openssl.args("ca -config ca.cnf -cert root.crt -keyfile root.key".split(' '));
+        let done = openssl.args(words.split(' ')).current_dir(home.path("")).output().unwrap();
+        assert!(done.status.success(), "{done:?}");
+    };
+    let url = format!("{}?sslmode=verify-ca&sslrootcert=root.crt&sslcrl=list", database.url);
+
+    authority("-gencrl -crldays 1 -out list");
+    list(&home, &url, &[]).exits(0);
+    authority("-revoke own.crt");
+    authority("-gencrl -crldays 1 -out list");
+    assert_refused(list(&home, &url, &[]), "Revoked");
 }

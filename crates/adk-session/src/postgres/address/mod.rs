@@ -2,6 +2,7 @@
 //! its environment variables and to its files.
 
 mod files;
+mod keywords;
 mod parameters;
 mod tls;
 mod url;

@@ -4,7 +4,7 @@ use std::{collections::HashMap, env, str::FromStr};
 
 use adk_core::StoreError;
 
-use super::{files, invalid, url};
+use super::{files, invalid, keywords, url};
 
 /// Each parameter, and the variable that stands in for it. Those that nothing reads make no
 /// difference here: the encoding is always UTF8, and there is no Kerberos.
@@ -88,7 +88,8 @@ impl Parameters {
                 all.set(name, value, variable.into());
             }
         }
-        let written = url::parse(url)?;
+        let written =
+            if keywords::is_this_form(url) { keywords::parse(url)? } else { url::parse(url)? };
         let service = written.iter().rfind(|(name, _)| name == "service").map(|(_, it)| &**it);
         if let Some(service) = service.or(all.get("service")).map(str::to_owned) {
             for (name, value) in files::service(&service)? {

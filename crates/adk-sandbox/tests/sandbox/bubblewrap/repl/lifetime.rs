@@ -94,3 +94,15 @@ async fn processor_time_is_counted_for_each_snippet() {
         talk.value(code).await;
     }
 }
+
+#[tokio::test]
+#[ignore = "needs bubblewrap and Python"]
+async fn an_idle_repl_tells_the_memory_of_its_variables_and_files() {
+    let talk = Conversation::new(builder());
+    assert_eq!(talk.repl.idle_bytes(), Some(0));
+    talk.value("text = 'x' * 40_000_000").await;
+    let with_text = talk.repl.idle_bytes().unwrap();
+    assert!(with_text > 40_000_000, "{with_text}");
+    talk.value("del text\nopen('/tmp/big', 'wb').write(bytes(60_000_000))").await;
+    assert!(talk.repl.idle_bytes().unwrap() > 60_000_000);
+}
