@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, builder::FalseyValueParser};
 
 use crate::{
+    answers::Answers,
     config::{Client, Executor},
     list, prune, search,
     serve::Serve,
@@ -23,7 +24,7 @@ Examples:
 
 Exit status:
   0 completed, 1 failed or uncertain, 2 bad usage or configuration,
-  3 waiting for approval, 130 cancelled";
+  3 waiting, 130 cancelled";
 
 /// Runs an agent whose actions survive any interruption.
 #[derive(Debug, Parser)]
@@ -98,8 +99,9 @@ pub(crate) enum Command {
     /// Have a conversation
     #[command(after_help = "Example:\n  adk chat --session notes")]
     Chat(Attached),
-    /// Continue a turn that waits for approval or was interrupted
+    /// Continue a turn that waits or was interrupted
     #[command(after_help = "Examples:\n  adk resume --session notes --approve all\n  \
+                            adk resume --session notes --deny c4k2m9x0q --reason \"Ask first\"\n  \
                             adk resume --session notes --settle c4k2m9x0q=not-happened")]
     Resume(Resume),
     /// Read, search, move and delete stored sessions
@@ -135,6 +137,12 @@ pub(crate) struct Run {
     /// An idempotency key: the same command again resumes or reports this turn
     #[arg(long)]
     pub(crate) key: Option<String>,
+    /// Leave a turn that waits to go on waiting, as agent.keep_waiting does
+    #[arg(long)]
+    pub(crate) keep_waiting: bool,
+    /// Stay while the turn sleeps, and go on when it wakes
+    #[arg(long)]
+    pub(crate) wait: bool,
     #[command(flatten)]
     pub(crate) attached: Attached,
 }
@@ -148,23 +156,11 @@ pub(crate) struct Attached {
 
 #[derive(Debug, Args)]
 pub(crate) struct Resume {
-    /// Let a waiting call run; `all` stands for every waiting call
-    #[arg(long, value_name = "CALL")]
-    pub(crate) approve: Vec<String>,
-    /// Refuse a waiting call; `all` stands for every waiting call
-    #[arg(long, value_name = "CALL")]
-    pub(crate) deny: Vec<String>,
-    /// Say what became of an uncertain call
-    #[arg(long, value_name = "CALL=happened|not-happened", value_parser = settlement)]
-    pub(crate) settle: Vec<(String, bool)>,
-}
-
-pub(crate) fn settlement(text: &str) -> Result<(String, bool), String> {
-    match text.rsplit_once('=') {
-        Some((call, "happened")) => Ok((call.into(), true)),
-        Some((call, "not-happened")) => Ok((call.into(), false)),
-        _ => Err("write CALL=happened or CALL=not-happened".into()),
-    }
+    #[command(flatten)]
+    pub(crate) answers: Answers,
+    /// Stay while the turn sleeps, and go on when it wakes
+    #[arg(long)]
+    pub(crate) wait: bool,
 }
 
 #[derive(Debug, Subcommand)]

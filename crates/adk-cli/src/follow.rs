@@ -2,7 +2,12 @@
 
 use std::{pin::pin, time::Duration};
 
-use adk_core::{Outcome, event::ApprovalRequest, summary::Summary};
+use adk_core::{
+    Outcome, Status,
+    event::{ApprovalRequest, Wait},
+    internal::now_ms,
+    summary::Summary,
+};
 use adk_runner::{Run, RunError, RunEvent, RunHandle, Session};
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::time::sleep;
@@ -10,7 +15,11 @@ use tokio::time::sleep;
 use crate::{
     failure::{Exit, Failure},
     files,
-    show::{live::Live, terminal::Tone},
+    sessions::time,
+    show::{
+        live::Live,
+        terminal::{self, Tone},
+    },
     signals::interrupts,
     wiring::{Setup, Store},
 };
@@ -36,6 +45,21 @@ pub(crate) struct Ending {
 impl Ending {
     pub(crate) fn waiting(&self) -> &[ApprovalRequest] {
         self.outcome.as_ref().map_or(&[], |outcome| &outcome.waiting)
+    }
+
+    pub(crate) fn pending(&self) -> &[ApprovalRequest] {
+        self.outcome.as_ref().map_or(&[], |outcome| &outcome.pending)
+    }
+
+    /// Returns when the session goes on by itself: its turn only sleeps, or a kept one is ready.
+    pub(crate) fn wakes_at(&self) -> Option<u64> {
+        let outcome = self.outcome.as_ref().ok()?;
+        let only_sleeps = outcome.waiting.iter().all(|request| request.waits_for == Wait::Time);
+        outcome.due_ms.filter(|due| match outcome.status {
+            Status::Waiting => only_sleeps,
+            Status::Completed => *due <= now_ms(),
+            _ => false,
+        })
     }
 }
 
@@ -112,6 +136,22 @@ pub(crate) async fn follow(
         summary,
         saved,
     })
+}
+
+/// Waits until a time. Returns false if the person interrupts.
+pub(crate) async fn sleep_until(due_ms: u64) -> Result<bool, Failure> {
+    let mut signals = interrupts().map_err(Failure::failed)?;
+    if due_ms > now_ms() {
+        terminal::note(Tone::Quiet, &format!("Sleeping until {}. Ctrl-C leaves.", time(due_ms)));
+    }
+    // A machine that was suspended has slept longer than its timers know.
+    while let Some(left) = due_ms.checked_sub(now_ms()).filter(|left| *left > 0) {
+        tokio::select! {
+            () = sleep(Duration::from_millis(left.min(10_000))) => {}
+            _ = signals.next() => return Ok(false),
+        }
+    }
+    Ok(true)
 }
 
 fn steer(handle: &RunHandle, live: &mut Live, text: String, unsent: &mut String) {

@@ -1,5 +1,6 @@
 //! The `adk` command: configuration, wiring and presentation. The logic is in the libraries.
 
+mod answers;
 mod args;
 mod chat;
 mod config;

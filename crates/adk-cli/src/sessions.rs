@@ -4,6 +4,7 @@ use std::path::Path;
 
 use adk_core::{
     Event, EventKind, Message, Part, SessionKey, SessionStore, Status, StoreError,
+    event::Wait,
     model::Usage,
     store::{Query, SessionFilter, SessionInfo},
     summary::{Standing, Summary},
@@ -18,6 +19,7 @@ use crate::{
     show::{
         describe::{self, Detail},
         terminal::{self, Tone},
+        waits,
     },
     wiring::{Setup, Store},
 };
@@ -194,7 +196,9 @@ impl Reader {
                 for recalled in &input.recalled {
                     print(Tone::Quiet, &said("recalled", &Message::user(recalled)));
                 }
-                print(Tone::Plain, &said("user", &input.message));
+                if input.takes_up.is_none() {
+                    print(Tone::Plain, &said("user", &input.message));
+                }
             }
             EventKind::Steered(more) => {
                 print(Tone::Plain, &said("user", &Message::user(&more.text)))
@@ -202,9 +206,11 @@ impl Reader {
             EventKind::Reply(reply) if !reply.message.text().trim().is_empty() => {
                 print(Tone::Plain, &said("assistant", &reply.message));
             }
+            EventKind::ApprovalRequested(request) if request.waits_for == Wait::Approval => {
+                print(Tone::Warning, &format!("? approval was asked for {}", waits::call(request)));
+            }
             EventKind::ApprovalRequested(request) => {
-                let call = describe::call(&request.call, Detail::Whole);
-                print(Tone::Warning, &format!("? approval was asked for {call}"));
+                print(Tone::Warning, &format!("? waiting for {}", waits::request(request)));
             }
             EventKind::Unreadable(unreadable) => {
                 let line = format!(

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use adk_core::{Outcome, SessionKey, Status};
+use adk_core::{Outcome, SessionKey, Status, event::Wait};
 use adk_runner::{Input, Resume, Run, Session};
 use futures_util::stream;
 
@@ -10,10 +10,10 @@ use crate::{
     args, config,
     failure::{Exit, Failure},
     files,
-    follow::{Ending, follow},
+    follow::{Ending, follow, sleep_until},
     show::{
-        describe::{self, Detail},
         terminal::{self, Tone},
+        waits,
     },
     wiring::{Setup, Store},
 };
@@ -38,7 +38,10 @@ pub(crate) async fn run(setup: &Setup, args: args::Run) -> Result<Exit, Failure>
     for path in &args.attached.files {
         input = input.file(files::attachment(path)?);
     }
-    once(setup, setup.store().await?, |session| session.run(input)).await
+    if args.keep_waiting {
+        input = input.keep_waiting(true);
+    }
+    once(setup, setup.store().await?, args.wait, |session| session.run(input)).await
 }
 
 pub(crate) async fn resume(setup: &Setup, args: args::Resume) -> Result<Exit, Failure> {
@@ -47,19 +50,19 @@ pub(crate) async fn resume(setup: &Setup, args: args::Resume) -> Result<Exit, Fa
             "name the session with --session; `adk sessions list` has them",
         ));
     }
-    let all = |calls: &[String]| calls.iter().any(|call| call == "all");
-    if all(&args.approve) && all(&args.deny) {
-        return Err(Failure::usage("`all` cannot be both approved and denied"));
+    let only_withdraws = args.answers.only_withdraws();
+    let (resume, store) = (args.answers.into_resume()?, setup.existing_store().await?);
+    if !only_withdraws {
+        return once(setup, store, args.wait, |session| session.resume(resume)).await;
     }
-    let mut resume = Resume::new();
-    for call in args.approve {
-        resume = if call == "all" { resume.approve_all() } else { resume.approve(call) };
-    }
-    for call in args.deny {
-        resume = if call == "all" { resume.deny_all() } else { resume.deny(call) };
-    }
-    resume = args.settle.into_iter().fold(resume, |all, (call, did)| all.settle(call, did));
-    once(setup, setup.existing_store().await?, |session| session.resume(resume)).await
+    let recorded = async {
+        setup.session(&setup.agent(Some(&store)).await?).record(resume).await?;
+        terminal::note(Tone::Plain, "Withdrawn. Its next call waits for approval.");
+        Ok(Exit::Completed)
+    };
+    let recorded = recorded.await;
+    store.close().await;
+    recorded
 }
 
 fn read_prompt() -> Result<String, Failure> {
@@ -80,15 +83,21 @@ fn read_part() -> Result<String, Failure> {
 async fn once(
     setup: &Setup,
     store: Store,
+    waits: bool,
     start: impl FnOnce(&Session) -> Run,
 ) -> Result<Exit, Failure> {
     let ended = async {
         let session = setup.session(&setup.agent(Some(&store)).await?);
         files::prepare(setup, session.key())?;
-        let ending =
-            follow(setup, &store, &session, start(&session), stream::empty(), &mut String::new())
-                .await?;
-        Ok(explain(setup, &session, ending))
+        let mut run = start(&session);
+        loop {
+            let ending =
+                follow(setup, &store, &session, run, stream::empty(), &mut String::new()).await?;
+            match ending.wakes_at().filter(|_| waits) {
+                Some(due_ms) if sleep_until(due_ms).await? => run = session.resume(Resume::new()),
+                _ => return Ok(explain(setup, &session, ending)),
+            }
+        }
     };
     let ended = ended.await;
     store.close().await;
@@ -98,21 +107,44 @@ async fn once(
 /// Says why a run did not complete, and what to type next.
 pub(crate) fn explain(setup: &Setup, session: &Session, ending: Ending) -> Exit {
     let resume = resume_command(setup, session.key());
-    let waiting = ending.waiting();
-    for request in waiting {
-        let (call, reason) = (describe::call(&request.call, Detail::Whole), &request.reason);
-        let reason = terminal::one_line(reason);
-        terminal::note(Tone::Warning, &format!("Waiting for approval ({reason}): {call}"));
+    for request in ending.waiting() {
+        terminal::note(Tone::Warning, &format!("Waiting for {}", waits::request(request)));
     }
-    if let [first, rest @ ..] = waiting {
-        let call = if rest.is_empty() { &first.call.id } else { "all" };
-        terminal::note(Tone::Plain, &format!("To go on: {resume} --approve {call}   (or --deny)"));
+    for request in ending.pending() {
+        let request = waits::request(request);
+        terminal::note(Tone::Warning, &format!("An earlier turn still waits for {request}"));
+    }
+    for flags in next_steps(&ending) {
+        terminal::note(Tone::Plain, &format!("To go on: {resume}{flags}"));
     }
     let exit = report(ending, &format!("{resume} --settle"));
     if exit == Exit::Cancelled {
         terminal::note(Tone::Plain, &format!("To go on where it stopped: {resume}"));
     }
     exit
+}
+
+/// Returns the flags of `adk resume` that would end each kind of wait.
+fn next_steps(ending: &Ending) -> Vec<String> {
+    let requests = || ending.waiting().iter().chain(ending.pending());
+    let approvals: Vec<_> = requests().filter(|it| it.waits_for == Wait::Approval).collect();
+    let mut steps = Vec::new();
+    if let Some(list) = approvals.iter().find(|request| waits::is_rehearsal(request)) {
+        steps.push(format!(" --approve '{}'   (or --deny)", list.call.id));
+    } else if let [first, rest @ ..] = &approvals[..] {
+        let call = if rest.is_empty() { &first.call.id } else { "all" };
+        let rehearse = if waits::is_in_a_script(first) { ", or --rehearse" } else { "" };
+        steps.push(format!(" --approve {call}   (or --deny{rehearse})"));
+    }
+    for request in requests().filter(|request| request.waits_for == Wait::Answer) {
+        steps.push(format!(" --answer {}=ANSWER   (or --deny)", request.call.id));
+    }
+    if ending.waiting().iter().any(|request| request.waits_for == Wait::Job) {
+        steps.push("   (once the result has come; `adk serve` takes it, and goes on)".into());
+    } else if ending.wakes_at().is_some() {
+        steps.push(" --wait   (`adk serve` goes on by itself)".into());
+    }
+    steps
 }
 
 /// Says why a run ended, and gives the `settle` command for each doubt.

@@ -2,25 +2,27 @@
 
 mod keys;
 mod prompter;
+mod questions;
 
 use std::{
     io::{self, IsTerminal},
     path::Path,
 };
 
-use adk_core::{File, event::ApprovalRequest};
+use adk_core::{File, event::Coverage};
 use adk_runner::{Input, Resume, Run, Session};
 use rustyline::error::ReadlineError;
 
-use self::{keys::Keys, prompter::Prompter};
+use self::{prompter::Prompter, questions::is_for_a_person};
 use crate::{
+    answers::{self, by_this_user},
     args,
     failure::{Exit, Failure},
     files,
-    follow::{add_line, follow},
+    follow::{follow, sleep_until},
     show::{
-        describe::{self, Detail},
         terminal::{self, Tone},
+        waits,
     },
     turn,
     wiring::{Setup, Store},
@@ -31,6 +33,7 @@ Type while a turn runs to steer it. Ctrl-C cancels the turn and keeps the sessio
   /file PATH                            attach a file to your next message
   /resume                               continue a turn that waits or was interrupted
   /settle CALL=happened|not-happened    say what became of an uncertain call
+  /withdraw TOOL                        ask again about a tool that you always allowed
   /exit                                 leave, as Ctrl-D does";
 
 pub(crate) async fn chat(setup: &Setup, attached: args::Attached) -> Result<Exit, Failure> {
@@ -78,9 +81,18 @@ impl Chat<'_> {
                 [] => continue,
                 ["/exit" | "/quit"] => break,
                 ["/resume"] => Some(self.session.resume(Resume::new())),
-                ["/settle", verdict] => args::settlement(verdict).ok().map(|(call, happened)| {
-                    self.session.resume(Resume::new().settle(call, happened))
-                }),
+                ["/settle", verdict] => {
+                    answers::settlement(verdict).ok().map(|(call, happened)| {
+                        self.session.resume(Resume::new().settle(call, happened))
+                    })
+                }
+                ["/withdraw", tool] => {
+                    match self.session.record(by_this_user().allow(tool, Coverage::Nothing)).await {
+                        Ok(()) => terminal::note(Tone::Quiet, "Withdrawn."),
+                        Err(error) => drop(Failure::from(error).report()),
+                    }
+                    continue;
+                }
                 ["/file", _, ..] => {
                     let path = line.trim().trim_start_matches("/file").trim_start();
                     match self.attach(path) {
@@ -96,12 +108,15 @@ impl Chat<'_> {
                     None
                 }
                 _ => {
-                    let input = self.attached.drain(..).fold(Input::new(line), Input::file);
+                    let input = self.attached.drain(..).fold(Input::new(&line), Input::file);
                     Some(self.session.run(input))
                 }
             };
             match run {
-                Some(run) => last = self.turn(run).await.unwrap_or_else(Failure::report),
+                Some(run) => {
+                    let asks_about_pending = line.trim() == "/resume";
+                    last = self.turn(run, asks_about_pending).await.unwrap_or_else(Failure::report);
+                }
                 None => terminal::note(Tone::Plain, HELP),
             }
         }
@@ -118,16 +133,23 @@ impl Chat<'_> {
         Ok(())
     }
 
-    async fn turn(&mut self, mut run: Run) -> Result<Exit, Failure> {
+    async fn turn(&mut self, mut run: Run, mut asks_about_pending: bool) -> Result<Exit, Failure> {
+        let mut asked = Vec::new();
         loop {
             let typing = self.prompter.during_turn();
             let ending =
                 follow(self.setup, self.store, &self.session, run, typing, &mut self.draft).await?;
+            if let Some(due_ms) = ending.wakes_at()
+                && sleep_until(due_ms).await?
+            {
+                run = self.session.resume(Resume::new());
+                continue;
+            }
             if !io::stdin().is_terminal() {
                 // A piped line was written before the call was seen, so it cannot approve it.
                 return Ok(turn::explain(self.setup, &self.session, ending));
             }
-            let waiting = ending.waiting().to_vec();
+            let (mut requests, pending) = (ending.waiting().to_vec(), ending.pending().to_vec());
             let exit = turn::report(ending, "/settle");
             if exit == Exit::Cancelled {
                 terminal::note(
@@ -135,10 +157,22 @@ impl Chat<'_> {
                     "/resume goes on with it. A new message drops what is left.",
                 );
             }
-            if exit != Exit::Waiting {
+            if std::mem::take(&mut asks_about_pending) {
+                requests.extend(pending);
+            } else if !pending.is_empty() {
+                terminal::note(Tone::Quiet, "An earlier turn still waits. /resume shows for what.");
+            }
+            for request in requests.extract_if(.., |request| !is_for_a_person(request)) {
+                terminal::note(Tone::Plain, &format!("Waiting for {}", waits::request(&request)));
+            }
+            // An answer that was refused has changed nothing, so the same is asked again.
+            if exit != Exit::Usage {
+                asked = requests;
+            }
+            if asked.is_empty() {
                 return Ok(exit);
             }
-            match self.decide(&waiting).await {
+            match self.decide(&asked).await {
                 Some(decisions) => run = self.session.resume(decisions),
                 None if self.prompter.was_signalled() => return Ok(Exit::Cancelled),
                 None => {
@@ -146,36 +180,6 @@ impl Chat<'_> {
                     return Ok(Exit::Waiting);
                 }
             }
-        }
-    }
-
-    /// Asks about each waiting call. Returns nothing if the person backs out.
-    async fn decide(&mut self, waiting: &[ApprovalRequest]) -> Option<Resume> {
-        let mut resume = Resume::new();
-        for request in waiting {
-            let call = describe::call(&request.call, Detail::Whole);
-            let reason = terminal::one_line(&request.reason);
-            terminal::note(Tone::Warning, &format!("Approval needed ({reason}): {call}"));
-            self.set_aside_typing().await;
-            resume = loop {
-                let answer = self.prompter.read("Run it? [y/n] ", String::new()).await.ok()?;
-                match &*answer.trim().to_lowercase() {
-                    "y" | "yes" => break resume.approve(&request.call.id),
-                    "n" | "no" => break resume.deny(&request.call.id),
-                    _ => {}
-                }
-            };
-        }
-        Some(resume)
-    }
-
-    /// What was typed before a question could be read must not answer it.
-    async fn set_aside_typing(&mut self) {
-        let Some(keys) = Keys::watch() else { return };
-        let typed = keys.take_until_quiet().await;
-        if !typed.trim().is_empty() {
-            terminal::note(Tone::Quiet, "What you typed ahead does not answer this.");
-            add_line(&mut self.draft, typed.trim());
         }
     }
 }

@@ -38,6 +38,7 @@ pub(crate) struct Config {
     pub(crate) mcp: BTreeMap<String, Mcp>,
     pub(crate) openapi: BTreeMap<String, openapi::OpenApi>,
     pub(crate) skills: Skills,
+    pub(crate) jobs: BTreeMap<String, Job>,
     pub(crate) tasks: BTreeMap<String, Task>,
     pub(crate) commands: Vec<Command>,
 }
@@ -67,6 +68,18 @@ pub(crate) struct Agent {
     pub(crate) read_history: Option<bool>,
     pub(crate) refuse_repeats: bool,
     pub(crate) repair_arguments: Option<bool>,
+    pub(crate) ask_user: bool,
+    pub(crate) sleep: bool,
+    pub(crate) keep_waiting: bool,
+    pub(crate) pause_timeout_ms: Option<NonZeroU64>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Job {
+    pub(crate) argument: String,
+    pub(crate) prefix: String,
+    pub(crate) timeout_ms: Option<NonZeroU64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]

@@ -7,7 +7,10 @@ use adk_core::{
 };
 use serde_json::Value;
 
-use super::terminal::{Tone, one_line};
+use super::{
+    terminal::{Tone, one_line},
+    waits,
+};
 
 /// How much of a call or a result is shown.
 #[derive(Clone, Copy)]
@@ -23,10 +26,13 @@ const BRIEF_CHARS: usize = 2_000;
 pub(crate) fn activity(kind: &EventKind, detail: Detail) -> Option<(Tone, String)> {
     Some(match kind {
         EventKind::Started(started) => (Tone::Call, format!("→ {}", call(&started.call, detail))),
+        // A wait is logged as a call, and its decision has said how it ended.
+        EventKind::Receipt(closed) if closed.result.name.starts_with("adk.") => return None,
         EventKind::Receipt(closed) => receipt(closed, detail),
-        EventKind::Decided(decision) => {
-            let verdict = if decision.approved { "approved" } else { "denied" };
-            (Tone::Quiet, format!("Call {} was {verdict}.", decision.call))
+        EventKind::Decided(decision) => (Tone::Quiet, waits::decision(decision, detail)),
+        EventKind::Allowed(allowance) => (Tone::Quiet, waits::allowance(allowance)),
+        EventKind::Input(input) if input.takes_up.is_some() => {
+            (Tone::Quiet, "An earlier turn, which was kept waiting, goes on.".into())
         }
         EventKind::Settled(settlement) => {
             let verdict = if settlement.happened { "happened" } else { "did not happen" };
@@ -113,7 +119,7 @@ fn receipt(receipt: &Receipt, detail: Detail) -> (Tone, String) {
 }
 
 /// Returns indented lines, so that a tool's text can never pass for a line of our own.
-fn block(value: &Value, detail: Detail) -> String {
+pub(super) fn block(value: &Value, detail: Detail) -> String {
     let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
     let field = |(name, value): (&String, &Value)| match plain(value).trim_end_matches('\n') {
         text if text.contains('\n') => format!("{name}:\n  {}", text.replace('\n', "\n  ")),

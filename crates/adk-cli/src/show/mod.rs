@@ -3,3 +3,4 @@
 pub(crate) mod describe;
 pub(crate) mod live;
 pub(crate) mod terminal;
+pub(crate) mod waits;

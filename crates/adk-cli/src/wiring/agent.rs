@@ -77,6 +77,10 @@ impl Setup {
         if let Some(mb) = self.config.session.cache_mb {
             agent = agent.cache_bytes(usize::from(mb).saturating_mul(1 << 20));
         }
+        agent = agent.keep_waiting(config.keep_waiting);
+        if let Some(ms) = config.pause_timeout_ms {
+            agent = agent.pause_timeout(Duration::from_millis(ms.get()));
+        }
         if let Some(store) = store {
             agent = agent.store(store.sessions.clone());
         }
@@ -113,8 +117,11 @@ impl Setup {
         let servers = self.mcp_servers()?;
         let mut listed = try_join_all(servers.iter().map(|server| server.list())).await?.concat();
         let mut toolsets: Vec<Arc<dyn Toolset>> = Vec::new();
+        let mut own = self.waiting_tools();
         if self.config.memory.enabled {
-            let tool: Arc<dyn Tool> = Arc::new(memory.tool());
+            own.push(Arc::new(memory.tool()));
+        }
+        for tool in own {
             listed.push(tool.clone());
             toolsets.push(Arc::new(OneTool(tool)));
         }
@@ -126,11 +133,13 @@ impl Setup {
         let (skills, mounts) = self.skills()?;
         listed.extend(skills.list());
         toolsets.push(Arc::new(skills));
+        let before_servers = toolsets.len();
+        toolsets.extend(servers.into_iter().map(|server| Arc::new(server) as Arc<dyn Toolset>));
+        self.make_jobs(&mut listed, &mut toolsets)?;
         if let Some(code) = self.code(&listed, mounts)? {
             listed.push(code.tool());
-            toolsets.push(Arc::new(code));
+            toolsets.insert(before_servers, Arc::new(code));
         }
-        toolsets.extend(servers.into_iter().map(|server| Arc::new(server) as Arc<dyn Toolset>));
         Ok(Supply { setup: self, toolsets, listed })
     }
 

@@ -12,6 +12,7 @@ mod openapi;
 mod skills;
 mod store;
 mod tools;
+mod waiting;
 
 use std::path::{Path, PathBuf};
 

@@ -14,28 +14,28 @@ use crate::error::BuildError;
 pub struct Job {
     tool: Arc<dyn Tool>,
     spec: ToolSpec,
-    argument: String,
+    path: Vec<String>,
     prefix: String,
     timeout: Option<Duration>,
 }
 
 impl Job {
-    /// Wraps `tool`, whose `argument` is to get `prefix` followed by the token.
+    /// Wraps `tool`, whose `argument` is to get `prefix` followed by the token. One inside another
+    /// is named by a path, such as `body/callback_url`.
     pub fn new(
         tool: impl Tool + 'static,
-        argument: impl Into<String>,
+        argument: &str,
         prefix: impl Into<String>,
     ) -> Result<Self, BuildError> {
-        let (mut spec, argument) = (tool.spec().clone(), argument.into());
-        let fields = spec.schema.get_mut("properties").and_then(Value::as_object_mut);
-        if fields.and_then(|fields| fields.shift_remove(&argument)).is_none() {
+        let path: Vec<String> =
+            argument.trim_start_matches('/').split('/').map(Into::into).collect();
+        let mut spec = tool.spec().clone();
+        spec.schema = tool.whole_schema().unwrap_or(spec.schema);
+        if hide(&mut spec.schema, &path).is_none() {
             let tool = &spec.name;
             return Err(BuildError(format!("the tool {tool:?} has no argument {argument:?}")));
         }
-        if let Some(Value::Array(required)) = spec.schema.get_mut("required") {
-            required.retain(|name| *name != argument);
-        }
-        Ok(Self { tool: Arc::new(tool), spec, argument, prefix: prefix.into(), timeout: None })
+        Ok(Self { tool: Arc::new(tool), spec, path, prefix: prefix.into(), timeout: None })
     }
 
     /// Sets how long the result is waited for. After that, the call is uncertain.
@@ -43,6 +43,24 @@ impl Job {
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout: Some(timeout), ..self }
     }
+}
+
+/// Takes the argument at `path` out of a schema, if it is there.
+fn hide(schema: &mut Value, path: &[String]) -> Option<()> {
+    let (name, outer_names) = path.split_last()?;
+    let mut pointer = String::new();
+    for outer in outer_names {
+        pointer = format!("{pointer}/properties/{}", outer.replace('~', "~0"));
+        if let Some(reference) = schema.pointer(&pointer)?.get("$ref").and_then(Value::as_str) {
+            pointer = reference.strip_prefix('#')?.into();
+        }
+    }
+    let object = schema.pointer_mut(&pointer)?;
+    object.get_mut("properties")?.as_object_mut()?.shift_remove(name)?;
+    if let Some(Value::Array(required)) = object.get_mut("required") {
+        required.retain(|required| required != name);
+    }
+    Some(())
 }
 
 #[async_trait]
@@ -54,7 +72,12 @@ impl Tool for Job {
     async fn call(&self, arguments: Value, context: ToolContext) -> Result<ToolOutput, ToolError> {
         let start = async |token: String| {
             let mut arguments = arguments;
-            arguments[&self.argument] = format!("{}{token}", self.prefix).into();
+            let place = self.path.iter().try_fold(&mut arguments, |outer, name| {
+                (outer.is_object() || outer.is_null()).then(|| &mut outer[name])
+            });
+            let place =
+                place.ok_or_else(|| ToolError::failed("the callback has no place to go"))?;
+            *place = format!("{}{token}", self.prefix).into();
             // A service may quote its request in an error, which the model reads.
             let started = self.tool.call(arguments, context.clone()).await;
             started.map(drop).map_err(|error| error.hiding(&token))

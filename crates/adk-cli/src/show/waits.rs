@@ -1,0 +1,87 @@
+//! Puts into words what a call waits for, and how that ended.
+
+use adk_core::event::{Allowance, ApprovalRequest, Coverage, Decision, Wait};
+use serde_json::Value;
+
+use super::{
+    describe::{self, Detail, block},
+    terminal::one_line,
+};
+use crate::sessions::time;
+
+/// Tells whether a request is the list that a rehearsal made.
+pub(crate) fn is_rehearsal(request: &ApprovalRequest) -> bool {
+    request.call.name == "adk.rehearsal"
+}
+
+/// Tells whether a request comes from inside a script, whose rest could be rehearsed.
+pub(crate) fn is_in_a_script(request: &ApprovalRequest) -> bool {
+    request.call.id.contains('.') && !request.call.name.starts_with("adk.")
+}
+
+/// Returns what follows "Waiting for".
+pub(crate) fn request(request: &ApprovalRequest) -> String {
+    let (id, reason) = (&request.call.id, one_line(&request.reason));
+    let until = request.deadline_ms.map(|at| format!(" until {}", time(at))).unwrap_or_default();
+    match request.waits_for {
+        Wait::Answer => format!("an answer{until} [{id}]:{}", question(request)),
+        Wait::Job => format!("a job's result{until} ({reason}) [{id}]"),
+        Wait::Time => format!("a sleep that lasts{until} [{id}]"),
+        _ => format!("approval{until} ({reason}): {}", call(request)),
+    }
+}
+
+/// Returns the call that is to be approved, or all those of a rehearsal.
+pub(crate) fn call(request: &ApprovalRequest) -> String {
+    if !is_rehearsal(request) {
+        return describe::call(&request.call, Detail::Whole);
+    }
+    let list = request.call.parsed_arguments().unwrap_or_default();
+    let calls = list["calls"].as_array().into_iter().flatten().zip(1..).map(|(call, number)| {
+        let tool = one_line(call["tool"].as_str().unwrap_or_default());
+        format!("\n  {number}. {tool}{}", block(&call["arguments"], Detail::Whole))
+    });
+    format!("the list [{}]{}", request.call.id, calls.collect::<String>())
+}
+
+/// Returns a question and what it takes for an answer, as indented lines.
+pub(crate) fn question(request: &ApprovalRequest) -> String {
+    let form = match &request.schema {
+        Some(schema) if schema["enum"].is_array() => format!("\nOne of: {}", schema["enum"]),
+        Some(schema) if !takes_text(request) => format!("\nAs JSON of this schema: {schema}"),
+        _ => String::new(),
+    };
+    block(&Value::from(format!("{}{form}", request.reason)), Detail::Whole)
+}
+
+pub(crate) fn takes_text(request: &ApprovalRequest) -> bool {
+    request.schema.as_ref().is_some_and(|schema| schema["type"] == "string")
+}
+
+pub(crate) fn decision(decision: &Decision, detail: Detail) -> String {
+    let (call, by) = (&decision.call, by(decision.by.as_deref()));
+    let reason = decision.reason.as_deref().map(Value::from);
+    let (verdict, data) = match (decision.approved, &decision.arguments, &decision.answer) {
+        (true, ..) if decision.expired => return format!("Call {call} has slept long enough."),
+        (false, ..) if decision.expired => return format!("Call {call} passed its deadline."),
+        (false, ..) => ("denied", reason.as_ref()),
+        (true, Some(arguments), _) => ("approved with other arguments", Some(arguments)),
+        (true, None, Some(answer)) => ("answered", Some(answer)),
+        (true, None, None) => ("approved", None),
+    };
+    let end = data.map_or(".".into(), |data| format!(":{}", block(data, detail)));
+    format!("Call {call} was {verdict}{by}{end}")
+}
+
+pub(crate) fn allowance(allowance: &Allowance) -> String {
+    let (tool, by) = (one_line(&allowance.tool), by(allowance.by.as_deref()));
+    match allowance.covers {
+        Coverage::Turn => format!("{tool} was allowed for the rest of the turn{by}."),
+        Coverage::Session => format!("{tool} was allowed for the rest of the session{by}."),
+        _ => format!("The standing approval of {tool} was withdrawn{by}."),
+    }
+}
+
+fn by(name: Option<&str>) -> String {
+    name.map(|name| format!(" by {}", one_line(name))).unwrap_or_default()
+}
