@@ -77,11 +77,33 @@ impl Fields {
     }
 
     pub(crate) fn object(&mut self, name: &str) -> Result<Option<Self>, Refusal> {
-        self.optional(name)?.map(|value| Self::at(self.locate(name), value)).transpose()
+        self.optional(name)?.map(|value| self.inside(name, value)).transpose()
+    }
+
+    /// Returns the fields of a value that was found in the field `name`.
+    pub(crate) fn inside(&self, name: &str, value: Value) -> Result<Self, Refusal> {
+        Self::at(self.locate(name), value)
     }
 
     pub(crate) fn objects(&mut self, name: &str) -> Result<Vec<Self>, Refusal> {
-        let values: Vec<Value> = self.optional(name)?.unwrap_or_default();
+        let values = self.optional(name)?.unwrap_or_default();
+        self.list(name, values)
+    }
+
+    /// Reads a list in which a string stands for an object that has only the field `short`.
+    pub(crate) fn objects_or_strings(
+        &mut self,
+        name: &str,
+        short: &str,
+    ) -> Result<Vec<Self>, Refusal> {
+        let mut values: Vec<Value> = self.optional(name)?.unwrap_or_default();
+        for value in values.iter_mut().filter(|value| value.is_string()) {
+            *value = json!({ short: value.take() });
+        }
+        self.list(name, values)
+    }
+
+    fn list(&self, name: &str, values: Vec<Value>) -> Result<Vec<Self>, Refusal> {
         if values.len() > MAX_OBJECTS {
             return Err(self.wrong(name, &format!("List should have at most {MAX_OBJECTS} items")));
         }

@@ -123,12 +123,12 @@ impl Target {
         pages.try_flatten()
     }
 
-    /// Reads the public events of the latest turn, oldest first.
-    pub(crate) async fn latest_turn(&self) -> Result<Vec<Arc<Event>>, Refusal> {
+    /// Reads the public events from the user's latest message on, oldest first.
+    pub(crate) async fn since_latest_message(&self) -> Result<Vec<Arc<Event>>, Refusal> {
         let mut limit = PAGE / 2;
         loop {
             let mut events = self.read(Query::public().newest_first().limit(limit)).await?;
-            let start = events.iter().position(|event| starts_turn(event));
+            let start = events.iter().position(|event| is_message(event));
             if start.is_some() || events.len() < limit {
                 events.truncate(start.map_or(0, |start| start + 1));
                 events.reverse();
@@ -137,6 +137,10 @@ impl Target {
             limit *= 4;
         }
     }
+}
+
+fn is_message(event: &Event) -> bool {
+    event.branch.is_none() && matches!(&event.kind, EventKind::Input(it) if it.takes_up.is_none())
 }
 
 pub(crate) fn starts_turn(event: &Event) -> bool {

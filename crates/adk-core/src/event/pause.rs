@@ -115,6 +115,13 @@ impl Decision {
             expired: false,
         }
     }
+
+    /// Tells whether this logged decision is `sent`, whoever made it and for whatever reason.
+    #[doc(hidden)]
+    pub fn says_the_same_as(&self, sent: &Self) -> bool {
+        (&self.call, self.approved, &self.arguments, &self.answer)
+            == (&sent.call, sent.approved, &sent.arguments, &sent.answer)
+    }
 }
 
 /// Reads a field whose `null` is a value, and not its absence.

@@ -53,6 +53,15 @@ pub fn session_of_job(token: &str) -> Option<SessionKey> {
 }
 
 impl Agent {
+    /// Tells whether a token was given out, whether or not its job still waits.
+    #[doc(hidden)]
+    pub async fn has_job(&self, token: &str) -> Result<bool, StoreError> {
+        match (Token::parse(token), self.store()) {
+            (Some(token), Some(store)) => token.is_genuine(&**store).await,
+            _ => Ok(false),
+        }
+    }
+
     /// Stores the result of a [job](adk_core::ToolContext::wait_for_job), of up to 8 MiB. It may come
     /// while the job is still being started, more than once, or to another process.
     pub async fn deliver(&self, token: &str, result: Value) -> Result<Delivery, DeliveryError> {

@@ -156,7 +156,6 @@ fn decide(log: &Log, mut decision: Decision) {
     // An earlier part of the same answer may have decided it.
     let Some(ApprovalRequest { call, .. }) = request else { return };
     decision.expired = false;
-    decision.arguments.take_if(|edited| call.parsed_arguments().is_ok_and(|own| own == *edited));
     log.push(None, EventKind::Decided(decision.clone()));
     if call.name == REHEARSAL {
         for listed in log.view(|view| waiting_in_the_list(view, &call)) {

@@ -246,7 +246,9 @@ impl Ledger {
         let call = &mut self.calls[index];
         call.approval = if decision.approved { Approval::Approved } else { Approval::Denied };
         call.decision = Some(Arc::new(decision.clone()));
-        if let Some(arguments) = &decision.arguments {
+        if let Some(arguments) = &decision.arguments
+            && call.call.parsed_arguments().is_ok_and(|own| own != *arguments)
+        {
             call.edited_from = call.signature_as_made().map(String::from);
             call.call.arguments = arguments.to_string();
             // What the person was told that it repeats was said of other arguments.

@@ -4,7 +4,6 @@ use std::{sync::Arc, time::Duration};
 
 use adk_core::{
     EventKind, SessionStore, StoreError,
-    event::Decision,
     store::{Commit, Query, Signal},
 };
 use tokio::time::{Instant, sleep};
@@ -130,7 +129,9 @@ impl Session {
         for event in store.read(&self.key, Query::public().after(left.seq)).await? {
             left.seq = event.seq;
             left.signals.retain(|signal| match (signal, &event.kind) {
-                (Signal::Decide(sent), EventKind::Decided(logged)) => !agree(sent, logged),
+                (Signal::Decide(sent), EventKind::Decided(logged)) => {
+                    !logged.says_the_same_as(sent)
+                }
                 (Signal::Allow(sent), EventKind::Allowed(logged)) => sent != logged,
                 _ => true,
             });
@@ -145,12 +146,4 @@ impl Session {
         }
         Ok(())
     }
-}
-
-/// Arguments that change nothing are not logged, so only who decided tells such an edit apart.
-fn agree(sent: &Decision, logged: &Decision) -> bool {
-    let is_same_edit =
-        sent.arguments == logged.arguments || (logged.arguments.is_none() && sent.by == logged.by);
-    (&sent.call, sent.approved, &sent.answer) == (&logged.call, logged.approved, &logged.answer)
-        && is_same_edit
 }

@@ -4,21 +4,20 @@ use std::collections::HashSet;
 
 use adk_core::{
     Event, EventKind, File, Image, Message, Outcome, Part, Role, State, Status,
-    event::{Decision, Input, Reply},
+    event::{Input, Reply},
     file::{Blob, safe_name},
     internal::IMAGE_TYPES,
     model::Finish,
 };
 use base64::{Engine, engine::general_purpose::STANDARD};
-use serde_json::Value;
 
-use super::{CONFIRMATION, CONFIRMATION_PREFIX};
 use crate::{fields::Fields, refusal::Refusal};
 
 /// What a `newMessage` asks for.
 pub(super) enum Request {
     Say(Vec<Part>),
-    Decide(Vec<Decision>),
+    /// The parts are function responses.
+    Decide(Vec<Fields>),
 }
 
 pub(super) fn request(mut message: Fields) -> Result<Request, Refusal> {
@@ -29,7 +28,7 @@ pub(super) fn request(mut message: Fields) -> Result<Request, Refusal> {
         let parts = parts.into_iter().map(|it| part(it, Some(&mut names)));
         parts.collect::<Result<_, _>>().map(Request::Say)
     } else if parts.is_empty() {
-        answers.into_iter().map(decision).collect::<Result<_, _>>().map(Request::Decide)
+        Ok(Request::Decide(answers))
     } else {
         Err(message.wrong("parts", "Send confirmations and a new message in separate requests"))
     }
@@ -74,25 +73,6 @@ fn part(mut part: Fields, names: Option<&mut HashSet<String>>) -> Result<Part, R
         return Err(blob.wrong("mimeType", "The data is not of this type"));
     }
     Ok(Part::File(file))
-}
-
-fn decision(mut part: Fields) -> Result<Decision, Refusal> {
-    let unasked = part.unfit("A function response should answer an adk_request_confirmation call");
-    let Some(mut answer) = part.object("functionResponse")? else { return Err(unasked) };
-    let (id, name): (String, Option<String>) = (answer.required("id")?, answer.optional("name")?);
-    let call = id.strip_prefix(CONFIRMATION_PREFIX);
-    let call = call.filter(|_| name.is_none_or(|name| name == CONFIRMATION)).ok_or(unasked)?;
-
-    // ADK's web client wraps its answer in a second `response`, as JSON text.
-    let response: Value = answer.required("response")?;
-    let unwrapped = match &response["response"] {
-        Value::Null => response,
-        Value::String(text) => serde_json::from_str(text).unwrap_or_default(),
-        inner => inner.clone(),
-    };
-    let why = r#"Input should be {"confirmed": true} or {"confirmed": false}"#;
-    let approved = unwrapped["confirmed"].as_bool().ok_or_else(|| answer.wrong("response", why))?;
-    Ok(Decision::new(call, approved))
 }
 
 /// Turns the `events` that a session is made with into log entries, whose positions are not set.

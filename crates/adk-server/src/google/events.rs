@@ -1,20 +1,20 @@
 //! Shows the log as ADK's events.
 //!
 //! A client sees the session's own thread. What happens inside a delegation or inside a tool stays
-//! hidden, as it does behind ADK's `AgentTool`, except for changes of state and for approvals.
+//! hidden, as it does behind ADK's `AgentTool`, except for changes of state and for waits.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use adk_core::{
     Event, EventKind, File, Image, Message, Outcome, Part, State, Status, ToolCall,
-    event::{ApprovalRequest, Receipt, Reply},
+    event::{Receipt, Reply, Wait},
     internal::now_ms,
     model::{Delta, Finish},
 };
 use adk_runner::{Agent, RunEvent};
 use serde_json::{Value, json};
 
-use super::{CONFIRMATION, CONFIRMATION_PREFIX, artifacts::placeholder, seconds};
+use super::{artifacts::placeholder, seconds, waits};
 
 const USER: &str = "user";
 
@@ -26,6 +26,9 @@ pub(super) struct Translator {
     /// The replies of this turn so far. They number each reply, so that its pieces share its id.
     replies: u32,
     open_calls: HashSet<String>,
+    waits: HashMap<String, Wait>,
+    /// The position at which this turn took up a kept one, whose invocation it goes on with.
+    taken_up_at: Option<u64>,
     /// Whether the last event was a receipt.
     after_receipt: bool,
 }
@@ -39,6 +42,8 @@ impl Translator {
             invocation: None,
             replies: 0,
             open_calls: HashSet::new(),
+            waits: HashMap::new(),
+            taken_up_at: None,
             after_receipt: false,
         }
     }
@@ -74,20 +79,20 @@ impl Translator {
             // The state that a session is made with is no event to ADK.
             EventKind::State if event.seq == 1 => return None,
             EventKind::State => (true, Some(json!({"invocationId": format!("p-{id}")}))),
-            EventKind::ApprovalRequested(request) => (false, Some(confirmation(request))),
+            EventKind::ApprovalRequested(request) => {
+                self.waits.insert(request.call.id.clone(), request.waits_for);
+                (false, Some(waits::request(request)))
+            }
             EventKind::Decided(decision) => {
-                let answer = json!({"functionResponse": {
-                    "id": format!("{CONFIRMATION_PREFIX}{}", decision.call),
-                    "name": CONFIRMATION,
-                    "response": {"confirmed": decision.approved},
-                }});
-                (true, Some(said(vec![answer])))
+                let part = waits::decided(decision, self.waits.remove(&decision.call));
+                (true, Some(said(vec![part])))
             }
             _ if event.branch.is_some() => (false, None),
             EventKind::Input(input) => {
                 (self.invocation, self.replies) = (Some(input.invocation.clone()), 0);
                 self.open_calls.clear();
-                (true, Some(said(parts(&input.message))))
+                self.taken_up_at = input.takes_up.map(|_| event.seq);
+                (true, input.takes_up.is_none().then(|| said(parts(&input.message))))
             }
             EventKind::Steered(steered) => (true, Some(said(vec![json!({"text": steered.text})]))),
             EventKind::Reply(reply) => {
@@ -98,7 +103,9 @@ impl Translator {
             }
             EventKind::Receipt(receipt) => {
                 saved = &receipt.result.files;
-                (false, self.open_calls.remove(&receipt.result.call).then(|| result(receipt)))
+                let call = &receipt.result.call;
+                let was_kept = self.taken_up_at.is_some() && !call.contains('.');
+                (false, (self.open_calls.remove(call) || was_kept).then(|| result(receipt)))
             }
             // The files of a call are shown with its result.
             EventKind::Files(changes) if !after_receipt && !changes.saved.is_empty() => {
@@ -118,7 +125,11 @@ impl Translator {
     }
 
     fn reply_id(&self) -> String {
-        format!("{}-{}", self.invocation.as_ref().unwrap_or(&self.uid), self.replies)
+        let (invocation, replies) = (self.invocation.as_ref().unwrap_or(&self.uid), self.replies);
+        match self.taken_up_at {
+            Some(seq) => format!("{invocation}-{seq}-{replies}"),
+            None => format!("{invocation}-{replies}"),
+        }
     }
 
     fn envelope(&self, mut event: Value, id: String, author: &str, ms: u64, set: &State) -> Value {
@@ -160,7 +171,7 @@ fn inline(image: &Image) -> Value {
     json!({"inlineData": {"mimeType": image.media_type, "data": image.base64}})
 }
 
-fn function_call(call: &ToolCall) -> Value {
+pub(super) fn function_call(call: &ToolCall) -> Value {
     let arguments = call.parsed_arguments().ok().filter(Value::is_object);
     json!({"id": call.id, "args": arguments.unwrap_or_else(|| json!({})), "name": call.name})
 }
@@ -208,18 +219,6 @@ fn result(receipt: &Receipt) -> Value {
         event["customMetadata"] = json!({"uncertain": true});
     }
     event
-}
-
-fn confirmation(request: &ApprovalRequest) -> Value {
-    let id = format!("{CONFIRMATION_PREFIX}{}", request.call.id);
-    let call = json!({"id": id, "name": CONFIRMATION, "args": {
-        "originalFunctionCall": function_call(&request.call),
-        "toolConfirmation": {"hint": request.reason, "confirmed": false},
-    }});
-    json!({
-        "content": {"parts": [{"functionCall": call}], "role": "model"},
-        "longRunningToolIds": [id],
-    })
 }
 
 /// Clients take a run's last event for its reply, so only a failure adds an event of its own.

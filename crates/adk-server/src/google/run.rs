@@ -3,7 +3,7 @@
 use std::{future::ready, pin::pin, sync::Arc};
 
 use adk_core::{Event, EventKind, SessionKey, State, event::Decision, internal::now_ms};
-use adk_runner::{Input, Resume, RunError};
+use adk_runner::{Input, RunError};
 use axum::{
     Extension, extract,
     http::{HeaderMap, StatusCode},
@@ -16,15 +16,17 @@ use super::{
     content::{self, Request},
     events::Translator,
     seconds,
+    waits::Responses,
 };
 use crate::{
     access::Caller,
+    answers,
     fields::Fields,
     places::Place,
     refusal::Refusal,
     respond,
     routes::{Service, Shared},
-    target::Target,
+    target::{Target, starts_turn},
 };
 
 pub(crate) async fn collect(
@@ -92,23 +94,29 @@ async fn start(
                 body.wrong("stateDelta", "A resumed turn takes no state; PATCH the session")
             );
         }
-        Request::Decide(mut decisions) => {
-            check_invocation(&target, &mut body).await?;
+        Request::Decide(parts) => {
+            let turn = target.since_latest_message().await?;
+            let mut responses = Responses::read(parts, &turn)?;
+            check_invocation(&turn, &responses, &mut body)?;
             // A repeated request decides nothing, and is sent all that followed its decisions.
             let mut repeated = None;
             if headers.contains_key("idempotency-key") {
-                let turn = target.latest_turn().await?;
-                repeated = first_logged(&turn, &decisions);
+                repeated = first_logged(&turn, &responses.decisions);
             }
             if repeated.is_some() {
-                decisions.clear();
+                responses = Responses::default();
             }
-            let resume = decisions.into_iter().fold(Resume::new(), |resume, it| {
-                if it.approved { resume.approve(it.call) } else { resume.deny(it.call) }
-            });
+            let mut resume = answers::signed(caller, &mut body)?;
+            resume = responses.decisions.into_iter().fold(resume, answers::add);
+            for (tool, covers) in responses.allowances {
+                resume = resume.allow(tool, covers);
+            }
+            if responses.rehearses {
+                resume = resume.rehearse();
+            }
             let run = target.session().resume(resume);
             let run = service.runs.begin(place, target.key(), run).await?;
-            let mut turn = target.latest_turn().await?;
+            let mut turn = target.since_latest_message().await?;
             turn.retain(|event| event.seq < run.position());
             let seen = turn.partition_point(|event| repeated.is_none_or(|from| event.seq < from));
             let missed = turn.split_off(seen);
@@ -131,11 +139,18 @@ fn target(service: &Service, caller: &Caller, body: &mut Fields) -> Result<Targe
     Target::new(service, caller, SessionKey::new(app, user, id))
 }
 
-/// Only the latest turn can be resumed, so a request that names another is refused.
-async fn check_invocation(target: &Target, body: &mut Fields) -> Result<(), Refusal> {
+/// Only the latest turn can be resumed, so a request that names another is refused. A turn that was
+/// kept goes on through a response, which names its call.
+fn check_invocation(
+    events: &[Arc<Event>],
+    responses: &Responses,
+    body: &mut Fields,
+) -> Result<(), Refusal> {
     let Some(named) = body.optional::<String>("invocationId")? else { return Ok(()) };
-    match target.latest_turn().await?.first().map(|event| &event.kind) {
+    let has_responses = !responses.decisions.is_empty() || responses.rehearses;
+    match events.iter().rfind(|event| starts_turn(event)).map(|event| &event.kind) {
         Some(EventKind::Input(input)) if input.invocation == named => Ok(()),
+        Some(EventKind::Input(input)) if has_responses && !input.kept.is_empty() => Ok(()),
         _ => Err(body.wrong("invocationId", "Only the session's latest invocation can be resumed")),
     }
 }
@@ -145,7 +160,9 @@ fn first_logged(turn: &[Arc<Event>], decisions: &[Decision]) -> Option<u64> {
     let position = |decision: &Decision| {
         let last_word = turn.iter().rev().find_map(|event| match &event.kind {
             EventKind::ApprovalRequested(request) if request.call.id == decision.call => Some(None),
-            EventKind::Decided(logged) if logged == decision => Some(Some(event.seq)),
+            EventKind::Decided(logged) if logged.says_the_same_as(decision) => {
+                Some(Some(event.seq))
+            }
             _ => None,
         });
         last_word.flatten()

@@ -1,0 +1,46 @@
+//! Takes a job's result from a webhook. The token in the path is all that its sender has to show.
+
+use adk_runner::{DeliveryError, session_of_job};
+use axum::{
+    extract::{Path, Request, State},
+    http::{StatusCode, header},
+    response::Response,
+};
+use serde_json::{Value, json};
+
+use crate::{access::Caller, body, refusal::Refusal, respond, routes::Shared};
+
+pub(crate) async fn deliver(
+    State(service): Shared,
+    Path(token): Path<String>,
+    request: Request,
+) -> Result<Response, Refusal> {
+    let unknown = || Refusal::from(DeliveryError::Unknown);
+    let key = session_of_job(&token).ok_or_else(unknown)?;
+    let agent = &service.apps.get(&key.app).ok_or_else(unknown)?.agent;
+    // Nobody without a token makes the server read a body.
+    if !agent.has_job(&token).await? {
+        return Err(unknown());
+    }
+    let media_type = request.headers().get(header::CONTENT_TYPE);
+    let is_json = media_type.and_then(|it| it.to_str().ok()).is_some_and(|it| it.contains("json"));
+    let caller = Caller::User(key.user);
+    let (bytes, _room) = body::read(request.into_body(), &service.bodies, &service, &caller).await?;
+    // Many senders label their JSON as a form or as text.
+    let result = match body::parse(&bytes) {
+        Err(_) if !is_json => Value::from(String::from_utf8_lossy(&bytes)),
+        parsed => parsed?,
+    };
+    let status = if agent.deliver(&token, result).await?.is_first { "accepted" } else { "repeated" };
+    Ok(respond::json(&json!({ "status": status })))
+}
+
+impl From<DeliveryError> for Refusal {
+    fn from(error: DeliveryError) -> Self {
+        match error {
+            DeliveryError::Refused(error) => error.into(),
+            DeliveryError::Gone => Self::new(StatusCode::GONE, error.to_string()),
+            _ => Self::not_found(error.to_string()),
+        }
+    }
+}
