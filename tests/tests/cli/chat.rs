@@ -309,3 +309,38 @@ fn piped_lines_are_turns_and_a_failed_one_does_not_end_the_chat() {
     assert_eq!(finished.stdout, "One.\nTwo.\n");
     assert_has(&finished.stderr, "oops");
 }
+
+#[test]
+fn a_person_rehearses_edits_gives_a_reason_and_answers_a_question() {
+    let replies = [
+        python("for to in 'ab':\n    await mail_send(to=to)"),
+        send("250"),
+        send("more"),
+        Reply::call("ask_user", json!({"question": "Which?", "options": ["red"]})),
+        Reply::call("sleep", json!({"seconds": 0.2})),
+        Reply::text("Done."),
+    ];
+    let config =
+        format!("[agent]\nask_user = true\nsleep = true\n{}approve = ['send']", Home::mail(0));
+    let (server, home) = setup(replies, &config);
+    let mut terminal = Terminal::open(&home, &[("NO_COLOR", "1")]);
+
+    terminal
+        .on("> ", "Mail\r")
+        .on("Run it?", "r\r")
+        .on("2. mail_send", "")
+        .on("Run it?", "y\r")
+        .on("to: 250", "")
+        .on("Run it?", "e {\"to\": \"120\"}\r")
+        .on("to: more", "")
+        .on("Run it?", "n That is enough\r")
+        .on("Answer, or", "blue\r")
+        .on("schema refuses", "")
+        .on("Answer, or", "red\r")
+        .on("Done.", "")
+        .leave();
+
+    assert_eq!(home.outbox(), ["a", "b", "120"]);
+    assert_has(server.requests()[3].last_text(), "That is enough");
+    assert_eq!(server.requests()[4].last_text(), "red");
+}

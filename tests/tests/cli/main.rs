@@ -15,6 +15,7 @@ mod mcp_config;
 mod memory;
 mod models;
 mod openapi;
+mod pauses;
 mod retries;
 mod run;
 mod sessions;

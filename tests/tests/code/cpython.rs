@@ -9,7 +9,7 @@ use adk_sandbox::{BubblewrapExecutor, BubblewrapExecutorBuilder};
 use tempfile::TempDir;
 
 use crate::{
-    mode::{AskAtSix, Outbox},
+    mode::{AskAtSix, Outbox, rehearse_writing},
     *,
 };
 
@@ -131,4 +131,16 @@ async fn a_snippet_goes_on_only_if_it_has_not_written_to_a_mount() {
         assert_eq!(world.send.effects(), effects);
         assert_eq!(fs::read_to_string(world.data.path().join("log")).unwrap(), "x");
     }
+}
+
+#[tokio::test]
+#[ignore = "needs bubblewrap and Python"]
+async fn a_rehearsal_cannot_write_to_a_mounted_folder() {
+    let world = World::new(None);
+    let code = toolset([Mount::read_write(world.data.path(), "/data")]);
+
+    let list = rehearse_writing(world.store.path(), code, &world.send).await;
+
+    assert!(list["stopped"].as_str().unwrap().contains("Read-only file system"), "{list}");
+    assert!(!world.data.path().join("out").exists());
 }

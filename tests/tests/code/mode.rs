@@ -40,6 +40,9 @@ macro_rules! on_both {
 on_both! {
     a_script_waits_for_approval_and_finishes_elsewhere_with_exactly_ten_effects
     a_denial_raises_at_the_line_that_waited
+    a_rehearsal_lists_the_rest_of_a_script_and_leaves_no_trace_in_its_variables
+    a_rehearsal_says_that_the_code_raised_over_a_result_that_was_made_up
+    a_kept_script_goes_on_after_other_code_has_run
     the_gate_checks_each_inner_call_and_only_listed_tools_exist
     gathered_calls_of_a_parallel_safe_tool_run_together
     after_a_crash_in_mid_script_no_call_is_repeated_and_the_model_learns_which_happened
@@ -210,4 +213,105 @@ fn after_a_crash_in_mid_script_no_call_is_repeated_and_the_model_learns_which_ha
         let told = serde_json::to_string(&model.requests()[0].messages).unwrap();
         assert!(told.contains("inner_calls") && told.contains("uncertain"), "{told}");
     }
+}
+
+/// Returns the arguments of the list that a rehearsal makes, and the session.
+async fn rehearsed(
+    folder: &Path,
+    send: &Arc<Outbox>,
+    model: &ScriptedModel,
+) -> (Value, adk_runner::Session) {
+    let session = send.agent(folder, model).await.build().unwrap().session("a");
+    session.run("Go.").await.unwrap();
+    let mut waiting = session.resume(Resume::new().rehearse()).await.unwrap().waiting;
+    (waiting.pop().unwrap().call.parsed_arguments().unwrap(), session)
+}
+
+fn approved(python: Python) -> Arc<Outbox> {
+    let mut send = Outbox::new(python);
+    send.spec.needs_approval = true;
+    Arc::new(send)
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn a_rehearsal_lists_the_rest_of_a_script_and_leaves_no_trace_in_its_variables(
+    python: Python,
+) {
+    let (folder, send) = (tempfile::tempdir().unwrap(), approved(python));
+    let script = "runs.append(1)\nfor n in range(1, 4):\n    sent.append(await send(n))\n\
+                  with open('log', 'a') as log:\n    log.write('x')";
+    let model = writing(&["runs, sent = [], []", script, "[runs, sent, open('log').read()]"]);
+
+    let (list, session) = rehearsed(folder.path(), &send, &model).await;
+    let listed: Vec<_> = (1..4).map(|n| json!({"tool": "send", "arguments": {"n": n}})).collect();
+    assert_eq!(
+        (&list["calls"], &list["stopped"], send.effects().len()),
+        (&json!(listed), &Value::Null, 0)
+    );
+    session.resume(Resume::new().approve_all()).await.unwrap();
+
+    assert_eq!(send.effects(), [1, 2, 3]);
+    assert_eq!(last_result(&model).content["result"], json!([[1], [10, 20, 30], "x"]));
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn a_rehearsal_says_that_the_code_raised_over_a_result_that_was_made_up(python: Python) {
+    let (folder, send) = (tempfile::tempdir().unwrap(), approved(python));
+    let model = writing(&["first = await send(1)\nawait send(first + 1)"]);
+
+    let (list, _) = rehearsed(folder.path(), &send, &model).await;
+
+    assert_eq!(list["calls"].as_array().unwrap().len(), 1);
+    assert!(list["stopped"].as_str().unwrap().contains("TypeError"), "{list}");
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn a_kept_script_goes_on_after_other_code_has_run(python: Python) {
+    let (folder, send) = (tempfile::tempdir().unwrap(), Arc::new(Outbox::new(python)));
+    let code = |code| json!({ "code": code });
+    let model = ScriptedModel::new()
+        .call("execute_code", code(TEN))
+        .call("execute_code", code("other = 5"))
+        .say("Not yet.")
+        .call("execute_code", code("[other, sum(sent)]"))
+        .say("Done.");
+    let session = async || {
+        let agent = send.agent(folder.path(), &model).await.plugin(AskAtSix).keep_waiting(true);
+        agent.build().unwrap().session("a")
+    };
+    session().await.run("Go.").await.unwrap();
+    session().await.run("Any news?").await.unwrap();
+
+    session().await.resume(Resume::new().approve_all()).await.unwrap();
+
+    assert_eq!(send.effects(), (1..=10).collect::<Vec<_>>());
+    assert_eq!(last_result(&model).content["result"], json!([5, 550]));
+}
+
+#[tokio::test]
+async fn a_rehearsal_on_monty_stops_before_a_mounted_folder_is_changed() {
+    let (folder, data, send) = (
+        tempfile::tempdir().unwrap(),
+        tempfile::tempdir().unwrap(),
+        approved(|| toolset(python())),
+    );
+    let mounted = python().mount(adk_code::Mount::read_write(data.path(), "/data"));
+    let list = rehearse_writing(folder.path(), toolset(mounted), &send).await;
+
+    assert!(list["stopped"].as_str().unwrap().contains("mounted folder"), "{list}");
+    assert!(!data.path().join("out").exists());
+}
+
+/// Rehearses code that sends a message, and then writes to `/data`.
+pub(crate) async fn rehearse_writing(
+    folder: &Path,
+    code: CodeToolsetBuilder,
+    send: &Arc<Outbox>,
+) -> Value {
+    let model = writing(&["await send(6)\nopen('/data/out', 'w').write('x')\nawait send(7)"]);
+    let agent = agent(folder, &model, code.tools([send.spec.clone()])).await.tool(send.clone());
+    let session = agent.plugin(AskAtSix).build().unwrap().session("a");
+    session.run("Go.").await.unwrap();
+    let mut waiting = session.resume(Resume::new().rehearse()).await.unwrap().waiting;
+    waiting.pop().unwrap().call.parsed_arguments().unwrap()
 }

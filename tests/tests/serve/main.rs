@@ -22,3 +22,4 @@ mod search;
 mod shares;
 mod telemetry;
 mod unreadable;
+mod waits;

@@ -14,6 +14,8 @@ pub(super) async fn rehearse(turn: &Turn<'_>, answers: &Resume) -> Result<Next, 
     if answers.has_answers() || !answers.settlements.is_empty() {
         return Err(refuse("a rehearsal goes with no decision; rehearse first, and then decide"));
     }
+    // No model step follows that could read a clarification.
+    turn.interrupts.handle.try_seal();
     let (kept, script) = log.view(find).map_err(refuse)?;
     match kept {
         Some(seq) => kept::take_up(log, seq, false),

@@ -65,7 +65,7 @@ pub(super) fn build(machine: &Machine) -> (AgentBuilder, [ScriptedModel; 2]) {
     });
     let (story, scribe) = (machine.state().story, Scribe(machine.clone()));
     let agent = match story {
-        Story::Whole | Story::Forked => Agent::builder(boss.clone()).window(None),
+        Story::Whole | Story::Forked | Story::Reviewed => Agent::builder(boss.clone()).window(None),
         Story::SummarisedTurns => Agent::builder(boss.clone())
             .window(Window::default().exchanges(1, 1))
             .summarise_with(scribe, Settings::default()),

@@ -37,6 +37,15 @@ pub(super) fn the_story_took_place(world: &Hardware) {
             assert!(count(|kind| matches!(kind, EventKind::Summarised(_))) >= 2);
         }
         Story::Forked => assert!(count(|kind| matches!(kind, EventKind::Carried(_))) > 0),
+        Story::Reviewed => {
+            assert!(
+                count(|kind| matches!(kind, EventKind::Input(it) if it.takes_up.is_some())) > 0
+            );
+            assert!(
+                count(|kind| matches!(kind, EventKind::Started(it) if it.approved_by.is_some()))
+                    > 0
+            );
+        }
     }
 }
 
@@ -127,6 +136,14 @@ fn approvals_and_witnesses_were_given(world: &Hardware) {
                 observed.insert(to(&witness.target).to_string());
             }
             EventKind::Started(started) => match &*started.call.name {
+                "pay" if started.approved_by.is_some() => {
+                    let approval = &world.disk[started.approved_by.unwrap() as usize - 1];
+                    assert!(match &approval.kind {
+                        EventKind::Allowed(allowance) => allowance.tool == "pay",
+                        EventKind::Decided(list) => list.approved && list.call.contains(".~"),
+                        _ => false,
+                    });
+                }
                 "pay" => assert!(approved.contains(&started.call.id), "no approval"),
                 "close" => assert!(observed.remove(&started.call.arguments), "no witness"),
                 _ => {}
@@ -175,7 +192,8 @@ fn receipts_tell_the_truth(world: &Hardware, simulation: &Simulation) {
         );
     }
     let last = simulation.requests.iter().rfind(|r| r.messages[0].text().contains("Turn "));
-    let told: Vec<_> = last.unwrap().messages.iter().flat_map(|m| m.results()).collect();
+    let told = last.unwrap().messages.iter().flat_map(|m| m.results());
+    let told: Vec<_> = told.filter(|result| result.content.get("pending").is_none()).collect();
     for receipt in receipts.iter().filter(|receipt| receipt.uncertain) {
         let result = told.iter().find(|result| result.call == receipt.result.call);
         assert!(result.is_none_or(|result| result.text().contains("not known whether")));

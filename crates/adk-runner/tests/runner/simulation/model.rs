@@ -9,6 +9,7 @@ use adk_core::{Message, Part, Role, ToolCall, ToolResult};
 use super::{
     machine::Machine,
     plan::{Plan, Wish},
+    review::ANY_NEWS,
     story::Story,
 };
 use crate::fixture::*;
@@ -37,8 +38,17 @@ impl<'a> History<'a> {
     fn of(request: &'a ModelRequest) -> Self {
         let start = request.messages.iter().rposition(|m| m.text().contains("Turn "));
         let messages = &request.messages[start.unwrap_or(0)..];
-        let mut responses = Vec::new();
+        let mut responses: Vec<Vec<Attempt>> = Vec::new();
         for pair in messages.windows(2).filter(|pair| pair[1].role() == Role::Tool) {
+            // Calls that were pending are shown again, without the words that came with them.
+            if pair[0].calls().all(|call| call.id.starts_with('k')) {
+                let is_pending = |it: &&mut Attempt| it.result.content.get("pending").is_some();
+                let pending = responses.iter_mut().flatten().filter(is_pending);
+                pending
+                    .zip(pair[1].results())
+                    .for_each(|(attempt, result)| attempt.result = result);
+                continue;
+            }
             let (labels, answered) = (pair[0].text(), pair[0].calls().zip(pair[1].results()));
             let attempts = labels.split(' ').zip(answered);
             let attempt =
@@ -145,6 +155,10 @@ pub(super) fn boss(machine: &Machine) -> ScriptedModel {
     let machine = machine.clone();
     ScriptedModel::from_fn(move |request| {
         machine.model_point()?;
+        let mut said = request.messages.iter().rev().take_while(|it| it.role() != Role::Tool);
+        if said.any(|message| message.text().contains(ANY_NEWS)) {
+            return Ok(ModelResponse::text("Not yet."));
+        }
         let plan = machine.state().plan.clone();
         let is_wordy = machine.state().story == Story::LongTurn;
         Ok(match think(&machine, &plan, request) {

@@ -1,4 +1,4 @@
-//! The ways in which a plan is played: alone, among summaries, or across a fork.
+//! The ways in which a plan is played: alone, among summaries, across a fork, or under review.
 
 use super::{
     Simulation, checks,
@@ -16,14 +16,24 @@ pub(super) enum Story {
     LongTurn,
     /// The session is forked after the plan's turn, with that turn or without it.
     Forked,
+    /// The turn is kept while the user asks for news, and is approved in advance.
+    Reviewed,
 }
 
-pub(super) const STORIES: [Story; 4] =
-    [Story::Whole, Story::SummarisedTurns, Story::LongTurn, Story::Forked];
+pub(super) const STORIES: [Story; 5] =
+    [Story::Whole, Story::SummarisedTurns, Story::LongTurn, Story::Forked, Story::Reviewed];
 
 impl Story {
     pub(super) fn plan(self, random: &mut fastrand::Rng) -> Plan {
-        if self == Self::LongTurn { plan::generate_long(random) } else { plan::generate(random) }
+        match self {
+            Self::LongTurn => plan::generate_long(random),
+            Self::Reviewed => {
+                let mut plan = plan::generate(random);
+                plan.push(vec![Wish::new("reviewed", "script", "$first second $third $fourth")]);
+                plan
+            }
+            _ => plan::generate(random),
+        }
     }
 }
 
@@ -31,6 +41,10 @@ impl Simulation {
     /// Plays the plan. If its turn is given up, the next one asks for whatever is uncertain.
     pub(super) fn play(&mut self, resumes: bool) {
         let story = self.machine.state().story;
+        if story == Story::Reviewed {
+            self.reviewed_turn(1);
+            return checks::all(self);
+        }
         if story != Story::Whole {
             self.chat(0);
         }
