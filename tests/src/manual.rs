@@ -32,6 +32,7 @@ pages! {
     Models "docs/models.md"
     OpenApi "docs/openapi.md"
     Operations "docs/operations.md"
+    Pauses "docs/pauses.md"
     Performance "docs/performance.md"
     Policies "docs/policies.md"
     Postgresql "docs/postgresql.md"

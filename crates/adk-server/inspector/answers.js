@@ -45,7 +45,7 @@ export class Answers {
    * @param {HTMLElement} page @param {Call[]} questions @param {boolean} running
    */
   draw(page, questions, running) {
-    const asked = JSON.stringify(questions.map(({ call, question }) => [call.id, question]));
+    const asked = JSON.stringify(questions.map(({ call, question }) => [call.id, question?.seq]));
     if (asked !== this.#asked) this.rest();
     this.#asked = asked;
     for (const element of page.querySelectorAll(".answer")) {

@@ -6,6 +6,7 @@ import { dotted, el } from "./dom.js";
 import { attachments } from "./files.js";
 import { block, data, image, revealed, section } from "./text.js";
 import { isInDoubt, isWaiting } from "./turns.js";
+import { waysOut } from "./waits.js";
 
 /** @import { Call, Controls, Receipt } from "./types.js" */
 
@@ -16,6 +17,13 @@ const OUTPUTS = /** @type {const} */ ([
   ["traceback", "Traceback", "error"],
   ["error", "Error", "error"],
 ]);
+
+const NEEDS = {
+  approval: "needs approval",
+  answer: "needs an answer",
+  job: "waits for a job",
+  time: "sleeps",
+};
 
 /** @param {unknown} value @returns {value is Record<string, unknown>} */
 function isObject(value) {
@@ -38,18 +46,27 @@ function argumentsOf({ call }) {
  */
 export function standing(call) {
   const { receipt, settled } = call;
-  if (isWaiting(call)) return ["needs approval", "waiting"];
+  if (isWaiting(call)) return [NEEDS[call.question?.waits_for ?? "approval"], "waiting"];
   const doubt = receipt && !receipt.uncertain ? "unverified" : "uncertain";
   if (isInDoubt(call)) return [doubt, "uncertain"];
   if (settled) return settled.happened ? ["happened", "completed"] : ["did not happen", ""];
+  const isWait = call.call.name.startsWith("adk.");
+  if (call.decided?.approved && !call.started && (isWait || !receipt)) return [verdict(call), ""];
   if (!receipt && call.suspended) return ["paused", ""];
   if (!receipt) return call.started ? ["started", "unfinished"] : ["not started", ""];
-  if (call.approved === false) return ["denied", ""];
+  if (call.decided?.approved === false) return [verdict(call), ""];
   if (receipt.status === "undispatched") return ["not run", ""];
   if (receipt.status !== "returned" && receipt.result.is_error) return [receipt.status, "failed"];
   const { content } = receipt.result;
   if (isObject(content) && content.traceback) return ["raised", "failed"];
   return [receipt.replay_of ? "replayed" : receipt.verified ? "verified" : "returned", "completed"];
+}
+
+/** Says how the call's wait ended. @param {Call} call */
+function verdict({ decided }) {
+  if (decided?.expired) return decided.approved ? "woke" : "expired";
+  if (decided?.answer !== undefined) return "answered";
+  return decided?.arguments ? "edited" : decided?.approved ? "approved" : "denied";
 }
 
 /** @param {Call} call */
@@ -98,20 +115,22 @@ function outputs({ result }) {
   return [...shown, ...pictures];
 }
 
-/** @param {Call} call */
-export function response({ call, receipt, started, approved, settled }) {
+/** @param {Call} shown */
+export function response(shown) {
+  const { call, receipt, started, decided, settled } = shown;
   if (!receipt) return [];
   const facts = dotted(
     `Receipt ${call.id}`,
     receipt.status,
     started?.effect.replace("_", "-"),
-    approved !== undefined && (approved ? "approved" : "denied"),
+    decided && verdict(shown) + (decided.by ? ` by ${decided.by}` : ""),
     receipt.replay_of && `replay of ${receipt.replay_of}`,
     receipt.retry_of && `retry of ${receipt.retry_of}`,
     settled && `settled by ${settled.by.replace("_", "-")}`,
     receipt.signature && `signature ${receipt.signature.slice(0, 12)}`,
   );
-  return [...outputs(receipt), el("p", "receipt", facts)];
+  const given = decided?.answer !== undefined && [section("Answer", data(decided.answer))];
+  return [...(given || outputs(receipt)), el("p", "receipt", facts)];
 }
 
 /**
@@ -120,15 +139,16 @@ export function response({ call, receipt, started, approved, settled }) {
  */
 export function question(call, { act }) {
   const { id, name } = call.call;
-  /** @param {string} tone @param {string} title @param {string} why @param {HTMLButtonElement[]} answers */
+  /** @param {string} tone @param {string} title @param {string} why @param {HTMLElement[]} answers */
   const panel = (tone, title, why, ...answers) => {
     const words = el("div", "grow", el("b", "", title), el("p", "", revealed(why)));
     return el("div", `question ${tone}`, words, ...answers);
   };
-  if (isWaiting(call)) {
-    const deny = answer("Deny", "deny", () => act("deny", { call: id }));
-    const approve = answer("Approve", "approve primary", () => act("approve", { call: id }));
-    return panel("waiting", `Run ${name}?`, call.question ?? "", deny, approve);
+  if (call.question && isWaiting(call)) {
+    const { reason, deadline_ms } = call.question;
+    const until = deadline_ms ? ` (until ${new Date(deadline_ms).toLocaleString()})` : "";
+    const [title, ...answers] = waysOut(call.question, act);
+    return panel("waiting", title, reason + until, ...answers);
   }
   if (!isInDoubt(call)) return undefined;
   /** @param {string} label @param {boolean} happened */

@@ -153,10 +153,11 @@ function ending(turn, latest, { running, act }) {
  * @param {HTMLElement} draft The reply that is being written, which the latest turn shows.
  */
 export function timeline(turn, latest, controls, draft) {
-  const { message, time_ms } = turn.input;
+  const { message, time_ms, takes_up } = turn.input;
+  const text = takes_up ? "An earlier turn goes on." : joined(message.parts, "text");
   const pictures = message.parts.map((part) => part.image && image(part.image));
   const files = attachments(message.parts.flatMap((part) => part.file ?? []));
-  const said = el("div", "said", prose(joined(message.parts, "text")), ...pictures, ...files);
+  const said = el("div", "said", prose(text), ...pictures, ...files);
   said.title = new Date(time_ms).toLocaleString();
   return el(
     "article",

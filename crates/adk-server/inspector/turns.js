@@ -27,6 +27,15 @@ export class Turns {
       if (call) call.settled = event;
       return call?.turn;
     }
+    // The call may be one of a turn that was kept.
+    if (event.type === "decided") {
+      const call = this.calls.get(event.call);
+      if (call) call.decided = event;
+      if (call && event.arguments) {
+        call.call = { ...call.call, arguments: JSON.stringify(event.arguments) };
+      }
+      return call?.turn;
+    }
     const turn = this.all.at(-1);
     if (turn) this.#add(turn, event);
     return turn;
@@ -50,7 +59,7 @@ export class Turns {
     const late =
       (event.type === "receipt" && event.status === "interrupted") ||
       (event.type === "ended" && event.reason === "abandoned") ||
-      event.type === "decided" ||
+      event.type === "allowed" ||
       event.type === "claimed" ||
       event.type === "detached" ||
       event.type === "files" ||
@@ -70,11 +79,13 @@ export class Turns {
         Object.assign(call(event.call), { started: event, suspended: false, cutOff: false });
         break;
       case "approval_requested":
-        Object.assign(call(event.call), { question: event.reason, approved: undefined });
+        Object.assign(call(event.call), { question: event, decided: undefined });
         break;
-      case "decided":
-        Object.assign(this.calls.get(event.call) ?? {}, { approved: event.approved });
+      case "allowed": {
+        const what = event.covers === "nothing" ? "Withdrawn" : `For the ${event.covers}`;
+        note("Standing approval", `${what}: ${event.tool}${event.by ? `, by ${event.by}` : ""}`);
         break;
+      }
       case "suspended":
         Object.assign(this.calls.get(event.call) ?? {}, { suspended: true, cutOff: false });
         break;
@@ -112,7 +123,9 @@ export class Turns {
     const known = this.calls.get(named.id);
     if (known?.turn === turn) return known;
     /** @type {Call} */
-    const call = { kind: "call", call: named, turn, children: [] };
+    const call = { kind: "call", call: known?.call ?? named, turn, children: [] };
+    // A call of a kept turn goes on in this one.
+    if (known) [call.decided, known.question] = [known.decided, undefined];
     // The id of a call that a tool made is its caller's id, a dot and a key.
     const caller = this.calls.get(named.id.slice(0, Math.max(0, named.id.lastIndexOf("."))));
     (caller?.children ?? steps).push(call);
@@ -130,8 +143,8 @@ function addUsage({ usage }, reply) {
 }
 
 /** @param {Call} call */
-export function isWaiting({ question, approved, receipt }) {
-  return question !== undefined && approved === undefined && !receipt;
+export function isWaiting({ question, decided, receipt }) {
+  return question !== undefined && !decided && !receipt;
 }
 
 /** @param {Call} call */

@@ -97,9 +97,26 @@ export interface Ended extends Stored<"ended"> {
   text?: string;
 }
 
-export type Input = Stored<"input"> & { message: { parts: Part[] } };
+export type Input = Stored<"input"> & { message: { parts: Part[] }; takes_up?: number };
 export type Started = Stored<"started"> & { call: ToolCall; effect: string };
 export type Settled = Stored<"settled"> & { call: string; happened: boolean; by: string };
+
+export type Request = Stored<"approval_requested"> & {
+  call: ToolCall;
+  reason: string;
+  waits_for?: "answer" | "job" | "time";
+  schema?: { type?: unknown; enum?: unknown[] };
+  deadline_ms?: number;
+};
+export type Decided = Stored<"decided"> & {
+  call: string;
+  approved: boolean;
+  reason?: string;
+  arguments?: unknown;
+  answer?: unknown;
+  by?: string;
+  expired?: boolean;
+};
 
 export type Entry =
   | Input
@@ -109,8 +126,9 @@ export type Entry =
   | Settled
   | Ended
   | (Stored<"steered"> & { text: string })
-  | (Stored<"approval_requested"> & { call: ToolCall; reason: string })
-  | (Stored<"decided"> & { call: string; approved: boolean })
+  | Request
+  | Decided
+  | (Stored<"allowed"> & { tool: string; covers: string; by?: string })
   | (Stored<"suspended"> & { call: string })
   | (Stored<"summarised"> & { text?: string; error?: string } & Pick<Reply, "usage">)
   | (Stored<"forked"> & { session: string; undone_turns: number })
@@ -131,8 +149,8 @@ export interface Call {
   turn: Turn;
   children: Step[];
   started?: Started;
-  question?: string;
-  approved?: boolean;
+  question?: Request;
+  decided?: Decided;
   suspended?: boolean;
   /** Whether the server's summary has it in doubt while it has no receipt. */
   cutOff?: boolean;

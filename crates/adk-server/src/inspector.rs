@@ -20,6 +20,7 @@ pub(crate) fn router<S: Clone + Send + Sync + 'static>() -> Router<S> {
         "icon.svg": "image/svg+xml",
         "style.css": "text/css; charset=utf-8",
         "answers.js": script,
+        "waits.js": script,
         "api.js": script,
         "call.js": script,
         "conversation.js": script,

@@ -18,7 +18,7 @@ use crate::{
     body::Room,
     google::{artifacts, run, sessions},
     inspector,
-    native::{events, files, overview, queue, receipts, search, turns},
+    native::{events, files, jobs, overview, queue, receipts, search, turns, waits},
     places::Places,
     readiness,
     refusal::Refusal,
@@ -66,9 +66,11 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
                 .delete(sessions::delete),
         )
         .route(&session("/turns"), post(turns::start))
-        .route(&session("/resume"), post(turns::resume))
-        .route(&session("/approve"), post(turns::decide::<true>))
-        .route(&session("/deny"), post(turns::decide::<false>))
+        .route(&session("/resume"), post(waits::resume))
+        .route(&session("/approve"), post(waits::decide::<true>))
+        .route(&session("/deny"), post(waits::decide::<false>))
+        .route(&session("/answer"), post(waits::answer))
+        .route(&session("/withdraw"), post(waits::withdraw))
         .route(&session("/steer"), post(turns::steer))
         .route(&session("/cancel"), post(turns::cancel))
         .route(&session("/queue"), get(queue::list))
@@ -91,6 +93,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
 
     let router = api
         .merge(inspector::router())
+        .route("/jobs/{token}", post(jobs::deliver))
         .route("/health", get(async || respond::json(&json!({"status": "ok"}))))
         .route("/ready", get(readiness::check))
         .route("/version", get(version))

@@ -44,10 +44,6 @@ pub(super) fn keeps_latest(
 
 /// Makes the kept turn that began at `seq` the latest. If the latest waits, it is kept in turn.
 pub(super) fn take_up(log: &Log, seq: u64, is_detached: bool) {
-    let keeps_latest = log.view(is_waiting);
-    if !keeps_latest {
-        abandon(Branch { log, id: None }, "an earlier turn went on");
-    }
     let mut input = event::Input::new(Message::user(TAKEN_UP));
     (input.takes_up, input.detached) = (Some(seq), is_detached);
     log.view(|view| {
@@ -56,12 +52,21 @@ pub(super) fn take_up(log: &Log, seq: u64, is_detached: bool) {
             (input.invocation, input.target) = (first.invocation.clone(), first.target.clone());
             input.detached |= first.detached;
         }
-        view.list_kept(&mut input, keeps_latest);
     });
+    begin_beside(log, input, "an earlier turn went on");
+}
+
+/// Logs the start of a turn that leaves a waiting one as it is, and closes any other for `cause`.
+pub(super) fn begin_beside(log: &Log, mut input: event::Input, cause: &str) {
+    let keeps_latest = log.view(is_waiting);
+    if !keeps_latest {
+        abandon(Branch { log, id: None }, cause);
+    }
+    log.view(|view| view.list_kept(&mut input, keeps_latest));
     log.push(None, EventKind::Input(input));
 }
 
-pub(super) fn is_waiting(view: &View) -> bool {
+fn is_waiting(view: &View) -> bool {
     let turn = &view.thread(None).turn;
     !turn.open.is_empty() && turn.ended.as_ref().is_some_and(|it| it.status == Status::Waiting)
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Input, Session,
-    begin::{abandon, begin, reused_key},
+    begin::{begin, reused_key},
     cancel,
     detach::{find_input, is_same},
     due, kept,
@@ -209,15 +209,10 @@ pub(super) async fn begin_turn(turn: &Turn<'_>, queued: QueuedInput) -> Result<N
     match begin(turn, Input::from_event(&start, state, keeps_waiting), start.message.clone()).await
     {
         Err(RunError::Input(why)) => {
-            let keeps = turn.branch.log.view(kept::is_waiting);
-            if !keeps {
-                abandon(turn.branch, "a new turn began");
-            }
-            turn.branch.log.view(|view| view.list_kept(&mut start, keeps));
             let names = start.message.files().map(|file| format!("\n[not attached: {file}]"));
             start.message = Message::user(start.message.text() + &names.collect::<String>());
             start.withheld = true;
-            turn.branch.push(EventKind::Input(start));
+            kept::begin_beside(turn.branch.log, start, "a new turn began");
             due::end(turn, Outcome::failed(Reason::InvalidInput, why)).await
         }
         next => next,

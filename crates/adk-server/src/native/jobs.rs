@@ -25,13 +25,15 @@ pub(crate) async fn deliver(
     let media_type = request.headers().get(header::CONTENT_TYPE);
     let is_json = media_type.and_then(|it| it.to_str().ok()).is_some_and(|it| it.contains("json"));
     let caller = Caller::User(key.user);
-    let (bytes, _room) = body::read(request.into_body(), &service.bodies, &service, &caller).await?;
+    let (bytes, _room) =
+        body::read(request.into_body(), &service.bodies, &service, &caller).await?;
     // Many senders label their JSON as a form or as text.
     let result = match body::parse(&bytes) {
         Err(_) if !is_json => Value::from(String::from_utf8_lossy(&bytes)),
         parsed => parsed?,
     };
-    let status = if agent.deliver(&token, result).await?.is_first { "accepted" } else { "repeated" };
+    let status =
+        if agent.deliver(&token, result).await?.is_first { "accepted" } else { "repeated" };
     Ok(respond::json(&json!({ "status": status })))
 }
 

@@ -3,11 +3,13 @@
 pub(crate) mod events;
 pub(crate) mod files;
 pub(crate) mod fork;
+pub(crate) mod jobs;
 pub(crate) mod overview;
 pub(crate) mod queue;
 pub(crate) mod receipts;
 pub(crate) mod search;
 pub(crate) mod turns;
+pub(crate) mod waits;
 
 use adk_core::Event;
 use adk_runner::RunEvent;

@@ -32,7 +32,10 @@ pub(crate) async fn resume(
     let mut resume = answers::signed(target.caller(), &mut body)?;
     for (name, approved) in [("approve", true), ("deny", false)] {
         for mut item in body.objects_or_strings(name, "call")? {
-            resume = answers::add(resume, answers::decision(item.required("call")?, approved, &mut item)?);
+            resume = answers::add(
+                resume,
+                answers::decision(item.required("call")?, approved, &mut item)?,
+            );
             item.finish()?;
         }
     }
