@@ -24,8 +24,8 @@
 //! # }
 //! ```
 //!
-//! The kit's signatures name types of `serde` and `serde_json` 1, `schemars` 1, `bytes` 1 and
-//! `futures` 0.3.
+//! The kit's signatures name types of `serde` and `serde_json` 1, `schemars` 1, `bytes` 1, `anyhow` 1
+//! and `futures` 0.3.
 
 pub mod code;
 pub mod event;
@@ -41,6 +41,7 @@ mod message;
 pub mod model;
 mod outcome;
 pub mod plugin;
+mod pointers;
 mod signature;
 mod state;
 pub mod store;

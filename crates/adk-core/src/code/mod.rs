@@ -27,7 +27,33 @@ use crate::ToolSpec;
 ///
 /// Code that ran gives an [`ExecutionResult`], however it ended. An [`ExecutionError`] means that
 /// it did not run, or that its result is missing. A future of this trait may be dropped at any
-/// await; the executor then stops the code and cleans up.
+/// await; the executor then stops the code, cleans up and takes the next request.
+///
+/// # Writing an executor
+///
+/// `adk_testing::executor_contract!` checks these rules for one that runs Python.
+///
+/// Before any code runs, a request is honoured in every part or refused:
+///
+/// - A language that is not [supported](Self::supports_language), or a part or a limit that the
+///   [capabilities](BackendCapabilities::check) do not claim, is [`ExecutionError::Unsupported`].
+/// - More than was granted, or a time limit of zero, gets the error of
+///   [`SandboxPolicy::check_within`]. A memory limit that the executor cannot give is refused too.
+///   Its own [`granted_policy`](Self::granted_policy) is accepted.
+///
+/// Then:
+///
+/// - Output comes back as it was written, NUL and carriage returns too, and each stream by itself.
+///   What is over a stream's limit is cut between characters and marked as truncated. That is no
+///   failure, and needs no note. Empty code succeeds.
+/// - An exception or a syntax error is [`ExecutionStatus::Failed`], with the output so far. The
+///   `traceback`, or else `stderr`, has its name and its line in the code as it was sent.
+/// - Code that is stopped at its limit is [`ExecutionStatus::Timeout`] or
+///   [`ExecutionStatus::OutOfMemory`], and the next request runs.
+/// - Requests that come at the same time each get their own result.
+/// - A request sees the variables of earlier ones exactly if
+///   [`persistent_state`](BackendCapabilities::persistent_state) is claimed.
+/// - Code cannot read or change the host's files, or see its environment, beyond the policy.
 #[async_trait]
 pub trait CodeExecutor: Send + Sync {
     /// Returns the backend's name, for logs and messages.
@@ -62,6 +88,11 @@ pub trait CodeExecutor: Send + Sync {
 
     /// Runs a request on behalf of a tool call. The provided method refuses files and tools, which
     /// it has no way to pass on.
+    ///
+    /// The code finds the context's `files` under their names. It finds the `session_files` only if
+    /// [`working_folder`](BackendCapabilities::working_folder) is claimed; otherwise it runs without
+    /// them. Its changes to those, and nothing else, are either made there or returned in the
+    /// result's `files` and `removed`.
     async fn execute_with(
         &self,
         request: ExecutionRequest,
@@ -88,13 +119,14 @@ pub trait CodeExecutor: Send + Sync {
         Ok(())
     }
 
-    /// Replaces the session with an empty one.
+    /// Replaces the session with an empty one, which has no variables.
     async fn restart(&self) -> Result<(), ExecutionError> {
         self.stop().await?;
         self.start().await
     }
 
-    /// Tells whether there is a session. An executor that needs none is always running.
+    /// Tells whether there is a session, as there is after [`start`](Self::start). An executor that
+    /// needs none is always running.
     async fn is_running(&self) -> bool {
         true
     }

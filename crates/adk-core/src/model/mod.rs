@@ -8,8 +8,6 @@ mod response;
 mod scripted;
 mod usage;
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use futures_util::{StreamExt, stream::BoxStream};
 
@@ -20,6 +18,7 @@ pub use self::{
     scripted::ScriptedModel,
     usage::{Cost, Usage},
 };
+use crate::pointers::for_pointers;
 
 /// Deltas, and then exactly one [`ModelEvent::Done`] or one error.
 pub type ModelStream = BoxStream<'static, Result<ModelEvent, ModelError>>;
@@ -74,8 +73,7 @@ pub trait Model: Send + Sync {
     }
 }
 
-#[async_trait]
-impl<M: Model + ?Sized> Model for Arc<M> {
+for_pointers! { impl<M> Model:
     fn name(&self) -> &str {
         (**self).name()
     }

@@ -75,6 +75,11 @@ pub enum ToolChoice {
 }
 
 /// Sampling settings. Whatever is unset is left to the server.
+///
+/// ```
+/// let settings = adk_core::model::Settings::new().temperature(0.2).max_output_tokens(500);
+/// assert_eq!((settings.temperature, settings.top_p), (Some(0.2), None));
+/// ```
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Settings {
@@ -92,6 +97,55 @@ pub struct Settings {
     pub reasoning_effort: Option<String>,
     /// A JSON Schema that the text of the reply must match.
     pub response_schema: Option<Arc<serde_json::Value>>,
+}
+
+impl Settings {
+    /// Makes settings that leave everything to the server.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the sampling temperature.
+    #[must_use]
+    pub fn temperature(self, temperature: f64) -> Self {
+        Self { temperature: Some(temperature), ..self }
+    }
+
+    /// Sets the probability mass to sample from.
+    #[must_use]
+    pub fn top_p(self, top_p: f64) -> Self {
+        Self { top_p: Some(top_p), ..self }
+    }
+
+    /// Sets the most tokens that one response may have.
+    #[must_use]
+    pub fn max_output_tokens(self, tokens: u64) -> Self {
+        Self { max_output_tokens: Some(tokens), ..self }
+    }
+
+    /// Sets the texts that end the response.
+    #[must_use]
+    pub fn stop(self, texts: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { stop: texts.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Sets the seed of the sampler.
+    #[must_use]
+    pub fn seed(self, seed: i64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Sets how hard a reasoning model thinks, in the provider's words.
+    #[must_use]
+    pub fn reasoning_effort(self, effort: impl Into<String>) -> Self {
+        Self { reasoning_effort: Some(effort.into()), ..self }
+    }
+
+    /// Sets a JSON Schema that the text of the reply must match.
+    #[must_use]
+    pub fn response_schema(self, schema: serde_json::Value) -> Self {
+        Self { response_schema: Some(Arc::new(schema)), ..self }
+    }
 }
 
 /// Who goes first when runs share a model.

@@ -6,15 +6,16 @@
 mod context;
 mod decision;
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 
 pub use self::{
     context::{CallContext, Completion, Draft, Incoming, RunContext, Step},
     decision::{CallDecision, ErrorDecision, InputDecision, RunDecision, StepDecision, Verdict},
 };
-use crate::{Event, ModelError, ModelResponse, Outcome, SessionKey, ToolError, ToolResult};
+use crate::{
+    Event, ModelError, ModelResponse, Outcome, SessionKey, ToolError, ToolResult,
+    pointers::for_pointers,
+};
 
 /// Observes or changes a run. Every hook does nothing by default.
 ///
@@ -83,8 +84,7 @@ pub trait Plugin: Send + Sync {
     async fn after_run(&self, run: &RunContext, outcome: &Outcome) {}
 }
 
-#[async_trait]
-impl<P: Plugin + ?Sized> Plugin for Arc<P> {
+for_pointers! { impl<P> Plugin:
     async fn check_input(&self, input: &Incoming<'_>) -> InputDecision {
         (**self).check_input(input).await
     }

@@ -30,37 +30,77 @@ use crate::{
     Event, State,
     event::{Allowance, Decision},
     file::{Bytes, keeps_no_files},
+    pointers::for_pointers,
 };
 
 /// Keeps sessions. Anyone may read one; only its one [`SessionWriter`] may change it.
+///
+/// # Writing a store
+///
+/// `adk_testing::store_contract!` checks the rules of this trait and of its writer. These hold for
+/// all methods:
+///
+/// - What a call has done is seen at once by every handle on the same database, in any process.
+/// - Names, state keys, values, topics and signals are any text, and come back as they were given.
+///   Only a session's name is [limited](SessionKey::check): the others may have NUL or be many
+///   kilobytes long. Names match exactly, and sort by their bytes.
+/// - Only [`open`](Self::open) makes a session. A name that could not be a session's is simply not
+///   found, and as a filter it matches nothing.
+/// - An event may have tens of megabytes. Store it as [`Event::to_json`] and read it with
+///   [`Event::from_stored`], which keep its numbers, the order of its keys and all that this version
+///   does not know. State values must come back exactly too, whatever keys they have.
+///
+/// Every method with a default may be left as it is. The store then lacks three abilities:
+///
+/// | Ability | Methods |
+/// |---|---|
+/// | Files | [`chunk`](Self::chunk), [`put_chunk`](SessionWriter::put_chunk), [`has_chunk`](SessionWriter::has_chunk) |
+/// | Due sessions, for workers and queued messages | [`claim_due`](Self::claim_due), [`enqueue`](Self::enqueue), [`queued`](Self::queued), [`dequeue`](Self::dequeue) |
+/// | Imported calls keep their idempotency keys | [`set_imported_keys`](SessionWriter::set_imported_keys) |
 #[async_trait]
 pub trait SessionStore: Send + Sync {
-    /// Becomes the session's one writer, making the session if it is new.
+    /// Becomes the session's one writer. A new session starts as [`SessionInfo::new`], and exists
+    /// from now on, even without events. A key that fails [`SessionKey::check`] gets that error.
     ///
-    /// This fails at once with [`StoreError::Conflict`] while another writer lives. If any event
-    /// of the session is unreadable, it fails as [`Event::check_readable`] does.
+    /// While another writer lives, this fails at once with [`StoreError::Conflict`] and changes
+    /// nothing. Of several that race, exactly one wins. If any event of the session is unreadable,
+    /// it fails as [`Event::check_readable`] does. If it fails or its future is dropped, it leaves the
+    /// session free.
     async fn open(&self, key: &SessionKey) -> Result<Box<dyn SessionWriter>, StoreError>;
 
-    /// Reads events, unreadable ones too. A session that does not exist is [`StoreError::NotFound`].
+    /// Reads events, unreadable ones too. A session that does not exist is [`StoreError::NotFound`],
+    /// whatever the limit.
+    ///
+    /// [`Select::Public`] leaves out those that are [private](Event::is_private), and
+    /// [`Select::Topic`] goes by [`Event::topic`]. `after` applies in either order, and `limit` counts
+    /// what is returned. Both may be 0 or the largest number of their type.
     async fn read(&self, key: &SessionKey, query: Query) -> Result<Vec<Arc<Event>>, StoreError>;
 
-    /// Reads the state that the session sees, in all stored scopes. A session that does not exist
-    /// yet sees its user's and its app's.
+    /// Reads the state that the session sees, in all stored [scopes](crate::Scope), with each key's
+    /// prefix. A session that does not exist yet sees its user's and its app's.
     async fn state(&self, key: &SessionKey) -> Result<State, StoreError>;
 
-    /// Lists sessions, most recently changed first.
+    /// Lists the sessions that the filter [lets through](SessionFilter::matches), most recently
+    /// changed first, and then by key.
     async fn list(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>, StoreError>;
 
-    /// Removes a whole session, or fails with [`StoreError::Conflict`] if it has a writer. The
-    /// state of its user and its app stays.
+    /// Removes a session with its own state, checkpoints, chunks and queue, even if it is unreadable.
+    /// The state of its user and its app stays. One that is made again gets another `uid`.
+    ///
+    /// It fails with [`StoreError::Conflict`] if the session has a writer, and with
+    /// [`StoreError::NotFound`] if it does not exist.
     async fn delete(&self, key: &SessionKey) -> Result<(), StoreError>;
 
-    /// Puts a signal in the inbox of the session's writer, or fails with [`StoreError::Idle`] if
-    /// it has none. What a writer has not received when it ends is discarded.
+    /// Puts a signal in the inbox of the session's writer. What a writer has not received when it
+    /// ends is discarded.
+    ///
+    /// It fails with [`StoreError::NotFound`] if the session does not exist, with
+    /// [`StoreError::Idle`] if it has no writer, and with [`StoreError::inbox_full`] at
+    /// [`Signal::INBOX_LIMIT`].
     async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError>;
 
-    /// Reads what [`SessionWriter::put_chunk`] stored, if it did. [`Blob`](crate::file::Blob) puts
-    /// the chunks together.
+    /// Reads what [`SessionWriter::put_chunk`] stored in this session, if it did. A session that does
+    /// not exist is [`StoreError::NotFound`]. [`Blob`](crate::file::Blob) puts the chunks together.
     async fn chunk(
         &self,
         _key: &SessionKey,
@@ -70,21 +110,32 @@ pub trait SessionStore: Send + Sync {
         Ok(None)
     }
 
-    /// Finds what users and the assistant said, best first. A message that was copied from one of a
-    /// user's sessions to another is found once.
+    /// Finds what users and the assistant said, best first, as soon as it is stored and until its
+    /// session is deleted. Each hit is [one message](Hit::new), with a score above 0.
     ///
-    /// The default reads every session that the filter lets through. The kit's stores keep an index.
+    /// Inputs, clarifications and replies count, unless they were withheld or rejected, or belong to
+    /// a branch. A search keeps to its [filter, limit and skip](Search), and no query is an error.
+    ///
+    /// The default reads every session that the filter lets through, and ranks as the kit's stores
+    /// do with their index:
+    ///
+    /// - By BM25 over the stems of words in any script, and of attachments' names. Case, accents and
+    ///   stop words make no difference, and neither do sessions outside the filter.
+    /// - A message is also found by the words of the one next to it, and a long one by its best passage.
+    /// - A message that was copied to other sessions of its user is found once, in the earliest.
     async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
         crate::index::search_by_reading(self, search).await
     }
 
-    /// Lists one page of sessions. The default lists all, and picks from them.
+    /// Lists one page of sessions. The pages of a filter add up to its [listing](Self::list), and
+    /// `containing` is plain text. The default lists all, and picks from them.
     async fn page(&self, request: &PageRequest) -> Result<Page, StoreError> {
         page::by_listing(self, request).await
     }
 
-    /// Deletes those of the listed sessions that have no writer, no new event and nothing queued,
-    /// and returns their keys. The default looks first and deletes then, in two steps.
+    /// Deletes those of the listed sessions that have the same `uid` and number of events, no writer
+    /// and nothing queued, and returns their keys. One that is gone is passed over. The default looks
+    /// first and deletes then, in two steps.
     async fn delete_unchanged(
         &self,
         sessions: &[SessionInfo],
@@ -92,7 +143,9 @@ pub trait SessionStore: Send + Sync {
         let mut deleted = Vec::new();
         for listed in sessions {
             let now = self.list(&SessionFilter::only(&listed.key)).await?;
-            if now.iter().any(|now| (&now.uid, now.events) == (&listed.uid, listed.events)) {
+            if now.iter().any(|now| (&now.uid, now.events) == (&listed.uid, listed.events))
+                && !has_queue(self, &listed.key).await?
+            {
                 match self.delete(&listed.key).await {
                     Ok(()) => deleted.push(listed.key.clone()),
                     Err(StoreError::Conflict(_) | StoreError::NotFound(_)) => {}
@@ -103,12 +156,14 @@ pub trait SessionStore: Send + Sync {
         Ok(deleted)
     }
 
-    /// Returns up to `limit` of an app's sessions that are due at `now_ms` and have no writer. Those
-    /// that have been [due](Outline::due_ms) longest come first. A session is due as well while
-    /// something is queued that it does not [hold back](Outline::holds_queue).
+    /// Returns up to `limit` of an app's sessions that are due at `now_ms` and have no writer, each
+    /// with its [`outline`](SessionInfo::outline). Those that have been [due](Outline::due_ms) longest
+    /// come first. A session is due as well while something is queued that it does not
+    /// [hold back](Outline::holds_queue).
     ///
-    /// For some seconds, or until its log or its queue grows, no other call returns such a session.
-    /// The caller still has to open it. The default is [`StoreError::Invalid`].
+    /// For some seconds after `now_ms`, or until its log or its queue grows, no other call returns
+    /// such a session, not even one that races with this. The caller still has to open it. The
+    /// default is [`StoreError::Invalid`].
     async fn claim_due(
         &self,
         _app: &str,
@@ -118,13 +173,18 @@ pub trait SessionStore: Send + Sync {
         Err(queue::unsupported())
     }
 
-    /// Adds an entry to the end of a session's queue, so that it survives the loss of power. If the
-    /// queue has its id already, nothing changes. The default is [`StoreError::Invalid`].
+    /// Adds an entry to the end of a session's queue, so that it survives the loss of power. It does
+    /// not matter whether the session has a writer. If the queue has the id already, nothing changes,
+    /// even if it is full.
+    ///
+    /// It fails with [`StoreError::NotFound`] if the session does not exist, and with
+    /// [`StoreError::queue_full`] unless the entry [fits](Queued::fits). The default is
+    /// [`StoreError::Invalid`].
     async fn enqueue(&self, _key: &SessionKey, _entry: Queued) -> Result<(), StoreError> {
         Err(queue::unsupported())
     }
 
-    /// Reads a session's queue, oldest first.
+    /// Reads a session's queue, oldest first. A session that does not exist is [`StoreError::NotFound`].
     async fn queued(&self, _key: &SessionKey) -> Result<Vec<Queued>, StoreError> {
         Ok(Vec::new())
     }
@@ -143,7 +203,18 @@ pub trait SessionStore: Send + Sync {
     }
 }
 
-/// The right to change one session. Dropping it, or the death of its process, frees the session.
+async fn has_queue<S: SessionStore + ?Sized>(
+    store: &S,
+    key: &SessionKey,
+) -> Result<bool, StoreError> {
+    match store.queued(key).await {
+        Err(StoreError::NotFound(_)) => Ok(false),
+        queue => Ok(!queue?.is_empty()),
+    }
+}
+
+/// The right to change one session. Dropping it, or the death of its process, frees the session: at
+/// once for the store that opened it, and for others as soon as they can know.
 #[async_trait]
 pub trait SessionWriter: Send + Sync {
     /// Describes the session as it was when it was opened.
@@ -160,8 +231,8 @@ pub trait SessionWriter: Send + Sync {
         true
     }
 
-    /// Replaces [`SessionInfo::imported_keys`] for later writers, before an import appends the
-    /// events. Returns false if the store does not keep them.
+    /// Replaces [`SessionInfo::imported_keys`] for later writers of this session, before an import
+    /// appends the events. Returns false if the store does not keep them.
     async fn set_imported_keys(
         &self,
         _keys: &BTreeMap<String, String>,
@@ -169,11 +240,22 @@ pub trait SessionWriter: Send + Sync {
         Ok(false)
     }
 
-    /// Appends events and writes their state, all or nothing. The first must continue the log
-    /// where it ends. After an error, the events may or may not be stored.
+    /// Appends events and writes their [state](Event::state), all or nothing. There may be none.
+    ///
+    /// An event that fails [`Event::check`] gets that error, and one whose `seq` is not the next gets
+    /// [`StoreError::gap`]. Nothing is stored then, and the writer can go on. After any other error,
+    /// the events may or may not be stored. An unreadable event is stored like any other.
+    ///
+    /// Each key of the state goes to its [scope](crate::Scope), and replaces the whole value; `null`
+    /// is a value. Sessions that write shared keys at the same time all succeed, one whole append
+    /// after another.
+    ///
+    /// The session's `events` and `updated_ms` become the `seq` and the `time_ms` of the last event.
+    /// A store that finds due sessions also [applies](Outline::apply) the events to its `outline`.
     async fn append(&self, events: &[Arc<Event>], commit: Commit) -> Result<(), StoreError>;
 
-    /// Reads a checkpoint: named bytes that are only ever a cache of the log.
+    /// Reads a checkpoint: named bytes that are only ever a cache of the log. It belongs to this
+    /// session and outlives its writer. An empty one is not the same as none.
     async fn checkpoint(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError>;
 
     /// Replaces a checkpoint.
@@ -185,12 +267,13 @@ pub trait SessionWriter: Send + Sync {
         Err(keeps_no_files())
     }
 
-    /// Tells whether the session has this chunk. False is always safe: it is then stored again.
+    /// Tells whether this session has the chunk, so that it need not be stored again.
     async fn has_chunk(&self, _digest: &str, _index: u32) -> Result<bool, StoreError> {
         Ok(false)
     }
 
-    /// Waits for the next signal in the inbox. Dropping the future loses none.
+    /// Waits for the next signal in the inbox. Each comes once, and those that were posted through
+    /// one store come in their order. Dropping the future loses none.
     async fn receive(&self) -> Signal;
 
     /// Frees the session, and waits until every process can see that. After a mere drop, a store
@@ -198,8 +281,7 @@ pub trait SessionWriter: Send + Sync {
     async fn close(self: Box<Self>) {}
 }
 
-#[async_trait]
-impl<S: SessionStore + ?Sized> SessionStore for Arc<S> {
+for_pointers! { impl<S> SessionStore:
     async fn open(&self, key: &SessionKey) -> Result<Box<dyn SessionWriter>, StoreError> {
         (**self).open(key).await
     }

@@ -79,7 +79,8 @@ impl ToolContextParts {
 }
 
 impl ToolContext {
-    /// Makes the context of a call in a new conversation outside any run, for testing a tool.
+    /// Makes the context of a call in a new conversation outside any run. It has no state and
+    /// nobody to ask; `adk_testing::ToolTest` gives a tool both.
     pub fn detached() -> Self {
         Self::detached_in(&random_id(), &MemoryJournal::new())
     }

@@ -1,19 +1,32 @@
 //! How a tool says that it did not succeed.
 
-use std::fmt;
+use std::{error::Error, fmt, iter, ops::Deref};
 
 /// Why a tool did not return a result. The model reads the message, so keep secrets out of it.
 ///
 /// The `?` operator turns a standard error into an [uncertain](Self::uncertain) one, because nothing can
 /// be assumed about how far the tool got. For a read-only tool that is an ordinary failure. A tool
-/// with an effect says [`failed`](Self::failed) when it knows that nothing happened. A boxed error
-/// or one of `anyhow` needs `map_err(ToolError::uncertain)`.
-#[derive(Clone, Debug, Eq)]
-pub struct ToolError {
+/// with an effect says [`failed`](Self::failed) when it knows that nothing happened.
+///
+/// For a function with an error type of its own, there is
+/// [`FnTool::with_errors`](super::FnTool::with_errors). There `?` puts a `ToolError` into a boxed
+/// error, into one of `anyhow`, or into a variant that has `thiserror`'s `#[from]`.
+#[derive(Clone, Eq)]
+pub struct ToolError(AsSource);
+
+/// A [`ToolError`] as a standard error. It cannot be one itself, since it is made from any.
+#[derive(Clone, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+struct Details {
     kind: ToolErrorKind,
     message: String,
     partial: bool,
 }
+
+/// A transparent wrapper shows only the source of what it wraps, so the details are that source.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+struct AsSource(#[source] Details);
 
 /// What a [`ToolError`] means for the run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +45,21 @@ pub enum ToolErrorKind {
 
 impl ToolError {
     fn new(kind: ToolErrorKind, message: impl fmt::Display) -> Self {
-        Self { kind, message: message.to_string(), partial: false }
+        Self(AsSource(Details { kind, message: message.to_string(), partial: false }))
+    }
+
+    fn details(&self) -> &Details {
+        &self.0.0
+    }
+
+    fn into_details(self) -> Details {
+        self.0.0
+    }
+
+    /// Finds the `ToolError` that became `error`, or one of its sources.
+    pub(super) fn inside(error: &(dyn Error + 'static)) -> Option<Self> {
+        let mut chain = iter::successors(Some(error), |&error| error.source());
+        chain.find_map(|error| Some(Self(AsSource(error.downcast_ref::<Details>()?.clone()))))
     }
 
     /// Makes an error of the kind [`ToolErrorKind::Failed`].
@@ -43,7 +70,7 @@ impl ToolError {
     /// Makes an error of the kind [`ToolErrorKind::Failed`] for a call that may have acted before it
     /// failed. A corrected call runs, but the identical one waits for a person.
     pub fn partial(message: impl fmt::Display) -> Self {
-        Self { partial: true, ..Self::failed(message) }
+        Self(AsSource(Details { partial: true, ..Self::failed(message).into_details() }))
     }
 
     /// Makes an error of the kind [`ToolErrorKind::Fatal`].
@@ -65,52 +92,83 @@ impl ToolError {
     /// Takes a secret out of the message.
     #[doc(hidden)]
     pub fn hiding(self, secret: &str) -> Self {
-        Self { message: self.message.replace(secret, "[hidden]"), ..self }
+        let message = self.message().replace(secret, "[hidden]");
+        Self(AsSource(Details { message, ..self.into_details() }))
     }
 
     /// Returns what the error means for the run.
     pub fn kind(&self) -> ToolErrorKind {
-        self.kind
+        self.details().kind
     }
 
     /// Tells whether the error was made by [`partial`](Self::partial).
     pub fn is_partial(&self) -> bool {
-        self.partial
+        self.details().partial
     }
 
     /// Returns the message.
     pub fn message(&self) -> &str {
-        &self.message
+        &self.details().message
     }
 }
 
 /// Errors are equal if their kinds and their messages are.
 impl PartialEq for ToolError {
     fn eq(&self, other: &Self) -> bool {
-        self.kind == other.kind && self.message == other.message
+        self.kind() == other.kind() && self.message() == other.message()
     }
 }
 
 impl fmt::Display for ToolError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(self.message())
     }
 }
 
-impl<E: std::error::Error> From<E> for ToolError {
+impl fmt::Debug for ToolError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Details { kind, message, partial } = self.details();
+        let mut error = f.debug_struct("ToolError");
+        error.field("kind", kind).field("message", message).field("partial", partial).finish()
+    }
+}
+
+/// This is what a `main` that returns the error prints.
+impl fmt::Debug for Details {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Debug::fmt(&self.message, f)
+    }
+}
+
+/// This lets a `ToolError` be the source of another error.
+impl Deref for ToolError {
+    type Target = dyn Error + Send + Sync;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<E: Error> From<E> for ToolError {
     fn from(error: E) -> Self {
         Self::uncertain(error)
     }
 }
 
-impl From<ToolError> for Box<dyn std::error::Error + Send + Sync> {
+impl From<ToolError> for Box<dyn Error + Send + Sync> {
     fn from(error: ToolError) -> Self {
-        error.message.into()
+        Box::new(error.into_details())
     }
 }
 
-impl From<ToolError> for Box<dyn std::error::Error> {
+impl From<ToolError> for Box<dyn Error> {
     fn from(error: ToolError) -> Self {
-        error.message.into()
+        Box::new(error.into_details())
+    }
+}
+
+impl From<ToolError> for anyhow::Error {
+    fn from(error: ToolError) -> Self {
+        Self::new(error.into_details())
     }
 }

@@ -1,6 +1,6 @@
 //! Tools made from async functions.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures_util::{FutureExt, future::BoxFuture};
@@ -8,7 +8,10 @@ use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
-use super::{Effect, ReadBack, Tool, ToolContext, ToolError, ToolOutput, ToolSpec};
+use super::{
+    Effect, OwnError, ReadBack, Tool, ToolContext, ToolError, ToolOutput, ToolSpec,
+    own_error::passed_on,
+};
 use crate::json::schema_of;
 
 type Erased<A, R> = Box<dyn Fn(A, ToolContext) -> BoxFuture<'static, R> + Send + Sync>;
@@ -39,6 +42,47 @@ impl<A: DeserializeOwned + JsonSchema> FnTool<A> {
         };
         let spec = ToolSpec::new(name, description, schema::<A>());
         Self { spec, call: Box::new(call), read_back: None }
+    }
+
+    /// Makes a tool from a function with an error type of its own: a standard error, a boxed one,
+    /// one of `anyhow`, or a `String`.
+    ///
+    /// `classify` says what each error means, and what the model reads. Pass
+    /// [`ToolError::uncertain`], or [`ToolError::failed`] if after any error nothing has happened,
+    /// or a function that tells them apart.
+    ///
+    /// A [`ToolError`] that the function passes on with `?` stays as it is, so pauses work as in any
+    /// tool. If the function adds words to it, `classify` decides, unless it is a suspension or
+    /// uncertain.
+    ///
+    /// ```
+    /// use adk_core::{FnTool, ToolContext, ToolError};
+    ///
+    /// async fn archive((): (), context: ToolContext) -> anyhow::Result<()> {
+    ///     context.confirm("sure", "Archive the report?").await?;
+    ///     Ok(std::fs::rename("report.pdf", "archive/report.pdf")?)
+    /// }
+    ///
+    /// let tool = FnTool::with_errors("archive", "Files the report.", archive, ToolError::failed);
+    /// ```
+    pub fn with_errors<F, R, E, Form>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        function: impl Fn(A, ToolContext) -> F + Send + Sync + 'static,
+        classify: impl Fn(E) -> ToolError + Send + Sync + 'static,
+    ) -> Self
+    where
+        F: Future<Output = Result<R, E>> + Send + 'static,
+        R: Serialize,
+        E: OwnError<Form>,
+    {
+        let classify = Arc::new(classify);
+        Self::new(name, description, move |arguments, context| {
+            let (call, classify) = (function(arguments, context), classify.clone());
+            async move {
+                call.await.map_err(|error| passed_on(&error).unwrap_or_else(|| classify(error)))
+            }
+        })
     }
 
     /// Declares that the tool changes nothing.

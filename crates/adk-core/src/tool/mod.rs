@@ -4,6 +4,7 @@ mod context;
 mod error;
 mod function;
 mod journal;
+mod own_error;
 mod pauses;
 mod spec;
 
@@ -22,9 +23,10 @@ pub use self::{
 #[doc(hidden)]
 pub use self::{
     context::{Gateway, ToolContextParts},
+    own_error::OwnError,
     pauses::Pause,
 };
-use crate::{File, Image, SessionKey};
+use crate::{File, Image, SessionKey, pointers::for_pointers};
 
 /// Something that a model can call. [`FnTool`] makes one from an async function.
 #[async_trait]
@@ -63,8 +65,7 @@ pub trait Tool: Send + Sync {
     fn forget(&self, _session: &SessionKey) {}
 }
 
-#[async_trait]
-impl<T: Tool + ?Sized> Tool for Arc<T> {
+for_pointers! { impl<T> Tool:
     fn spec(&self) -> &ToolSpec {
         (**self).spec()
     }
@@ -110,8 +111,7 @@ pub trait Toolset: Send + Sync {
     }
 }
 
-#[async_trait]
-impl<T: Toolset + ?Sized> Toolset for Arc<T> {
+for_pointers! { impl<T> Toolset:
     async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
         (**self).tools().await
     }

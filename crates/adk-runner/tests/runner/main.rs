@@ -4,6 +4,7 @@
 mod admission;
 mod allowances;
 mod approval;
+mod boxes;
 mod budgets;
 mod cancellation;
 mod commands;
