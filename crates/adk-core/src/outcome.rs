@@ -42,6 +42,9 @@ pub struct Outcome {
     /// then, or a model is tried again. No worker continues a turn that was cancelled or parked.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub due_ms: Option<u64>,
+    /// Whether this turn has failed, and is tried again at that time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub will_retry: bool,
 }
 
 impl Outcome {
@@ -58,6 +61,7 @@ impl Outcome {
             uncertain: Vec::new(),
             usage: Usage::default(),
             due_ms: None,
+            will_retry: false,
         }
     }
 

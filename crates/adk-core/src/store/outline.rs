@@ -29,6 +29,7 @@ pub struct Outline {
     attempts: u32,
     /// The runs that the model's failure has ended since it last answered.
     model_failures: u32,
+    will_retry: bool,
     has_had_doubts: bool,
     has_unreadable_event: bool,
 }
@@ -78,9 +79,7 @@ impl Outline {
             || match self.standing {
                 Some(Standing::Parked) => true,
                 Some(Standing::Unfinished) => self.detached,
-                Some(Standing::Ended(Status::Failed)) => {
-                    self.detached && self.model_failures > 0 && self.time_ms.is_some()
-                }
+                Some(Standing::Ended(Status::Failed)) => self.will_retry && self.time_ms.is_some(),
                 _ => false,
             }
     }
@@ -164,7 +163,7 @@ impl Outline {
     }
 
     fn end(&mut self, event: &Event, outcome: &Outcome) {
-        self.time_ms = outcome.due_ms;
+        (self.time_ms, self.will_retry) = (outcome.due_ms, outcome.will_retry);
         self.detached &= outcome.status != Status::Cancelled;
         self.has_had_doubts |= !outcome.uncertain.is_empty();
         self.acting.clear();

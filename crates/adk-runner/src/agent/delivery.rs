@@ -1,28 +1,30 @@
 //! Brings a job's result to the call that waits for it.
 
-use adk_core::{
-    SessionKey, StoreError,
-    event::{Topic, Wait},
-    store::Query,
-};
+use adk_core::{SessionKey, StoreError, event::Decision};
 use serde_json::Value;
 
 use super::Agent;
 use crate::{
     call::Token,
     error::RunError,
-    log::View,
+    gate::answers::check_size,
     session::{Resume, Session},
 };
+
+/// Who the log says has given a job's result.
+const BY: &str = "job";
 
 /// A job's result that is stored.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Delivery {
-    /// The job's session. Unless a run has it, it is due now: resume it, or leave it to a worker.
+    /// The job's session. If its turn waited for this result, resume it, or leave it to a worker.
     pub session: Session,
     /// False if the job had a result already. That one stands.
     pub is_first: bool,
+    /// Whether this is the job's first result, and nothing waited for it any more. Its call stays
+    /// as it ended, and the model is told the result at its next step.
+    pub is_late: bool,
 }
 
 /// Why a job's result was not stored.
@@ -32,10 +34,7 @@ pub enum DeliveryError {
     /// No job has this token, or its session was deleted.
     #[error("no job has this token")]
     Unknown,
-    /// The job's deadline has passed, or it was given up. The model was told that it is uncertain.
-    #[error("nothing waits for this job any more")]
-    Gone,
-    /// The result is over its limit, or the store failed. The job still waits.
+    /// The result is over its limit, the store failed, or the session stayed busy.
     #[error(transparent)]
     Refused(#[from] RunError),
 }
@@ -73,18 +72,17 @@ impl Agent {
         }
         let (key, call) = (&token.session, &token.call);
         let session = self.session(&*key.id).app(&*key.app).user(&*key.user);
-        let refusal = match session.record(Resume::new().answer(call, result).by("job")).await {
-            Ok(()) => return Ok(Delivery { session, is_first: true }),
-            Err(refusal @ RunError::Input(_)) => refusal,
-            Err(error) => return Err(error.into()),
-        };
-        let view = View::load(&**store, key, self.0.prompt.folding()).await?;
-        if view.all_waiting().any(|it| it.call.id == *call && it.waits_for == Wait::Job) {
-            return Err(refusal.into());
-        }
-        match store.read(key, Query::topic(Topic::answer(call))).await?.is_empty() {
-            true => Err(DeliveryError::Gone),
-            false => Ok(Delivery { session, is_first: false }),
+        check_size(&result, "a result").map_err(|why| RunError::Input(format!("a job {why}")))?;
+        match session.record(Resume::new().answer(call, result.clone()).by(BY)).await {
+            Ok(()) => Ok(Delivery { session, is_first: true, is_late: false }),
+            // A job takes any result of that size, so it has stopped waiting.
+            Err(RunError::Input(_)) => {
+                let mut late = Decision::new(call, true);
+                (late.answer, late.by) = (Some(result), Some(BY.into()));
+                let is_first = session.record_late(late).await?;
+                Ok(Delivery { session, is_first, is_late: is_first })
+            }
+            Err(error) => Err(error.into()),
         }
     }
 }

@@ -13,11 +13,8 @@ use adk_core::{
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
 
-use super::{
-    inner::Caller,
-    pause::{self, JOB},
-};
-use crate::log::{Approval, CallId, Log};
+use super::{inner::Caller, pause};
+use crate::log::{Approval, CallId, JOB, Log};
 
 pub(crate) struct Token {
     pub(crate) session: SessionKey,

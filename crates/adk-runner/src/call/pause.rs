@@ -15,13 +15,12 @@ use super::inner::{Caller, result};
 use crate::{
     catalog::check_schema,
     gate::{CANNOT_WAIT, LONGEST_WAIT, deadline},
-    log::{CallId, REHEARSAL},
+    log::{CallId, JOB, REHEARSAL},
     text::{excerpt, json_size},
 };
 
 const CONFIRM: &str = "adk.confirm";
 const QUESTION: &str = "adk.question";
-pub(super) const JOB: &str = "adk.job";
 const SLEEP: &str = "adk.sleep";
 
 const MAX_TEXT_CHARS: usize = 10_000;

@@ -115,11 +115,16 @@ fn check_decision(request: &ApprovalRequest, decision: &Decision) -> Result<(), 
 }
 
 fn check_data(request: &ApprovalRequest, value: &Value, what: &str) -> Result<(), String> {
-    if too_deep(value) || json_size(value) > MAX_VALUE_BYTES {
-        return Err(format!("takes {what} only up to 8 MiB, nested at most 100 deep"));
-    }
+    check_size(value, what)?;
     let checked = request.schema.as_ref().map_or(Ok(()), |schema| check_value(schema, value, what));
     checked.map_err(|why| format!("still waits, because its schema refuses {what}. {why}"))
+}
+
+pub(crate) fn check_size(value: &Value, what: &str) -> Result<(), String> {
+    match too_deep(value) || json_size(value) > MAX_VALUE_BYTES {
+        true => Err(format!("takes {what} only up to 8 MiB, nested at most 100 deep")),
+        false => Ok(()),
+    }
 }
 
 fn check_allowance(view: &View, allowance: &Allowance) -> Result<(), String> {

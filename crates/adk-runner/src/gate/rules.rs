@@ -305,14 +305,19 @@ fn approval_in_advance(case: &Case) -> Option<u64> {
     rehearsal_approval(case).or_else(|| standing_approval(case))
 }
 
-/// Whoever approved in advance did not know that something would go wrong first.
 fn rehearsal_approval(case: &Case) -> Option<u64> {
     let listed = case.view.ledger.rehearsed.of(case.id(), &case.valid.signature);
-    listed.filter(|_| !case.view.is_narrowed())
+    listed.filter(|_| !follows_a_doubt(case))
 }
 
 fn standing_approval(case: &Case) -> Option<u64> {
-    case.view.allowances.of(&case.spec.name).filter(|_| !case.view.is_narrowed())
+    case.view.allowances.of(&case.spec.name).filter(|_| !follows_a_doubt(case))
+}
+
+/// Whoever approved in advance did not know that something would go wrong first.
+fn follows_a_doubt(case: &Case) -> bool {
+    let is_identical = |it: &Arc<Receipt>| it.signature.as_ref() == Some(&case.valid.signature);
+    case.view.is_narrowed() || case.view.doubts.iter().any(is_identical)
 }
 
 /// Tells whether a person knew that the call repeats another, and wants it to run all the same.

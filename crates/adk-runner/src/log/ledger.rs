@@ -255,8 +255,15 @@ impl Ledger {
             (call.proposed_signature, call.repeats) = Default::default();
             self.edited.push(index);
         }
-        if decision.approved && call.call.name == REHEARSAL {
+        // A denied call uses up its place in a list, so another try at it asks again.
+        if !decision.approved {
+            self.rehearsed.use_up(&call.call.id, call.signature_as_made().unwrap_or_default());
+        } else if call.call.name == REHEARSAL {
             self.rehearsed.approve(seq, &call.call);
+            let is_denied = |call: &&Call| call.is_open() && call.approval == Approval::Denied;
+            for call in self.calls.iter().filter(is_denied) {
+                self.rehearsed.use_up(&call.call.id, call.signature_as_made().unwrap_or_default());
+            }
         }
         self.decided_at = seq;
     }

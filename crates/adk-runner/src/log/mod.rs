@@ -9,6 +9,7 @@ mod deeds;
 mod feed;
 mod files;
 mod kept;
+mod late;
 mod ledger;
 mod load;
 mod outbox;
@@ -28,6 +29,7 @@ pub(crate) use self::{
     cover::{REHEARSAL, listed_signatures},
     feed::{DetachedRuns, Feed},
     files::ShownMessage,
+    late::JOB,
     ledger::Ledger,
     outbox::Outbox,
     preview::{add_preview, preview},

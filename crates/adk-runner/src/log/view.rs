@@ -122,6 +122,7 @@ impl View {
                 let step = self.thread_mut(branch).turn.steps;
                 self.ledger.request(event, step, request);
             }
+            EventKind::Decided(decision) if self.is_late(decision) => self.note_result(decision),
             EventKind::Decided(decision) => self.decide(event.seq, decision),
             EventKind::Allowed(allowance) => self.allowances.apply(event.seq, allowance),
             EventKind::Suspended(suspension) => self.ledger.suspend(&suspension.call),
@@ -257,6 +258,7 @@ impl View {
         let step = self.thread_mut(branch).turn.steps;
         self.ledger.close(event, step, receipt.clone());
         self.keep_if_unsettled(&receipt);
+        self.note_untaken_result(&receipt);
         self.charge(branch, |turn| Arc::make_mut(&mut turn.receipts).push(receipt.clone()));
         let call = self.ledger.get(&receipt.result.call);
         if call.is_some_and(|call| call.can_have_acted() && call.succeeded()) {

@@ -2,7 +2,9 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use adk_core::{Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait, tool::ReadBack};
+use adk_core::{
+    SessionKey, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait, tool::ReadBack,
+};
 use serde_json::Value;
 
 use crate::error::BuildError;
@@ -88,6 +90,10 @@ impl Tool for Job {
 
     async fn read_back(&self, arguments: Value, context: ToolContext) -> ReadBack {
         self.tool.read_back(arguments, context).await
+    }
+
+    fn forget(&self, session: &SessionKey) {
+        self.tool.forget(session);
     }
 }
 

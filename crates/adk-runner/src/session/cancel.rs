@@ -58,7 +58,8 @@ fn goes_on_by_itself(outline: &Outline) -> bool {
     outline.due_ms().is_some()
         && match outline.standing() {
             Some(Standing::Unfinished) => outline.is_detached(),
-            standing => matches!(standing, Some(Standing::Ended(Status::Waiting | Status::Failed))),
+            Some(Standing::Ended(Status::Failed)) => outline.holds_queue(),
+            standing => standing == Some(Standing::Ended(Status::Waiting)),
         }
 }
 
@@ -92,8 +93,8 @@ pub(super) async fn is_spent(
                 EventKind::Resumed if is_claimed => is_claimed = false,
                 EventKind::Resumed | EventKind::Input(_) => return Ok(true),
                 EventKind::Ended(outcome) => {
-                    let sleeps = matches!(outcome.status, Status::Waiting | Status::Failed);
-                    if !sleeps || outcome.due_ms.is_none() {
+                    let sleeps = outcome.status == Status::Waiting && outcome.due_ms.is_some();
+                    if !sleeps && !outcome.will_retry {
                         return Ok(true);
                     }
                 }

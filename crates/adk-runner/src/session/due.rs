@@ -77,9 +77,7 @@ async fn park(turn: &Turn<'_>, why: &str) -> Result<Next, RunError> {
 
 /// Logs an ending after which no worker goes on with the turn.
 pub(super) async fn end(turn: &Turn<'_>, ending: Outcome) -> Result<Next, RunError> {
-    let (log, mut ending) = (turn.branch.log, by_the_evidence(turn.branch, ending));
-    // The calls of kept turns still have their deadlines after a cancel.
-    ending.due_ms.take_if(|_| ending.reason == Some(Reason::Parked));
+    let (log, ending) = (turn.branch.log, by_the_evidence(turn.branch, ending));
     log.commit_with(Commit::Synced, || log.push(None, EventKind::Ended(ending))).await?;
     Ok(Next::Nothing)
 }

@@ -4,6 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use adk_core::{
     EventKind, SessionStore, StoreError,
+    event::{Decision, Topic},
     store::{Commit, Query, Signal},
 };
 use tokio::time::{Instant, sleep};
@@ -73,6 +74,32 @@ impl Session {
             }
             unlogged = Some(left);
         }
+    }
+
+    /// Logs the result of a job for which nothing waits, and tells whether the job had none before.
+    pub(crate) async fn record_late(&self, result: Decision) -> Result<bool, StoreError> {
+        let (store, views, began) = (self.store()?, &self.agent.views, Instant::now());
+        let earlier = Query::topic(Topic::answer(&result.call)).limit(1);
+        let log = loop {
+            if !store.read(&self.key, earlier.clone()).await?.is_empty() {
+                return Ok(false);
+            }
+            let folding = self.agent.prompt.folding();
+            match Log::open(store.clone(), &self.key, views, folding, Arc::default()).await {
+                Err(StoreError::Conflict(_)) if began.elapsed() < PATIENCE => {
+                    sleep(LOOK_EVERY).await;
+                }
+                opened => break opened?,
+            }
+        };
+        let mut written = store.read(&self.key, earlier).await.map(|found| found.is_empty());
+        if written == Ok(true) {
+            log.watch(None, &self.all_plugins());
+            let push = || log.push(None, EventKind::Decided(result));
+            written = log.commit_with(Commit::Synced, push).await.map(|_| true);
+        }
+        log.close(views).await;
+        written
     }
 
     async fn write(

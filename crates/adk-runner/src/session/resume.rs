@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use adk_core::{
-    EventKind, Outcome, Status,
+    EventKind, Outcome, Reason, Status,
     event::{CallStatus, Coverage, Receipt, Settlement, Topic},
     store::{Commit, Query},
 };
@@ -54,6 +54,7 @@ async fn go_on(turn: &Turn<'_>, answers: &Resume, any_turn: bool) -> Result<Next
     for signal in log.view(|view| answers.signals(view))? {
         take(log, signal);
     }
+    let answers_latest = log.view(|view| view.ledger.decided_at > before);
     expire(log);
     for settlement in &settlements {
         log.push(None, EventKind::Settled(settlement.clone()));
@@ -65,8 +66,11 @@ async fn go_on(turn: &Turn<'_>, answers: &Resume, any_turn: bool) -> Result<Next
             has_new_facts && has_work_left(view, &settlements)
         }
         Some(ended) if !ended.is_resumable() => false,
-        // The answer to a kept turn is no reason to go on with one that was cancelled.
-        Some(_) if any_turn && view.ready_turn().is_some() => view.ledger.has_news,
+        Some(ended) if any_turn && view.ready_turn().is_some() => match ended.status {
+            // Neither the answer to a kept turn nor the clock is a reason to go on with this one.
+            Status::Cancelled => answers_latest,
+            _ => ended.will_retry || ended.reason == Some(Reason::Parked) || view.ledger.has_news,
+        },
         _ => !is_only_about_earlier_turns(view, answers),
     });
     if goes_on {

@@ -117,8 +117,10 @@ pub(crate) fn by_the_evidence(branch: Branch<'_>, mut ending: Outcome) -> Outcom
                 || (ending.status == Status::Waiting && view.ledger.has_news);
             let requests = ending.waiting.iter().chain(&ending.pending);
             let deadlines = requests.filter_map(|request| request.deadline_ms);
-            let retry = ending.due_ms.filter(|_| ending.reason == Some(Reason::ModelError));
-            ending.due_ms = deadlines.chain(can_go_on.then(now_ms)).chain(retry).min();
+            // To take up a kept turn would end one that is yet to be retried or released.
+            if !ending.will_retry && ending.reason != Some(Reason::Parked) {
+                ending.due_ms = deadlines.chain(can_go_on.then(now_ms)).min();
+            }
         }
         ending.usage = view.thread(branch.id).turn.usage;
     });

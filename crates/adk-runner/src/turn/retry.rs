@@ -27,8 +27,7 @@ pub(super) fn schedule(outline: &Outline, error: &ModelError, ending: &mut Outco
     }
     // The runs that one outage has ended should not all come back at one instant.
     let wait = wait.min(LONGEST_WAIT).mul_f64(1.0 + fastrand::f64() / 4.0);
-    let due_ms = now_ms() + wait.as_millis() as u64;
-    ending.due_ms = Some(ending.due_ms.map_or(due_ms, |other| other.min(due_ms)));
+    (ending.due_ms, ending.will_retry) = (Some(now_ms() + wait.as_millis() as u64), true);
 }
 
 fn may_pass(error: &ModelError) -> bool {

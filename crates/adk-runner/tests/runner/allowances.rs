@@ -70,6 +70,18 @@ async fn it_never_covers_a_repeat_or_a_call_after_an_uncertain_one() {
 }
 
 #[tokio::test]
+async fn it_does_not_cover_an_idempotent_call_that_an_earlier_turn_left_uncertain() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("pay", to("lost")).say(".").call("pay", to("lost"));
+    let agent = || world.agent(&model).tool(world.tool("pay").idempotent().needs_approval());
+    turn(agent(), "Go").await;
+    resume(agent(), allow(Coverage::Session)).await;
+
+    assert_eq!(turn(agent(), "Again").await.status, Status::Waiting);
+    assert_eq!(world.effects.all(), ["lost"]);
+}
+
+#[tokio::test]
 async fn it_does_not_answer_for_a_plugin() {
     let (world, model) = (World::new(), ScriptedModel::new().call("pay", to("a")));
     let agent = || world.payer(&model).plugin(Guard("pay", CallDecision::Ask("too much".into())));

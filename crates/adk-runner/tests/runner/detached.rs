@@ -391,3 +391,60 @@ async fn a_sleeping_turn_that_is_cancelled_never_wakes() {
     assert_eq!(world.outline().await.standing(), Some(Standing::Ended(Status::Cancelled)));
     assert_eq!(world.outline().await.due_ms(), None);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_kept_turn_that_wakes_does_not_revive_a_cancelled_one_whose_time_has_passed_too() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("nap", to("3600000")).call("nap", to("3600001"));
+    let model = model.say("Done.").say("Revived.");
+    let agent = world.agent(&model).tool(nap(&world)).keep_waiting(true).build().unwrap();
+    let session = agent.session("s");
+    session.run("Sleep.").await.unwrap();
+    session.run("Sleep again.").await.unwrap();
+    session.cancel().await.unwrap();
+    world.pass_deadlines().await;
+    world.due_in(0).await;
+
+    let _working = Working::start(&agent);
+    a_while().await;
+
+    assert_eq!((world.effects.all().len(), &*world.ending().await.text), (1, "Done."));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_that_is_to_be_retried_goes_before_a_kept_one_that_has_had_its_answer() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("pay", to("a")).fail(overloaded()).say("Hello.");
+    let model = model.say("Paid.");
+    let agent = world.payer(&model).keep_waiting(true).build().unwrap();
+    let session = agent.session("s");
+    let call = waiting(&session.run("Pay.").await.unwrap());
+    let failed = ending(&session, session.run("Hello?").detach().await.unwrap()).await;
+
+    session.record(Resume::new().approve(call)).await.unwrap();
+    assert!(failed.will_retry && world.ending().await.due_ms == failed.due_ms);
+    let after = world.due_in(0).await;
+    let _working = Working::start(&agent);
+
+    assert_eq!(ending(&session, after).await.text, "Hello.");
+    assert!(matches!(&world.events().await[after as usize + 1].kind, EventKind::Resumed));
+    a_while().await;
+    assert_eq!((world.effects.all().len(), &*world.ending().await.text), (1, "Paid."));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_kept_deadline_does_not_hold_the_queue_behind_a_turn_that_has_failed_for_good() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("pay", to("a")).fail(ModelError::status(401, "no", None));
+    let agent = world.payer(&model.say("Hello.")).keep_waiting(true).pause_timeout(DAY);
+    let agent = agent.build().unwrap();
+    let (session, _working) = (agent.session("s"), Working::start(&agent));
+    session.run("Pay.").await.unwrap();
+    let failed = ending(&session, session.run("Hello?").detach().await.unwrap()).await;
+    assert!(failed.due_ms.is_some() && !failed.will_retry);
+
+    session.enqueue("Hello again?").await.unwrap();
+    a_while().await;
+
+    assert_eq!(world.ending().await.text, "Hello.");
+}

@@ -1,7 +1,7 @@
 //! Jobs whose results are delivered with a token.
 
 use adk_core::{ToolContext, event::Wait};
-use adk_runner::{DeliveryError, policy::Job};
+use adk_runner::{Delivery, DeliveryError, policy::Job};
 
 use crate::fixture::*;
 
@@ -32,6 +32,10 @@ fn setup(how: &str) -> (World, ScriptedModel, impl Fn() -> AgentBuilder + use<>)
 
 fn token(world: &World) -> String {
     world.effects.all().remove(0)
+}
+
+async fn deliver(agent: AgentBuilder, world: &World, result: &str) -> Delivery {
+    agent.build().unwrap().deliver(&token(world), result.into()).await.unwrap()
 }
 
 #[tokio::test]
@@ -94,7 +98,8 @@ async fn only_the_token_itself_is_taken_and_no_public_event_has_its_secret() {
 }
 
 #[tokio::test]
-async fn a_job_that_misses_its_deadline_or_is_abandoned_is_uncertain() {
+async fn a_job_that_misses_its_deadline_or_is_abandoned_is_uncertain_and_its_result_is_still_told()
+{
     for is_late in [true, false] {
         let (world, model, agent) = setup("a");
         turn(agent(), "Render").await;
@@ -107,8 +112,13 @@ async fn a_job_that_misses_its_deadline_or_is_abandoned_is_uncertain() {
         }
 
         assert_has(&results(&model)[0], "not known whether it took effect");
-        let late = agent().build().unwrap().deliver(&token(&world), json!(1)).await;
-        assert_eq!(late.unwrap_err(), DeliveryError::Gone);
+        let (late, again) =
+            (deliver(agent(), &world, "one").await, deliver(agent(), &world, "two").await);
+        assert!(late.is_first && late.is_late && !again.is_first && !again.is_late);
+        assert_eq!(world.outline().await.due_ms(), None);
+        turn(agent(), "Any news?").await;
+        let told = texts(&model).concat();
+        assert!(told.contains(r#"words: "one"]"#) && !told.contains(r#""two""#), "{told}");
     }
 }
 
@@ -135,13 +145,23 @@ async fn a_start_that_fails_leaves_nothing_waiting() {
 }
 
 #[tokio::test]
-async fn a_kill_during_the_start_does_not_start_the_job_again() {
-    let (world, _, agent) = setup("slow");
-    world.crash(agent(), "Render");
+async fn a_kill_during_the_start_neither_starts_the_job_again_nor_loses_its_result() {
+    for comes_before_the_recovery in [true, false] {
+        let (world, model, agent) = setup("slow");
+        world.crash(agent(), "Render");
+        if comes_before_the_recovery {
+            assert!(!deliver(agent(), &world, "the film").await.is_late);
+        }
 
-    let outcome = resume(agent(), Resume::new()).await;
+        let outcome = resume(agent(), Resume::new()).await;
+        if !comes_before_the_recovery {
+            assert!(deliver(agent(), &world, "the film").await.is_late);
+            turn(agent(), "Any news?").await;
+        }
 
-    assert_eq!((outcome.status, world.effects.all().len()), (Status::Uncertain, 1));
+        assert_eq!((outcome.status, world.effects.all().len()), (Status::Uncertain, 1));
+        assert_eq!(texts(&model).concat().matches("the film").count(), 1);
+    }
 }
 
 #[tokio::test]

@@ -199,3 +199,25 @@ async fn what_cannot_be_rehearsed_is_refused_and_nothing_is_logged() {
         assert_eq!(world.events().await, events);
     }
 }
+
+#[tokio::test]
+async fn a_list_does_not_cover_another_try_at_a_call_that_was_denied() {
+    let insist = |(), context: ToolContext| async move {
+        match context.call_tool("first", "pay", to("a")).await {
+            Err(denial) if denial.message().contains("denied") => {
+                context.call_tool("again", "pay", to("a")).await?
+            }
+            first => first?,
+        };
+        context.call_tool("next", "pay", to("b")).await.map(drop)
+    };
+    let (world, model) = (World::new(), ScriptedModel::new().call("insist", json!({})).say("."));
+    let agent =
+        || world.payer(&model).tool(FnTool::new("insist", "", insist).read_only().calls(["pay"]));
+    let first = waiting(&turn(agent(), "Go").await);
+    let (id, ..) = list(&resume(agent(), rehearse()).await);
+
+    let outcome = resume(agent(), Resume::new().deny(first).approve(id)).await;
+
+    assert_eq!((outcome.status, world.effects.all().len()), (Status::Waiting, 0));
+}

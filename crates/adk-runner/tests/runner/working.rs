@@ -57,6 +57,7 @@ impl World {
         let last = self.events().await.pop().unwrap();
         let EventKind::Ended(mut outcome) = last.kind.clone() else { panic!("{last:?}") };
         outcome.due_ms = Some(now_ms() + ms);
+        outcome.will_retry = outcome.status == Status::Failed;
         let event = Event::new(last.seq + 1, EventKind::Ended(outcome));
         let writer = self.store.open(&key()).await.unwrap();
         writer.append(&[event.into()], Commit::Written).await.unwrap();

@@ -1,9 +1,9 @@
 //! Takes a job's result from a webhook. The token in the path is all that its sender has to show.
 
-use adk_runner::{DeliveryError, session_of_job};
+use adk_runner::{Delivery, DeliveryError, session_of_job};
 use axum::{
     extract::{Path, Request, State},
-    http::{StatusCode, header},
+    http::header,
     response::Response,
 };
 use serde_json::{Value, json};
@@ -32,8 +32,11 @@ pub(crate) async fn deliver(
         Err(_) if !is_json => Value::from(String::from_utf8_lossy(&bytes)),
         parsed => parsed?,
     };
-    let status =
-        if agent.deliver(&token, result).await?.is_first { "accepted" } else { "repeated" };
+    let status = match agent.deliver(&token, result).await? {
+        Delivery { is_late: true, .. } => "late",
+        Delivery { is_first: true, .. } => "accepted",
+        _ => "repeated",
+    };
     Ok(respond::json(&json!({ "status": status })))
 }
 
@@ -41,7 +44,6 @@ impl From<DeliveryError> for Refusal {
     fn from(error: DeliveryError) -> Self {
         match error {
             DeliveryError::Refused(error) => error.into(),
-            DeliveryError::Gone => Self::new(StatusCode::GONE, error.to_string()),
             _ => Self::not_found(error.to_string()),
         }
     }

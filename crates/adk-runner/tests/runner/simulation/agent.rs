@@ -25,6 +25,20 @@ fn tool(machine: &Machine, name: &'static str) -> FnTool<To> {
     })
 }
 
+/// Has its effect in the start of a job.
+fn job(machine: &Machine) -> FnTool<To> {
+    let machine = machine.clone();
+    FnTool::new("render", "", move |To { to }, context: ToolContext| {
+        let (machine, own) = (machine.clone(), context.clone());
+        let start = move |_token| async move {
+            machine.tool_point().await?;
+            machine.state().act("render", to, &own);
+            machine.tool_point().await
+        };
+        async move { context.wait_for_job("job", "a film", start).await }
+    })
+}
+
 /// Makes its calls one after another, or all at once as `asyncio.gather` does.
 fn script(name: &'static str) -> FnTool<To> {
     let run = move |To { to: text }, context: ToolContext| async move {
@@ -65,13 +79,16 @@ pub(super) fn build(machine: &Machine) -> (AgentBuilder, [ScriptedModel; 2]) {
     });
     let (story, scribe) = (machine.state().story, Scribe(machine.clone()));
     let agent = match story {
-        Story::Whole | Story::Forked | Story::Reviewed => Agent::builder(boss.clone()).window(None),
+        Story::Whole | Story::Forked | Story::Reviewed | Story::Jobs => {
+            Agent::builder(boss.clone()).window(None)
+        }
         Story::SummarisedTurns => Agent::builder(boss.clone())
             .window(Window::default().exchanges(1, 1))
             .summarise_with(scribe, Settings::default()),
         Story::LongTurn => Agent::builder(Small::new(&boss, SMALL_LIMIT))
             .summarise_with(scribe, Settings::default()),
     };
+    let agent = if story == Story::Jobs { agent.tool(job(machine)) } else { agent };
     let agent = shared(agent)
         .tool(tool(machine, "look").read_only().parallel_safe())
         .tool(tool(machine, "post").parallel_safe())

@@ -37,6 +37,11 @@ pub(super) fn the_story_took_place(world: &Hardware) {
             assert!(count(|kind| matches!(kind, EventKind::Summarised(_))) >= 2);
         }
         Story::Forked => assert!(count(|kind| matches!(kind, EventKind::Carried(_))) > 0),
+        Story::Jobs => {
+            assert!(
+                count(|kind| matches!(kind, EventKind::Decided(it) if it.answer.is_some())) > 0
+            );
+        }
         Story::Reviewed => {
             assert!(
                 count(|kind| matches!(kind, EventKind::Input(it) if it.takes_up.is_some())) > 0

@@ -174,7 +174,7 @@ impl Hardware {
             receipts.iter().any(|r| !r.result.is_error && self.wish_of(&r.result.call) == wish)
         };
         let unsettled = started.filter(|call| {
-            matches!(&*call.name, "send" | "post" | "pay")
+            matches!(&*call.name, "send" | "post" | "pay" | "render")
                 && !went_well(self.wish_of(&call.id))
                 && (doubts.contains(&call.id) || receipts.iter().all(|r| r.result.call != call.id))
         });

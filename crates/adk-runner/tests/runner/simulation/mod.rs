@@ -206,7 +206,7 @@ fn the_promises_survive_a_failing_store_at_every_point() {
 /// Strikes one play with up to four faults. Half of them come while it recovers from the last.
 fn play_with_random_faults(seed: u64) -> usize {
     // The plainest story has three times the plays of any other.
-    let story = STORIES[(seed as usize % 7).saturating_sub(2)];
+    let story = STORIES[(seed as usize % 8).saturating_sub(2)];
     let simulation = Simulation::new(story, seed);
     let mut world = simulation.machine.state();
     let mut point = world.random.usize(1..if story == Story::Whole { 30 } else { 60 });

@@ -1,5 +1,7 @@
 //! A person who looks at the world and answers truthfully.
 
+use adk_core::event::Wait;
+
 use super::machine::Hardware;
 use crate::fixture::*;
 
@@ -11,6 +13,11 @@ pub(super) fn decide(world: &mut Hardware, waiting: &Outcome) -> Resume {
     let (mut resume, mut doubts) = (Resume::new(), world.doubts());
     for request in &waiting.waiting {
         let call = &request.call.id;
+        if request.waits_for == Wait::Job {
+            assert!(world.has_acted(call.trim_end_matches(".job")), "a job was never started");
+            resume = resume.answer(call, "done");
+            continue;
+        }
         let Some(earlier) = &request.repeats else {
             resume = resume.approve(call);
             continue;

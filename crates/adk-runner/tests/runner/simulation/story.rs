@@ -1,4 +1,5 @@
-//! The ways in which a plan is played: alone, among summaries, across a fork, or under review.
+//! The ways in which a plan is played: alone, among summaries, across a fork, under review, or
+//! with jobs.
 
 use super::{
     Simulation, checks,
@@ -18,10 +19,18 @@ pub(super) enum Story {
     Forked,
     /// The turn is kept while the user asks for news, and is approved in advance.
     Reviewed,
+    /// Some effects start jobs, whose results are waited for.
+    Jobs,
 }
 
-pub(super) const STORIES: [Story; 5] =
-    [Story::Whole, Story::SummarisedTurns, Story::LongTurn, Story::Forked, Story::Reviewed];
+pub(super) const STORIES: [Story; 6] = [
+    Story::Whole,
+    Story::SummarisedTurns,
+    Story::LongTurn,
+    Story::Forked,
+    Story::Reviewed,
+    Story::Jobs,
+];
 
 impl Story {
     pub(super) fn plan(self, random: &mut fastrand::Rng) -> Plan {
@@ -30,6 +39,14 @@ impl Story {
             Self::Reviewed => {
                 let mut plan = plan::generate(random);
                 plan.push(vec![Wish::new("reviewed", "script", "$first second $third $fourth")]);
+                plan
+            }
+            Self::Jobs => {
+                let mut plan = plan::generate(random);
+                for wish in plan.iter_mut().flatten().filter(|wish| wish.tool == "send") {
+                    wish.tool = "render".into();
+                }
+                plan.push(vec![Wish::new("job", "render", "film")]);
                 plan
             }
             _ => plan::generate(random),
@@ -45,7 +62,7 @@ impl Simulation {
             self.reviewed_turn(1);
             return checks::all(self);
         }
-        if story != Story::Whole {
+        if !matches!(story, Story::Whole | Story::Jobs) {
             self.chat(0);
         }
         let completed = self.turn(1, resumes);
