@@ -63,7 +63,7 @@ pub(crate) struct Closing {
 #[derive(Clone, PartialEq)]
 pub(crate) enum Approval {
     NotAsked,
-    Requested(ApprovalRequest),
+    Requested(Arc<ApprovalRequest>),
     Approved,
     Denied,
 }

@@ -74,7 +74,7 @@ impl Ledger {
         root: Option<&'a str>,
     ) -> impl Iterator<Item = &'a ApprovalRequest> {
         self.under(root).filter_map(|call| match &call.approval {
-            Approval::Requested(request) if call.is_open() => Some(request),
+            Approval::Requested(request) if call.is_open() => Some(&**request),
             _ => None,
         })
     }
@@ -236,7 +236,7 @@ impl Ledger {
 
     pub(super) fn request(&mut self, event: &Event, step: u32, request: &ApprovalRequest) {
         let index = self.enter(&request.call, event, step);
-        self.calls[index].approval = Approval::Requested(request.clone());
+        self.calls[index].approval = Approval::Requested(Arc::new(request.clone()));
         self.calls[index].decision = None;
         self.calls[index].repeats.clone_from(&request.repeats);
     }

@@ -21,7 +21,7 @@ use crate::{
 pub struct Resume {
     pub(crate) decisions: Vec<Decision>,
     /// The decision for every call that waits for approval and is not named.
-    pub(crate) rest: Option<Decision>,
+    pub(crate) rest: Option<Box<Decision>>,
     pub(crate) settlements: Vec<Settlement>,
     pub(crate) allowances: Vec<Allowance>,
     pub(crate) rehearses: bool,
@@ -69,19 +69,19 @@ impl Resume {
     /// Approves every call that waits for approval now and is not named otherwise. Questions, jobs
     /// and sleeping calls go on waiting.
     pub fn approve_all(self) -> Self {
-        Self { rest: Some(Decision::new("", true)), ..self }
+        Self { rest: Some(Decision::new("", true).into()), ..self }
     }
 
     /// Denies every call that waits for approval now and is not named otherwise.
     pub fn deny_all(self) -> Self {
-        Self { rest: Some(Decision::new("", false)), ..self }
+        Self { rest: Some(Decision::new("", false).into()), ..self }
     }
 
     /// Does the same, and tells the model why.
     pub fn deny_all_because(self, reason: impl Into<String>) -> Self {
         let mut decision = Decision::new("", false);
         decision.reason = Some(reason.into());
-        Self { rest: Some(decision), ..self }
+        Self { rest: Some(decision.into()), ..self }
     }
 
     /// Gives a standing approval: this tool's calls no longer wait for the approval that it
@@ -146,7 +146,7 @@ impl Resume {
                 && !self.allowances.iter().any(|it| answers::covers(view, it, request))
         };
         let rest = view.all_waiting().filter(is_left).filter_map(|request| {
-            let mut decision = self.rest.clone()?;
+            let mut decision = self.rest.as_deref()?.clone();
             decision.call.clone_from(&request.call.id);
             Some(decision)
         });

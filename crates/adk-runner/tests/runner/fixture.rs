@@ -127,11 +127,11 @@ impl World {
     /// Returns the latest ending in the log.
     pub(crate) async fn ending(&self) -> Outcome {
         let events = self.events().await;
-        let endings = events.iter().filter_map(|event| match &event.kind {
+        let latest = events.iter().rev().find_map(|event| match &event.kind {
             EventKind::Ended(outcome) if event.branch.is_none() => Some(outcome.clone()),
             _ => None,
         });
-        endings.last().unwrap()
+        latest.unwrap()
     }
 
     /// Rewrites the log as if every deadline in it had passed.

@@ -1,6 +1,6 @@
 //! Lists the sessions that a caller reaches, across apps and users, with how each stands.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, hash_map::Entry};
 
 use adk_core::{
     SessionKey,
@@ -94,11 +94,11 @@ pub(crate) async fn list(
     let mut best: HashMap<SessionKey, Hit> = HashMap::new();
     for hit in hits {
         let key = SessionKey::new(&hit.app, &hit.user, &hit.session);
-        if !best.contains_key(&key) {
-            let more = found_by_words(&service, &request, &key).await?;
+        if let Entry::Vacant(first) = best.entry(key) {
+            let more = found_by_words(&service, &request, first.key()).await?;
             total += more.len() as u64;
             found.extend(more);
-            best.insert(key, hit);
+            first.insert(hit);
         }
     }
 
