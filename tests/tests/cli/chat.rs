@@ -320,8 +320,8 @@ fn a_person_rehearses_edits_gives_a_reason_and_answers_a_question() {
         Reply::call("sleep", json!({"seconds": 0.2})),
         Reply::text("Done."),
     ];
-    let config =
-        format!("[agent]\nask_user = true\nsleep = true\n{}approve = ['send']", Home::mail(0));
+    let tools = "[agent]\nask_user = true\nsleep = true\n[code]\ntools = ['mail_send']";
+    let config = format!("{tools}\n{}approve = ['send']", Home::mail(0));
     let (server, home) = setup(replies, &config);
     let mut terminal = Terminal::open(&home, &[("NO_COLOR", "1")]);
 

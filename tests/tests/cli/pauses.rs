@@ -82,7 +82,8 @@ fn a_sleep_ends_the_command_unless_it_is_told_to_wait() {
 #[test]
 fn a_script_is_rehearsed_and_one_approval_sends_its_twenty_mails() {
     let code = "for n in range(20):\n    await mail_send(to=f'user{n}')\nlen(await mail_search())";
-    let (_server, home) = setup([python(code), Reply::text("Sent.")], &approved_mail());
+    let config = format!("[code]\ntools = ['mail_*']\n{}", approved_mail());
+    let (_server, home) = setup([python(code), Reply::text("Sent.")], &config);
     assert_has(&home.adk(&["run", "--session", "s", "Mail"]).exits(3).stderr, "or --rehearse");
 
     let listed = resume(&home, &["--rehearse"]).exits(3).stderr;

@@ -4,15 +4,18 @@
 //! When the wait is over, a new turn takes the old one up where it stood, and shows the model its
 //! open calls once more, so that their results come as results and not in the user's voice.
 
-use std::{collections::HashMap, mem};
+use std::{collections::HashMap, mem, sync::Arc};
 
 use adk_core::{
     Message, Part, Role, ToolCall, ToolResult,
-    event::{ApprovalRequest, Input},
+    event::{ApprovalRequest, Input, Receipt, Settlement},
 };
 use serde_json::json;
 
-use super::{Call, CallId, Ledger, Progress, View, deeds, view::Thread};
+use super::{
+    Call, CallId, Ledger, Progress, View, deeds,
+    view::{Thread, WIDENED},
+};
 
 pub(crate) struct KeptTurn {
     /// The position of its input.
@@ -20,6 +23,8 @@ pub(crate) struct KeptTurn {
     pub(crate) ledger: Ledger,
     pub(crate) turn: Progress,
     pub(super) branches: HashMap<String, Thread>,
+    /// Whether its model has yet to be told that it may have new effects again.
+    is_widened: bool,
 }
 
 impl View {
@@ -65,19 +70,50 @@ impl View {
         if let Some(began) = began.filter(|began| next.kept.contains(began)) {
             self.main.transcript.answer(seq - 1, turn.results(&ledger, seq - 1));
             turn.open.retain(|call| ledger.get(&call.id).is_some_and(Call::is_open));
-            self.kept.push(KeptTurn { seq: began, ledger, turn, branches });
+            self.kept.push(KeptTurn { seq: began, ledger, turn, branches, is_widened: false });
+        }
+    }
+
+    /// Applies a settlement to the kept turns. A Task among them that made the call gets `notes`.
+    pub(super) fn settle_kept(
+        &mut self,
+        seq: u64,
+        settlement: &Settlement,
+        doubt: &Arc<Receipt>,
+        notes: &[String],
+    ) {
+        for KeptTurn { ledger, branches, is_widened, .. } in &mut self.kept {
+            ledger.has_news |= ledger.settle(seq, settlement, doubt);
+            let Some(call) = ledger.get(&settlement.call) else { continue };
+            let narrows = |it: &Arc<Receipt>| it.uncertain && ledger.get(&it.result.call).is_some();
+            let widens = doubt.uncertain
+                && !ledger.fatal
+                && !self.doubts.iter().any(narrows)
+                && ledger.has_held_back_a_call();
+            *is_widened |= widens;
+            if let Some(task) = call.branch.as_ref().and_then(|task| branches.get_mut(task)) {
+                for note in notes.iter().cloned().chain(widens.then(|| WIDENED.into())) {
+                    task.transcript.note(note);
+                }
+                if !settlement.happened {
+                    task.turn.completion = None;
+                }
+            }
         }
     }
 
     /// Completes the start of a turn whose input, at position `seq`, has just been shown.
     pub(super) fn take_up(&mut self, seq: u64, input: &Input) {
         if let Some(index) = self.kept.iter().position(|kept| Some(kept.seq) == input.takes_up) {
-            let KeptTurn { ledger, turn, branches, .. } = self.kept.remove(index);
+            let KeptTurn { ledger, turn, branches, is_widened, .. } = self.kept.remove(index);
             let shown = turn.open.iter().enumerate().map(|(index, call)| {
                 Part::Call(ToolCall::new(CallId::alias(seq, index), &*call.name, &call.arguments))
             });
             self.main.transcript.respond(seq, &Message::new(Role::Assistant, shown));
             self.main.transcript.mark_stale();
+            if is_widened {
+                self.main.transcript.note(WIDENED.into());
+            }
             let input = self.main.turn.input.take();
             self.main.turn = Progress { input, ended: None, shown_again_at: Some(seq), ..turn };
             (self.ledger, self.branches) = (ledger, branches);

@@ -145,6 +145,11 @@ impl Ledger {
         self.interruptions.iter().rfind(|at| **at < seq).copied()
     }
 
+    /// Tells whether a call was refused because the turn took no new effects.
+    pub(super) fn has_held_back_a_call(&self) -> bool {
+        self.calls.iter().any(|call| call.receipt().is_some_and(|receipt| receipt.narrowed))
+    }
+
     /// Returns a call as it is to run, if a person edited it.
     pub(crate) fn as_edited(&self, id: &str) -> Option<ToolCall> {
         self.get(id).filter(|call| call.edited_from.is_some()).map(|call| call.call.clone())

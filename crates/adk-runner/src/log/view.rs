@@ -14,8 +14,8 @@ use adk_core::{
 };
 
 use super::{
-    Call, CallId, Folding, Progress, Transcript, cover::Allowances, deeds, is_unsettled,
-    kept::KeptTurn, ledger::Ledger, transcript::Deed,
+    CallId, Folding, Progress, Transcript, cover::Allowances, deeds, is_unsettled, kept::KeptTurn,
+    ledger::Ledger, transcript::Deed,
 };
 use crate::catalog::COMPLETE;
 
@@ -49,6 +49,9 @@ pub(crate) struct Thread {
     pub(crate) transcript: Transcript,
     pub(crate) turn: Progress,
 }
+
+pub(super) const WIDENED: &str =
+    "[No call is uncertain any more, so new effects are allowed again.]";
 
 /// The thread of a branch that has no events yet.
 static EMPTY: LazyLock<Thread> = LazyLock::new(Thread::default);
@@ -336,15 +339,12 @@ impl View {
             self.record(branch.as_deref(), deeds::of_receipt(seq, &doubt));
         }
         self.ledger.settle(seq, settlement, &doubt);
-        for kept in &mut self.kept {
-            kept.ledger.has_news |= kept.ledger.settle(seq, settlement, &doubt);
-        }
+        let mut notes = Vec::from_iter(confirmation(settlement, &doubt));
+        self.settle_kept(seq, settlement, &doubt, &notes);
         let known = self.ledger.get(&settlement.call).map(|call| call.branch.clone());
         let task = known.clone().flatten();
-        let mut notes = Vec::from_iter(confirmation(settlement, &doubt));
-        let held_back = |call: &Call| call.receipt().is_some_and(|receipt| receipt.narrowed);
-        if was_narrowed && !self.is_narrowed() && self.ledger.under(None).any(held_back) {
-            notes.push("[No call is uncertain any more, so new effects are allowed again.]".into());
+        if was_narrowed && !self.is_narrowed() && self.ledger.has_held_back_a_call() {
+            notes.push(WIDENED.into());
         }
         for branch in task.as_deref().map(Some).into_iter().chain([None]) {
             let Thread { transcript, turn } = self.thread_mut(branch);

@@ -250,3 +250,20 @@ async fn a_fork_cannot_run_what_its_source_still_waits_for() {
     assert_eq!(world.ending().await.pending.len(), 1);
     assert_well_formed(&model);
 }
+
+#[tokio::test]
+async fn a_kept_turn_whose_doubt_is_settled_is_told_that_it_may_act_again() {
+    let world = World::new();
+    let model = ScriptedModel::new()
+        .then(calls(&[("send", "lost"), ("send", "held back"), ("pay", "a")]))
+        .say("Not yet.")
+        .say("Paid.");
+    let asked = turn(keeper(&world, &model), "Go").await;
+    turn(keeper(&world, &model), "Any news?").await;
+
+    let review = Resume::new().settle(&asked.uncertain[0], true).approve_all();
+    resume(keeper(&world, &model), review).await;
+
+    assert_has(&texts(&model).pop().unwrap(), "new effects are allowed again");
+    assert_eq!(world.effects.all(), ["lost", "a"]);
+}

@@ -91,17 +91,16 @@ impl Responses {
             let Some(mut answer) = part.object("functionResponse")? else { return Err(unasked) };
             let (id, name): (String, Option<String>) =
                 (answer.required("id")?, answer.optional("name")?);
-            let response: Value = answer.required("response")?;
             match (find_request(events, &id), id.strip_prefix(PREFIX)) {
                 (Some(request), _) if matches!(request.waits_for, Wait::Answer | Wait::Job) => {
-                    responses.decisions.push(answer_to(request, response));
+                    responses.decisions.push(answer_to(request, answer.required("response")?));
                 }
                 (request, Some(call)) => {
                     let asked = function_name(request.map_or(Wait::Approval, |it| it.waits_for));
                     if name.is_some_and(|name| name != asked) {
                         return Err(unasked);
                     }
-                    responses.confirm(call, request, response, &answer)?;
+                    responses.confirm(call, request, answer.required("response")?, &answer)?;
                 }
                 _ => return Err(unasked),
             }
