@@ -40,6 +40,7 @@ pages! {
     Server "docs/server.md"
     Sessions "docs/sessions.md"
     Skills "docs/skills.md"
+    Testing "docs/testing.md"
     Trials "docs/trials.md"
 }
 

@@ -32,7 +32,7 @@ fn faults(library: &Value) -> Vec<String> {
         (_, other) if !other.starts_with("adk-") => false,
         _ if dependency["path"].is_null() => true,
         ("adk-core", _) => true,
-        (_, "adk-core" | "adk-http") | ("adk-server", "adk-runner") => false,
+        (_, "adk-core" | "adk-http") | ("adk-server" | "adk-testing", "adk-runner") => false,
         ("adk-code", "adk-monty") => dependency["optional"] != true && dependency["kind"] != "dev",
         _ => true,
     });
@@ -46,7 +46,7 @@ mod tests {
     use super::faults;
 
     #[test]
-    fn only_the_core_the_http_client_and_the_two_exceptions_are_allowed() {
+    fn only_the_core_the_http_client_and_the_three_exceptions_are_allowed() {
         let edge = |from: &str, to: &str, optional: bool, path: Option<&str>| {
             let dependency = json!({"name": to, "optional": optional, "path": path});
             faults(&json!({"name": from, "dependencies": [dependency]})).is_empty()
@@ -55,6 +55,8 @@ mod tests {
         assert!(edge("adk-mcp", "adk-http", false, Some("..")));
         assert!(!edge("adk-core", "adk-http", false, Some("..")));
         assert!(edge("adk-server", "adk-runner", false, Some("..")));
+        assert!(edge("adk-testing", "adk-runner", false, Some("..")));
+        assert!(!edge("adk-testing", "adk-session", false, Some("..")));
         assert!(edge("adk-code", "adk-monty", true, Some("..")));
         assert!(edge("adk-model", "serde", false, None));
         assert!(!edge("adk-code", "adk-monty", false, Some("..")));

@@ -9,31 +9,9 @@ use adk_core::{
 };
 use adk_runner::Agent;
 use adk_session::SqliteStore;
+use adk_testing::rules::store::samples::{UNKNOWN, line};
 
 use crate::{assert_says, exported, key, load, log, postgres::Database, refused, said, write};
-
-/// The fields of events that this version cannot read, each with the word that is new to it.
-pub(crate) const UNKNOWN: [(&str, &str); 7] = [
-    (r#""type":"teleported","far":1.50e3,"big":123456789012345678901234567890"#, "teleported"),
-    (r#" "type" : "wished", "to":"\u00e9\/", "state":{"k":1}"#, "wished"),
-    (r#""type":"odd","x":{"$serde_json::private::RawValue":1}"#, "odd"),
-    (
-        r#""type":"input","invocation":"i","message":{"role":"user","parts":[{"text":"a"},{"smell":{}}]}"#,
-        "smell",
-    ),
-    (r#""type":"ended","status":"asleep""#, "asleep"),
-    (r#""type":"ended","status":"failed","reason":"eclipse""#, "eclipse"),
-    (
-        r#""type":"receipt","result":{"call":"c","name":"n","content":1},"status":"mislaid""#,
-        "mislaid",
-    ),
-];
-
-pub(crate) const UNKNOWN_FIELDS: &str = r#""mood":1.50,"type":"input","invocation":"i","message":{"role":"user","tone":"warm","parts":[{"text":"Hi."}]}"#;
-
-pub(crate) fn line(seq: u64, fields: &str) -> String {
-    format!(r#"{{"seq":{seq},"time_ms":5,{fields}}}"#)
-}
 
 enum Place {
     Sqlite(tempfile::TempDir),

@@ -77,6 +77,13 @@ pub(super) async fn supervise<T: Send + 'static, F: Future<Output = T> + Send + 
             left = left.saturating_sub(since.elapsed());
         }
     };
+    // A tool does not wait for its reports of progress, so its last ones may still be here.
+    requests.close();
+    while let Ok(request) = requests.try_recv() {
+        if matches!(request, Request::Progress(_)) {
+            serving.push(serve(caller, request));
+        }
+    }
     drop(requests);
     caller.lane.close();
     task.0.abort();

@@ -1,3 +1,5 @@
+//! State and its scopes.
+
 use adk_core::{
     SessionKey,
     store::{Commit, Query},
@@ -5,10 +7,12 @@ use adk_core::{
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::Store;
-use crate::{key, log, refused, set, state, write};
+use super::{
+    Store,
+    samples::{key, log, refused, set, state, write},
+};
 
-pub(super) async fn state_is_shared_by_its_scope(one: Store<'_>, other: Store<'_>) {
+pub async fn state_is_shared_by_its_scope(one: Store<'_>, other: Store<'_>) {
     let values = json!({"own": 1, "other:own": 2, "user:k": 3, "app:k": 4, "temp:k": 5});
     write(one, &key("s"), &[set(1, values)]).await;
 
@@ -24,7 +28,7 @@ pub(super) async fn state_is_shared_by_its_scope(one: Store<'_>, other: Store<'_
     assert!(!log(other, &key("s")).await[0].state().contains_key("temp:k"));
 }
 
-pub(super) async fn the_last_write_of_a_key_wins(one: Store<'_>, other: Store<'_>) {
+pub async fn the_last_write_of_a_key_wins(one: Store<'_>, other: Store<'_>) {
     let (first, second) =
         (one.open(&key("s")).await.unwrap(), other.open(&key("t")).await.unwrap());
     let events = [
@@ -38,10 +42,7 @@ pub(super) async fn the_last_write_of_a_key_wins(one: Store<'_>, other: Store<'_
     assert_eq!(one.state(&key("s")).await.unwrap(), state(expected));
 }
 
-pub(super) async fn deleting_removes_the_session_and_keeps_shared_state(
-    one: Store<'_>,
-    other: Store<'_>,
-) {
+pub async fn deleting_removes_the_session_and_keeps_shared_state(one: Store<'_>, other: Store<'_>) {
     write(one, &key("t"), &[set(1, json!({"own": 2}))]).await;
     let writer = one.open(&key("s")).await.unwrap();
     let values = json!({"own": 1, "user:k": 1, "app:k": 1});
@@ -61,10 +62,7 @@ pub(super) async fn deleting_removes_the_session_and_keeps_shared_state(
     assert_eq!(one.state(&key("t")).await.unwrap()["own"], 2);
 }
 
-pub(super) async fn writers_of_shared_keys_do_not_block_each_other(
-    one: Store<'_>,
-    other: Store<'_>,
-) {
+pub async fn writers_of_shared_keys_do_not_block_each_other(one: Store<'_>, other: Store<'_>) {
     let session = async |number: usize| {
         let writer = [one, other][number % 2].open(&key(&number.to_string())).await.unwrap();
         let names = [["app:a", "user:b"], ["user:b", "app:a"]][number % 2];

@@ -6,10 +6,8 @@ use adk_core::{File, FnTool, ScriptedModel, SessionStore, Status, ToolContext, T
 use adk_runner::{Agent, Input, Resume};
 use serde_json::{Map, Value, json};
 
-pub(super) async fn a_fork_keeps_its_files_doubts_and_keys_when_its_source_is_gone<S>(
-    one: &S,
-    other: &S,
-) where
+pub async fn a_fork_keeps_its_files_doubts_and_keys_when_its_source_is_gone<S>(one: &S, other: &S)
+where
     S: SessionStore + Clone + 'static,
 {
     let keys = Arc::new(Mutex::new(Vec::new()));

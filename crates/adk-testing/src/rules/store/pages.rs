@@ -1,27 +1,24 @@
 //! Listing sessions a page at a time, and deleting those that were listed.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use adk_core::{
-    Effect, Event, EventKind, Outcome, Reason, SessionKey, Status, ToolCall,
-    event::ApprovalRequest,
-    store::{PageRequest, Queued, SessionFilter, SessionInfo},
+    Event, SessionKey, Status,
+    store::{PageRequest, SessionFilter, SessionInfo},
     summary::Standing,
 };
-use adk_session::{Prune, Pruned};
 
 use super::{
     Store,
-    due::{ended, input, log, started},
+    samples::{dated, ended, input, key, said, write},
 };
-use crate::{key, said, write};
 
 /// Makes 24 sessions in two apps, of which several were changed at the same time.
 async fn fill(store: Store<'_>) {
     for number in 0..24 {
         let (app, user) = (["app", "other"][number % 2], ["ann", "bob", "100%"][number % 3]);
         let status = if number % 4 == 0 { Status::Waiting } else { Status::Completed };
-        let mut events = log([input(false), ended(status, None)]);
+        let mut events = dated([input(false), ended(status, None)]);
         let last: &mut Event = Arc::make_mut(&mut events[1]);
         last.time_ms = (number % 5) as u64;
         write(store, &SessionKey::new(app, user, format!("s{number}")), &events).await;
@@ -42,7 +39,7 @@ async fn all_pages(store: Store<'_>, mut request: PageRequest) -> Vec<SessionInf
     }
 }
 
-pub(super) async fn pages_add_up_to_the_listing(a: Store<'_>, b: Store<'_>) {
+pub async fn pages_add_up_to_the_listing(a: Store<'_>, b: Store<'_>) {
     fill(a).await;
     a.delete(&SessionKey::new("app", "ann", "s6")).await.unwrap();
     for app in [None, Some("app"), Some("none"), Some("\0")] {
@@ -57,7 +54,7 @@ pub(super) async fn pages_add_up_to_the_listing(a: Store<'_>, b: Store<'_>) {
     assert_eq!((empty.sessions.len(), empty.total), (0, 23));
 }
 
-pub(super) async fn a_page_selects_by_standing_and_by_name(a: Store<'_>, b: Store<'_>) {
+pub async fn a_page_selects_by_standing_and_by_name(a: Store<'_>, b: Store<'_>) {
     fill(a).await;
     let ids = async |status: Option<Status>, text: Option<&str>| {
         let mut request = PageRequest::new(SessionFilter::default(), 4);
@@ -72,55 +69,17 @@ pub(super) async fn a_page_selects_by_standing_and_by_name(a: Store<'_>, b: Stor
     assert_eq!(ids(None, Some("_")).await, [""; 0]);
 }
 
-pub(super) async fn only_what_has_not_changed_since_it_was_listed_is_deleted(
-    a: Store<'_>,
-    b: Store<'_>,
-) {
-    for id in ["same", "grown", "open", "queued", "gone", "made again"] {
+pub async fn only_what_has_not_changed_since_it_was_listed_is_deleted(a: Store<'_>, b: Store<'_>) {
+    for id in ["same", "grown", "open", "gone", "made again"] {
         write(a, &key(id), &[said(1, "Hello.")]).await;
     }
     let listed = b.list(&SessionFilter::default()).await.unwrap();
     write(a, &key("grown"), &[said(2, "More.")]).await;
     let _writer = a.open(&key("open")).await.unwrap();
-    a.enqueue(&key("queued"), Queued::new("next", "1")).await.unwrap();
     a.delete(&key("gone")).await.unwrap();
     a.delete(&key("made again")).await.unwrap();
     write(a, &key("made again"), &[said(1, "Hello.")]).await;
 
     assert_eq!(b.delete_unchanged(&listed).await.unwrap(), [key("same")]);
-    assert_eq!(a.list(&SessionFilter::default()).await.unwrap().len(), 4);
-}
-
-pub(super) async fn pruning_spares_what_is_new_or_still_open(a: Store<'_>, b: Store<'_>) {
-    let (done, parked) = (ended(Status::Completed, None), Outcome::failed(Reason::Parked, ""));
-    let mut with_kept_call = Outcome::new(Status::Completed);
-    with_kept_call.pending.push(ApprovalRequest::new(ToolCall::new("c", "refund", "{}"), "why"));
-    let kept = [
-        ("a call waits", EventKind::Ended(with_kept_call)),
-        ("a message is queued", done.clone()),
-        ("a worker is to go on with it", ended(Status::Failed, Some(u64::MAX))),
-        ("an effect is in doubt", started(Effect::Mutating)),
-        ("it is in use", done.clone()),
-        ("its turn is parked", EventKind::Ended(parked)),
-    ];
-    for (reason, last) in &kept {
-        write(a, &key(reason), &log([input(false), last.clone()])).await;
-    }
-    a.enqueue(&key("a message is queued"), Queued::new("next", "1")).await.unwrap();
-    let _writer = a.open(&key("it is in use")).await.unwrap();
-    for number in 0..210 {
-        write(a, &key(&number.to_string()), &log([input(false), done.clone()])).await;
-    }
-    write(a, &key("new"), &[said(1, "Hello.")]).await;
-
-    let mut reports = BTreeMap::new();
-    let report =
-        |key: &SessionKey, pruned| assert!(reports.insert(key.id.clone(), pruned).is_none());
-    Prune::new(SessionFilter::default(), 1_000).run(b, report).await.unwrap();
-
-    for (reason, _) in kept {
-        assert_eq!(reports.remove(reason), Some(Pruned::Kept(reason)));
-    }
-    assert_eq!(Vec::from_iter(reports.into_values()), [Pruned::Deleted; 210]);
-    assert_eq!(a.list(&SessionFilter::default()).await.unwrap().len(), 7);
+    assert_eq!(a.list(&SessionFilter::default()).await.unwrap().len(), 3);
 }

@@ -1,55 +1,25 @@
 //! Which sessions are due, and what waits in their queues.
 
-use std::sync::Arc;
-
 use adk_core::{
-    Effect, Event, EventKind, Message, Outcome, Reason, SessionKey, Status, ToolCall, ToolResult,
-    event::{CallStatus, Forked, Input, Receipt, Started},
-    store::{Commit, Queued},
+    Effect, EventKind, Outcome, Reason, SessionKey, Status, ToolResult,
+    event::{CallStatus, Forked, Receipt},
+    store::{Commit, Queued, SessionFilter},
 };
 use futures_util::future::join_all;
 
-use super::Store;
-use crate::{assert_says, key, refused, write};
+use super::{
+    Store,
+    samples::{assert_says, call, dated, ended, input, key, refused, started, write},
+};
 
 const HOUR: u64 = 3_600_000;
-
-/// Makes a log whose events all happened at the time 10.
-pub(super) fn log(kinds: impl IntoIterator<Item = EventKind>) -> Vec<Arc<Event>> {
-    let dated = |(kind, seq)| {
-        let mut event = Event::new(seq, kind);
-        event.time_ms = 10;
-        Arc::new(event)
-    };
-    kinds.into_iter().zip(1..).map(dated).collect()
-}
-
-pub(super) fn input(detached: bool) -> EventKind {
-    let mut input = Input::new(Message::user("Go."));
-    input.detached = detached;
-    EventKind::Input(input)
-}
-
-pub(super) fn ended(status: Status, due_ms: Option<u64>) -> EventKind {
-    let mut outcome = Outcome::new(status);
-    outcome.due_ms = due_ms;
-    EventKind::Ended(outcome)
-}
-
-fn call() -> ToolCall {
-    ToolCall::new("c", "send", "{}")
-}
-
-pub(super) fn started(effect: Effect) -> EventKind {
-    EventKind::Started(Started::new(call(), "signature".into(), effect))
-}
 
 async fn claim(store: Store<'_>, now_ms: u64) -> Vec<String> {
     let claimed = store.claim_due("app", now_ms, 100).await.unwrap();
     claimed.into_iter().map(|info| info.key.id).collect()
 }
 
-pub(super) async fn what_is_due_follows_from_the_log(a: Store<'_>, b: Store<'_>) {
+pub async fn what_is_due_follows_from_the_log(a: Store<'_>, b: Store<'_>) {
     let receipt = Receipt::new(CallStatus::Returned, ToolResult::new(&call(), 1.into()));
     let parked = EventKind::Ended(Outcome::failed(Reason::Parked, ""));
     let (asleep, cancelled) = (ended(Status::Waiting, Some(50)), ended(Status::Cancelled, None));
@@ -76,7 +46,7 @@ pub(super) async fn what_is_due_follows_from_the_log(a: Store<'_>, b: Store<'_>)
         (false, vec![input(true), asleep, EventKind::Forked(Forked::new("source", 1, 0))]),
     ];
     for (number, (is_due, kinds)) in cases.into_iter().enumerate() {
-        let (id, events) = (number.to_string(), log(kinds));
+        let (id, events) = (number.to_string(), dated(kinds));
         // Each event has a writer of its own, so all that is known has to come from the store.
         for event in events.chunks(1) {
             write(a, &key(&id), event).await;
@@ -85,14 +55,11 @@ pub(super) async fn what_is_due_follows_from_the_log(a: Store<'_>, b: Store<'_>)
     }
 }
 
-pub(super) async fn due_sessions_come_oldest_first_and_only_for_their_app(
-    a: Store<'_>,
-    b: Store<'_>,
-) {
+pub async fn due_sessions_come_oldest_first_and_only_for_their_app(a: Store<'_>, b: Store<'_>) {
     for (id, due) in [("second", 200), ("first", 100), ("fourth", 400), ("third", 300)] {
-        write(a, &key(id), &log([input(false), ended(Status::Waiting, Some(due))])).await;
+        write(a, &key(id), &dated([input(false), ended(Status::Waiting, Some(due))])).await;
     }
-    write(a, &SessionKey::new("other", "ann", "s"), &log([input(true)])).await;
+    write(a, &SessionKey::new("other", "ann", "s"), &dated([input(true)])).await;
 
     assert_eq!(claim(b, 99).await, [""; 0]);
     let first = b.claim_due("app", 300, 1).await.unwrap();
@@ -107,8 +74,8 @@ pub(super) async fn due_sessions_come_oldest_first_and_only_for_their_app(
     assert_eq!(claim(b, 2 * HOUR).await, ["second", "third", "fourth"]);
 }
 
-pub(super) async fn a_session_is_not_due_while_it_has_a_writer(a: Store<'_>, b: Store<'_>) {
-    let events = log([input(true), EventKind::HandedOver]);
+pub async fn a_session_is_not_due_while_it_has_a_writer(a: Store<'_>, b: Store<'_>) {
+    let events = dated([input(true), EventKind::HandedOver]);
     let writer = a.open(&key("s")).await.unwrap();
     writer.append(&events[..1], Commit::Written).await.unwrap();
     assert_eq!((claim(a, 100).await.len(), claim(b, 100).await.len()), (0, 0));
@@ -120,10 +87,10 @@ pub(super) async fn a_session_is_not_due_while_it_has_a_writer(a: Store<'_>, b: 
     assert_eq!(claim(a, 100).await, ["s"]);
 }
 
-pub(super) async fn racing_workers_get_each_session_once(a: Store<'_>, b: Store<'_>) {
+pub async fn racing_workers_get_each_session_once(a: Store<'_>, b: Store<'_>) {
     let mut ids: Vec<_> = (0..60).map(|number| number.to_string()).collect();
     for id in &ids {
-        write(a, &key(id), &log([input(true)])).await;
+        write(a, &key(id), &dated([input(true)])).await;
     }
     let drain = async |store: Store<'_>| {
         let mut mine = Vec::new();
@@ -141,7 +108,7 @@ pub(super) async fn racing_workers_get_each_session_once(a: Store<'_>, b: Store<
     assert_eq!(claimed, ids);
 }
 
-pub(super) async fn a_queue_keeps_its_order_and_outlives_writers(a: Store<'_>, b: Store<'_>) {
+pub async fn a_queue_keeps_its_order_and_outlives_writers(a: Store<'_>, b: Store<'_>) {
     let entry = |id: &str, body: &str| Queued::new(id, body);
     refused!(a.enqueue(&key("s"), entry("z", "1")).await, NotFound);
     refused!(a.queued(&key("s")).await, NotFound);
@@ -167,9 +134,9 @@ pub(super) async fn a_queue_keeps_its_order_and_outlives_writers(a: Store<'_>, b
     assert_eq!(b.queued(&key("s")).await.unwrap(), []);
 }
 
-pub(super) async fn a_queue_waits_for_a_turn_that_is_to_go_on(a: Store<'_>, b: Store<'_>) {
+pub async fn a_queue_waits_for_a_turn_that_is_to_go_on(a: Store<'_>, b: Store<'_>) {
     let parked = EventKind::Ended(Outcome::failed(Reason::Parked, ""));
-    let events = log([input(true), parked, ended(Status::Waiting, None)]);
+    let events = dated([input(true), parked, ended(Status::Waiting, None)]);
     write(a, &key("s"), &events[..2]).await;
     a.enqueue(&key("s"), Queued::new("next", "1")).await.unwrap();
     assert_eq!(claim(b, 100).await, [""; 0]);
@@ -178,7 +145,7 @@ pub(super) async fn a_queue_waits_for_a_turn_that_is_to_go_on(a: Store<'_>, b: S
     assert_eq!(claim(b, 100).await, ["s"]);
 }
 
-pub(super) async fn a_queue_is_bounded(a: Store<'_>, b: Store<'_>) {
+pub async fn a_queue_is_bounded(a: Store<'_>, b: Store<'_>) {
     write(a, &key("s"), &[]).await;
     let huge = Queued::new("huge", " ".repeat(Queued::LIMIT_BYTES + 1));
     assert_says(refused!(a.enqueue(&key("s"), huge).await, Invalid), "64 MiB");
@@ -189,4 +156,19 @@ pub(super) async fn a_queue_is_bounded(a: Store<'_>, b: Store<'_>) {
     assert_says(error, "at most 64 messages");
     b.enqueue(&key("s"), Queued::new("7", "1")).await.unwrap();
     assert_eq!(b.queued(&key("s")).await.unwrap().len(), Queued::LIMIT);
+}
+
+pub async fn a_session_with_a_queue_does_not_count_as_unchanged(a: Store<'_>, b: Store<'_>) {
+    write(a, &key("s"), &dated([input(false)])).await;
+    let listed = b.list(&SessionFilter::default()).await.unwrap();
+    a.enqueue(&key("s"), Queued::new("next", "1")).await.unwrap();
+
+    assert_eq!(b.delete_unchanged(&listed).await.unwrap(), []);
+    assert_eq!(a.queued(&key("s")).await.unwrap().len(), 1);
+}
+
+pub async fn a_store_without_due_sessions_refuses_to_queue_or_claim(a: Store<'_>, _: Store<'_>) {
+    write(a, &key("s"), &dated([input(true)])).await;
+    refused!(a.enqueue(&key("s"), Queued::new("next", "1")).await, Invalid);
+    refused!(a.claim_due("app", 100, 1).await, Invalid);
 }

@@ -30,7 +30,7 @@ fn assert_raised(result: &ExecutionResult, exception: &str) {
     assert!(result.status == Failed && report.contains(exception), "{result:#?}");
 }
 
-pub(crate) async fn output_is_intact(executor: &dyn CodeExecutor) {
+pub async fn output_is_intact(executor: &dyn CodeExecutor) {
     let code = "print('grüß 🦀\\r\\0')";
     let result = executor.execute(python(code)).await.unwrap();
     assert_eq!((&*result.stdout, &*result.stderr), ("grüß 🦀\r\0\n", ""), "{result:#?}");
@@ -38,22 +38,20 @@ pub(crate) async fn output_is_intact(executor: &dyn CodeExecutor) {
     assert_eq!(printed(executor, "").await, "");
 }
 
-pub(crate) async fn an_exception_is_a_result_that_keeps_earlier_output(
-    executor: &dyn CodeExecutor,
-) {
+pub async fn an_exception_is_a_result_that_keeps_earlier_output(executor: &dyn CodeExecutor) {
     let result = executor.execute(python("print('before')\n1 / 0")).await.unwrap();
     assert_raised(&result, "ZeroDivisionError");
     assert_raised(&result, "line 2");
     assert_eq!(result.stdout, "before\n");
 }
 
-pub(crate) async fn a_syntax_error_is_a_result(executor: &dyn CodeExecutor) {
+pub async fn a_syntax_error_is_a_result(executor: &dyn CodeExecutor) {
     let result = executor.execute(python("print('never')\ndef (")).await.unwrap();
     assert_raised(&result, "SyntaxError");
     assert_eq!(result.stdout, "");
 }
 
-pub(crate) async fn output_is_cut_at_its_limit_between_characters(executor: &dyn CodeExecutor) {
+pub async fn output_is_cut_at_its_limit_between_characters(executor: &dyn CodeExecutor) {
     let limited = |code| python_under(code, |p| p.max_stdout_bytes = 5);
     let exact = executor.execute(limited("print('éé')")).await.unwrap();
     assert_eq!((&*exact.stdout, exact.stdout_truncated), ("éé\n", false));
@@ -63,23 +61,20 @@ pub(crate) async fn output_is_cut_at_its_limit_between_characters(executor: &dyn
     assert!(long.stdout_truncated && long.notes.is_empty(), "{long:#?}");
 }
 
-/// Monty's `print` takes no `file`. Whatever runs a whole program must have the stream.
-pub(crate) async fn standard_error_is_kept_apart_and_cut(executor: &dyn CodeExecutor) {
+pub async fn standard_error_is_kept_apart_and_cut(executor: &dyn CodeExecutor) {
     let code = "import sys\nprint('out')\nprint('abcd', file=sys.stderr)";
     let result = executor.execute(python_under(code, |p| p.max_stderr_bytes = 3)).await.unwrap();
     assert_eq!((&*result.stdout, result.stdout_truncated), ("out\n", false));
     assert_eq!((result.status, &*result.stderr, result.stderr_truncated), (Success, "abc", true));
 }
 
-pub(crate) async fn an_endless_loop_times_out_and_the_executor_goes_on(
-    executor: &dyn CodeExecutor,
-) {
+pub async fn an_endless_loop_times_out_and_the_executor_goes_on(executor: &dyn CodeExecutor) {
     let endless = python_under("while True: pass", |p| p.timeout = Duration::from_millis(300));
     assert_eq!(executor.execute(endless).await.unwrap().status, Timeout);
     assert_eq!(printed(executor, "print(1)").await, "1\n");
 }
 
-pub(crate) async fn a_dropped_request_leaves_the_executor_usable(executor: &dyn CodeExecutor) {
+pub async fn a_dropped_request_leaves_the_executor_usable(executor: &dyn CodeExecutor) {
     let endless = python_under("while True: pass", |p| p.timeout = Duration::from_secs(3));
     tokio::select! {
         biased;
@@ -89,7 +84,7 @@ pub(crate) async fn a_dropped_request_leaves_the_executor_usable(executor: &dyn 
     assert_eq!(printed(executor, "print(1)").await, "1\n");
 }
 
-pub(crate) async fn memory_is_limited_or_the_request_is_refused(executor: &dyn CodeExecutor) {
+pub async fn memory_is_limited_or_the_request_is_refused(executor: &dyn CodeExecutor) {
     let limited = |code| python_under(code, |p| p.max_memory_bytes = Some(64 << 20));
     let result = executor.execute(limited("x = ['x' * (1000000 + n) for n in range(300)]")).await;
     if executor.capabilities().enforces_memory {
@@ -100,9 +95,7 @@ pub(crate) async fn memory_is_limited_or_the_request_is_refused(executor: &dyn C
     }
 }
 
-pub(crate) async fn state_is_kept_exactly_if_claimed_and_a_restart_clears_it(
-    executor: &dyn CodeExecutor,
-) {
+pub async fn state_is_kept_exactly_if_claimed_and_a_restart_clears_it(executor: &dyn CodeExecutor) {
     executor.start().await.unwrap();
     assert!(executor.is_running().await);
     printed(executor, "x = 41").await;
@@ -116,12 +109,12 @@ pub(crate) async fn state_is_kept_exactly_if_claimed_and_a_restart_clears_it(
     assert_raised(&executor.execute(python("x")).await.unwrap(), "NameError");
 }
 
-pub(crate) async fn concurrent_requests_get_their_own_results(executor: &dyn CodeExecutor) {
+pub async fn concurrent_requests_get_their_own_results(executor: &dyn CodeExecutor) {
     let [a, b, c] = ["print(1)", "print(2)", "print(3)"].map(|code| printed(executor, code));
     assert_eq!(tokio::join!(a, b, c), ("1\n".into(), "2\n".into(), "3\n".into()));
 }
 
-pub(crate) async fn every_part_of_a_request_is_honoured_or_refused(executor: &dyn CodeExecutor) {
+pub async fn every_part_of_a_request_is_honoured_or_refused(executor: &dyn CodeExecutor) {
     let able = executor.capabilities();
     let stdin = ExecutionRequest { stdin: Some("given".into()), ..python("print(input())") };
     let argv =
@@ -151,7 +144,7 @@ pub(crate) async fn every_part_of_a_request_is_honoured_or_refused(executor: &dy
 }
 
 /// An executor may stage its changes or return them.
-pub(crate) async fn the_sessions_files_are_the_working_folder_if_that_is_claimed(
+pub async fn the_sessions_files_are_the_working_folder_if_that_is_claimed(
     executor: &dyn CodeExecutor,
 ) {
     let files = adk_core::file::Files::in_memory();
@@ -180,7 +173,7 @@ Path('gone.txt').unlink()";
     assert_eq!(files.get("gone.txt").await.unwrap(), None);
 }
 
-pub(crate) async fn more_than_was_granted_is_refused(executor: &dyn CodeExecutor) {
+pub async fn more_than_was_granted_is_refused(executor: &dyn CodeExecutor) {
     let directory = tempfile::tempdir().unwrap();
     for greedy in [
         python_under("x = 1", |p| p.network = true),
@@ -199,7 +192,7 @@ pub(crate) async fn more_than_was_granted_is_refused(executor: &dyn CodeExecutor
     assert_raised(&executor.execute(granted).await.unwrap(), "NameError");
 }
 
-pub(crate) async fn the_hosts_files_and_variables_are_out_of_reach(executor: &dyn CodeExecutor) {
+pub async fn the_hosts_files_and_variables_are_out_of_reach(executor: &dyn CodeExecutor) {
     let directory = tempfile::tempdir().unwrap();
     let canary = directory.path().join("canary");
     std::fs::write(&canary, "intact").unwrap();

@@ -1,3 +1,5 @@
+//! A session's one writer, and its inbox.
+
 use std::{pin::pin, time::Duration};
 
 use adk_core::{
@@ -8,10 +10,12 @@ use adk_core::{
 use futures_util::{FutureExt, future::join_all};
 use tokio::time::{sleep, timeout};
 
-use super::Store;
-use crate::{LONG, assert_says, key, log, next_signal, refused, said};
+use super::{
+    Store,
+    samples::{LONG, assert_says, key, log, next_signal, refused, said},
+};
 
-pub(super) async fn a_second_writer_is_refused_and_harms_nothing(one: Store<'_>, other: Store<'_>) {
+pub async fn a_second_writer_is_refused_and_harms_nothing(one: Store<'_>, other: Store<'_>) {
     let writer = one.open(&key("s")).await.unwrap();
     other.post(&key("s"), Signal::Cancel).await.unwrap();
     for store in [one, other] {
@@ -25,7 +29,7 @@ pub(super) async fn a_second_writer_is_refused_and_harms_nothing(one: Store<'_>,
     refused!(other.open(&key("s")).await, Conflict);
 }
 
-pub(super) async fn a_closed_writer_frees_the_session_for_all(one: Store<'_>, other: Store<'_>) {
+pub async fn a_closed_writer_frees_the_session_for_all(one: Store<'_>, other: Store<'_>) {
     for (seq, store) in (1..=30).zip([one, other, other].into_iter().cycle()) {
         let writer = store.open(&key("s")).await.unwrap();
         writer.append(&[said(seq, "Mine now.")], Commit::Written).await.unwrap();
@@ -34,7 +38,7 @@ pub(super) async fn a_closed_writer_frees_the_session_for_all(one: Store<'_>, ot
     assert_eq!(log(one, &key("s")).await.len(), 30);
 }
 
-pub(super) async fn a_dropped_writer_frees_the_session(one: Store<'_>, other: Store<'_>) {
+pub async fn a_dropped_writer_frees_the_session(one: Store<'_>, other: Store<'_>) {
     for seq in 1..=30 {
         let writer = one.open(&key("s")).await.unwrap();
         writer.append(&[said(seq, "Mine now.")], Commit::Written).await.unwrap();
@@ -48,7 +52,7 @@ pub(super) async fn a_dropped_writer_frees_the_session(one: Store<'_>, other: St
     other.delete(&key("s")).await.unwrap();
 }
 
-pub(super) async fn an_abandoned_open_frees_the_session(one: Store<'_>, _: Store<'_>) {
+pub async fn an_abandoned_open_frees_the_session(one: Store<'_>, _: Store<'_>) {
     let key = key("s");
     for seq in 1..=30 {
         {
@@ -65,7 +69,7 @@ pub(super) async fn an_abandoned_open_frees_the_session(one: Store<'_>, _: Store
     }
 }
 
-pub(super) async fn one_of_many_racing_writers_wins(one: Store<'_>, other: Store<'_>) {
+pub async fn one_of_many_racing_writers_wins(one: Store<'_>, other: Store<'_>) {
     for round in 0..10 {
         let key = key(&(round / 2).to_string());
         let mut opened =
@@ -76,7 +80,7 @@ pub(super) async fn one_of_many_racing_writers_wins(one: Store<'_>, other: Store
     }
 }
 
-pub(super) async fn signals_arrive_once_and_in_order(one: Store<'_>, other: Store<'_>) {
+pub async fn signals_arrive_once_and_in_order(one: Store<'_>, other: Store<'_>) {
     let writer = one.open(&key("s")).await.unwrap();
     let neighbour = one.open(&key("t")).await.unwrap();
     let steer = || Signal::Steer("Shorter.".into());
@@ -95,7 +99,7 @@ pub(super) async fn signals_arrive_once_and_in_order(one: Store<'_>, other: Stor
     assert_eq!(writer.receive().now_or_never(), None);
 }
 
-pub(super) async fn signals_need_a_writer_and_do_not_outlive_it(one: Store<'_>, other: Store<'_>) {
+pub async fn signals_need_a_writer_and_do_not_outlive_it(one: Store<'_>, other: Store<'_>) {
     let writer = one.open(&key("s")).await.unwrap();
     one.post(&key("s"), Signal::Cancel).await.unwrap();
     other.post(&key("s"), Signal::Cancel).await.unwrap();
@@ -110,10 +114,7 @@ pub(super) async fn signals_need_a_writer_and_do_not_outlive_it(one: Store<'_>, 
     refused!(one.post(&key("s"), Signal::Cancel).await, Idle);
 }
 
-pub(super) async fn an_inbox_is_bounded_and_loses_nothing_that_it_took(
-    one: Store<'_>,
-    other: Store<'_>,
-) {
+pub async fn an_inbox_is_bounded_and_loses_nothing_that_it_took(one: Store<'_>, other: Store<'_>) {
     let writer = one.open(&key("s")).await.unwrap();
     let steer = |number: usize| Signal::Steer(number.to_string());
     for store in [one, other] {

@@ -1,65 +1,35 @@
 //! What survives the way out of one store and into another.
 
-use std::sync::Arc;
-
 use adk_core::{
-    Effect, Event, EventKind, MemoryStore, Message, Opaque, Outcome, Part, Role, SessionStore,
-    Status, ToolCall, ToolResult,
-    event::{CallStatus, Receipt, Record, Reply, Started},
+    Effect, Event, EventKind, MemoryStore, Message, Part, Role, SessionStore, ToolCall, ToolResult,
+    event::{CallStatus, Receipt, Reply, Started},
     model::Finish,
-    store::{Query, SessionFilter},
+    store::{Query, Search, SessionFilter},
+};
+use adk_testing::rules::store::{
+    Store,
+    imports::no_key_of_a_value_has_a_special_meaning,
+    samples::{UNKNOWN, UNKNOWN_FIELDS, dated, line},
 };
 use serde_json::json;
 
-use super::Store;
-use crate::{
-    assert_says, exported, key, load, log, refused, said, state,
-    unreadable::{UNKNOWN, UNKNOWN_FIELDS, line},
-    write,
-};
-
-fn numbered(kinds: impl IntoIterator<Item = EventKind>) -> Vec<Arc<Event>> {
-    kinds.into_iter().zip(1..).map(|(kind, seq)| Arc::new(Event::new(seq, kind))).collect()
-}
+use crate::{assert_says, exported, key, load, log, refused, said, write};
 
 fn export_of(id: &str, event: &str) -> String {
     let header = json!({"format": "adk-session", "version": 2, "session": key(id), "state": {}});
     format!("{header}\n{event}\n{{\"end\":1}}\n")
 }
 
-pub(super) async fn no_key_of_a_value_has_a_special_meaning(one: Store<'_>, other: Store<'_>) {
-    let names = ["$serde_json::private::RawValue", "$serde_json::private::Number"];
-    let values = names.iter().flat_map(|name| {
-        [json!({*name: 1}), json!({*name: "2"}), json!([{*name: "[3]", "more": {*name: null}}])]
-    });
-    for (number, value) in values.enumerate() {
-        let key = adk_core::SessionKey::new(number.to_string(), "ann", "s");
-        let call = ToolCall::new("c", "tool", &value);
-        assert_eq!(call.parsed_arguments().unwrap(), value);
-        assert_eq!(call.replayed_arguments() == call.arguments, value.is_object());
-        let parts = [Part::Opaque(Opaque::new("p", value.clone())), Part::Call(call.clone())];
-        let mut outcome = Outcome::new(Status::Completed);
-        outcome.result = Some(value.clone());
-        let mut events = numbered([
-            EventKind::Reply(Reply::new(Message::new(Role::Assistant, parts), Finish::Stop)),
-            EventKind::Record(Record::new("tool", "c", value.clone())),
-            EventKind::Receipt(Receipt::new(
-                CallStatus::Returned,
-                ToolResult::new(&call, value.clone()),
-            )),
-            EventKind::Ended(outcome),
-        ]);
-        let values = json!({names[0]: value, "user:k": value, "app:k": value});
-        events.push(crate::set(5, values.clone()));
-        write(one, &key, &events).await;
-
+pub(super) async fn values_with_any_keys_are_moved_as_they_are(one: Store<'_>, other: Store<'_>) {
+    no_key_of_a_value_has_a_special_meaning(one, other).await;
+    let sessions = one.list(&SessionFilter::default()).await.unwrap();
+    assert_eq!(sessions.len(), 6);
+    for key in sessions.iter().map(|info| &info.key) {
         let copy = MemoryStore::new();
-        let report = load(&copy, exported(other, &key).await).await.unwrap();
+        let report = load(&copy, exported(other, key).await).await.unwrap();
         assert_eq!(report.to_string(), "imported 1 session");
-        for store in [other, &copy] {
-            assert_eq!(log(store, &key).await, events);
-            assert_eq!(*store.open(&key).await.unwrap().state(), state(values.clone()));
-        }
+        assert_eq!(log(&copy, key).await, log(other, key).await);
+        assert_eq!(*copy.open(key).await.unwrap().state(), other.state(key).await.unwrap());
     }
 }
 
@@ -116,7 +86,7 @@ pub(super) async fn imported_calls_keep_their_keys_and_new_calls_share_none(
     let mut doubt = Receipt::new(CallStatus::Interrupted, ToolResult::error(&call("old"), "lost"));
     doubt.uncertain = true;
     let proposed = Message::new(Role::Assistant, [Part::Call(call("proposed"))]);
-    let events = numbered([
+    let events = dated([
         started("old", None),
         EventKind::Receipt(doubt),
         said(3, "Again.").kind.clone(),
@@ -141,4 +111,12 @@ pub(super) async fn imported_calls_keep_their_keys_and_new_calls_share_none(
         assert!(!new_keys.contains(&info.idempotency_key("script.2")));
         new_keys.push(info.idempotency_key("script.2"));
     }
+}
+
+pub(super) async fn an_imported_session_is_searchable(a: Store<'_>, b: Store<'_>) {
+    let source = MemoryStore::new();
+    write(&source, &key("s"), &[said(1, "Renew the passport.")]).await;
+    assert!(load(a, exported(&source, &key("s")).await).await.unwrap().is_complete());
+    let hits = b.search(&Search::new("passport")).await.unwrap();
+    assert_eq!(Vec::from_iter(hits.into_iter().map(|hit| hit.text)), ["Renew the passport."]);
 }

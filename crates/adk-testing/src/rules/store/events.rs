@@ -1,3 +1,5 @@
+//! Events, names, listings and checkpoints.
+
 use std::sync::Arc;
 
 use adk_core::{
@@ -7,8 +9,10 @@ use adk_core::{
 };
 use serde_json::{Value, json};
 
-use super::Store;
-use crate::{assert_says, key, log, refused, said, set, write};
+use super::{
+    Store,
+    samples::{self, assert_says, key, log, next_signal, refused, said, set, write},
+};
 
 const ODD: &str = "a\0b '); DROP TABLE events; -- \"\\ \\u0000 %_ $1 é 🦀 \u{feff}\u{2028}\r\n";
 
@@ -16,7 +20,7 @@ fn record(seq: u64, tool: &str, data: Value) -> Arc<Event> {
     Arc::new(Event::new(seq, EventKind::Record(Record::new(tool, "call", data))))
 }
 
-pub(super) async fn events_read_back_as_they_were_written(one: Store<'_>, other: Store<'_>) {
+pub async fn events_read_back_as_they_were_written(one: Store<'_>, other: Store<'_>) {
     let data = json!({"z": 0.1 + 0.2, "a": [u64::MAX, i64::MIN, 1e300, 1.0, null], "": {}});
     let events = [said(1, "Hello."), record(2, "tool", data.clone()), set(3, json!({"k": data}))];
     let writer = one.open(&key("s")).await.unwrap();
@@ -34,7 +38,7 @@ pub(super) async fn events_read_back_as_they_were_written(one: Store<'_>, other:
     assert_eq!((info.uid, info.events, info.updated_ms), (uid, 3, events[2].time_ms));
 }
 
-pub(super) async fn any_text_survives_wherever_it_is_put(one: Store<'_>, other: Store<'_>) {
+pub async fn any_text_survives_wherever_it_is_put(one: Store<'_>, other: Store<'_>) {
     // This is too long for an index entry, even when it is compressed.
     let long: String = (0..400).map(|_| adk_core::internal::random_id()).collect();
     for (number, text) in [ODD, &format!("{ODD}{long}")].into_iter().enumerate() {
@@ -51,13 +55,13 @@ pub(super) async fn any_text_survives_wherever_it_is_put(one: Store<'_>, other: 
         assert_eq!(log(other, &key).await, events);
         let topic = async |text| other.read(&key, Query::topic(Topic::input(text))).await.unwrap();
         assert_eq!((topic(text).await, topic("a").await), (events[..1].to_vec(), vec![]));
-        assert_eq!(other.state(&key).await.unwrap(), crate::state(state));
+        assert_eq!(other.state(&key).await.unwrap(), samples::state(state));
         assert_eq!(writer.checkpoint(text).await.unwrap(), Some(text.into()));
-        assert_eq!(crate::next_signal(&*writer).await, Signal::Steer(text.into()));
+        assert_eq!(next_signal(&*writer).await, Signal::Steer(text.into()));
     }
 }
 
-pub(super) async fn queries_select_page_and_reverse(one: Store<'_>, other: Store<'_>) {
+pub async fn queries_select_page_and_reverse(one: Store<'_>, other: Store<'_>) {
     let event = |seq| match seq % 3 {
         0 => record(seq, "a", json!(seq)),
         1 => said(seq, "Hello."),
@@ -87,10 +91,7 @@ pub(super) async fn queries_select_page_and_reverse(one: Store<'_>, other: Store
     }
 }
 
-pub(super) async fn an_append_that_breaks_the_sequence_stores_nothing(
-    one: Store<'_>,
-    other: Store<'_>,
-) {
+pub async fn an_append_that_breaks_the_sequence_stores_nothing(one: Store<'_>, other: Store<'_>) {
     let writer = one.open(&key("s")).await.unwrap();
     let first = [said(1, "Hello.")];
     writer.append(&first, Commit::Written).await.unwrap();
@@ -107,7 +108,7 @@ pub(super) async fn an_append_that_breaks_the_sequence_stores_nothing(
     writer.append(&[change(2)], Commit::Written).await.unwrap();
 }
 
-pub(super) async fn what_could_not_be_read_back_is_not_stored(one: Store<'_>, other: Store<'_>) {
+pub async fn what_could_not_be_read_back_is_not_stored(one: Store<'_>, other: Store<'_>) {
     let nested = |depth| (0..depth).fold(json!(1), |inner, _| json!([inner]));
     let writer = one.open(&key("s")).await.unwrap();
     for deep in [record(2, "tool", nested(101)), set(2, json!({"k": nested(101)}))] {
@@ -118,13 +119,13 @@ pub(super) async fn what_could_not_be_read_back_is_not_stored(one: Store<'_>, ot
     assert_eq!(log(other, &key("s")).await, stored);
 }
 
-pub(super) async fn a_large_event_survives(one: Store<'_>, other: Store<'_>) {
+pub async fn a_large_event_survives(one: Store<'_>, other: Store<'_>) {
     let events = [said(1, &"large ".repeat(6 << 20))];
     write(one, &key("s"), &events).await;
     assert!(log(other, &key("s")).await == events);
 }
 
-pub(super) async fn a_missing_session_is_not_found_and_not_made(one: Store<'_>, _: Store<'_>) {
+pub async fn a_missing_session_is_not_found_and_not_made(one: Store<'_>, _: Store<'_>) {
     for key in [key("missing"), key("a\0b"), SessionKey::new("", "", "")] {
         refused!(one.read(&key, Query::all().limit(0)).await, NotFound);
         refused!(one.delete(&key).await, NotFound);
@@ -134,7 +135,7 @@ pub(super) async fn a_missing_session_is_not_found_and_not_made(one: Store<'_>, 
     assert_eq!(one.list(&SessionFilter::default()).await.unwrap(), []);
 }
 
-pub(super) async fn unusable_names_are_refused(one: Store<'_>, _: Store<'_>) {
+pub async fn unusable_names_are_refused(one: Store<'_>, _: Store<'_>) {
     for name in ["", "a\nb", "a\0", &"x".repeat(257)] {
         for key in [key(name), SessionKey::new(name, "u", "s"), SessionKey::new("a", name, "s")] {
             assert_says(refused!(one.open(&key).await, Invalid), "1 to 256 bytes");
@@ -143,10 +144,7 @@ pub(super) async fn unusable_names_are_refused(one: Store<'_>, _: Store<'_>) {
     assert_eq!(one.list(&SessionFilter::default()).await.unwrap(), []);
 }
 
-pub(super) async fn sessions_are_listed_newest_first_and_filtered(
-    one: Store<'_>,
-    other: Store<'_>,
-) {
+pub async fn sessions_are_listed_newest_first_and_filtered(one: Store<'_>, other: Store<'_>) {
     let sessions =
         [("a", "u", "a", 20), ("a", "u", "B", 20), ("a", "v", "c", 30), ("b", "u", "d", 10)];
     for (app, user, id, time_ms) in sessions {
@@ -172,10 +170,7 @@ pub(super) async fn sessions_are_listed_newest_first_and_filtered(
     }
 }
 
-pub(super) async fn checkpoints_are_replaced_and_belong_to_one_session(
-    one: Store<'_>,
-    other: Store<'_>,
-) {
+pub async fn checkpoints_are_replaced_and_belong_to_one_session(one: Store<'_>, other: Store<'_>) {
     let bytes: Vec<u8> = (0..=255).collect();
     let writer = one.open(&key("s")).await.unwrap();
     writer.save_checkpoint("a", vec![1]).await.unwrap();

@@ -1,6 +1,9 @@
 //! Searching the text of sessions.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use adk_core::{
     Event, EventKind, File, MemoryStore, Message, Part, Role, SessionKey,
@@ -10,8 +13,25 @@ use adk_core::{
 };
 use serde_json::json;
 
-use super::Store;
-use crate::{assert_says, exported, key, load, refused, said, set, write};
+use super::{
+    Store,
+    samples::{self, assert_says, key, refused, set, write},
+};
+
+/// No two have the same time, so a store can tell by its listing which session is the earlier.
+fn said(seq: u64, text: &str) -> Arc<Event> {
+    static CLOCK: AtomicU64 = AtomicU64::new(1);
+    let mut event = samples::said(seq, text);
+    Arc::make_mut(&mut event).time_ms = CLOCK.fetch_add(1, Relaxed);
+    event
+}
+
+/// Makes an event that says nothing, and only dates its session.
+fn later(seq: u64) -> Arc<Event> {
+    let mut event = Event::new(seq, EventKind::State);
+    event.time_ms = said(seq, "").time_ms;
+    Arc::new(event)
+}
 
 fn replied(seq: u64, text: &str) -> Arc<Event> {
     let reply = Reply::new(Message::assistant(text), Finish::Stop);
@@ -33,13 +53,13 @@ async fn found(store: Store<'_>, query: &str) -> Vec<String> {
     texts(store, Search::new(query)).await
 }
 
-pub(super) async fn a_message_is_found_as_soon_as_it_is_stored(a: Store<'_>, b: Store<'_>) {
+pub async fn a_message_is_found_as_soon_as_it_is_stored(a: Store<'_>, b: Store<'_>) {
     let writer = a.open(&key("s")).await.unwrap();
     let reply = replied(2, "The ferry leaves at noon.");
     writer.append(&[set(1, json!({"k": "ferry"})), reply.clone()], Commit::Written).await.unwrap();
     refused!(writer.append(&[said(9, "A ferry that is refused.")], Commit::Written).await, Invalid);
 
-    let mut hits = json!(b.search(&Search::new("ferries")).await.unwrap());
+    let mut hits = json!(b.search(&Search::new("ferry")).await.unwrap());
     assert!(hits[0].as_object_mut().unwrap().remove("score").unwrap().as_f64().unwrap() > 0.0);
     let hit = json!({
         "app": "app", "user": "ann", "session": "s", "seq": 2, "time_ms": reply.time_ms,
@@ -48,7 +68,7 @@ pub(super) async fn a_message_is_found_as_soon_as_it_is_stored(a: Store<'_>, b: 
     assert_eq!(hits, json!([hit]));
 }
 
-pub(super) async fn a_search_stays_within_its_app_user_and_session(a: Store<'_>, b: Store<'_>) {
+pub async fn a_search_stays_within_its_app_user_and_session(a: Store<'_>, b: Store<'_>) {
     let names = ["ann", "Ann", "ann ", "änn", "ann bo", "%", "' OR '1'='1", &"ü".repeat(128)];
     for name in names {
         for (app, user, id) in [(name, "-", "-"), ("-", name, "-"), ("-", "-", name)] {
@@ -69,7 +89,7 @@ pub(super) async fn a_search_stays_within_its_app_user_and_session(a: Store<'_>,
     assert_eq!(texts(b, secret().limit(1000)).await.len(), names.len() * 3);
 }
 
-pub(super) async fn other_users_change_neither_hits_nor_scores(a: Store<'_>, b: Store<'_>) {
+pub async fn other_users_change_neither_hits_nor_scores(a: Store<'_>, b: Store<'_>) {
     each_alone(a, &["A red kite.", "A red door, and a long hall behind it."]).await;
     let search = Search::new("red kite").app("app").user("ann");
     let before = b.search(&search).await.unwrap();
@@ -78,7 +98,7 @@ pub(super) async fn other_users_change_neither_hits_nor_scores(a: Store<'_>, b: 
     assert_eq!((before.len(), &before), (2, &b.search(&search).await.unwrap()));
 }
 
-pub(super) async fn any_query_is_plain_text(a: Store<'_>, b: Store<'_>) {
+pub async fn any_query_is_plain_text(a: Store<'_>, b: Store<'_>) {
     let cases: [(&str, &[&str]); 14] = [
         (
             "She said \"quince\" twice.",
@@ -94,7 +114,10 @@ pub(super) async fn any_query_is_plain_text(a: Store<'_>, b: Store<'_>) {
         ("ฉันชอบกาแฟมาก", &["กาแฟ"]),
         ("Привет, мир! नमस्ते दुनिया", &["ПРИВЕТ", "दुनिया"]),
         ("nul\0byte \\back 'tick' 100%", &["nul\0", "\\back\\", "'tick", "100%"]),
-        ("We bought bicycles for the children.", &["buy", "bicycle", "a child's"]),
+        (
+            "We bought bicycles for the children, and a ferry.",
+            &["buy", "bicycle", "a child's", "ferries"],
+        ),
         ("Mail jo@example.org re INV-20417 🎉", &["jo@example.org", "inv-20417", "20417", "🎉"]),
         (&"long".repeat(100), &[&"long".repeat(100)]),
     ];
@@ -118,7 +141,7 @@ pub(super) async fn any_query_is_plain_text(a: Store<'_>, b: Store<'_>) {
     assert!(texts(b, Search::new("quince").limit(0)).await.is_empty());
 }
 
-pub(super) async fn rare_words_count_most_and_stop_words_not_at_all(a: Store<'_>, b: Store<'_>) {
+pub async fn rare_words_count_most_and_stop_words_not_at_all(a: Store<'_>, b: Store<'_>) {
     let all =
         ["A heron.", "A garden.", "The garden gate.", "A heron in the garden.", "What was it?"];
     each_alone(a, &all).await;
@@ -127,7 +150,7 @@ pub(super) async fn rare_words_count_most_and_stop_words_not_at_all(a: Store<'_>
     assert_eq!(found(b, "what was it").await, [all[4]]);
 }
 
-pub(super) async fn an_answer_is_found_by_the_words_of_its_question(a: Store<'_>, b: Store<'_>) {
+pub async fn an_answer_is_found_by_the_words_of_its_question(a: Store<'_>, b: Store<'_>) {
     write(a, &key("before"), &[said(1, "Unrelated.")]).await;
     write(a, &key("s"), &[replied(1, "When is your birthday?")]).await;
     write(a, &key("after"), &[said(1, "Unrelated.")]).await;
@@ -136,7 +159,7 @@ pub(super) async fn an_answer_is_found_by_the_words_of_its_question(a: Store<'_>
     assert_eq!(found(b, "birthday").await, ["When is your birthday?", "The third of March."]);
 }
 
-pub(super) async fn a_long_message_is_one_hit_on_its_best_passage(a: Store<'_>, b: Store<'_>) {
+pub async fn a_long_message_is_one_hit_on_its_best_passage(a: Store<'_>, b: Store<'_>) {
     let rows = "row,één,otter\n".repeat(2_000);
     write(a, &key("s"), &[said(1, &format!("{rows}last,otter,walrus\n{rows}"))]).await;
     let hits = found(b, "otter walrus").await;
@@ -144,10 +167,7 @@ pub(super) async fn a_long_message_is_one_hit_on_its_best_passage(a: Store<'_>, 
     assert_says(&hits[0], "last,otter,walrus");
 }
 
-pub(super) async fn neither_a_long_message_nor_skipped_ones_hide_an_older_one(
-    a: Store<'_>,
-    b: Store<'_>,
-) {
+pub async fn neither_a_long_message_nor_skipped_ones_hide_an_older_one(a: Store<'_>, b: Store<'_>) {
     let note = "The timeout came from the proxy.";
     write(a, &key("note"), &[said(1, note)]).await;
     let line = format!("timeout{}\n", " ".repeat(1_500));
@@ -159,7 +179,7 @@ pub(super) async fn neither_a_long_message_nor_skipped_ones_hide_an_older_one(
     assert_eq!(texts(b, Search::new("proxy").skip(key("current"), 1)).await, [note]);
 }
 
-pub(super) async fn only_the_conversation_is_searchable(a: Store<'_>, b: Store<'_>) {
+pub async fn only_the_conversation_is_searchable(a: Store<'_>, b: Store<'_>) {
     let mut withheld = Input::new(Message::user("marker withheld"));
     withheld.withheld = true;
     let mut recalling = Input::new(Message::user("?"));
@@ -179,24 +199,25 @@ pub(super) async fn only_the_conversation_is_searchable(a: Store<'_>, b: Store<'
     assert_eq!(found(b, "marker").await, ["marker steered"]);
 }
 
-pub(super) async fn an_attachment_is_found_by_its_name(a: Store<'_>, b: Store<'_>) {
+pub async fn an_attachment_is_found_by_its_name(a: Store<'_>, b: Store<'_>) {
     let file = File::new("Tax_return-2025.csv", "a,b").unwrap();
     let message = Message::new(Role::User, [Part::Text("Check this.".into()), Part::File(file)]);
     write(a, &key("s"), &[Event::new(1, EventKind::Input(Input::new(message))).into()]).await;
     assert_eq!(found(b, "tax returns").await, ["Check this.\nTax_return-2025.csv"]);
 }
 
-pub(super) async fn copies_of_a_message_are_found_once(a: Store<'_>, b: Store<'_>) {
+pub async fn copies_of_a_message_are_found_once(a: Store<'_>, b: Store<'_>) {
     let sessions = async |search: Search| -> Vec<String> {
         b.search(&search).await.unwrap().into_iter().map(|hit| hit.session).collect()
     };
     write(a, &key("earlier"), &[said(1, "Plant the tulips.")]).await;
-    let shared = [said(1, "Plant the tulips.")];
-    write(a, &key("original"), &shared).await;
-    for fork in 0..15 {
-        write(a, &key(&format!("fork {fork}")), &shared).await;
+    let shared = said(1, "Plant the tulips.");
+    let forks = (0..15).map(|fork| key(&format!("fork {fork}")));
+    for key in
+        [key("original")].into_iter().chain(forks).chain([SessionKey::new("app", "bo", "bo's")])
+    {
+        write(a, &key, &[shared.clone(), later(2)]).await;
     }
-    write(a, &SessionKey::new("app", "bo", "bo's"), &shared).await;
     let tulips = || Search::new("tulips");
 
     assert_eq!(sessions(tulips()).await, ["bo's", "original", "earlier"]);
@@ -206,7 +227,7 @@ pub(super) async fn copies_of_a_message_are_found_once(a: Store<'_>, b: Store<'_
     assert_eq!(sessions(tulips().user("ann")).await, ["fork 0", "earlier"]);
 }
 
-pub(super) async fn deleting_a_session_deletes_its_entries(a: Store<'_>, b: Store<'_>) {
+pub async fn deleting_a_session_deletes_its_entries(a: Store<'_>, b: Store<'_>) {
     each_alone(a, &["A lantern that stays."]).await;
     let before = b.search(&Search::new("lantern")).await.unwrap();
     let many: Vec<_> = (1..=600).map(|seq| said(seq, "lantern")).collect();
@@ -220,14 +241,7 @@ pub(super) async fn deleting_a_session_deletes_its_entries(a: Store<'_>, b: Stor
     assert_eq!(found(b, "lantern").await, ["A lantern that stays."]);
 }
 
-pub(super) async fn an_imported_session_is_searchable(a: Store<'_>, b: Store<'_>) {
-    let source = MemoryStore::new();
-    write(&source, &key("s"), &[said(1, "Renew the passport.")]).await;
-    assert!(load(a, exported(&source, &key("s")).await).await.unwrap().is_complete());
-    assert_eq!(found(b, "passport").await, ["Renew the passport."]);
-}
-
-pub(super) async fn an_old_message_of_common_words_is_found(a: Store<'_>, b: Store<'_>) {
+pub async fn an_old_message_of_common_words_is_found(a: Store<'_>, b: Store<'_>) {
     write(a, &key("old"), &[said(1, "The blue folder.")]).await;
     for word in ["blue", "folder", "shelf"] {
         let many: Vec<_> = (1..=700).map(|seq| said(seq, &format!("{word} {seq}"))).collect();
@@ -236,7 +250,7 @@ pub(super) async fn an_old_message_of_common_words_is_found(a: Store<'_>, b: Sto
     assert_eq!(found(b, "Which shelf has the blue folder?").await[0], "The blue folder.");
 }
 
-pub(super) async fn every_store_gives_the_same_hits(a: Store<'_>, b: Store<'_>) {
+pub async fn the_hits_are_those_of_the_memory_store(a: Store<'_>, b: Store<'_>) {
     let (mut random, memory) = (fastrand::Rng::with_seed(7), MemoryStore::new());
     let mut words = |most: usize| {
         let count = random.usize(1..most);
