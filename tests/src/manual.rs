@@ -25,6 +25,7 @@ pages! {
     Effects "docs/effects.md"
     EmbeddedModel "docs/embedded-model.md"
     Files "docs/files.md"
+    Inspector "docs/inspector.md"
     ManyTools "docs/many-tools.md"
     Mcp "docs/mcp.md"
     McpConfig "docs/mcp-config.md"

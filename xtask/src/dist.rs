@@ -36,7 +36,7 @@ pub(crate) fn build() -> Result<PathBuf> {
     let pages = scratch.path().join("pages.tar");
     run(Command::new("git").args(["archive", "HEAD", "-o"]).arg(&pages).args(PAGES.split(' ')))?;
     run(Command::new("tar").arg("-xf").arg(pages).current_dir(&folder))?;
-    fs::write(folder.join("THIRD-PARTY-LICENSES"), licences()?)?;
+    fs::write(folder.join("THIRD-PARTY-LICENSES"), licences()? + &crate::inspector::licences()?)?;
     fs::create_dir_all(target.join("dist"))?;
     let archive = target.join(format!("dist/{name}.tar.gz"));
     run(Command::new("tar").arg("-czf").arg(&archive).arg("-C").arg(scratch.path()).arg(name))?;

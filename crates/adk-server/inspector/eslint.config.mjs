@@ -4,6 +4,7 @@ import globals from "globals";
 const markup = ["innerHTML", "outerHTML", "insertAdjacentHTML", "setHTMLUnsafe", "srcdoc"];
 
 export default [
+  { ignores: ["vendor"] },
   js.configs.recommended,
   {
     languageOptions: { globals: globals.browser },
@@ -11,6 +12,7 @@ export default [
       eqeqeq: "error",
       "no-eval": "error",
       "no-restricted-properties": ["error", ...markup.map((property) => ({ property }))],
+      "no-restricted-syntax": ["error", "Identifier[name=dangerouslySetInnerHTML]"],
       "prefer-const": "error",
     },
   },

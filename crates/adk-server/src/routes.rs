@@ -18,7 +18,7 @@ use crate::{
     body::Room,
     google::{artifacts, run, sessions},
     inspector,
-    native::{events, files, jobs, overview, queue, receipts, search, turns, waits},
+    native::{events, files, jobs, overview, queue, receipts, requests, search, turns, waits},
     places::Places,
     readiness,
     refusal::Refusal,
@@ -76,8 +76,10 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .route(&session("/queue"), get(queue::list))
         .route(&session("/queue/{*key}"), delete(queue::withdraw))
         .route(&session("/fork"), post(crate::native::fork::create))
+        .route(&session("/summary"), get(overview::summary))
         .route(&session("/events"), get(events::read))
         .route(&session("/receipts"), get(receipts::list))
+        .route(&session("/requests/{seq}"), get(requests::read))
         .route(&session("/files"), get(files::list))
         .route(
             &session("/files/{*name}"),

@@ -54,6 +54,7 @@ pub(crate) struct OutlineColumns {
     pub(crate) status: Option<String>,
     pub(crate) due_ms: Option<i64>,
     pub(crate) holds_queue: bool,
+    pub(crate) needs_person: bool,
 }
 
 impl OutlineColumns {
@@ -63,6 +64,7 @@ impl OutlineColumns {
             status: outline.standing().map(|standing| standing.to_string()),
             due_ms: outline.due_ms().map(integer),
             holds_queue: outline.holds_queue(),
+            needs_person: outline.needs_person(),
         })
     }
 }
@@ -93,12 +95,16 @@ pub(crate) fn page_conditions(request: &PageRequest, user_column: &str, find: &s
     let each = conditions.into_iter().zip(1..).map(|(condition, number)| {
         condition.unwrap_or_else(|| format!("CAST(${number} AS text) IS NULL"))
     });
+    let each = each.chain(request.needs_person.then(|| "needs_person".into()));
     each.collect::<Vec<_>>().join(" AND ")
 }
 
 /// Tells whether the table of counts has the total of a page, so that no rows need counting.
 pub(crate) fn is_counted(request: &PageRequest) -> bool {
-    request.filter.id.is_none() && request.standing.is_none() && request.containing.is_none()
+    request.filter.id.is_none()
+        && request.standing.is_none()
+        && request.containing.is_none()
+        && !request.needs_person
 }
 
 /// Returns the time and the key after which a page begins.

@@ -10,15 +10,12 @@ use base64::{
 };
 use serde_json::{Value, json};
 
-use crate::{
-    browser::Browser,
-    fixture::{Calls, Effects, SESSION, Served, go, run, server, until},
-};
+use crate::fixture::{Calls, Effects, SESSION, Served, go, run, server, until};
 
 /// One red pixel.
-const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
+pub(crate) const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8DwHwAFBQIAX8jx0gAAAABJRU5ErkJggg==";
 
-fn drawing(model: &ScriptedModel) -> AgentBuilder {
+pub(crate) fn drawing(model: &ScriptedModel) -> AgentBuilder {
     let draw = |(), context: ToolContext| async move {
         context.files().write("out/chart.png", STANDARD.decode(PNG)?).await?;
         Ok("drawn")
@@ -213,22 +210,6 @@ async fn inline_data_is_attached_and_a_tools_file_is_in_the_artifact_delta() {
     );
     let parts = json!([{"text": "Chart."}, {"text": "[Uploaded Artifact: \"s.csv\"]"}, picture]);
     assert_eq!(session["events"][0]["content"]["parts"], parts);
-}
-
-#[tokio::test]
-#[ignore = "needs Chromium; `cargo xtask ci` installs it"]
-async fn the_inspector_shows_attached_files_and_a_tools_picture() {
-    let model = ScriptedModel::new().call("draw", json!({})).say("Done.");
-    let served = Served::agent(drawing(&model)).await;
-    served
-        .client
-        .post("turns", json!({"text": "Go.", "files": [{"name": "<b>.csv", "base64": "YSxi"}]}))
-        .await;
-    let browser = Browser::open(served.client.address()).await;
-    browser.click(".session").await;
-    browser.sees(".said .file", "<b>.csv 3 bytes").await;
-    browser.click(".call summary").await;
-    browser.sees(".call .file:has(img[src^='data:image/png'])", "out/chart.png").await;
 }
 
 #[tokio::test]

@@ -3,8 +3,6 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod access;
-mod answers;
-mod browser;
 mod command;
 mod control;
 mod detached;
@@ -17,6 +15,7 @@ mod limits;
 mod memory;
 mod paging;
 mod readiness;
+mod requests;
 mod router;
 mod search;
 mod shares;

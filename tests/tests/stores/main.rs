@@ -10,6 +10,7 @@ mod migration;
 mod postgres;
 mod released;
 mod sqlite;
+mod standing;
 mod transfer;
 mod twin;
 mod unreadable;

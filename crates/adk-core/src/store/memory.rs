@@ -184,6 +184,10 @@ impl SessionStore for MemoryStore {
         }
     }
 
+    async fn has_writer(&self, key: &SessionKey) -> Result<bool, StoreError> {
+        Ok(lock(&self.0).session(key)?.inbox.is_some())
+    }
+
     async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
         let index = lock(&self.0).index.clone();
         index::search(&index, self, search).await

@@ -127,6 +127,12 @@ pub trait SessionStore: Send + Sync {
         crate::index::search_by_reading(self, search).await
     }
 
+    /// Tells whether the session is known to have a writer, in any process. Asking keeps no writer
+    /// out. The default knows of none.
+    async fn has_writer(&self, _key: &SessionKey) -> Result<bool, StoreError> {
+        Ok(false)
+    }
+
     /// Lists one page of sessions. The pages of a filter add up to its [listing](Self::list), and
     /// `containing` is plain text. The default lists all, and picks from them.
     async fn page(&self, request: &PageRequest) -> Result<Page, StoreError> {
@@ -317,6 +323,10 @@ for_pointers! { impl<S> SessionStore:
 
     async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
         (**self).search(search).await
+    }
+
+    async fn has_writer(&self, key: &SessionKey) -> Result<bool, StoreError> {
+        (**self).has_writer(key).await
     }
 
     async fn page(&self, request: &PageRequest) -> Result<Page, StoreError> {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use super::{SessionInfo, SessionStore, StoreError};
 use crate::{
     Effect, Event, EventKind, Outcome, Reason, Status,
+    event::Wait,
     summary::{Standing, Summary},
 };
 
@@ -30,6 +31,12 @@ pub struct Outline {
     /// The runs that the model's failure has ended since it last answered.
     model_failures: u32,
     will_retry: bool,
+    /// The calls, of any turn, that wait for a person's approval or answer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    asking: Vec<String>,
+    /// The calls, of any turn, whose effect is in doubt and not settled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unsettled: Vec<String>,
     has_had_doubts: bool,
     has_unreadable_event: bool,
 }
@@ -40,6 +47,7 @@ impl Outline {
         let mut summary = Summary::of_turn(self.title.take(), self.standing);
         for event in events {
             self.follow_calls(event);
+            self.follow_questions(event);
             if event.branch.is_none() {
                 self.follow_runs(event);
             }
@@ -82,6 +90,14 @@ impl Outline {
                 Some(Standing::Ended(Status::Failed)) => self.will_retry && self.time_ms.is_some(),
                 _ => false,
             }
+    }
+
+    /// Tells whether anything waits for a person, in any turn: an approval, a question, an effect in
+    /// doubt, or a parked turn.
+    pub fn needs_person(&self) -> bool {
+        !self.asking.is_empty()
+            || !self.unsettled.is_empty()
+            || self.standing == Some(Standing::Parked)
     }
 
     /// Returns the due time of a turn that sleeps. An unfinished one is due only in case it has died.
@@ -134,6 +150,29 @@ impl Outline {
             }
             EventKind::Reply(_) => (self.attempts, self.model_failures) = (0, 0),
             EventKind::Unreadable(_) => self.has_unreadable_event = true,
+            _ => {}
+        }
+    }
+
+    fn follow_questions(&mut self, event: &Event) {
+        let set = |calls: &mut Vec<String>, id: &String, is_among_them: bool| {
+            calls.retain(|known| known != id);
+            calls.extend(is_among_them.then(|| id.clone()));
+        };
+        match &event.kind {
+            EventKind::ApprovalRequested(request) => {
+                let asks = matches!(request.waits_for, Wait::Approval | Wait::Answer);
+                set(&mut self.asking, &request.call.id, asks);
+            }
+            EventKind::Decided(decision) => set(&mut self.asking, &decision.call, false),
+            EventKind::Receipt(receipt) | EventKind::Carried(receipt) => {
+                set(&mut self.asking, &receipt.result.call, false);
+                set(&mut self.unsettled, &receipt.result.call, receipt.in_doubt());
+            }
+            EventKind::Settled(settlement) => set(&mut self.unsettled, &settlement.call, false),
+            EventKind::Ended(outcome) => {
+                outcome.uncertain.iter().for_each(|id| set(&mut self.unsettled, id, true));
+            }
             _ => {}
         }
     }

@@ -13,6 +13,8 @@ pub struct PageRequest {
     pub filter: SessionFilter,
     /// Only those whose latest turn stands like this.
     pub standing: Option<Standing>,
+    /// Only those that [need a person](super::Outline::needs_person).
+    pub needs_person: bool,
     /// Only those whose id or user contains this text.
     pub containing: Option<String>,
     /// Only those that come after the session that had this `updated_ms` and this key.
@@ -34,7 +36,7 @@ pub struct Page {
 impl PageRequest {
     /// Asks for the first `limit` of the sessions that the filter lets through.
     pub fn new(filter: SessionFilter, limit: usize) -> Self {
-        Self { filter, standing: None, containing: None, after: None, limit }
+        Self { filter, standing: None, needs_person: false, containing: None, after: None, limit }
     }
 }
 
@@ -55,6 +57,9 @@ pub(super) async fn by_listing<S: SessionStore + ?Sized>(
     for info in store.list(&request.filter).await? {
         let SessionKey { user, id, .. } = &info.key;
         if request.containing.as_ref().is_some_and(|it| !id.contains(it) && !user.contains(it)) {
+            continue;
+        }
+        if request.needs_person && !info.outline.needs_person() {
             continue;
         }
         if request.standing.is_some() {

@@ -15,6 +15,7 @@ mod kept;
 mod queue;
 mod record;
 mod rehearse;
+mod request;
 mod resume;
 mod run;
 mod undone;

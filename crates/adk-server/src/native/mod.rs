@@ -7,6 +7,7 @@ pub(crate) mod jobs;
 pub(crate) mod overview;
 pub(crate) mod queue;
 pub(crate) mod receipts;
+pub(crate) mod requests;
 pub(crate) mod search;
 pub(crate) mod turns;
 pub(crate) mod waits;

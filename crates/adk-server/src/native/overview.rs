@@ -7,6 +7,7 @@ use adk_core::{
     store::{
         Hit, Page, PageRequest, Search, SessionFilter, SessionInfo, listed_json, listed_summary,
     },
+    summary::Standing,
 };
 use axum::{
     Extension,
@@ -39,6 +40,8 @@ pub(crate) struct Selection {
     #[serde(default)]
     search: String,
     status: Option<String>,
+    #[serde(default, alias = "needsPerson")]
+    needs_person: bool,
     /// The `next` of the page before.
     cursor: Option<String>,
 }
@@ -53,6 +56,7 @@ impl Selection {
         request.filter.user = caller.user().map(Into::into);
         request.containing = Some(self.search).filter(|text| !text.is_empty());
         request.standing = self.status.map(|status| status.parse()).transpose()?;
+        request.needs_person = self.needs_person;
         if let Some(cursor) = self.cursor {
             let bytes =
                 URL_SAFE_NO_PAD.decode(cursor).ok().filter(|_| request.containing.is_none());
@@ -122,11 +126,16 @@ pub(crate) async fn list(
     Ok(respond::json(&page))
 }
 
+/// Describes one session as the list does.
+pub(crate) async fn summary(State(service): Shared, target: Target) -> Result<Response, Refusal> {
+    Ok(respond::json(&describe(&service, target.caller(), &target.info().await?).await?))
+}
+
 fn cursor_after(last: &SessionInfo) -> String {
     URL_SAFE_NO_PAD.encode(json!([last.updated_ms, last.key]).to_string())
 }
 
-/// Returns the session of a hit, unless its name has found it already or its status is another.
+/// Returns the session of a hit, unless its name has found it already or it stands otherwise.
 async fn found_by_words(
     service: &Service,
     request: &PageRequest,
@@ -137,6 +146,7 @@ async fn found_by_words(
     }
     let mut found = service.app(&key.app)?.store.list(&SessionFilter::only(key)).await?;
     found.retain(|info| request.standing.is_none() || info.outline.standing() == request.standing);
+    found.retain(|info| !request.needs_person || info.outline.needs_person());
     Ok(found)
 }
 
@@ -153,5 +163,12 @@ async fn describe(
     if was_running || is_running() {
         summary.mark_running();
     }
-    Ok(listed_json(info, &summary))
+    let mut session = listed_json(info, &summary);
+    session["needs_person"] = info.outline.needs_person().into();
+    if summary.standing() == Some(Standing::Unfinished) {
+        // A writer that has left since the listing has added its ending.
+        let is_held = target.store().has_writer(target.key()).await?;
+        session["runs_elsewhere"] = (is_held || target.info().await?.events > info.events).into();
+    }
+    Ok(session)
 }

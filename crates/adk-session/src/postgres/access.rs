@@ -46,6 +46,10 @@ const DELETE_UNCHANGED: &str = "
         AND NOT EXISTS (SELECT FROM adk.queue WHERE session = s.id)
     RETURNING id";
 
+const IS_HELD_BY_ANOTHER: &str = "
+    SELECT coalesce(holder <> $4 AND lease_until >= clock_timestamp(), false)
+    FROM adk.sessions WHERE app = $1 AND user_id = $2 AND name = $3";
+
 /// The lock on the session makes the ids of its signals rise in the order of their commits. A lease
 /// of this very store is dead, since a live writer would have been handed the signal directly.
 const POST: &str = "
@@ -183,6 +187,21 @@ pub(super) async fn delete_unchanged(
         }
     }
     Ok(deleted)
+}
+
+pub(super) async fn has_writer(
+    pool: &Pool,
+    leases: &Leases,
+    key: &SessionKey,
+) -> Result<bool, StoreError> {
+    if leases.inbox(key).is_some() {
+        return Ok(true);
+    }
+    let [app, user, name] = parts(key);
+    pool.run(IS_HELD_BY_ANOTHER, &[&app, &user, &name, &leases.holder], |rows| {
+        Ok(rows.first().ok_or_else(|| StoreError::NotFound(key.clone()))?.try_get(0)?)
+    })
+    .await
 }
 
 pub(super) async fn post(

@@ -36,10 +36,10 @@ const CATCH_UP: &str = "
         UPDATE adk.sessions s SET unindexed_after = nullif(page.through, events),
             passages = passages + json_array_length(page.added::json),
             outline = page.outline, status = page.status, due_ms = page.due_ms,
-            holds_queue = page.holds_queue
+            holds_queue = page.holds_queue, needs_person = page.needs_person
         FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::text[], $5::text[], $6::text[],
-                $7::bigint[], $8::boolean[])
-            AS page (id, after, through, added, outline, status, due_ms, holds_queue)
+                $7::bigint[], $8::boolean[], $9::boolean[])
+            AS page (id, after, through, added, outline, status, due_ms, holds_queue, needs_person)
         WHERE s.id = page.id AND unindexed_after = page.after
         RETURNING s.id, passages, page.added)
     SELECT adk.add_passages(id, passages, added::json) FROM s";
@@ -116,11 +116,12 @@ pub(super) async fn catch_up(pool: &Pool, session: Option<i64>) -> Result<(), St
         let (after, through, added): (Vec<_>, Vec<_>, Vec<_>) =
             pages.values().map(columns).collect();
         let outlines = pages.values().map(Page::outline).collect::<Result<Vec<_>, _>>()?;
-        let (json, status, due, holds): (Vec<_>, Vec<_>, Vec<_>, Vec<_>) = outlines
+        let (json, status, due, holds, needs): (Vec<_>, Vec<_>, Vec<_>, Vec<_>, Vec<_>) = outlines
             .into_iter()
-            .map(|it| (it.json, it.status, it.due_ms, it.holds_queue))
+            .map(|it| (it.json, it.status, it.due_ms, it.holds_queue, it.needs_person))
             .collect();
-        let params: Params<'_> = &[&ids, &after, &through, &added, &json, &status, &due, &holds];
+        let params: Params<'_> =
+            &[&ids, &after, &through, &added, &json, &status, &due, &holds, &needs];
         pool.run(CATCH_UP, params, |_| Ok(())).await?;
     }
 }

@@ -183,6 +183,10 @@ impl SessionStore for PostgresStore {
         access::post(&self.0.pool, &self.0.leases, key, signal).await
     }
 
+    async fn has_writer(&self, key: &SessionKey) -> Result<bool, StoreError> {
+        access::has_writer(&self.0.pool, &self.0.leases, key).await
+    }
+
     async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
         adk_core::index::search(&self.0.pool, self, search).await
     }

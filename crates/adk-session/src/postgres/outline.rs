@@ -11,7 +11,8 @@ use crate::row::{OutlineColumns, integer};
 const PAGE: usize = 512;
 
 const STORE: &str = "
-    UPDATE adk.sessions SET outline = $3, status = $4, due_ms = $5, holds_queue = $6
+    UPDATE adk.sessions SET outline = $3, status = $4, due_ms = $5, holds_queue = $6,
+        needs_person = $7
     WHERE id = $1 AND events = $2";
 
 /// Folds the first `events` of the session with this row id, and stores that if they are all.
@@ -32,9 +33,14 @@ pub(super) async fn rebuild(
         }
     }
     outline.skip_to(events);
-    let OutlineColumns { json, status, due_ms, holds_queue } = OutlineColumns::of(&outline)?;
+    let OutlineColumns { json, status, due_ms, holds_queue, needs_person } =
+        OutlineColumns::of(&outline)?;
     let events = integer(events);
-    pool.run(STORE, &[&session, &events, &json, &status, &due_ms, &holds_queue], |_| Ok(()))
-        .await?;
+    pool.run(
+        STORE,
+        &[&session, &events, &json, &status, &due_ms, &holds_queue, &needs_person],
+        |_| Ok(()),
+    )
+    .await?;
     Ok(outline)
 }

@@ -5,6 +5,7 @@ ALTER TABLE adk.sessions
     ADD status text COLLATE "C",
     ADD due_ms bigint,
     ADD holds_queue boolean NOT NULL DEFAULT false,
+    ADD needs_person boolean NOT NULL DEFAULT false,
     -- A worker has been given the session, and no other is given it before this time.
     ADD claimed_until_ms bigint NOT NULL DEFAULT 0;
 
@@ -12,6 +13,8 @@ CREATE INDEX sessions_of_app ON adk.sessions (app, updated_ms DESC, user_id, nam
 CREATE INDEX sessions_of_user ON adk.sessions (app, user_id, updated_ms DESC, name);
 CREATE INDEX sessions_by_status ON adk.sessions (app, status, updated_ms DESC, user_id, name)
 WHERE status <> 'completed' AND status <> 'unfinished';
+CREATE INDEX sessions_for_people ON adk.sessions (app, updated_ms DESC, user_id, name)
+WHERE needs_person;
 CREATE INDEX due_sessions ON adk.sessions (app, due_ms) WHERE due_ms IS NOT NULL;
 
 CREATE TABLE adk.queue (

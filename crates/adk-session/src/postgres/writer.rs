@@ -59,7 +59,8 @@ const APPEND: &str = "
         UPDATE adk.sessions SET events = events + cardinality($10::text[]), updated_ms = $5,
             checked = checked + CASE WHEN $14 AND checked = events THEN cardinality($10) ELSE 0 END,
             passages = passages + json_array_length($15::text::json),
-            outline = $16, status = $17, due_ms = $18, holds_queue = $19, claimed_until_ms = 0,
+            outline = $16, status = $17, due_ms = $18, holds_queue = $19, needs_person = $20,
+            claimed_until_ms = 0,
             last_append = $6, lease_until = clock_timestamp() + make_interval(secs => $7)
         WHERE id = $1 AND epoch = $2 AND holder = $3 AND events + 1 = $4
         RETURNING id, app, user_id, passages),
@@ -261,7 +262,8 @@ impl SessionWriter for Writer {
         let passages = index::passages(&self.info.key, events.iter().map(AsRef::as_ref));
         let mut outline = self.outline_at(first.seq.saturating_sub(1)).await?;
         outline.apply(events.iter().map(AsRef::as_ref));
-        let OutlineColumns { json, status, due_ms, holds_queue } = OutlineColumns::of(&outline)?;
+        let OutlineColumns { json, status, due_ms, holds_queue, needs_person } =
+            OutlineColumns::of(&outline)?;
         let leases = &self.claim.leases;
         let (number, seconds) = (leases.number(), leases.length.as_secs_f64());
         let (start, time) = (integer(first.seq), integer(last.time_ms));
@@ -282,6 +284,7 @@ impl SessionWriter for Writer {
             &status,
             &due_ms,
             &holds_queue,
+            &needs_person,
         ];
         if self.fenced(APPEND, params).await?.is_none() {
             let (length, stored) = self.position().await?;

@@ -146,7 +146,8 @@ impl Database {
         }
         let mut outline = outline::current(&writing, fence.row)?;
         outline.apply(events.iter().map(AsRef::as_ref));
-        let OutlineColumns { json, status, due_ms, holds_queue } = OutlineColumns::of(&outline)?;
+        let OutlineColumns { json, status, due_ms, holds_queue, needs_person } =
+            OutlineColumns::of(&outline)?;
         for (event, body) in events.iter().zip(&bodies) {
             insert(&writing, fence, event, body)?;
         }
@@ -156,7 +157,8 @@ impl Database {
                 .prepare_cached(
                     "UPDATE sessions SET events = ?1, updated_ms = ?2,
                         checked = iif(?3 AND checked = events, ?1, checked), outline = ?5,
-                        status = ?6, due_ms = ?7, holds_queue = ?8, claimed_until_ms = 0
+                        status = ?6, due_ms = ?7, holds_queue = ?8, needs_person = ?9,
+                        claimed_until_ms = 0
                      WHERE id = ?4",
                 )?
                 .execute(params![
@@ -167,7 +169,8 @@ impl Database {
                     json,
                     status,
                     due_ms,
-                    holds_queue
+                    holds_queue,
+                    needs_person
                 ])?;
         }
         Ok(writing.commit()?)
@@ -312,6 +315,11 @@ impl Database {
         }
         Inboxes::store(&writing, &writer, &body)?;
         Ok(writing.commit()?)
+    }
+
+    pub(super) fn has_writer(&mut self, key: &SessionKey) -> Result<bool, Fault> {
+        let (writing, locks) = self.begin(Commit::Written)?;
+        Ok(SessionLock::take(locks, find(&writing, key)?.row)?.is_none())
     }
 
     pub(super) fn has_writers(&self) -> bool {

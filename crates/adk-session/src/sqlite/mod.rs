@@ -116,6 +116,11 @@ impl SessionStore for SqliteStore {
         self.thread.run(move |db| db.post(&key, signal)).await
     }
 
+    async fn has_writer(&self, key: &SessionKey) -> Result<bool, StoreError> {
+        let key = key.clone();
+        self.thread.run(move |db| db.has_writer(&key)).await
+    }
+
     async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
         adk_core::index::search(&self.thread, self, search).await
     }

@@ -24,11 +24,13 @@ pub(super) fn current(writing: &Connection, session: i64) -> Result<Outline, Fau
         outline.apply([&event?]);
     }
     outline.skip_to(events);
-    let OutlineColumns { json, status, due_ms, holds_queue } = OutlineColumns::of(&outline)?;
+    let OutlineColumns { json, status, due_ms, holds_queue, needs_person } =
+        OutlineColumns::of(&outline)?;
     writing
         .prepare_cached(
-            "UPDATE sessions SET outline = ?, status = ?, due_ms = ?, holds_queue = ? WHERE id = ?",
+            "UPDATE sessions SET outline = ?, status = ?, due_ms = ?, holds_queue = ?, needs_person = ?
+             WHERE id = ?",
         )?
-        .execute(params![json, status, due_ms, holds_queue, session])?;
+        .execute(params![json, status, due_ms, holds_queue, needs_person, session])?;
     Ok(outline)
 }

@@ -4,6 +4,7 @@ ALTER TABLE sessions ADD outline TEXT;
 ALTER TABLE sessions ADD status TEXT;
 ALTER TABLE sessions ADD due_ms INTEGER;
 ALTER TABLE sessions ADD holds_queue INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD needs_person INTEGER NOT NULL DEFAULT 0;
 
 -- A worker has been given the session, and no other is given it before this time.
 ALTER TABLE sessions ADD claimed_until_ms INTEGER NOT NULL DEFAULT 0;
@@ -12,6 +13,7 @@ CREATE INDEX sessions_of_app ON sessions (app, updated_ms DESC, user, name);
 CREATE INDEX sessions_of_user ON sessions (app, user, updated_ms DESC, name);
 CREATE INDEX sessions_by_status ON sessions (app, status, updated_ms DESC, user, name)
 WHERE status <> 'completed' AND status <> 'unfinished';
+CREATE INDEX sessions_for_people ON sessions (app, updated_ms DESC, user, name) WHERE needs_person;
 CREATE INDEX due_sessions ON sessions (app, due_ms) WHERE due_ms IS NOT NULL;
 
 CREATE TABLE queue (

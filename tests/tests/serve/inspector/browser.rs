@@ -23,16 +23,20 @@ const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run \
     --disable-dev-shm-usage --lang=en-US";
 
 pub(crate) const ENTER: &str = "\u{e007}";
+pub(crate) const TAB: &str = "\u{e004}";
+pub(crate) const ESCAPE: &str = "\u{e00c}";
+pub(crate) const DOWN: &str = "\u{e015}";
 
 pub(crate) struct Browser {
     driver: Child,
     client: Client,
     session: String,
-    _profile: TempDir,
+    page: SocketAddr,
+    pub(crate) profile: TempDir,
 }
 
 impl Browser {
-    pub(crate) async fn open(page: SocketAddr) -> Self {
+    pub(crate) async fn open(page: SocketAddr, address: &str) -> Self {
         let mut driver = Command::new("chromedriver");
         let mut driver = driver.arg("--port=0").stdout(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(driver.stdout.as_mut().unwrap()).lines();
@@ -47,14 +51,35 @@ impl Browser {
         if profile.path().metadata().unwrap().uid() == 0 {
             flags.push("--no-sandbox".into());
         }
-        let mut browser = Self { driver, client, session: "/session".into(), _profile: profile };
+        let mut browser = Self { driver, client, session: "/session".into(), page, profile };
         let options =
             json!({"goog:chromeOptions": {"args": flags}, "goog:loggingPrefs": {"browser": "ALL"}});
         let made = browser.post("", json!({"capabilities": {"alwaysMatch": options}})).await;
         browser.session = format!("/session/{}", made["sessionId"].as_str().unwrap());
         browser.emulate(1280, 760, "light").await;
-        browser.post("/url", json!({"url": format!("http://{page}/")})).await;
+        browser.visit(address).await;
         browser
+    }
+
+    pub(crate) async fn visit(&self, address: &str) {
+        self.post("/url", json!({"url": format!("http://{}/{address}", self.page)})).await;
+    }
+
+    pub(crate) async fn reload(&self) {
+        self.post("/refresh", json!({})).await;
+    }
+
+    /// Opens another tab, and closes this one.
+    pub(crate) async fn replace_tab(&self, address: &str) {
+        let handle = self.post("/window/new", json!({"type": "tab"})).await["handle"].take();
+        self.client.ok("DELETE", &format!("{}/window", self.session), Value::Null).await;
+        self.post("/window", json!({"handle": handle})).await;
+        self.emulate(1280, 760, "light").await;
+        self.visit(address).await;
+    }
+
+    pub(crate) async fn devtools(&self, command: &str, params: Value) {
+        self.post("/goog/cdp/execute", json!({"cmd": command, "params": params})).await;
     }
 
     pub(crate) async fn post(&self, route: &str, body: Value) -> Value {
@@ -65,10 +90,8 @@ impl Browser {
         let size =
             json!({"width": width, "height": height, "deviceScaleFactor": 1.5, "mobile": false});
         let media = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
-        for (name, params) in [("setDeviceMetricsOverride", size), ("setEmulatedMedia", media)] {
-            let command = json!({"cmd": format!("Emulation.{name}"), "params": params});
-            self.post("/goog/cdp/execute", command).await;
-        }
+        self.devtools("Emulation.setDeviceMetricsOverride", size).await;
+        self.devtools("Emulation.setEmulatedMedia", media).await;
     }
 
     /// Returns the text of each element that `selector` finds.
@@ -88,10 +111,37 @@ impl Browser {
         self.act(selector, "click", json!({})).await;
     }
 
-    /// Sends an event of the real mouse or keyboard.
-    pub(crate) async fn input(&self, kind: &str, params: Value) {
-        let command = json!({"cmd": format!("Input.dispatch{kind}Event"), "params": params});
-        self.post("/goog/cdp/execute", command).await;
+    /// Waits until `selector` finds nothing.
+    pub(crate) async fn lacks(&self, selector: &str) {
+        self.retry(&format!("lose {selector}"), async || self.texts(selector).await.is_empty())
+            .await;
+    }
+
+    /// Waits until an expression has this value.
+    pub(crate) async fn finds(&self, expression: &str, value: impl Into<Value>) {
+        let (script, value) = (format!("return {expression}"), value.into());
+        let holds = async || self.evaluate(&script).await == value;
+        self.retry(&format!("find {expression} to be {value}"), holds).await;
+    }
+
+    /// Presses a key, wherever the focus is.
+    pub(crate) async fn press(&self, key: &str) {
+        let actions = ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key}));
+        let keyboard = json!({"type": "key", "id": "keyboard", "actions": actions});
+        self.post("/actions", json!({"actions": [keyboard]})).await;
+    }
+
+    /// Writes a message, and sends it.
+    pub(crate) async fn say(&self, text: &str) {
+        self.write("#text", text).await;
+        self.click("#send").await;
+    }
+
+    /// Returns one edge of the first element that `selector` finds.
+    pub(crate) async fn edge(&self, selector: &str, edge: &str) -> f64 {
+        let script =
+            format!("return document.querySelector({selector:?}).getBoundingClientRect().{edge}");
+        self.evaluate(&script).await.as_f64().unwrap()
     }
 
     pub(crate) async fn evaluate(&self, script: &str) -> Value {
@@ -102,11 +152,16 @@ impl Browser {
         self.act(selector, "value", json!({"text": text})).await;
     }
 
-    /// Tries again while the element is missing or hidden, or has just been drawn anew.
+    pub(crate) async fn replace(&self, selector: &str, text: &str) {
+        // Control and A select all, and the third key lets go of Control.
+        self.write(selector, &format!("\u{e009}a\u{e000}{text}")).await;
+    }
+
+    /// Tries again while the element is missing, hidden or resting.
     async fn act(&self, selector: &str, action: &str, body: Value) {
         let attempt = async || {
-            let query =
-                json!({"using": "css selector", "value": format!("{selector}:not(:disabled)")});
+            let usable = format!("{selector}:not([aria-disabled=true], [aria-busy=true] *)");
+            let query = json!({"using": "css selector", "value": usable});
             let found = self.post("/elements", query).await;
             let Some(id) = found[0].as_object().and_then(|it| it.values().next()?.as_str()) else {
                 return false;
@@ -129,10 +184,14 @@ impl Browser {
     }
 
     /// Returns the console's errors so far. An error status of the API is not one.
-    pub(crate) async fn errors(&self) -> Vec<Value> {
+    async fn errors(&self) -> Vec<Value> {
         let log = self.post("/se/log", json!({"type": "browser"})).await;
         let wrong = |line: &&Value| line["level"] == "SEVERE" && line["source"] != "network";
         log.as_array().unwrap().iter().filter(wrong).cloned().collect()
+    }
+
+    pub(crate) async fn had_no_errors(&self) {
+        assert_eq!(self.errors().await, [] as [Value; 0]);
     }
 
     /// Saves a screenshot, if `ADK_TEST_SCREENSHOTS` names a folder.

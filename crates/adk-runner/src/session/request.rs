@@ -1,0 +1,63 @@
+//! Makes the request of an earlier step again, for a person who wants to see it.
+
+use std::sync::Arc;
+
+use adk_core::{Event, EventKind, Message, ModelRequest, event::Reply, store::Query};
+
+use super::Session;
+use crate::{error::RunError, log::View, step::project, turn::Definition};
+
+const PAGE: usize = 512;
+
+impl Session {
+    /// Returns the request that the reply at position `seq` answered, or nothing if no reply is there.
+    ///
+    /// Its messages follow from the log. The instruction and the tools are the agent's present ones,
+    /// files are only named, and what a plugin changed is missing.
+    #[doc(hidden)]
+    pub async fn request_of(&self, seq: u64) -> Result<Option<ModelRequest>, RunError> {
+        let (store, mut view) = (self.store()?, View::new(self.agent.prompt.folding()));
+        let event = 'found: loop {
+            let page = store.read(&self.key, Query::public().after(view.seq).limit(PAGE)).await?;
+            if page.is_empty() {
+                return Ok(None);
+            }
+            for event in page {
+                if event.seq >= seq {
+                    break 'found event;
+                }
+                view.apply(&event);
+            }
+        };
+        let reply = match &event.kind {
+            EventKind::Reply(reply) if event.seq == seq => reply,
+            _ => return Ok(None),
+        };
+
+        // What a server refused is logged with the reply, and was already missing from its request.
+        let mut omissions = Reply::new(Message::assistant(""), reply.finish);
+        omissions.left_out.clone_from(&reply.left_out);
+        let mut before = Event::new(seq, EventKind::Reply(omissions));
+        before.branch.clone_from(&event.branch);
+        view.apply(&before);
+
+        let branch = event.branch.as_deref();
+        let agent = agent_of(&self.agent, &view, branch).ok_or_else(|| {
+            RunError::Input("this step is of an agent that the configuration no longer has".into())
+        })?;
+        let catalog = agent.tools.catalog().await.map_err(RunError::Tools)?;
+        let transcript = &view.thread(branch).transcript;
+        let mut request = project(&agent.prompt, &catalog, transcript, self.priority);
+        if let Some(offered) = &reply.offered {
+            Arc::make_mut(&mut request.tools).retain(|spec| offered.contains(&spec.name));
+        }
+        Ok(Some(request))
+    }
+}
+
+fn agent_of<'a>(root: &'a Definition, view: &View, branch: Option<&str>) -> Option<&'a Definition> {
+    let Some(branch) = branch else { return Some(root) };
+    let delegation = view.ledger.get(branch)?;
+    let caller = agent_of(root, view, delegation.branch.as_deref())?;
+    caller.specialists.iter().map(AsRef::as_ref).find(|agent| agent.name == delegation.call.name)
+}
