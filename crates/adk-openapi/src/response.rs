@@ -115,7 +115,8 @@ fn text(headers: &HeaderMap, bytes: &[u8]) -> Option<String> {
     let is_text = match kind.as_str() {
         "" | "application/octet-stream" => !is_malformed && !text.contains('\0'),
         _ => {
-            let endings = ["json", "/xml", "+xml", "yaml", "urlencoded", "javascript"];
+            let endings =
+                ["json", "jsonl", "csv", "/xml", "+xml", "yaml", "urlencoded", "javascript"];
             kind.starts_with("text/") || endings.iter().any(|ending| kind.ends_with(ending))
         }
     };

@@ -10,6 +10,7 @@ async fn an_answer_becomes_a_value_a_text_or_its_status() {
         (Reply::page(200, "application/problem+json", "\u{feff}7"), json!(7)),
         (Reply::page(200, "application/json", "{broken"), json!("{broken")),
         (Reply::page(200, "text/csv", "007"), json!("007")),
+        (Reply::page(200, "application/jsonl", "{}\n{}"), json!("{}\n{}")),
         (Reply::page(200, latin, *b"caf\xe9"), json!("café")),
         (Reply::page(202, "text/plain", ""), json!({"status": 202})),
         (

@@ -40,15 +40,23 @@ fn fixed(template: &str) -> Vec<&str> {
 /// Tells whether a server could take `path`, which was made from the template `own`, for `other`.
 /// Some decode `%2F` before they choose a route, and all prefer fixed text to a variable.
 pub(crate) fn is_taken_for(path: &str, own: &str, other: &str) -> bool {
-    let (own, other) = (split(own).0, split(other).0);
-    let (segments, theirs) = (path.split('/'), other.split('/'));
-    let fits = segments.clone().count() == theirs.clone().count()
-        && segments.zip(theirs).all(|(segment, template)| fits(segment, template));
+    let (path, own, other) = (route(path), route(split(own).0), route(split(other).0));
+    let fits = path.len() == other.len()
+        && path.iter().zip(&other).all(|(segment, template)| fits(segment, template));
     // Where two templates cross, the one whose fixed text comes first is chosen.
-    let rank = |template: &str| -> Vec<usize> {
-        template.split('/').map(|segment| fixed(segment).concat().len()).collect()
+    let rank = |template: &[String]| -> Vec<usize> {
+        template.iter().map(|segment| fixed(segment).concat().len()).collect()
     };
-    fits && (rank(other).len() != rank(own).len() || rank(other) > rank(own))
+    fits && (other.len() != own.len() || rank(&other) > rank(&own))
+}
+
+/// Returns the segments of a path, without what some servers pass over when they choose a route:
+/// case, spare slashes, and whatever follows a `;`.
+fn route(path: &str) -> Vec<String> {
+    let segments = path.split(['/', '\\']).filter(|segment| !segment.is_empty());
+    segments
+        .map(|it| it.split_once(';').map_or(it, |(name, _)| name).to_ascii_lowercase())
+        .collect()
 }
 
 fn fits(segment: &str, template: &str) -> bool {
