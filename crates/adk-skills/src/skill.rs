@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use serde::Deserialize;
+use serde_saphyr::options::DuplicateKeyPolicy;
 
 use crate::folder::{self, Folder};
 
@@ -89,28 +90,37 @@ fn split(text: &str) -> Option<(&str, &str)> {
 }
 
 fn parse(header: &str) -> Result<Header, String> {
-    let options = serde_saphyr::options! { with_snippet: false };
+    let options = serde_saphyr::options! {
+        with_snippet: false,
+        duplicate_keys: DuplicateKeyPolicy::LastWins,
+    };
     let header: Result<Option<Header>, _> = serde_saphyr::from_str_with_options(header, options);
     let invalid =
         |error| format!("its header is not valid YAML: {}", one_line(&format!("{error}")));
     header.map(Option::unwrap_or_default).map_err(invalid)
 }
 
-/// Quotes each plain value at the top. Other programs take `description: Use when: …`, which YAML
-/// does not. Nor does it take the no-break spaces of a header that was pasted from a page.
+/// Quotes each value at the top that is not text to YAML. Other programs take
+/// `description: Use when: …`, also over several lines, and the no-break spaces of a pasted header.
 fn quoted(header: &str) -> String {
-    let quote = |line: &str| {
-        let (key, value) =
-            line.split_once(": ").filter(|_| line.starts_with(char::is_alphabetic))?;
-        let value = value.trim();
-        let is_plain = !value.is_empty() && !value.starts_with(['"', '\'', '|', '>']);
-        is_plain.then(|| format!("{key}: '{}'", value.replace('\'', "''")))
+    let header = header.replace('\u{a0}', " ");
+    let mut fields: Vec<String> = Vec::new();
+    for line in header.split_inclusive('\n') {
+        let is_key = |key: &str| !key.is_empty() && key == plain(key);
+        let begins_one = line.split_once(':').is_some_and(|(key, _)| is_key(key));
+        match fields.last_mut() {
+            Some(field) if !begins_one => field.push_str(line),
+            _ => fields.push(line.into()),
+        }
+    }
+    let quote = |field: &String| {
+        let (key, value) = field.split_once(':').filter(|_| parse(field).is_err())?;
+        let value = one_line(value);
+        // Nothing shows where such a value was meant to end.
+        let is_open = value.strip_prefix('"').is_some_and(|rest| !rest.contains('"'));
+        (!is_open).then(|| format!("{key}: '{}'\n", value.replace('\'', "''")))
     };
-    header
-        .replace('\u{a0}', " ")
-        .lines()
-        .map(|line| quote(line).unwrap_or_else(|| line.into()) + "\n")
-        .collect()
+    fields.iter().map(|field| quote(field).unwrap_or_else(|| field.clone())).collect()
 }
 
 /// Returns a name that is safe as one segment of a path.

@@ -103,6 +103,12 @@ async fn a_skill_works_however_it_was_written() {
         (with("description: >\n  Fills\n  forms.\nmetadata: {version: 1.0}"), "Fills forms."),
         (with("description: Use when: it's a form"), "Use when: it's a form"),
         (with("description:\u{a0}Fills forms."), "Fills forms."),
+        (with("description: Fills\n  forms: all\n\n  of them"), "Fills forms: all of them"),
+        (with("description:\n  Use when: a form"), "Use when: a form"),
+        (with("description: Fills\nforms."), "Fills forms."),
+        (with("description: \"PDF\" forms"), "\"PDF\" forms"),
+        (with("description: |\n  Use: forms\nargument-hint: [a] [b]"), "Use: forms"),
+        (with("description: Forms\nmetadata:\n\tby: @us\nlicense: A\nlicense: B"), "Forms"),
         (with("description: [beta] Forms"), "[beta] Forms"),
         (with("description: 2024\nallowed-tools: [Bash]"), "2024"),
     ] {
