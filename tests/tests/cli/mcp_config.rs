@@ -60,6 +60,8 @@ fn each_programs_layout_is_read_with_its_comments() {
         format!("\u{feff}{{\"inputs\": [], \"servers\": {{\"mail\": {entry}}}}}"),
         json!({"editor.tabSize": 2, "mcp": {"servers": {"mail": entry}}}).to_string(),
         json!({"mail": line}).to_string(),
+        json!({"mail": entry}).to_string().replace("mail_server\"", "mail_server \""),
+        json!({"mcpServers": {}, "servers": {"mail": entry}}).to_string(),
         json!({"mcpServers": {"github.com/example/servers/tree/main/mail": entry}}).to_string(),
         json!({"mcpServers": {"mail": entry, "off": mail(json!({"disabled": true}))}}).to_string(),
     ] {
@@ -113,6 +115,22 @@ fn placeholders_are_filled_once_and_the_server_starts_in_its_project() {
 
     let seen = std::fs::read_to_string(home.path("shop/seen")).unwrap();
     assert_eq!(seen, "\"${B}|\"${B}|plan b|shop|typed|north|${1%x}|k-\"${B}|a # b|");
+}
+
+#[test]
+fn an_argument_may_name_a_variable_that_the_entry_itself_sets() {
+    let (_server, home) = setup([Reply::text(".")], "");
+    let script = r#"printf '%s|' "$@" > seen"#;
+    let words = ["-c", script, "sh", "Authorization:${AUTH}", "${PEM}", "${ONE}", "${BARE}"];
+    let entry =
+        json!({"command": "sh", "args": words, "env": {"AUTH": "Bearer x"}, "envFile": ".env"});
+    home.write("mcp.json", json!({"m": entry}).to_string());
+    home.write(".env", "PEM='a\nb=='\nONE = \"c\\nd\" # or \"e\"\nBARE=pa$s#1 # why\n# PEM=old");
+
+    home.adk_with(&RUN, &[("AUTH", "for another program")], b"").exits(0);
+
+    let seen = std::fs::read_to_string(home.path("seen")).unwrap();
+    assert_eq!(seen, "Authorization:Bearer x|a\nb==|c\nd|pa$s#1|");
 }
 
 #[test]
@@ -199,6 +217,8 @@ fn an_instruction_file_is_read_only_when_it_is_named() {
     );
     let home = Home::with_model(&server.url(), named);
     assert_one_error(home.adk(&["run", "Hi"]), 2, &["agent.instruction_file", "AGENTS.md"]);
+    home.write(".config/adk/AGENTS.md", "\n");
+    assert_has(&home.adk(&["run", "Hi"]).exits(0).stderr, "AGENTS.md\" is empty");
 }
 
 #[test]

@@ -34,5 +34,8 @@ impl Setup {
 fn join(text: Option<&str>, key: &str, file: &Path) -> Result<String, Failure> {
     let rest =
         config::file::read(file).map_err(|it| Failure::usage(format!("{key}: {}", it.message)))?;
+    if rest.trim().is_empty() {
+        tracing::warn!("{key}: {file:?} is empty");
+    }
     Ok(format!("{}\n\n{}", text.unwrap_or_default(), rest.trim()).trim().into())
 }

@@ -69,18 +69,17 @@ impl Entry<'_> {
 
     fn child(&self, mut command: Vec<String>, table: &mut Mcp) -> Result<(), String> {
         let folder = self.path(&self.text(&["cwd"])?.unwrap_or_default());
-        let arguments = self.list(&["args"])?;
+        command.iter_mut().take(1).for_each(|program| *program = program.trim().into());
         // Cursor takes a whole command line as the program.
         if let [line] = &command[..]
             && !resolve(&folder, line).exists()
-            && line.trim().contains(' ')
+            && line.contains(' ')
         {
             command = line.split_whitespace().map(Into::into).collect();
         }
         if let Some(program) = command.first_mut().filter(|program| program.contains('/')) {
             *program = resolve(&folder, &program).to_string_lossy().into();
         }
-        table.command = Some([command, arguments].concat());
         table.cwd.get_or_insert(folder);
 
         let mut env = match self.text(&["envFile"])? {
@@ -89,7 +88,10 @@ impl Entry<'_> {
         };
         env.append(&mut self.map("env")?);
         env.append(&mut table.env);
-        table.env = env;
+        // Files for `mcp-remote` name a variable in an argument, and set it in `env`.
+        let variables = &self.variables.with_own(env.clone());
+        command.extend(Entry { variables, ..*self }.list(&["args"])?);
+        (table.command, table.env) = (Some(command), env);
         let set = NETWORK.into_iter().filter(|name| std::env::var_os(name).is_some());
         table.pass_env.extend(set.map(String::from));
         Ok(())
@@ -155,16 +157,40 @@ impl Entry<'_> {
     }
 }
 
-/// Reads lines of `NAME=value`, with comments, quotes and `export`.
-fn env_file(text: &str) -> BTreeMap<String, String> {
-    let lines = text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
-    let pairs = lines.filter_map(|line| line.trim_start_matches("export ").split_once('='));
-    let pairs = pairs.map(|(name, value)| {
-        let value = value.trim();
-        let quoted =
-            ['"', '\''].into_iter().find_map(|mark| value.strip_prefix(mark)?.rsplit_once(mark));
-        let (value, _comment) = quoted.or(value.split_once(" #")).unwrap_or((value, ""));
-        (name.trim().into(), if quoted.is_some() { value } else { value.trim_end() }.into())
-    });
-    pairs.collect()
+/// Reads lines of `NAME=value`, with comments and `export`. A value in quotes may have several
+/// lines, and a `$` is only itself.
+fn env_file(mut rest: &str) -> BTreeMap<String, String> {
+    let mut pairs = BTreeMap::new();
+    while !rest.is_empty() {
+        let (line, mut next) = rest.split_once('\n').unwrap_or((rest, ""));
+        if let Some((name, bare)) = line.split_once('=')
+            && !name.trim_start().starts_with('#')
+        {
+            let from_value = &rest[line.len() - bare.trim_start().len()..];
+            let value = match quoted(from_value) {
+                Some((value, after)) => {
+                    next = after.split_once('\n').map_or("", |(_comment, next)| next);
+                    value
+                }
+                None => bare.split(" #").next().unwrap_or_default().trim().into(),
+            };
+            pairs.insert(name.trim().trim_start_matches("export ").trim().into(), value);
+        }
+        rest = next;
+    }
+    pairs
+}
+
+/// Returns the value in quotes that a text begins with, and what follows it.
+fn quoted(text: &str) -> Option<(String, &str)> {
+    let mark = text.chars().next().filter(|first| matches!(first, '"' | '\''))?;
+    let inside = &text[1..];
+    let ends_the_value = |end: &usize| {
+        let after = inside[end + 1..].trim_start_matches([' ', '\t']);
+        after.is_empty() || after.starts_with(['#', '\n'])
+    };
+    let end = inside.match_indices(mark).map(|(at, _)| at).find(ends_the_value)?;
+    let value = &inside[..end];
+    let value = if mark == '"' { value.replace(r"\n", "\n") } else { value.into() };
+    Some((value, &inside[end + 1..]))
 }

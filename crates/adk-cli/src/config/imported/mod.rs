@@ -31,8 +31,8 @@ pub(crate) fn add(files: &[PathBuf], tables: &mut BTreeMap<String, Mcp>) -> Resu
             return Err(Failure::usage(format!("{path:?} {why}")));
         };
         let variables = Variables::new(workspace(path), &whole);
-        for (written, server) in servers {
-            let name = short_name(written, servers);
+        for (written, server) in &servers {
+            let name = short_name(written, &servers);
             let table = own.get(&name).cloned().unwrap_or_default();
             if table.command.is_some() || table.url.is_some() {
                 tracing::warn!(
@@ -77,10 +77,12 @@ fn parse(text: &str) -> Result<Value, jsonc_parser::errors::ParseError> {
     jsonc_parser::parse_to_serde_value(text, &options)
 }
 
-fn servers(whole: &Value) -> Option<&Map<String, Value>> {
-    let listed = PLACES.iter().find_map(|place| whole.pointer(place)?.as_object());
+/// A file that several programs read may have servers in more than one place.
+fn servers(whole: &Value) -> Option<Map<String, Value>> {
+    let listed = PLACES.iter().filter_map(|place| whole.pointer(place)?.as_object());
     let is_bare = |all: &&Map<String, Value>| !all.is_empty() && all.values().all(entry::is_server);
-    listed.or(whole.as_object().filter(is_bare))
+    let listed = listed.cloned().reduce(|all, more| all.into_iter().chain(more).collect());
+    listed.or_else(|| whole.as_object().filter(is_bare).cloned())
 }
 
 pub(super) fn has_servers(text: &str) -> bool {

@@ -1,6 +1,6 @@
 //! The `${…}` placeholders of other programs' files.
 
-use std::{env, path::PathBuf};
+use std::{collections::BTreeMap, env, path::PathBuf};
 
 use serde_json::Value;
 
@@ -8,12 +8,18 @@ pub(super) struct Variables<'a> {
     pub(super) workspace: PathBuf,
     /// What VS Code would ask a person for.
     inputs: &'a [Value],
+    /// The server's own variables, which come before those of this process.
+    own: BTreeMap<String, String>,
 }
 
 impl<'a> Variables<'a> {
     pub(super) fn new(workspace: PathBuf, file: &'a Value) -> Self {
         let inputs = file["inputs"].as_array().or(file["mcp"]["inputs"].as_array());
-        Self { workspace, inputs: inputs.map_or(&[], Vec::as_slice) }
+        Self { workspace, inputs: inputs.map_or(&[], Vec::as_slice), own: BTreeMap::new() }
+    }
+
+    pub(super) fn with_own(&self, own: BTreeMap<String, String>) -> Self {
+        Self { workspace: self.workspace.clone(), inputs: self.inputs, own }
     }
 
     /// What a placeholder stands for is not searched for further ones.
@@ -48,6 +54,9 @@ impl<'a> Variables<'a> {
                 &format!("ADK_INPUT_{name}"),
                 input.and_then(|it| it["default"].as_str()),
             );
+        }
+        if let Some(value) = self.own.get(inside) {
+            return Ok(value.clone());
         }
         let name = inside.strip_prefix("env:").unwrap_or(inside);
         let (name, default) = name.split_once(":-").map_or((name, None), |(n, d)| (n, Some(d)));
