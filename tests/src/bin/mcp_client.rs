@@ -4,8 +4,9 @@
 //! told to and accepts each form as it stands.
 
 use adk_tests::{
-    home::{Finished, Home},
+    home::Home,
     server::{Reply, Request, Server},
+    serving::Replica,
 };
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Map, Value, json};
@@ -18,7 +19,8 @@ fn main() -> Result<()> {
     let given = std::env::var("MCP_CONFORMANCE_CONTEXT").unwrap_or("{}".into());
     let given: Value = serde_json::from_str(&given)?;
     let mut oauth = json!({"clientId": given["client_id"], "clientSecret": given["client_secret"]});
-    if std::env::var("MCP_CONFORMANCE_SCENARIO").is_ok_and(|name| name == "auth/basic-cimd") {
+    let scenario = std::env::var("MCP_CONFORMANCE_SCENARIO").unwrap_or_default();
+    if scenario == "auth/basic-cimd" {
         // The suite expects this id. Nobody fetches it.
         oauth["clientId"] = "https://conformance-test.local/client-metadata.json".into();
     }
@@ -29,8 +31,11 @@ fn main() -> Result<()> {
     let home = Home::with_model(&model.url(), settings);
     home.write("mcp.json", json!({"mcpServers": {"s": {"url": url, "oauth": oauth}}}).to_string());
 
+    if scenario.starts_with("elicitation") {
+        return tokio::runtime::Runtime::new()?.block_on(answer_in_a_server(&home));
+    }
     for logins in 0.. {
-        let finished = run(&home, &format!("s{logins}"))?;
+        let finished = home.adk(&["run", "--json", "Go."]);
         eprintln!("{}{}", finished.stdout, finished.stderr);
         if !(finished.stdout + &finished.stderr).contains("adk mcp login s") {
             ensure!(finished.code == Some(0), "the run failed");
@@ -55,14 +60,21 @@ fn call_each_tool(request: &Request) -> Reply {
     }))
 }
 
-fn run(home: &Home, session: &str) -> Result<Finished> {
-    let finished = home.adk(&["run", "--json", "--session", session, "Go."]);
-    if finished.code != Some(3) {
-        return Ok(finished);
-    }
-    let ending = finished.lines().pop().unwrap_or_default();
-    let call = ending["waiting"][0]["call"]["id"].as_str().context("no call waits")?;
-    Ok(home.adk(&["resume", "--json", "--session", session, "--answer", &format!("{call}={{}}")]))
+/// `adk run` ends at a question, and the suite counts the call that it leaves open as a failure.
+async fn answer_in_a_server(home: &Home) -> Result<()> {
+    let serve = home.command(&["serve", "--app", "a", "--listen", "127.0.0.1:0"]);
+    let replica = Replica::start(tokio::process::Command::from(serve).kill_on_drop(true)).await?;
+    let (client, session) = (replica.client(), "/apps/a/users/u/sessions/s");
+    let post = async |route: &str, body: Value| {
+        client.send("POST", &format!("{session}/{route}"), &body).await?.text().await?;
+        let events = client.fetch("GET", &format!("{session}/events"), &Value::Null).await?;
+        events.as_array().and_then(|events| events.last().cloned()).context("there is no event")
+    };
+    let paused = post("turns", json!({"text": "Go."})).await?;
+    let answer = json!({"call": paused["waiting"][0]["call"]["id"], "answer": {}});
+    let ending = post("answer", answer).await?;
+    ensure!(ending["status"] == "completed", "the turn ended so: {ending}");
+    Ok(())
 }
 
 fn log_in(home: &Home) -> Result<()> {
