@@ -89,11 +89,9 @@ impl Inbox {
             if message["id"].is_null() {
                 if let Some(origin) = origin {
                     message["id"] = origin.clone();
-                } else if message["error"]["code"] == ErrorCode::PARSE_ERROR.0
-                    && let Some(id) = self.only_call()
-                {
+                } else if let Some((id, why)) = self.only_call().zip(without_id(&message)) {
                     // It is only likely that this call is meant, so its outcome is not known.
-                    message = Fault::Broken.answer(&id, "it could not parse a message");
+                    message = Fault::Broken.answer(&id, &why);
                 } else if message["error"].is_null() {
                     return None;
                 }
@@ -153,6 +151,20 @@ impl Inbox {
         call.notices.try_send(Notice::Question(question, reply)).ok()?;
         call.is_waiting_for_a_person = true;
         Some(result)
+    }
+}
+
+/// Describes an answer that has no id, unless it is how a server may acknowledge a notification.
+fn without_id(answer: &Value) -> Option<String> {
+    let error = &answer["error"];
+    if error["code"] == ErrorCode::PARSE_ERROR.0 {
+        Some("it could not parse a message".into())
+    } else if error.is_null() {
+        answer["result"].get("content").map(|_| "its answer has no id".into())
+    } else {
+        let words = error["message"].as_str().map_or_else(|| error.to_string(), Into::into);
+        (error["code"] != ErrorCode::METHOD_NOT_FOUND.0)
+            .then(|| format!("it sent an error without an id: {words}"))
     }
 }
 

@@ -18,6 +18,8 @@ use crate::{failure, server::Server, wire};
 const ABOUT: [&str; 6] =
     ["content", "structuredContent", "isError", "is_error", "resultType", "_meta"];
 
+const NOT_FINITE: [&str; 3] = ["NaN", "Infinity", "-Infinity"];
+
 pub(crate) fn is_error(result: &Value) -> bool {
     [&result["isError"], &result["is_error"]].into_iter().any(|flag| flag == true || flag == "true")
 }
@@ -151,11 +153,35 @@ fn merge(texts: &[String], structured: Value, blocks: &[Value]) -> Value {
     if structured.is_null() || wrapped.is_some_and(|value| *value == *text || is_blocks(value)) {
         return text.into();
     }
-    let repeats = |value: &Value| spells(&text, value) || spells_items(texts, value);
-    if text.is_empty() || repeats(&structured) || wrapped.is_some_and(repeats) {
+    let are_repeated = |texts: &[String]| {
+        let repeats = |value| spells(&texts.join("\n"), value) || spells_items(texts, value);
+        repeats(&structured) || wrapped.is_some_and(repeats)
+    };
+    if text.is_empty() || are_repeated(texts) {
         return structured;
     }
+    if NOT_FINITE.iter().any(|word| text.contains(word)) && are_repeated(&with_nulls(texts)) {
+        return text.into();
+    }
     json!({"text": text, "structured": structured})
+}
+
+/// Python's SDK has `NaN` and the infinities only in the text, and `null` for them in the structure.
+fn with_nulls(texts: &[String]) -> Vec<String> {
+    fn replace(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(replace),
+            Value::Object(fields) => fields.values_mut().for_each(replace),
+            Value::String(word) if NOT_FINITE.contains(&word.as_str()) => *value = Value::Null,
+            _ => {}
+        }
+    }
+    let rewrite = |text: &String| {
+        let Some(mut value) = wire::parse(text) else { return text.clone() };
+        replace(&mut value);
+        value.to_string()
+    };
+    texts.iter().filter(|text| !NOT_FINITE.contains(&text.as_str())).map(rewrite).collect()
 }
 
 fn spells(text: &str, value: &Value) -> bool {

@@ -12,14 +12,28 @@ const DEEPEST: usize = 96;
 pub(crate) fn parse(text: &str) -> Option<Value> {
     let text = text.trim();
     let mended = || first_value(text).filter(|(_, length)| *length == text.len());
-    parse_json(text).ok().or_else(|| mended().map(|(value, _)| value))
+    unrounded(text).or_else(|| mended().map(|(value, _)| value))
+}
+
+/// Reads valid JSON, in which an integer keeps all its digits.
+pub(super) fn unrounded(text: &str) -> Option<Value> {
+    fn may_be_rounded(value: &Value) -> bool {
+        match value {
+            Value::Array(items) => items.iter().any(may_be_rounded),
+            Value::Object(fields) => fields.values().any(may_be_rounded),
+            other => other.is_f64() && other.as_f64().is_some_and(|number| number.abs() > 9e18),
+        }
+    }
+    let value = parse_json(text).ok()?;
+    let mended = may_be_rounded(&value).then(|| first_value(text.trim())).flatten();
+    Some(mended.map_or(value, |(mended, _)| mended))
 }
 
 /// Reads the object or list that `text` begins with, and returns it with its length in bytes.
 ///
-/// Half a surrogate pair becomes U+FFFD. `NaN`, the infinities and numbers beyond a float become
-/// strings. A bare control character or backslash stands for itself. What is nested too deeply is
-/// replaced by a notice.
+/// Half a surrogate pair becomes U+FFFD. `NaN`, the infinities, numbers beyond a float and integers
+/// beyond 64 bits become strings. A bare control character or backslash stands for itself. What is
+/// nested too deeply is replaced by a notice.
 pub(super) fn first_value(text: &str) -> Option<(Value, usize)> {
     let (mut json, mut rest) = (String::new(), text);
     let (mut depth, mut too_deep_from) = (0usize, 0);
@@ -92,7 +106,9 @@ fn number<'a>(text: &'a str, json: &mut String) -> &'a str {
     let end = text.find(|c: char| !c.is_ascii_alphanumeric() && !matches!(c, '-' | '+' | '.'));
     let (word, rest) = text.split_at(end.unwrap_or(text.len()));
     let is_beyond_json = word.parse().is_ok_and(|number: f64| !number.is_finite());
-    let quote = if is_beyond_json { "\"" } else { "" };
+    let is_integer = word.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+    let fits = word == "-" || word.parse::<i64>().is_ok() || word.parse::<u64>().is_ok();
+    let quote = if is_beyond_json || (is_integer && !fits) { "\"" } else { "" };
     json.extend([quote, word, quote]);
     rest
 }

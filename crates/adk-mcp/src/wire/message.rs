@@ -4,7 +4,7 @@ use adk_core::internal::{parse_json, too_deep};
 use rmcp::model::{ErrorCode, ServerJsonRpcMessage, ServerResult};
 use serde_json::{Value, json};
 
-use super::mend::first_value;
+use super::mend::{first_value, unrounded};
 
 /// The key under which a result travels as text.
 const PACKED: &str = "adk/result";
@@ -36,9 +36,11 @@ impl Fault {
     }
 }
 
+/// Some servers repeat the method in an answer, or write every field of one type for all messages.
 pub(crate) fn is_answer(message: &Value) -> bool {
-    message.get("method").is_none()
-        && (message.get("result").is_some() || message.get("error").is_some())
+    let has_no_method = message["method"].as_str().is_none_or(str::is_empty);
+    let mut outcomes = ["result", "error"].into_iter().filter_map(|key| message.get(key));
+    outcomes.any(|outcome| has_no_method || !outcome.is_null())
 }
 
 /// Returns the messages in a text, whatever else is printed before, between and after them.
@@ -46,7 +48,7 @@ pub(crate) fn find(text: &str) -> Vec<Value> {
     let is_message = |value: &Value| {
         value.get("jsonrpc").is_some() && (is_answer(value) || value["method"].is_string())
     };
-    match parse_json(text).ok().filter(|value| !too_deep(value)) {
+    match unrounded(text).filter(|value| !too_deep(value)) {
         Some(Value::Array(batch)) => return batch.into_iter().filter(is_message).collect(),
         Some(one) if is_message(&one) || (is_answer(&one) && one.get("id").is_some()) => {
             return vec![one];
@@ -69,9 +71,9 @@ pub(crate) fn find(text: &str) -> Vec<Value> {
             Some((value, length)) => {
                 at = start + length;
                 // A server that logs what it receives shows us our own requests.
-                let is_ours = value["method"].as_str().is_some_and(|method| {
-                    value.get("id").is_some() && !method.starts_with("elicitation/")
-                });
+                let is_ours = !is_answer(&value)
+                    && value.get("id").is_some()
+                    && !value["method"].as_str().unwrap_or_default().starts_with("elicitation/");
                 messages.extend((is_message(&value) && !is_ours).then_some(value));
             }
             None => false_starts += 1,
@@ -112,8 +114,10 @@ pub(crate) fn unreadable(remains: &str, why: &str, likely: Option<&Value>) -> Ve
 
 /// Returns an answer in a form that the library reads, whatever it holds.
 pub(crate) fn pack(answer: &Value) -> Value {
-    let number = answer["id"].as_str().and_then(|id| id.parse::<u32>().ok());
-    let id = number.map_or_else(|| answer["id"].clone(), Value::from);
+    // An id may come back as a string, or as `1.0`.
+    let written = answer["id"].to_string();
+    let number = written.trim_matches('"').trim_end_matches(".0").parse::<u32>();
+    let id = number.map_or_else(|_| answer["id"].clone(), Value::from);
     let with = |key: &str, value: Value| json!({"jsonrpc": "2.0", "id": id, key: value});
     let if_readable = |message: Value| {
         serde_json::from_str::<ServerJsonRpcMessage>(&message.to_string()).ok().map(|_| message)

@@ -51,6 +51,10 @@ async fn what_is_not_quite_json_is_read() {
             json!({"mean": "NaN", "range": ["-Infinity", "Infinity", "1e999", -1500.0], "ok": true}),
         ),
         (answer(&deep), json!("kept")),
+        (
+            structured(r#"{"n":[18446744073709551615,18446744073709551617,-9223372036854775809,1e30]}"#),
+            json!({"n": [u64::MAX, "18446744073709551617", "-9223372036854775809", 1e30]}),
+        ),
     ])
     .await;
 }
@@ -70,6 +74,10 @@ async fn an_answer_is_found_amid_noise() {
         good.replace("$ID", "\"$ID\""),
         good.replace(r#""jsonrpc":"2.0""#, r#""error":null"#),
         good.replace(',', ",\n  "),
+        good.replace("$ID", "$ID.0"),
+        good.replace("$ID", r#"$ID,"method":null,"params":null,"error":null"#),
+        good.replace("$ID", r#"$ID,"method":"tools/call""#),
+        format!("ok {}", good.replace("$ID", r#"$ID,"method":"tools/call""#)),
     ];
     assert_read(&texts.map(|text| (text, json!("good")))).await;
 }
@@ -121,6 +129,7 @@ async fn an_answer_that_cannot_be_read_fails_without_waiting_for_the_deadline() 
         r#"{"result":{"content":[{"type":"te"#.into(),
         "{'jsonrpc': '2.0', 'id': $ID, 'result': None}".into(),
         answer("null"),
+        r#"{"jsonrpc":"2.0","id":$ID}"#.into(),
         r#"{"jsonrpc":"2.0","id":$ID,"error":"it broke"}"#.into(),
         r#"{"jsonrpc":"2.0","id":$ID,"error":{"code":"E_DB"}}"#.into(),
     ];
@@ -133,15 +142,22 @@ async fn an_answer_that_cannot_be_read_fails_without_waiting_for_the_deadline() 
 }
 
 #[tokio::test]
-async fn an_error_without_an_id_ends_a_call_only_if_a_message_could_not_be_parsed() {
+async fn an_answer_without_an_id_ends_a_call_unless_it_may_be_to_a_notification() {
     let script = Script::offering(&["a"]);
     let tool = first_tool(script.stdio()).await;
     let error =
         |code| format!(r#"{{"jsonrpc":"2.0","id":null,"error":{{"code":{code},"message":"?"}}}}"#);
-    let then_good = format!("{}\n{}", error(-32601), text("good"));
+    let result = |result| format!(r#"{{"jsonrpc":"2.0","result":{result}}}"#);
+    let then_good = [error(-32601), result("{}"), text("good")].join("\n");
     assert_eq!(call(&tool, json!({"do": "raw", "text": then_good})).await.unwrap().content, "good");
 
-    let error = call(&tool, json!({"do": "raw", "text": error(-32700)})).await.unwrap_err();
-    assert_eq!(error.kind(), ToolErrorKind::Uncertain);
-    assert!(error.message().ends_with("it could not parse a message"), "{error}");
+    for (text, why) in [
+        (error(-32700), "it could not parse a message"),
+        (error(-32603), "an error without an id: ?"),
+        (result(r#"{"content":[]}"#), "its answer has no id"),
+    ] {
+        let error = call(&tool, json!({"do": "raw", "text": text})).await.unwrap_err();
+        assert_eq!(error.kind(), ToolErrorKind::Uncertain);
+        assert!(error.message().ends_with(why), "{error}");
+    }
 }

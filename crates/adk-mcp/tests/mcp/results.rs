@@ -34,6 +34,9 @@ async fn text_and_structure_reach_the_model_once_and_whole() {
             json!({"result": [{"n": 1}, {}]}),
         ),
         (json!([]), json!({"result": []}), json!({"result": []})),
+        (json!([text("1"), text("NaN")]), json!({"result": [1, null]}), json!("1\nNaN")),
+        (json!([text(r#"{"n":NaN}"#)]), json!({"result": [{"n": null}]}), json!(r#"{"n":NaN}"#)),
+        (json!([text("NaN")]), json!({"n": 1}), json!({"text": "NaN", "structured": {"n": 1}})),
         (
             json!([text("a"), text("c")]),
             json!({"result": ["a", "b"]}),

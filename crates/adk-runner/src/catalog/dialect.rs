@@ -21,6 +21,7 @@ const SINGLES: [&str; 8] =
 pub(super) fn modernise(original: &Value) -> Value {
     let mut schema = original.clone();
     walk(&mut schema, &mut |node| {
+        misplaced(node);
         values(node);
         bounds(node);
         tuples(node);
@@ -43,29 +44,51 @@ pub(super) fn modernise(original: &Value) -> Value {
     schema
 }
 
-/// Leaves out what cannot be checked here: patterns in another syntax, references that lead
-/// nowhere, and the name of an unknown dialect. The tool still checks its own arguments.
+/// Leaves out what cannot be checked here, such as a pattern in another syntax, a reference that leads
+/// nowhere or the name of an unknown dialect. The tool still checks its own arguments.
 pub(super) fn loosen(original: &Value) -> Value {
-    let is_usable = |pattern: &str| jsonschema::validator_for(&json!({"pattern": pattern})).is_ok();
+    let compiles = |keyword: &str, value: &Value| {
+        jsonschema::options().offline().build(&json!({keyword: value})).is_ok()
+    };
+    let is_schema = |value: &Value| value.is_object() || value.is_boolean();
     let mut schema = original.clone();
     walk(&mut schema, &mut |node| {
         if let Some(Value::Object(patterns)) = node.get("patternProperties")
-            && !patterns.keys().all(|pattern| is_usable(pattern))
+            && !patterns.keys().all(|pattern| compiles("pattern", &pattern.as_str().into()))
         {
             node.retain(|keyword, _| {
                 !matches!(&**keyword, "patternProperties" | "additionalProperties")
             });
         }
-        node.retain(|keyword, value| match keyword.as_str() {
-            "pattern" => value.as_str().is_some_and(is_usable),
-            "$ref" => {
-                value.as_str().and_then(|to| original.pointer(to.strip_prefix('#')?)).is_some()
+        node.retain(|keyword, value| match (keyword.as_str(), value) {
+            ("$schema" | "$id" | "id", _) => false,
+            ("$ref", to) => {
+                to.as_str().and_then(|to| original.pointer(to.strip_prefix('#')?)).is_some()
             }
-            "$schema" | "$id" | "id" => false,
-            _ => true,
+            (keyword, Value::Object(named)) if MAPS.contains(&keyword) => {
+                named.values_mut().filter(|it| !is_schema(it)).for_each(|it| *it = json!({}));
+                true
+            }
+            // Nothing shows what such a tool takes, so it stays unusable.
+            ("properties", _) => true,
+            (keyword, Value::Array(listed)) if LISTS.contains(&keyword) => {
+                listed.iter().all(is_schema)
+            }
+            (keyword, value) if SINGLES.contains(&keyword) => is_schema(value),
+            (keyword, value) => compiles(keyword, value),
         });
     });
     schema
+}
+
+/// A brace that closes too late makes a field of `required`, and no field is declared by a list.
+fn misplaced(node: &mut Node) {
+    if let Some(Value::Object(fields)) = node.get_mut("properties")
+        && fields.get("required").is_some_and(Value::is_array)
+        && let Some(names) = fields.shift_remove("required")
+    {
+        node.entry("required").or_insert(names);
+    }
 }
 
 /// Reads a keyword's value as the type that it must have, and drops one that says nothing.
@@ -99,6 +122,12 @@ fn values(node: &mut Node) {
     // A field may be declared by the name of its type alone.
     if let Some(items @ Value::String(_)) = node.get_mut("items") {
         *items = json!({"type": items.take()});
+    }
+    let branches = node.iter_mut().filter(|(keyword, _)| LISTS.contains(&keyword.as_str()));
+    for branch in branches.filter_map(|(_, listed)| listed.as_array_mut()).flatten() {
+        if branch.is_string() {
+            *branch = json!({"type": branch.take()});
+        }
     }
     for (_, field) in
         node.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten()
@@ -138,11 +167,11 @@ fn tuples(node: &mut Node) {
 fn required(node: &mut Node) {
     let mut names = match node.get("required") {
         Some(Value::Array(names)) => names.clone(),
-        Some(name @ Value::String(_)) => vec![name.clone()],
+        Some(name @ Value::String(_)) if name != "true" && name != "false" => vec![name.clone()],
         _ => Vec::new(),
     };
     for (name, field) in node.get("properties").and_then(Value::as_object).into_iter().flatten() {
-        if field["required"] == true {
+        if field["required"] == true || field["required"] == "true" {
             names.push(name.as_str().into());
         }
     }

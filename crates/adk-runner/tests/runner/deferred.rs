@@ -54,6 +54,27 @@ async fn a_search_returns_signatures_best_first() {
 }
 
 #[tokio::test]
+async fn a_search_shows_what_each_form_of_an_argument_takes() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    #[serde(tag = "kind")]
+    enum Pet {
+        Cat,
+        Dog,
+    }
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Wish {
+        pet: Pet,
+    }
+    let adopt = |wish: Wish, _| async move { Ok(matches!(wish.pet, Pet::Cat)) };
+    let model = ScriptedModel::new().call("search_tools", json!({"query": "pet"})).say(".");
+
+    turn(Agent::builder(model.clone()).tool(FnTool::new("adopt", "", adopt).deferred()), "Go")
+        .await;
+
+    assert_has(&results(&model)[0], r#"pet.kind: Literal["Cat"] | Literal["Dog"], required"#);
+}
+
+#[tokio::test]
 async fn a_found_tool_is_called_either_way_and_the_list_never_changes() {
     let world = World::new();
     let model = ScriptedModel::new().call("search_tools", json!({"query": "send"}));

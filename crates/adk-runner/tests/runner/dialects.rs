@@ -58,6 +58,12 @@ async fn a_field_means_what_its_author_meant() {
         [{"type": "string", "pattern": "*.txt("}, {"type": "string"}, "a", 1],
         [{"$ref": "#/$defs/Missing", "type": "object"}, {"type": "object"}, {}, 1],
         [{"$ref": "other.json"}, {}, 1],
+        [{"properties": {"b": {}, "required": ["b"]}}, {"properties": {"b": {}}, "required": ["b"]}, {"b": 1}, {}],
+        [{"properties": {"b": {"required": "true"}}}, {"properties": {"b": {}}, "required": ["b"]}, {"b": {}}, {}],
+        [{"anyOf": ["int", {"type": "null"}]}, {"anyOf": [{"type": "integer"}, {"type": "null"}]}, 1, "a"],
+        [{"minimum": 1, "maximum": "Infinity", "multipleOf": 0, "maxLength": 1.5}, {"minimum": 1}, 1, 0],
+        [{"type": "string", "enum": "a,b", "oneOf": {}, "not": 1, "$comment": 1}, {"type": "string"}, "c", 1],
+        [{"properties": {"b": 1, "c": {"type": "int"}}}, {"properties": {"b": {}, "c": {"type": "integer"}}}, {"b": "a"}, {"c": "a"}],
     ]);
     let around = |field: &Value| json!({"type": "object", "properties": {"a": field}});
     for case in cases.as_array().unwrap() {

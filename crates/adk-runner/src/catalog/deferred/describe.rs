@@ -32,8 +32,9 @@ pub(super) fn briefly(tool: &ToolSpec) -> String {
     let mut fields = VecDeque::from(fields_of(root, root, ""));
     let mut entered: Vec<&Value> = Vec::new();
     for number in 0..MAX_FIELDS {
-        let Some(Field { path, schema, is_required }) = fields.pop_front() else { break };
-        let parts = parts_of(root, schema);
+        let Some(Field { path, schemas, is_required }) = fields.pop_front() else { break };
+        let Some(&schema) = schemas.first() else { continue };
+        let parts: Vec<_> = schemas.iter().flat_map(|schema| parts_of(root, schema)).collect();
         let kind = kind(root, &parts);
         let about = parts.iter().find_map(|part| part["description"].as_str());
         let about = about.filter(|_| is_required || number < MAX_DESCRIBED_FIELDS);
@@ -58,7 +59,8 @@ pub(super) fn briefly(tool: &ToolSpec) -> String {
 
 struct Field<'a> {
     path: String,
-    schema: &'a Value,
+    /// One for each form of its object that has it.
+    schemas: Vec<&'a Value>,
     is_required: bool,
 }
 
@@ -80,8 +82,9 @@ fn fields_of<'a>(root: &'a Value, schema: &'a Value, prefix: &str) -> Vec<Field<
     let named = objects.iter().filter_map(|part| part["properties"].as_object()).flatten();
     for (name, schema) in named {
         let path = format!("{prefix}{name}");
-        if fields.iter().all(|field| field.path != path) {
-            fields.push(Field { path, schema, is_required: required(name) });
+        match fields.iter_mut().find(|field| field.path == path) {
+            Some(field) => field.schemas.push(schema),
+            None => fields.push(Field { path, schemas: vec![schema], is_required: required(name) }),
         }
     }
     fields.sort_by_key(|field| !field.is_required);
