@@ -137,6 +137,9 @@ pub(crate) struct Run {
     /// An idempotency key: the same command again resumes or reports this turn
     #[arg(long)]
     pub(crate) key: Option<String>,
+    /// Run this workflow of the configuration on the prompt, in place of asking the model
+    #[arg(long, value_name = "NAME")]
+    pub(crate) workflow: Option<String>,
     /// Leave a turn that waits to go on waiting, as agent.keep_waiting does
     #[arg(long)]
     pub(crate) keep_waiting: bool,

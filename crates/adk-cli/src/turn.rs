@@ -38,6 +38,9 @@ pub(crate) async fn run(setup: &Setup, args: args::Run) -> Result<Exit, Failure>
     for path in &args.attached.files {
         input = input.file(files::attachment(path)?);
     }
+    if let Some(name) = args.workflow {
+        input = input.workflow(name);
+    }
     if args.keep_waiting {
         input = input.keep_waiting(true);
     }

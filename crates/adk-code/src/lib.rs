@@ -51,7 +51,7 @@ pub use adk_core::code::{
 #[cfg(feature = "embedded-python")]
 pub use adk_monty::{
     HostFunction, MontyExecutorBuilder, MontyOneShotExecutor, MontyReplExecutor, MontyReplFactory,
-    Worker, run_worker_if_requested,
+    Script, Worker, run_worker_if_requested,
 };
 
 pub use crate::{builder::CodeToolsetBuilder, limits::Limits, tool::CodeToolset};

@@ -1,6 +1,7 @@
 //! What the kit's own crates share. Nothing here is covered by the promise of stability.
 
 pub use crate::{
+    dependency::Dependency,
     file::blob::keeps_no_files,
     footprint::result_bytes,
     json::{

@@ -28,6 +28,7 @@
 //! and `futures` 0.3.
 
 pub mod code;
+mod dependency;
 pub mod event;
 pub mod file;
 mod footprint;

@@ -22,7 +22,7 @@ pub struct Outcome {
     /// The final reply, or a Task's summary. It is empty if there was none.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub text: String,
-    /// A Task's typed result.
+    /// The typed result of a Task, an answer or a workflow.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[serde(deserialize_with = "crate::json::exact_option")]
     pub result: Option<Value>,
@@ -73,7 +73,10 @@ impl Outcome {
     /// Tells whether resuming would continue the turn, rather than report this outcome again.
     pub fn is_resumable(&self) -> bool {
         matches!(self.status, Status::Waiting | Status::Cancelled)
-            || matches!(self.reason, Some(Reason::ModelError | Reason::InputLimit | Reason::Parked))
+            || matches!(
+                self.reason,
+                Some(Reason::ModelError | Reason::InputLimit | Reason::Parked | Reason::Mismatch)
+            )
     }
 }
 
@@ -137,6 +140,11 @@ pub enum Reason {
     Parked,
     /// A message that had waited in the session's queue could not begin a turn.
     InvalidInput,
+    /// The workflow that the turn ran returned an error.
+    WorkflowFailed,
+    /// The code or the tools of a workflow, or the agents of a team, do not fit what the turn has
+    /// logged. It can be resumed once they do.
+    Mismatch,
 }
 
 impl fmt::Display for Status {

@@ -6,7 +6,7 @@ use adk_core::code::{ExecutionError, Mount};
 use monty_fs::MountRoot;
 
 use crate::{
-    HostFunction, MontyOneShotExecutor, MontyReplExecutor, MontyReplFactory, Worker,
+    HostFunction, MontyOneShotExecutor, MontyReplExecutor, MontyReplFactory, Script, Worker,
     grants::{self, Grants},
     worker::CONFINED,
 };
@@ -85,6 +85,17 @@ impl MontyExecutorBuilder {
     /// Builds an executor that gives every request a new interpreter.
     pub fn build_one_shot(self) -> Result<MontyOneShotExecutor, ExecutionError> {
         self.grants().map(MontyOneShotExecutor)
+    }
+
+    /// Builds the code of a workflow from a script of up to 1 MiB. It fails on a syntax error, and
+    /// on a writable mount or a function that has an effect.
+    pub fn build_script(
+        self,
+        name: impl Into<String>,
+        description: impl Into<String>,
+        code: impl Into<String>,
+    ) -> Result<Script, ExecutionError> {
+        Script::new(name.into(), description.into(), code.into(), self.grants()?)
     }
 
     fn grants(self) -> Result<Arc<Grants>, ExecutionError> {

@@ -58,6 +58,9 @@ pub(crate) struct Host<'a> {
     pub had_effect: bool,
     /// Whether the snippet is only rehearsed, and so stops before any such thing.
     pub is_rehearsal: bool,
+    /// Whether tool calls are a workflow's steps, which the gate is asked for at every entry.
+    pub is_workflow: bool,
+    has_saved: bool,
 }
 
 impl<'a> Host<'a> {
@@ -86,6 +89,8 @@ impl<'a> Host<'a> {
             answer_bytes: 0,
             tool_calls: Vec::new(),
             is_rehearsal: false,
+            is_workflow: false,
+            has_saved: false,
         })
     }
 
@@ -195,7 +200,15 @@ impl<'a> Host<'a> {
     }
 
     async fn save(&mut self) -> Result<(), Stop> {
-        let exchanges = mem::take(&mut self.unsaved);
+        let mut exchanges = mem::take(&mut self.unsaved);
+        if self.is_workflow {
+            let steps = &self.tool_calls;
+            exchanges.retain(|it| steps.binary_search_by_key(&it.number, |step| step.0).is_err());
+            // The first record has the seed of `random`.
+            if mem::replace(&mut self.has_saved, true) && exchanges.is_empty() {
+                return Ok(());
+            }
+        }
         let Rules { dialect, seed } = self.rules;
         let folder = match &mut self.folder {
             Some(folder) => folder.progress().await.map_err(Stop::Error)?,
@@ -212,7 +225,11 @@ impl<'a> Host<'a> {
         for question in questions {
             let (number, fingerprint) = (self.questions, question.fingerprint());
             self.questions += 1;
-            if self.exchanges.get(&number).is_some_and(|earlier| earlier.question != fingerprint) {
+            let differs = self.exchanges.get(&number).is_some_and(|it| it.question != fingerprint);
+            if differs && self.is_workflow {
+                // The script has been edited. Whether that matters shows in its steps.
+                self.exchanges.remove(&number);
+            } else if differs {
                 self.tool_calls.truncate(calls_before);
                 let note = "On resuming, the code made other calls than before it was interrupted, \
                     so it was stopped. The calls that it made before are not undone.";

@@ -33,6 +33,7 @@ mod link;
 mod os;
 mod prompt;
 mod protocol;
+mod script;
 mod signature;
 mod snippet;
 mod state;
@@ -42,5 +43,6 @@ pub use crate::{
     builder::MontyExecutorBuilder,
     executor::{MontyOneShotExecutor, MontyReplExecutor, MontyReplFactory},
     function::HostFunction,
+    script::Script,
     worker::{Worker, run_worker_if_requested},
 };

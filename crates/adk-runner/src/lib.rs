@@ -45,11 +45,11 @@ mod turn;
 mod worker;
 
 pub use crate::{
-    agent::{Agent, AgentBuilder, Delivery, DeliveryError, session_of_job},
+    agent::{Agent, AgentBuilder, Delivery, DeliveryError, Flow, Workflow, session_of_job},
     control::RunHandle,
     error::{BuildError, RunError, SteerError},
     log::RunEvent,
-    session::{Input, Resume, Run, Session, fork},
+    session::{Input, OutputError, Resume, Run, Session, fork},
     step::Window,
     turn::{Budget, Task},
     worker::Worker,

@@ -76,3 +76,8 @@ pub(crate) fn lines_beyond(lines: &[String], tokens: u64) -> usize {
     });
     last_to_go.map_or(0, |index| index + 1)
 }
+
+/// Tells whether a value may go into the state: at most 32 MiB, and nested at most 100 deep.
+pub(crate) fn is_storable(value: &Value) -> bool {
+    !adk_core::internal::too_deep(value) && json_size(value) <= 32 << 20
+}

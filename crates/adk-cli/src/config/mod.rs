@@ -5,6 +5,7 @@ pub(crate) mod imported;
 mod mcp;
 mod mistaken;
 pub(crate) mod openapi;
+pub(crate) mod team;
 pub(crate) mod text;
 
 use std::{
@@ -39,7 +40,9 @@ pub(crate) struct Config {
     pub(crate) openapi: BTreeMap<String, openapi::OpenApi>,
     pub(crate) skills: Skills,
     pub(crate) jobs: BTreeMap<String, Job>,
-    pub(crate) tasks: BTreeMap<String, Task>,
+    pub(crate) tasks: BTreeMap<String, team::Task>,
+    pub(crate) agents: BTreeMap<String, team::Member>,
+    pub(crate) workflows: BTreeMap<String, team::Workflow>,
     pub(crate) commands: Vec<Command>,
 }
 
@@ -49,6 +52,12 @@ pub(crate) struct Agent {
     pub(crate) name: Option<String>,
     pub(crate) instruction: Option<String>,
     pub(crate) instruction_file: Option<PathBuf>,
+    pub(crate) instruction_template: Option<String>,
+    pub(crate) description: String,
+    pub(crate) output_key: Option<String>,
+    pub(crate) handoff: Vec<String>,
+    pub(crate) max_handoffs: Option<u32>,
+    pub(crate) max_parallel: Option<u32>,
     pub(crate) mcp_config: Vec<PathBuf>,
     pub(crate) model: Option<String>,
     pub(crate) mode: Mode,
@@ -203,18 +212,6 @@ pub(crate) enum Executor {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Skills {
     pub(crate) paths: Vec<PathBuf>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub(crate) struct Task {
-    pub(crate) description: String,
-    pub(crate) instruction: String,
-    pub(crate) instruction_file: Option<PathBuf>,
-    pub(crate) model: Option<String>,
-    pub(crate) tools: Vec<String>,
-    pub(crate) result_schema: Option<Value>,
-    pub(crate) max_steps: Option<NonZeroU32>,
 }
 
 #[derive(Debug, Deserialize)]

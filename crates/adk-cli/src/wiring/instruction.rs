@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::Setup;
 use crate::{
-    config::{self, Executor, Task},
+    config::{self, Executor},
     failure::Failure,
 };
 
@@ -25,9 +25,15 @@ impl Setup {
         }
     }
 
-    pub(super) fn task_instruction(&self, name: &str, task: &Task) -> Result<String, Failure> {
-        let Some(file) = &task.instruction_file else { return Ok(task.instruction.clone()) };
-        join(Some(&task.instruction), &format!("tasks.{name}.instruction_file"), &self.path(file))
+    /// Returns the instruction of the Task or the agent that has this table.
+    pub(super) fn instruction_of(
+        &self,
+        table: &str,
+        text: &str,
+        file: Option<&Path>,
+    ) -> Result<String, Failure> {
+        let Some(file) = file else { return Ok(text.into()) };
+        join(Some(text), &format!("{table}.instruction_file"), &self.path(file))
     }
 }
 

@@ -11,6 +11,8 @@ mod model;
 mod openapi;
 mod skills;
 mod store;
+mod supply;
+mod team;
 mod tools;
 mod waiting;
 

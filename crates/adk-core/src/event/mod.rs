@@ -28,6 +28,10 @@ pub struct Event {
     /// The id of the call that delegated to the Task in which this happened.
     #[serde(default)]
     pub branch: Option<String>,
+    /// The agent at work: a branch's Task, or whichever of a team is in charge. It is absent for
+    /// the session's own agent, if that has no team.
+    #[serde(default)]
+    pub agent: Option<String>,
     /// What happened.
     #[serde(flatten)]
     pub kind: EventKind,
@@ -41,7 +45,8 @@ pub struct Event {
 impl Event {
     /// Makes an event for position `seq`, dated now.
     pub fn new(seq: u64, kind: EventKind) -> Self {
-        Self { seq, time_ms: now_ms(), branch: None, kind, state: State::new(), source: None }
+        let (time_ms, state) = (now_ms(), State::new());
+        Self { seq, time_ms, branch: None, agent: None, kind, state, source: None }
     }
 
     /// Sets the state that is written together with the event. `temp:` keys are dropped.
@@ -103,7 +108,9 @@ impl Event {
             })
         };
         let deep = match &self.kind {
-            EventKind::Input(input) => deep_message(&input.message),
+            EventKind::Input(input) => {
+                deep_message(&input.message) || input.schema.iter().any(too_deep)
+            }
             EventKind::Reply(reply) => deep_message(&reply.message),
             EventKind::Receipt(receipt) | EventKind::Carried(receipt) => {
                 too_deep(&receipt.result.content)
@@ -232,6 +239,8 @@ pub enum EventKind {
     HandedOver,
     /// A person gave a standing approval, or withdrew it.
     Allowed(Allowance),
+    /// The conversation went to another agent.
+    Handoff(Handoff),
     /// Something that this version cannot read: it is from a newer version, or damaged.
     #[serde(skip_deserializing)]
     Unreadable(Unreadable),

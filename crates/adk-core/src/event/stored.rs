@@ -45,6 +45,8 @@ struct Fields<'a> {
     time_ms: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     branch: &'a Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    agent: &'a Option<String>,
     #[serde(flatten)]
     kind: &'a EventKind,
     #[serde(skip_serializing_if = "State::is_empty")]
@@ -103,8 +105,8 @@ impl Event {
     }
 
     fn fields(&self) -> Fields<'_> {
-        let Self { seq, time_ms, branch, kind, state, source: _ } = self;
-        Fields { seq: *seq, time_ms: *time_ms, branch, kind, state }
+        let Self { seq, time_ms, branch, agent, kind, state, source: _ } = self;
+        Fields { seq: *seq, time_ms: *time_ms, branch, agent, kind, state }
     }
 }
 

@@ -41,6 +41,12 @@ pub struct Input {
     /// The kept turn that this one goes on with. Its message is then the kit's, not the user's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub takes_up: Option<u64>,
+    /// The workflow that the turn runs on the message, in place of asking the model.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workflow: Option<String>,
+    /// The JSON Schema that the turn's answer must match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub schema: Option<serde_json::Value>,
 }
 
 impl Input {
@@ -59,7 +65,27 @@ impl Input {
             detached: false,
             kept: Vec::new(),
             takes_up: None,
+            workflow: None,
+            schema: None,
         }
+    }
+}
+
+/// The passing of a conversation, with its history, from the event's agent to another.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Handoff {
+    /// The agent that goes on with the turn.
+    pub to: String,
+    /// Whether it gets the later turns too.
+    pub stays: bool,
+}
+
+impl Handoff {
+    /// Makes a handoff.
+    #[doc(hidden)]
+    pub fn new(to: impl Into<String>, stays: bool) -> Self {
+        Self { to: to.into(), stays }
     }
 }
 

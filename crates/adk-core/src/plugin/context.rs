@@ -1,13 +1,19 @@
 //! What a hook is shown.
 
-use std::{fmt, sync::Arc};
+use std::{
+    any::Any,
+    fmt,
+    sync::{Arc, Mutex},
+};
 
 use serde_json::Value;
 
 use super::{Plugin, Verdict};
 use crate::{
     Message, Model, ModelRequest, SessionKey, State, ToolCall, ToolSpec,
+    dependency::{self, Dependency},
     event::Receipt,
+    internal::lock,
     model::{Delta, Settings, ToolChoice},
 };
 
@@ -31,6 +37,10 @@ pub struct RunContext {
     pub state: Arc<State>,
     /// The turn's receipts so far, oldest first.
     pub receipts: Arc<Vec<Arc<Receipt>>>,
+    /// The name of the agent at work.
+    pub agent: String,
+    dependencies: Arc<[Dependency]>,
+    changes: Arc<Mutex<State>>,
 }
 
 impl RunContext {
@@ -45,7 +55,28 @@ impl RunContext {
             clarifications: 0,
             state: Arc::default(),
             receipts: Arc::default(),
+            agent: String::new(),
+            dependencies: Arc::default(),
+            changes: Arc::default(),
         }
+    }
+
+    /// Connects the context to a run.
+    #[doc(hidden)]
+    pub fn within(self, dependencies: Arc<[Dependency]>, changes: Arc<Mutex<State>>) -> Self {
+        Self { dependencies, changes, ..self }
+    }
+
+    /// Returns the value of the type `T` that the program gave to the session's handle, or else to
+    /// the agent.
+    pub fn dependency<T: Any>(&self) -> Option<&T> {
+        dependency::find(&self.dependencies)
+    }
+
+    /// Writes a key of the session's state. The change is stored together with the run's next
+    /// event. Tools and later snapshots see it at once, but this one's `state` stays as it is.
+    pub fn set_state(&self, key: impl Into<String>, value: impl Into<Value>) {
+        lock(&self.changes).insert(key.into(), value.into());
     }
 }
 
@@ -163,7 +194,7 @@ impl fmt::Debug for Draft<'_> {
 pub struct Completion<'a> {
     /// The reply, or a Task's summary.
     pub text: &'a str,
-    /// A Task's typed result.
+    /// The typed result, if there is one.
     pub result: Option<&'a Value>,
     /// Whether this is only the beginning of a reply that is still streaming.
     pub partial: bool,

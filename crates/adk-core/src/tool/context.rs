@@ -1,6 +1,7 @@
 //! What a tool can know and do during one call.
 
 use std::{
+    any::{Any, type_name},
     fmt,
     sync::{Arc, Mutex},
     time::Duration,
@@ -9,9 +10,10 @@ use std::{
 use async_trait::async_trait;
 use serde_json::Value;
 
-use super::{Journal, MemoryJournal, Pause, ToolError, ToolOutput};
+use super::{Journal, MemoryJournal, Pause, ToolError, ToolOutput, ToolSpec};
 use crate::{
     SessionKey, State,
+    dependency::{self, Dependency},
     file::Files,
     internal::{lock, random_id},
 };
@@ -59,6 +61,15 @@ pub trait Gateway: Send + Sync {
 
     fn is_rehearsal(&self) -> bool {
         false
+    }
+
+    fn dependencies(&self) -> &[Dependency] {
+        &[]
+    }
+
+    /// Returns what a workflow may call.
+    fn steps(&self) -> &[Arc<ToolSpec>] {
+        &[]
     }
 }
 
@@ -146,6 +157,24 @@ impl ToolContext {
     /// Writes a key of the session's state. The change is stored together with the call's receipt.
     pub fn set_state(&self, key: impl Into<String>, value: impl Into<Value>) {
         lock(&self.0.changes).insert(key.into(), value.into());
+    }
+
+    /// Returns the value of the type `T` that the program gave to the session's handle, or else to
+    /// the agent. If there is none, the error is of the kind [`Failed`](super::ToolErrorKind::Failed).
+    pub fn dependency<T: Any>(&self) -> Result<&T, ToolError> {
+        let found = self.gateway().and_then(|gateway| dependency::find(gateway.dependencies()));
+        found.ok_or_else(|| {
+            ToolError::failed(format!(
+                "this run has no dependency of the type {}",
+                type_name::<T>()
+            ))
+        })
+    }
+
+    /// Returns what the call may call, if it is a workflow.
+    #[doc(hidden)]
+    pub fn steps(&self) -> &[Arc<ToolSpec>] {
+        self.gateway().map_or(&[], Gateway::steps)
     }
 
     /// Returns the session's files. Changes are stored together with the call's receipt, if the

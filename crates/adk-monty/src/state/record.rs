@@ -102,6 +102,9 @@ pub(crate) struct Job {
     /// What `random` starts from, if this snippet is the first to import it.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub seed: u64,
+    /// Whether the code is a workflow's, which knows its input as `request`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_workflow: bool,
 }
 
 /// The rules by which code runs. A snippet is replayed and resumed by those under which it began,

@@ -25,6 +25,9 @@ use crate::{folder::Folder, grants::Grants, host::Host, snippet};
 pub(crate) struct Session {
     grants: Arc<Grants>,
     persistent: bool,
+    /// Whether the code is a workflow's. The runner then has its steps and its result, and may enter
+    /// it again with other code, so the journal gets only what the code has read.
+    is_workflow: bool,
     terms: Option<Terms>,
     local: Arc<LocalJournal>,
     replay: Replay,
@@ -51,7 +54,11 @@ enum Earlier {
 impl Session {
     pub(crate) fn new(grants: Arc<Grants>, persistent: bool) -> Self {
         let (local, replay) = Default::default();
-        Self { grants, persistent, terms: None, local, replay, live: None }
+        Self { grants, persistent, is_workflow: false, terms: None, local, replay, live: None }
+    }
+
+    pub(crate) fn of_workflow(grants: Arc<Grants>) -> Self {
+        Self { is_workflow: true, ..Self::new(grants, false) }
     }
 
     pub(crate) async fn started(grants: Arc<Grants>) -> Result<Self, ExecutionError> {
@@ -89,7 +96,7 @@ impl Session {
             None => None,
         };
         let mut host = Host::new(&grants, policy, journal, gate, earlier, rules, folder)?;
-        host.is_rehearsal = context.rehearsal;
+        (host.is_rehearsal, host.is_workflow) = (context.rehearsal, self.is_workflow);
         let mut live = self.interpreter(memory, journal, files).await?;
 
         let job = Arc::new(Job {
@@ -101,6 +108,7 @@ impl Session {
             max_stderr_bytes: policy.max_stderr_bytes,
             dialect: rules.dialect,
             seed: rules.seed,
+            is_workflow: self.is_workflow,
         });
         let (mut result, time) = snippet::run(&mut live.link, &job, &mut host, files).await?;
         let kept = self.persistent && !context.rehearsal && !result.status.is_cut_short();
@@ -118,6 +126,10 @@ impl Session {
         let mut folder = host.folder.take().filter(|_| !result.status.is_cut_short());
         if let Some(folder) = &mut folder {
             folder.store().await?;
+        }
+        if self.is_workflow {
+            folder.iter_mut().for_each(Folder::keep);
+            return Ok(result);
         }
         // Variables that are kept while their files are not would tell the model of lost work.
         let needs_receipt =

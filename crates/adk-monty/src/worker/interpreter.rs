@@ -78,7 +78,8 @@ impl Interpreter {
             held: Vec::new(),
             appends: Appends::default(),
         };
-        let inputs = job.input.iter().map(|input| ("input".into(), value::object(input))).collect();
+        let name = if job.is_workflow { "request" } else { "input" };
+        let inputs = job.input.iter().map(|input| (name.into(), value::object(input))).collect();
         let mut notes = Vec::new();
         let mut step = match prepare(&mut repl, job, &mut notes) {
             Ok(code) => repl.feed_start(&code, inputs, run.print()),

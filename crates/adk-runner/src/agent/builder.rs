@@ -1,30 +1,45 @@
 //! Describes an agent, and checks the description.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{
+    any::Any,
+    fmt,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use adk_core::{
-    MemoryStore, Model, ModelRequest, Plugin, SessionKey, SessionStore, Tool, Toolset,
-    model::Settings,
+    MemoryStore, Model, ModelRequest, Plugin, SessionKey, SessionStore, Tool, ToolSpec, Toolset,
+    model::Settings, plugin::RunContext,
 };
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 
-use super::Agent;
+use super::{Agent, Workflow, grants::Grants, team};
 use crate::{
-    catalog::{Action, Entry, ToolSources},
+    catalog::{Action, Entry},
     error::BuildError,
     log::ViewCache,
-    policy::RepeatLimit,
+    policy::{Instructor, RepeatLimit},
     step::{Prompt, Summariser, Window, WindowRule, history},
-    turn::{Budget, Definition, Task, TaskPolicy, delegation_spec},
+    turn::{Budget, Definition, Output, Task, TaskPolicy},
 };
 
+const MAX_PARALLEL: u32 = 10_000;
 const MAX_WITNESS_LIFETIME: Duration = Duration::from_secs(10);
+
+static NEXT_ID: AtomicU64 = AtomicU64::new(0);
 
 /// Describes an [`Agent`].
 #[must_use]
 pub struct AgentBuilder {
     definition: Definition,
-    entries: Vec<Result<Entry, String>>,
-    toolsets: Vec<Arc<dyn Toolset>>,
+    grants: Grants,
+    /// The agents that were given as targets of handoffs.
+    targets: Vec<Arc<Definition>>,
+    instructor: Option<Result<Instructor, String>>,
     task: Option<Task>,
     reads_history: Option<bool>,
 }
@@ -32,6 +47,7 @@ pub struct AgentBuilder {
 impl AgentBuilder {
     pub(super) fn new(model: Arc<dyn Model>) -> Self {
         let definition = Definition {
+            id: NEXT_ID.fetch_add(1, Relaxed),
             name: "assistant".into(),
             description: String::new(),
             prompt: Prompt {
@@ -44,6 +60,16 @@ impl AgentBuilder {
             },
             tools: Arc::default(),
             specialists: Vec::new(),
+            is_parallel: false,
+            converses: true,
+            targets: Vec::new(),
+            stays: true,
+            team: Vec::new(),
+            workflow: None,
+            instructor: None,
+            output: None,
+            output_key: None,
+            dependencies: Vec::new(),
             plugins: Vec::new(),
             store: None,
             budget: Budget::default(),
@@ -54,14 +80,22 @@ impl AgentBuilder {
             views: Arc::default(),
             dropped: Arc::default(),
             detached: Arc::default(),
+            one_shots: None,
         };
         Self {
             definition,
-            entries: Vec::new(),
-            toolsets: Vec::new(),
+            grants: Grants::default(),
+            targets: Vec::new(),
+            instructor: None,
             task: None,
             reads_history: None,
         }
+    }
+
+    pub(super) fn running(mut self, workflow: Workflow) -> Self {
+        let ToolSpec { name, description, .. } = workflow.spec.clone();
+        self.definition.workflow = Some(name.clone());
+        self.name(name).description(description).workflow(workflow)
     }
 
     /// Sets the name, which is `assistant` by default. It is the app of the agent's sessions, and
@@ -71,15 +105,55 @@ impl AgentBuilder {
         self
     }
 
-    /// Says what the agent is good for, to an agent that may delegate to it.
+    /// Says what the agent is good for, to an agent that may delegate or hand off to it.
     pub fn description(mut self, description: impl Into<String>) -> Self {
         self.definition.description = description.into();
         self
     }
 
-    /// Sets the system instruction.
+    /// Sets the system instruction, which is used as it is.
     pub fn instruction(mut self, instruction: impl Into<String>) -> Self {
         self.definition.prompt.request.instruction = instruction.into().into();
+        self
+    }
+
+    /// Adds to the instruction a text with values from the session's state, as of each step.
+    ///
+    /// `{key}` stands for a value, and the turn fails if that is missing or null. `{key?}` then
+    /// stands for nothing. `{{` and `}}` stand for braces.
+    pub fn instruction_template(mut self, template: &str) -> Self {
+        self.instructor = Some(Instructor::template(template));
+        self
+    }
+
+    /// Adds to the instruction what a function returns at each step, in place of a template.
+    pub fn instruction_fn(
+        mut self,
+        function: impl Fn(&RunContext) -> String + Send + Sync + 'static,
+    ) -> Self {
+        self.instructor = Some(Ok(Instructor::Function(Box::new(function))));
+        self
+    }
+
+    /// Requires each answer, or a Task's result, to be a `T` as JSON. One that is not goes back to
+    /// the model. The value arrives in [`Outcome::result`](adk_core::Outcome::result).
+    pub fn output<T: DeserializeOwned + JsonSchema>(mut self) -> Self {
+        self.definition.output = Some(Output::of::<T>());
+        self
+    }
+
+    /// Stores each accepted answer under a key of the session's state: its typed result, or else
+    /// its text.
+    pub fn output_key(mut self, key: impl Into<String>) -> Self {
+        self.definition.output_key = Some(key.into());
+        self
+    }
+
+    /// Gives every run a value, such as a pool of connections, that
+    /// [tools](adk_core::ToolContext::dependency) and [plugins](RunContext::dependency) find by its
+    /// type. The agents that work for this one have it too, unless they have one of their own.
+    pub fn dependency(mut self, value: impl Any + Send + Sync) -> Self {
+        self.definition.dependencies.insert(0, Arc::new(value));
         self
     }
 
@@ -91,13 +165,13 @@ impl AgentBuilder {
 
     /// Grants a tool.
     pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
-        self.entries.push(Entry::tool(Arc::new(tool)));
+        self.grants.tool(Arc::new(tool));
         self
     }
 
     /// Grants whatever tools a toolset lists at the start of each run.
     pub fn toolset(mut self, toolset: impl Toolset + 'static) -> Self {
-        self.toolsets.push(Arc::new(toolset));
+        self.grants.toolsets.push(Arc::new(toolset));
         self
     }
 
@@ -106,9 +180,51 @@ impl AgentBuilder {
     /// The work is logged in a branch of this agent's session, and this agent's plugins see the
     /// other's tool calls too.
     pub fn delegate(mut self, specialist: Agent) -> Self {
-        let action = Action::Delegate(self.definition.specialists.len());
-        self.entries.push(Entry::new(delegation_spec(&specialist.0), action));
-        self.definition.specialists.push(specialist.0);
+        self.grants.agent(specialist);
+        self
+    }
+
+    /// Lets a model's delegations to this agent run beside its other parallel calls, up to the
+    /// [budget's limit](Budget::parallel). Tools that are not parallel-safe still run one at a time.
+    pub fn parallel(mut self) -> Self {
+        self.definition.is_parallel = true;
+        self
+    }
+
+    /// Grants a workflow. The model can call it as a tool, and a [turn](crate::Input::workflow) can
+    /// run it.
+    pub fn workflow(mut self, workflow: Workflow) -> Self {
+        self.grants.workflow(workflow);
+        self
+    }
+
+    /// Lets the model give the conversation, with its history, to another agent. That agent, and
+    /// all that it can hand off to, are then this one's team.
+    ///
+    /// The store, the budget, the window and the plugins of the team's first agent hold for all of
+    /// them. Another's own plugins see its steps, its calls and its answers.
+    pub fn handoff(mut self, target: Agent) -> Self {
+        let name = target.name().to_owned();
+        self.targets.push(target.0);
+        self.handoff_by_name(name)
+    }
+
+    /// Lets the model hand off to an agent that is elsewhere in the team, such as the one that
+    /// handed off to this one. A run fails before it begins if the team has no such agent.
+    pub fn handoff_by_name(mut self, name: impl Into<String>) -> Self {
+        let name = name.into();
+        if !self.definition.targets.contains(&name) {
+            self.definition.targets.push(name);
+        }
+        self
+    }
+
+    /// Says whether this agent gets the later turns of a conversation that it is handed, as it does
+    /// by default. If not, those go to the agent that was in charge before.
+    ///
+    /// One that stays, and names nobody to hand off to, can hand back to the team's first agent.
+    pub fn stays_in_charge(mut self, stays: bool) -> Self {
+        self.definition.stays = stays;
         self
     }
 
@@ -218,30 +334,46 @@ impl AgentBuilder {
 
     /// Checks the description and compiles the tools' schemas.
     pub fn build(self) -> Result<Agent, BuildError> {
-        let Self { mut definition, mut entries, toolsets, task, reads_history } = self;
+        let Self { mut definition, mut grants, targets, instructor, task, reads_history } = self;
         SessionKey::new(&*definition.name, "-", "-").check().map_err(|_| {
             BuildError("an agent's name must have 1 to 256 bytes and no control characters".into())
         })?;
         if definition.budget.steps == 0 {
             return Err(BuildError("the budget must allow at least one model step".into()));
         }
+        if !(1..=MAX_PARALLEL).contains(&definition.budget.parallel) {
+            return Err(BuildError(format!("1 to {MAX_PARALLEL} Tasks may run at once")));
+        }
         if definition.witness_lifetime > MAX_WITNESS_LIFETIME {
             return Err(BuildError("a witness cannot be good for more than 10 seconds".into()));
         }
-        if let Some(task) = task {
-            entries.push(Entry::new(task.spec(), Action::Complete));
+        if let Some(instructor) = instructor.transpose().map_err(BuildError)? {
+            definition.instructor = Some(Arc::new(instructor));
+        }
+        if let (Some(output), None) = (&definition.output, &task) {
+            let instruction = &mut definition.prompt.request.instruction;
+            *instruction = format!("{instruction}\n\n{}", output.demand()).trim_start().into();
+        }
+        definition.converses = task.is_none() && definition.workflow.is_none();
+        if let Some(mut task) = task {
+            if let Some(output) = &definition.output {
+                task = task.result_schema((*output.schema).clone());
+            }
+            grants.entries.push(Entry::new(task.spec(), Action::Complete));
             let policies: [Arc<dyn Plugin>; 2] =
                 [Arc::new(TaskPolicy(task)), Arc::new(RepeatLimit::new())];
             definition.plugins.splice(..0, policies);
         } else if definition.store.is_none() {
             definition.store = Some(Arc::new(MemoryStore::new()));
+            definition.one_shots = Some(Arc::default());
         }
         if reads_history != Some(false) {
             let even_alone = reads_history.is_some();
-            entries.push(Entry::new(history::spec(), Action::ReadHistory { even_alone }));
+            grants.entries.push(Entry::new(history::spec(), Action::ReadHistory { even_alone }));
         }
-        let entries = entries.into_iter().collect::<Result<_, _>>().map_err(BuildError)?;
-        definition.tools = Arc::new(ToolSources::new(entries, toolsets).map_err(BuildError)?);
+        let (tools, specialists) = grants.build().map_err(BuildError)?;
+        (definition.tools, definition.specialists) = (Arc::new(tools), specialists);
+        team::form(&mut definition, &targets).map_err(BuildError)?;
         Ok(Agent(Arc::new(definition)))
     }
 }

@@ -2,6 +2,10 @@
 
 mod builder;
 mod delivery;
+mod flow;
+mod grants;
+mod team;
+mod workflow;
 
 use std::{fmt, sync::Arc};
 
@@ -10,6 +14,8 @@ use adk_core::{Model, SessionStore, internal::random_id};
 pub use self::{
     builder::AgentBuilder,
     delivery::{Delivery, DeliveryError, session_of_job},
+    flow::Flow,
+    workflow::Workflow,
 };
 use crate::{
     session::{Input, Run, Session},
@@ -24,6 +30,12 @@ impl Agent {
     /// Starts to describe an agent that thinks with `model`.
     pub fn builder(model: impl Model + 'static) -> AgentBuilder {
         AgentBuilder::new(Arc::new(model))
+    }
+
+    /// Starts to describe an agent that has no model, and runs a workflow on every input. It has
+    /// the workflow's name and description.
+    pub fn from_workflow(workflow: Workflow) -> AgentBuilder {
+        AgentBuilder::new(Arc::new(workflow::NoModel)).running(workflow)
     }
 
     /// Returns the agent's name.
@@ -48,8 +60,13 @@ impl Agent {
     }
 
     /// Runs one turn in a new session, which [`Run::session`] returns.
+    ///
+    /// An agent that was given no store keeps the latest 1,000 such sessions. An older one is
+    /// deleted once it has no handle, unless it waits or has been continued by its id.
     pub fn run(&self, input: impl Into<Input>) -> Run {
-        self.session(random_id()).run(input)
+        let mut session = self.session(random_id());
+        session.one_shot = Some(Arc::new(()));
+        session.run(input)
     }
 }
 

@@ -6,10 +6,10 @@
 use std::sync::{Arc, Mutex, atomic::Ordering::Relaxed};
 
 use adk_core::{
-    EventKind, State, StoreError, ToolContext, ToolError, ToolOutput, async_trait,
+    EventKind, State, StoreError, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait,
     event::{Record, Topic},
     file::{Blob, Bytes, FileHost, Files, Listing},
-    internal::{lock, too_deep},
+    internal::{Dependency, lock, too_deep},
     store::{Commit, Query},
     tool::{Gateway, Journal, JournalEntry, Pause, ToolContextParts},
 };
@@ -25,7 +25,7 @@ use crate::{
 const MAX_RECORD_BYTES: usize = 64 << 20;
 const MAX_PROGRESS_CHARS: usize = 500;
 
-type Answer<T, E = StoreError> = oneshot::Sender<Result<T, E>>;
+pub(super) type Answer<T, E = StoreError> = oneshot::Sender<Result<T, E>>;
 
 pub(super) enum Request {
     Append(Value, Vec<Blob>, Answer<u64>),
@@ -50,7 +50,14 @@ pub(super) fn tool_context(
 ) -> ToolContext {
     let (branch, id) = (caller.dispatcher.gate.branch, caller.id.as_str());
     let log = branch.log;
-    let bridge = Arc::new(Bridge { requests, is_rehearsal: caller.dispatcher.rehearsal.is_some() });
+    let catalog = caller.dispatcher.gate.catalog;
+    let steps = catalog.specs.iter().chain(&*catalog.deferred).take_while(|_| caller.lane.is_steps);
+    let bridge = Arc::new(Bridge {
+        requests,
+        is_rehearsal: caller.dispatcher.rehearsal.is_some(),
+        dependencies: caller.dispatcher.gate.guards.dependencies.clone(),
+        steps: steps.cloned().collect(),
+    });
     let files = caller.files.get_or_init(|| Files::hosted(bridge.clone())).clone();
     let uid = &log.writer.info().uid;
     let first_attempt = log.view(|view| Some(view.ledger.get(id)?.first_attempt().clone()));
@@ -162,6 +169,8 @@ fn check_record(data: &Value) -> Result<(), StoreError> {
 struct Bridge {
     requests: mpsc::UnboundedSender<Request>,
     is_rehearsal: bool,
+    dependencies: Arc<[Dependency]>,
+    steps: Vec<Arc<ToolSpec>>,
 }
 
 impl Bridge {
@@ -256,5 +265,13 @@ impl Gateway for Bridge {
 
     fn is_rehearsal(&self) -> bool {
         self.is_rehearsal
+    }
+
+    fn dependencies(&self) -> &[Dependency] {
+        &self.dependencies
+    }
+
+    fn steps(&self) -> &[Arc<ToolSpec>] {
+        &self.steps
     }
 }

@@ -17,6 +17,7 @@ use super::{
     inner::Caller,
     rehearsal,
     supervisor::{Cut, supervise},
+    workflow,
 };
 use crate::{
     catalog::Action,
@@ -34,7 +35,15 @@ pub(super) async fn dispatch(
 ) -> Result<(), StoreError> {
     let (gate, valid) = (&dispatcher.gate, admitted.valid());
     let (spec, span) = (&valid.entry.spec, spans::tool(&valid.call));
-    let caller = Caller::of_call(dispatcher, valid, admitted.is_resumed(), lane, outer_files);
+    let steps = match workflow::steps_of(valid, gate.interrupts).await {
+        Ok(steps) => steps,
+        Err(_) => {
+            suspend(gate, &valid.call, None, State::new());
+            return Ok(());
+        }
+    };
+    let inner = dispatcher.with_steps(steps.as_deref());
+    let caller = Caller::of_call(&inner, valid, admitted.is_resumed(), lane, outer_files);
     if admitted.is_resumed() {
         rehearsal::close_lists(dispatcher.receipts(), &valid.id);
     }
@@ -47,7 +56,7 @@ pub(super) async fn dispatch(
     }
 
     let is_mutating = spec.effect == Effect::Mutating;
-    let ending = gate.interrupts.ending().is_some();
+    let ending = gate.interrupts.ending_or_setback().is_some();
     match returned {
         Ok(Err(pause)) if pause.kind() == ToolErrorKind::Suspended => {
             if ending {
@@ -77,11 +86,19 @@ pub(super) async fn dispatch(
     Ok(())
 }
 
-async fn perform(caller: &Caller<'_>, valid: &Valid) -> Result<(Return, State), StoreError> {
+pub(super) async fn perform(
+    caller: &Caller<'_>,
+    valid: &Valid,
+) -> Result<(Return, State), StoreError> {
     let Action::Tool(tool) = &valid.entry.action else {
-        return Ok((Ok(caller.dispatcher.turn.perform(valid).await?), State::new()));
+        let returned = caller.dispatcher.turn.perform(valid, &caller.lane.floor).await?;
+        return Ok((Ok(returned), State::new()));
     };
-    let (tool, arguments) = (caller.dispatcher.tool(tool), valid.arguments.clone());
+    let arguments = valid.arguments.clone();
+    if valid.entry.steps.is_some() {
+        return Ok(Box::pin(workflow::run(caller, tool.clone(), arguments)).await);
+    }
+    let tool = caller.dispatcher.tool(tool);
     Ok(supervise(caller, |context| async move { tool.call(arguments, context).await }).await)
 }
 

@@ -3,7 +3,7 @@
 use adk_core::{
     Effect, EventKind, State, ToolCall, ToolError, ToolOutput, ToolResult,
     event::{CallStatus, Receipt, Settlement, Settler, Witness},
-    internal::{check_picture, lock, too_deep},
+    internal::{check_picture, lock},
     tool::{ReadBack, ToolErrorKind},
 };
 use serde_json::json;
@@ -197,7 +197,7 @@ fn make_storable(result: &mut ToolResult, state: &mut State) {
         notices.push("One of its images was not a picture, and was left out.");
     }
     let keys = state.len();
-    state.retain(|_, value| !too_deep(value) && json_size(value) <= MAX_RESULT_BYTES);
+    state.retain(|_, value| text::is_storable(value));
     if state.len() < keys {
         notices.push("A value that it set in the state was too large or too deep to be stored.");
     }

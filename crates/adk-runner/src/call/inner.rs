@@ -10,7 +10,7 @@ use std::{
 
 use adk_core::{
     ToolCall, ToolError, ToolOutput, ToolSpec,
-    event::{Record, Wait},
+    event::{Receipt, Record, Wait},
     file::Files,
     internal::{digest, lock},
     tool::Pause,
@@ -23,7 +23,7 @@ use crate::{
     log::{Call, CallId},
 };
 
-const MAX_INNER_CALLS: usize = 10_000;
+pub(super) const MAX_INNER_CALLS: usize = 10_000;
 
 /// The call on whose behalf a tool is entered, and what the tool may do in its name.
 pub(super) struct Caller<'a> {
@@ -57,14 +57,14 @@ impl<'a> Caller<'a> {
     ) -> Self {
         let spec = &*valid.entry.spec;
         let allowed = dispatcher.gate.branch.progress(|turn| {
-            let offered =
-                |tool: &&String| turn.offered.as_ref().is_none_or(|all| all.contains(tool));
+            let offered = turn.offered.as_ref().filter(|_| !outer.is_in_workflow);
+            let offered = |tool: &&String| offered.is_none_or(|all| all.contains(tool));
             spec.calls.iter().filter(offered).cloned().collect()
         });
         Self {
             resumed,
             outer_files,
-            ..Self::new(dispatcher, &valid.id, spec, outer.inside(spec, allowed))
+            ..Self::new(dispatcher, &valid.id, spec, outer.inside(&valid.entry, allowed))
         }
     }
 
@@ -119,7 +119,7 @@ impl<'a> Caller<'a> {
         self.dispatcher.pass(id.clone(), call, &self.lane, &files).await?;
 
         let result = log.view(|view| view.ledger.get(id.as_str()).and_then(result));
-        result.unwrap_or_else(|| match self.dispatcher.gate.interrupts.ending() {
+        result.unwrap_or_else(|| match self.dispatcher.gate.interrupts.ending_or_setback() {
             Some(ending) => {
                 self.paused.store(true, Relaxed);
                 Err(ToolError::suspend(ending.detail))
@@ -158,7 +158,7 @@ impl<'a> Caller<'a> {
         self.claim(key)
     }
 
-    fn inner_id(&self, key: &str) -> Result<CallId, ToolError> {
+    pub(super) fn inner_id(&self, key: &str) -> Result<CallId, ToolError> {
         self.id.inner(key).ok_or_else(|| {
             ToolError::failed("an inner call's key must be 1 to 32 letters, digits, _ or -")
         })
@@ -183,24 +183,27 @@ pub(super) fn result(call: &Call) -> Option<Result<ToolOutput, ToolError>> {
     let receipt = call.receipt()?;
     Some(match call.settlement().map(|settlement| settlement.happened) {
         Some(false) => Err(ToolError::failed("the call did not take effect")),
-        _ if !receipt.result.is_error => {
-            let mut output = ToolOutput::new(receipt.result.content.clone());
-            output.images.clone_from(&receipt.result.images);
-            output.files.clone_from(&receipt.result.files);
-            Ok(output)
-        }
         // The effect is confirmed, but its result was lost.
-        Some(true) => Ok(ToolOutput::new(Value::Null)),
-        None => {
-            let content = &receipt.result.content;
-            let message = content["error"].as_str().map_or(receipt.result.text(), Into::into);
-            Err(if receipt.in_doubt() {
-                ToolError::uncertain(format!("{message} It may or may not have taken effect."))
-            } else if receipt.partial {
-                ToolError::partial(message)
-            } else {
-                ToolError::failed(message)
-            })
-        }
+        Some(true) if receipt.result.is_error => Ok(ToolOutput::new(Value::Null)),
+        _ => result_as_closed(receipt),
+    })
+}
+
+/// Returns what a receipt says, whatever has become known since.
+pub(super) fn result_as_closed(receipt: &Receipt) -> Result<ToolOutput, ToolError> {
+    let result = &receipt.result;
+    if !result.is_error {
+        let mut output = ToolOutput::new(result.content.clone());
+        output.images.clone_from(&result.images);
+        output.files.clone_from(&result.files);
+        return Ok(output);
+    }
+    let message = result.content["error"].as_str().map_or(result.text(), Into::into);
+    Err(if receipt.in_doubt() {
+        ToolError::uncertain(format!("{message} It may or may not have taken effect."))
+    } else if receipt.partial {
+        ToolError::partial(message)
+    } else {
+        ToolError::failed(message)
     })
 }

@@ -11,6 +11,7 @@ mod receipts;
 mod recovery;
 mod rehearsal;
 mod supervisor;
+mod workflow;
 
 use std::sync::Arc;
 
@@ -26,20 +27,23 @@ pub(crate) use self::{
     recovery::{recover, unsettled},
     rehearsal::{Rehearsal, rehearse},
     supervisor::AbortOnDrop,
+    workflow::RESULT as WORKFLOW_RESULT,
 };
 use crate::{
-    gate::{Gate, Lane, Passage, Valid},
+    catalog::Catalog,
+    gate::{Floor, Gate, Lane, Passage, Valid},
     log::CallId,
 };
 
 /// Gives the tool that takes another's place, as in a trial.
 pub(crate) type StandIn = dyn Fn(&Arc<dyn Tool>) -> Arc<dyn Tool> + Send + Sync;
 
-/// The way back up to the loop, for the calls that it runs itself: delegations and `task.complete`.
+/// The way back up to the loop, for the calls that it runs itself, such as delegations.
 pub(crate) trait Loop: Sync {
     fn perform<'a>(
         &'a self,
         call: &'a Valid,
+        floor: &'a Arc<Floor>,
     ) -> BoxFuture<'a, Result<Result<ToolOutput, ToolError>, StoreError>>;
 }
 
@@ -48,6 +52,8 @@ pub(crate) trait Loop: Sync {
 pub(crate) struct Dispatcher<'a> {
     pub(crate) gate: Gate<'a>,
     pub(crate) turn: &'a dyn Loop,
+    /// What the model's calls share with those of any Task beside this one.
+    pub(crate) floor: &'a Arc<Floor>,
     pub(crate) stand_in: Option<&'a StandIn>,
     /// The rehearsal that these calls are part of.
     pub(crate) rehearsal: Option<&'a Rehearsal>,
@@ -61,7 +67,7 @@ impl Dispatcher<'_> {
         if open.is_empty() {
             return Ok(true);
         }
-        let lane = Lane::new(offered);
+        let lane = Lane::on(self.floor.clone(), offered, self.gate.limits.parallel);
         let passes =
             open.into_iter().map(|call| self.pass(CallId::stored(&call.id), call, &lane, &[]));
         // Even if the store fails, each running call is waited for.
@@ -95,7 +101,7 @@ impl Dispatcher<'_> {
                     return Ok(());
                 }
             };
-            let _place = lane.place(valid.entry.spec.parallel_safe).await;
+            let _place = lane.place(&valid.entry).await;
             let observe = |id, look| -> BoxFuture<'_, _> {
                 Box::pin(async move { self.pass(id, look, &Lane::new(None), outer).await })
             };
@@ -103,7 +109,7 @@ impl Dispatcher<'_> {
                 Passage::Admitted(admitted) => {
                     dispatch::dispatch(self, admitted, lane, outer).await?;
                     if !log.is_closed(&call.id) {
-                        lane.hold();
+                        lane.hold(&valid.entry);
                     }
                 }
                 Passage::Refused(refusal) => receipts.refuse(&valid, refusal),
@@ -111,6 +117,12 @@ impl Dispatcher<'_> {
             }
             log.commit().await
         })
+    }
+
+    /// Returns the dispatcher of a workflow's steps, which have tools of their own, or else this.
+    pub(crate) fn with_steps<'s>(&'s self, steps: Option<&'s Catalog>) -> Dispatcher<'s> {
+        let catalog = steps.unwrap_or(self.gate.catalog);
+        Dispatcher { gate: Gate { catalog, ..self.gate }, ..*self }
     }
 
     fn receipts(&self) -> Receipts<'_> {

@@ -61,7 +61,7 @@ pub(super) fn pause(caller: &Caller<'_>, id: &CallId, pause: &Pause) -> Result<V
         }
         None => {}
     }
-    caller.lane.hold();
+    caller.lane.hold_all();
     Err(ToolError::suspend(&pause.text))
 }
 

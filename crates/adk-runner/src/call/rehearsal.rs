@@ -16,9 +16,10 @@ use serde_json::{Value, json};
 
 use super::{
     Dispatcher, Receipts,
+    dispatch::perform,
     finish::Return,
     inner::{Caller, result},
-    supervisor::supervise,
+    workflow,
 };
 use crate::{
     catalog::Action,
@@ -100,14 +101,18 @@ fn can_rehearse(spec: &ToolSpec) -> bool {
 
 /// Enters a tool that makes inner calls. Nothing of this is logged but its reads.
 async fn enter(dispatcher: &Dispatcher<'_>, valid: &Valid, lane: &Lane, files: &[Files]) -> Return {
-    let Action::Tool(tool) = &valid.entry.action else {
+    if !matches!(valid.entry.action, Action::Tool(_)) {
         return Ok(Err(ToolError::failed(format!("`{}` is an agent", valid.call.name))));
+    }
+    let steps = match workflow::steps_of(valid, dispatcher.gate.interrupts).await {
+        Ok(steps) => steps,
+        Err(why) => return Ok(Err(ToolError::failed(why))),
     };
     let known = dispatcher.gate.branch.log.call(&valid.call.id);
     let resumed = known.is_some_and(|known| known.started.is_some());
-    let caller = Caller::of_call(dispatcher, valid, resumed, lane, files);
-    let (tool, arguments) = (dispatcher.tool(tool), valid.arguments.clone());
-    supervise(&caller, |context| async move { tool.call(arguments, context).await }).await.0
+    let inner = dispatcher.with_steps(steps.as_deref());
+    let caller = Caller::of_call(&inner, valid, resumed, lane, files);
+    perform(&caller, valid).await.map_or_else(|error| Ok(Err(error.into())), |done| done.0)
 }
 
 impl Rehearsal {
@@ -142,7 +147,7 @@ impl Rehearsal {
         if !is_read && forecast != Forecast::GoesOn {
             self.list(&valid)?;
         }
-        if !spec.calls.is_empty() || forecast == Forecast::GoesOn {
+        if !spec.calls.is_empty() || valid.entry.only_directs() || forecast == Forecast::GoesOn {
             if !can_rehearse(spec) || forecast == Forecast::Asks {
                 return Err(self.stop(format!("it is not known which calls `{tool}` would make")));
             }

@@ -29,11 +29,18 @@ pub(crate) const COMPLETE: &str = "task.complete";
 /// The name of the tool with which a model asks the user.
 pub(crate) const ASK_USER: &str = "ask_user";
 
+/// The name of the tool with which a model hands the conversation to another agent.
+pub(crate) const TRANSFER: &str = "transfer_to_agent";
+
 /// One granted tool.
 pub(crate) struct Entry {
     pub(crate) spec: Arc<ToolSpec>,
     pub(crate) schema: Schema,
     pub(crate) action: Action,
+    /// What the tool may call, if it is a workflow.
+    pub(crate) steps: Option<Arc<ToolSources>>,
+    /// Whether it is a workflow that only a turn can run, and no model.
+    pub(crate) is_unlisted: bool,
     /// A deferred tool's entry with its whole schema, once that was needed.
     whole: OnceLock<Option<Arc<Self>>>,
 }
@@ -41,8 +48,12 @@ pub(crate) struct Entry {
 /// What dispatching a call does.
 pub(crate) enum Action {
     Tool(Arc<dyn Tool>),
-    /// Runs the specialist that has this place among the agent's.
-    Delegate(usize),
+    /// Runs the specialist that has this id.
+    Delegate(u64),
+    Transfer {
+        /// The targets that are in charge only until the turn ends.
+        returning: Vec<String>,
+    },
     Complete,
     /// Reads what the model is no longer shown. Any other tool of its name takes its place.
     ReadHistory {
@@ -88,7 +99,13 @@ impl Entry {
         let schema = Schema::compile(&spec.schema).map_err(|why| fault(&why))?;
         // A witness counts only for its own caller, and each `call_tool` would be another.
         spec.deferred &= !spec.observes && !spec.needs_witness;
-        Ok(Self { spec: Arc::new(spec), schema, action, whole: OnceLock::new() })
+        let (spec, whole) = (Arc::new(spec), OnceLock::new());
+        Ok(Self { spec, schema, action, steps: None, is_unlisted: false, whole })
+    }
+
+    /// Tells whether a call is a Task or a workflow, which only makes other calls.
+    pub(crate) fn only_directs(&self) -> bool {
+        self.steps.is_some() || matches!(self.action, Action::Delegate(_))
     }
 }
 
@@ -114,14 +131,16 @@ impl Catalog {
                 history = Some((entry, even_alone));
                 continue;
             }
-            let spec = entry.spec.clone();
+            let (spec, is_unlisted) = (entry.spec.clone(), entry.is_unlisted);
             if let Some(other) = by_wire_name.insert(wire_name(&spec.name).into_owned(), entry) {
                 let (one, other) = (&other.spec.name, &spec.name);
                 return Err(format!(
                     "the tools {one:?} and {other:?} have the same name for a model; rename one"
                 ));
             }
-            if spec.deferred { &mut deferred } else { &mut specs }.push(spec);
+            if !is_unlisted {
+                if spec.deferred { &mut deferred } else { &mut specs }.push(spec);
+            }
         }
         // The model of an agent without tools may be one that cannot call any.
         let mut specs_with_history = None;
@@ -154,7 +173,10 @@ impl Catalog {
 
     fn check_grants(&self) -> Result<(), String> {
         for spec in self.specs.iter().chain(&*self.deferred) {
-            let unusable = |name: &&String| self.find(name).is_none() || *name == COMPLETE;
+            let is_for_models = |entry: &Arc<Entry>| {
+                matches!(entry.action, Action::Complete | Action::Transfer { .. })
+            };
+            let unusable = |name: &&String| self.find(name).is_none_or(is_for_models);
             if let Some(name) = spec.calls.iter().find(unusable) {
                 let tool = &spec.name;
                 return Err(format!("{tool:?} may call {name:?}, but the agent has no such tool"));

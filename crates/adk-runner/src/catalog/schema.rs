@@ -54,9 +54,47 @@ pub(crate) fn check_value(schema: &Value, value: &Value, what: &str) -> Result<(
 }
 
 fn validator(schema: &Value) -> Result<Validator, String> {
-    let validator = jsonschema::options().offline().should_validate_formats(true).build(schema);
+    let mut schema = schema.clone();
+    bound_integers(&mut schema);
+    let validator = jsonschema::options().offline().should_validate_formats(true).build(&schema);
     validator
         .map_err(|error| format!("has an invalid schema: {}", excerpt(&error.to_string(), 300)))
+}
+
+/// Gives each integer the range of its format. A schema that is made from a Rust type says
+/// `uint32` and no more, and validators know no such format.
+fn bound_integers(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(bound_integers),
+        Value::Object(fields) => {
+            let format = fields.get("format").and_then(Value::as_str);
+            if let Some((least, most)) = format.and_then(integer_range) {
+                fields.entry("minimum").or_insert(least.into());
+                fields.entry("maximum").or_insert(most.into());
+            }
+            for (key, value) in fields {
+                let is_data = key == "const" || (key == "enum" && value.is_array());
+                if !is_data {
+                    bound_integers(value);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn integer_range(format: &str) -> Option<(i64, u64)> {
+    Some(match format {
+        "int8" => (i8::MIN.into(), i8::MAX as u64),
+        "int16" => (i16::MIN.into(), i16::MAX as u64),
+        "int32" => (i32::MIN.into(), i32::MAX as u64),
+        "int64" | "int" => (i64::MIN, i64::MAX as u64),
+        "uint8" => (0, u8::MAX.into()),
+        "uint16" => (0, u16::MAX.into()),
+        "uint32" => (0, u32::MAX.into()),
+        "uint64" | "uint" => (0, u64::MAX),
+        _ => return None,
+    })
 }
 
 fn violations(validator: &Validator, source: &Value, value: &Value, what: &str) -> String {

@@ -20,12 +20,30 @@ pub(crate) struct ToolSources {
 
 impl ToolSources {
     pub(crate) fn new(own: Vec<Entry>, toolsets: Vec<Arc<dyn Toolset>>) -> Result<Self, String> {
-        let own: Vec<_> = own.into_iter().map(Arc::new).collect();
+        Self::of(own.into_iter().map(Arc::new).collect(), toolsets)
+    }
+
+    /// Returns the same sources, with another tool for handing off or with none.
+    pub(crate) fn with_transfer(&self, transfer: Option<Entry>) -> Result<Self, String> {
+        let others = self.own.iter().filter(|it| !matches!(it.action, Action::Transfer { .. }));
+        Self::of(others.cloned().chain(transfer.map(Arc::new)).collect(), self.toolsets.clone())
+    }
+
+    fn of(own: Vec<Arc<Entry>>, toolsets: Vec<Arc<dyn Toolset>>) -> Result<Self, String> {
         let catalog = Catalog::new(own.iter().cloned())?;
         if toolsets.is_empty() {
             catalog.check_grants()?;
         }
         Ok(Self { own, toolsets, latest: Mutex::new((Vec::new(), Arc::new(catalog))) })
+    }
+
+    pub(crate) fn workflow_names(&self) -> impl Iterator<Item = &str> {
+        self.own.iter().filter(|entry| entry.steps.is_some()).map(|entry| &*entry.spec.name)
+    }
+
+    /// Returns the sources of each workflow's steps.
+    pub(crate) fn of_workflows(&self) -> impl Iterator<Item = &Self> {
+        self.own.iter().filter_map(|entry| entry.steps.as_deref())
     }
 
     /// Tells every tool that a session has been deleted.

@@ -10,28 +10,46 @@ use super::{Phase, RunHandle};
 /// How long an aborted tool or hook may take to reach an await, where it is dropped.
 pub(crate) const GRACE: Duration = Duration::from_millis(500);
 
+/// Why a Task or a workflow has been left open, other than to wait for someone. Whatever runs beside
+/// it goes on, and the run then ends with this.
+pub(crate) enum Setback {
+    Model(ModelError),
+    Mismatch(String),
+}
+
+impl Setback {
+    pub(crate) fn ending(&self) -> Outcome {
+        match self {
+            Self::Model(error) => failed(error),
+            Self::Mismatch(why) => Outcome::failed(Reason::Mismatch, why),
+        }
+    }
+}
+
 /// What can cut one agent's work short.
 #[derive(Clone, Copy)]
 pub(crate) struct Interrupts<'a> {
     pub(crate) handle: &'a RunHandle,
-    /// The failure of any model of the run. That of a Task's model pauses the whole turn.
-    pub(crate) model_failure: &'a OnceLock<ModelError>,
+    /// The run's first setback.
+    pub(crate) setback: &'a OnceLock<Setback>,
     pub(crate) deadline: Option<Instant>,
     /// The time of a tool that declares none.
     pub(crate) tool_timeout: Duration,
 }
 
 impl Interrupts<'_> {
-    /// Returns the ending that a cancellation, a model's failure or the clock asks for.
+    /// Returns the ending that a cancellation or the clock asks for.
     pub(crate) fn ending(&self) -> Option<Outcome> {
         if self.handle.phase() >= Phase::Cancelled {
             return Some(cancelled("the run was cancelled"));
         }
-        if let Some(error) = self.model_failure.get() {
-            return Some(failed(error));
-        }
         let late = self.deadline.is_some_and(|deadline| Instant::now() >= deadline);
         late.then(|| Outcome::failed(Reason::TimeBudget, "the run used all of its time"))
+    }
+
+    /// Returns that ending, or else the one that a setback leads to.
+    pub(crate) fn ending_or_setback(&self) -> Option<Outcome> {
+        self.ending().or_else(|| self.setback.get().map(Setback::ending))
     }
 
     /// Waits for an [`ending`](Self::ending).

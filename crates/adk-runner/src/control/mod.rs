@@ -8,5 +8,5 @@ pub use self::handle::RunHandle;
 pub(crate) use self::{
     dropped::DroppedRuns,
     handle::Phase,
-    interrupts::{GRACE, Interrupts, cancelled, failed},
+    interrupts::{GRACE, Interrupts, Setback, cancelled, failed},
 };

@@ -5,74 +5,114 @@ use std::sync::{
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use adk_core::ToolSpec;
-use tokio::sync::{Mutex, MutexGuard, OwnedSemaphorePermit, Semaphore, SemaphorePermit};
+use tokio::{
+    sync::{Mutex, MutexGuard, Semaphore, SemaphorePermit},
+    task::unconstrained,
+};
 
-/// The most parallel-safe siblings that run at once.
-const WIDTH: u32 = 4;
+use super::Floor;
+use crate::catalog::Entry;
 
-/// More calls than can ever share a floor.
-const FLOOR_SIZE: u32 = 1 << 20;
+/// The most parallel-safe tools that run at once.
+const WIDTH: usize = 4;
+/// More calls than a lane can have.
+const ALL: u32 = 1 << 20;
 
 pub(crate) struct Lane {
     /// The tools that may be called, if not all of the agent's.
     allowed: Option<Vec<String>>,
-    places: Semaphore,
-    /// Shared with the lanes of all parallel-safe callers that can run beside this one's calls.
-    floor: Arc<Semaphore>,
+    /// Whether the calls are the steps of a workflow, whose code alone says what waits for what.
+    pub(crate) is_steps: bool,
+    /// Whether they are such steps, or the calls of one.
+    pub(crate) is_in_workflow: bool,
+    /// The most Tasks, workflows or steps that run at once.
+    pub(crate) max_parallel: usize,
+    pub(crate) floor: Arc<Floor>,
+    order: Semaphore,
+    tools: Semaphore,
+    tasks: Semaphore,
     door: Mutex<()>,
-    held: AtomicBool,
+    holds_all: AtomicBool,
+    holds_all_but_tasks: AtomicBool,
     closed: AtomicBool,
 }
 
 impl Lane {
+    /// Makes a lane whose calls have nothing beside them.
     pub(crate) fn new(allowed: Option<Vec<String>>) -> Self {
-        let (places, door) = (Semaphore::new(WIDTH as usize), Mutex::new(()));
-        let floor = Arc::new(Semaphore::new(FLOOR_SIZE as usize));
-        Self { allowed, places, floor, door, held: false.into(), closed: false.into() }
+        Self::on(Floor::new(), allowed, 1)
+    }
+
+    pub(crate) fn on(floor: Arc<Floor>, allowed: Option<Vec<String>>, max_parallel: usize) -> Self {
+        Self {
+            allowed,
+            is_steps: false,
+            is_in_workflow: false,
+            max_parallel,
+            floor,
+            order: Semaphore::new(ALL as usize),
+            tools: Semaphore::new(WIDTH),
+            tasks: Semaphore::new(max_parallel),
+            door: Mutex::new(()),
+            holds_all: false.into(),
+            holds_all_but_tasks: false.into(),
+            closed: false.into(),
+        }
     }
 
     /// Makes the lane of the calls that one call of this lane makes.
-    pub(crate) fn inside(&self, caller: &ToolSpec, allowed: Vec<String>) -> Self {
-        let lane = Self::new(Some(allowed));
-        // Any other caller has taken the whole floor, so its calls have it to themselves.
-        if caller.parallel_safe { Self { floor: self.floor.clone(), ..lane } } else { lane }
-    }
-
-    /// Waits until a call may run, whichever caller makes it: beside other parallel-safe calls, or
-    /// else alone. A parallel-safe caller takes no room, or its own calls would wait for it.
-    pub(super) async fn take_floor(&self, tool: &ToolSpec) -> Option<OwnedSemaphorePermit> {
-        let room = match tool.parallel_safe {
-            true if !tool.calls.is_empty() => return None,
-            true => 1,
-            false => FLOOR_SIZE,
-        };
-        self.floor.clone().acquire_many_owned(room).await.ok()
+    pub(crate) fn inside(&self, caller: &Entry, allowed: Vec<String>) -> Self {
+        // Any other caller has taken the whole floor, so its calls have one to themselves.
+        let shares = caller.spec.parallel_safe || caller.only_directs();
+        let floor = if shares { self.floor.clone() } else { Floor::new() };
+        let is_steps = caller.steps.is_some();
+        Self {
+            is_steps,
+            is_in_workflow: is_steps || self.is_in_workflow,
+            ..Self::on(floor, (!is_steps).then_some(allowed), self.max_parallel)
+        }
     }
 
     pub(super) fn allows(&self, tool: &str) -> bool {
         self.allowed.as_ref().is_none_or(|names| names.iter().any(|name| name == tool))
     }
 
-    /// Waits for a call's turn. Places go in the order of asking, and a call that is not
-    /// parallel-safe takes all of them.
-    pub(crate) async fn place(&self, parallel_safe: bool) -> Option<SemaphorePermit<'_>> {
+    /// Waits for a call's turn. Turns go in the order of asking, and a call that is not
+    /// parallel-safe has its turn alone.
+    pub(crate) async fn place(&self, entry: &Entry) -> [Option<SemaphorePermit<'_>>; 2] {
         // Tokio makes a busy task yield inside `acquire`, which would let a later call ask first.
-        let asking = self.places.acquire_many(if parallel_safe { 1 } else { WIDTH });
-        tokio::task::unconstrained(asking).await.ok()
+        if self.is_steps {
+            [None, None]
+        } else if entry.spec.parallel_safe {
+            let width = if entry.only_directs() { &self.tasks } else { &self.tools };
+            let turn = unconstrained(self.order.acquire()).await.ok();
+            [turn, unconstrained(width.acquire()).await.ok()]
+        } else {
+            [unconstrained(self.order.acquire_many(ALL)).await.ok(), None]
+        }
     }
 
-    pub(super) async fn door(&self) -> MutexGuard<'_, ()> {
-        tokio::task::unconstrained(self.door.lock()).await
+    pub(super) async fn door(&self) -> Option<MutexGuard<'_, ()>> {
+        if self.is_steps { None } else { Some(unconstrained(self.door.lock()).await) }
     }
 
-    /// Says that a call stays open. Later calls may depend on it, so they do not start.
-    pub(crate) fn hold(&self) {
-        self.held.store(true, Relaxed);
+    /// Says that the caller waits, so none of its later calls start.
+    pub(crate) fn hold_all(&self) {
+        self.holds_all.store(!self.is_steps, Relaxed);
     }
 
-    pub(super) fn is_held(&self) -> bool {
-        self.held.load(Relaxed)
+    /// Says that a call stays open. Later calls may depend on it, so they do not start. Only
+    /// parallel Tasks and workflows are known not to depend on each other.
+    pub(crate) fn hold(&self, entry: &Entry) {
+        match is_parallel_task(entry) {
+            true => self.holds_all_but_tasks.store(!self.is_steps, Relaxed),
+            false => self.hold_all(),
+        }
+    }
+
+    pub(super) fn holds(&self, entry: &Entry) -> bool {
+        self.holds_all.load(Relaxed)
+            || (self.holds_all_but_tasks.load(Relaxed) && !is_parallel_task(entry))
     }
 
     /// Says that the tool that makes these calls has ended, so no more of them start.
@@ -83,4 +123,8 @@ impl Lane {
     pub(super) fn is_closed(&self) -> bool {
         self.closed.load(Relaxed)
     }
+}
+
+fn is_parallel_task(entry: &Entry) -> bool {
+    entry.spec.parallel_safe && entry.only_directs()
 }

@@ -2,6 +2,7 @@
 
 pub(crate) mod answers;
 mod case;
+mod floor;
 mod lane;
 mod repetition;
 mod rules;
@@ -27,13 +28,14 @@ use adk_core::{
 };
 use futures_util::future::BoxFuture;
 use serde_json::Value;
-use tokio::sync::OwnedSemaphorePermit;
 
 use self::{
     case::{Case, Circumstances},
+    floor::Place,
     rules::Ruling,
 };
 pub(crate) use self::{
+    floor::Floor,
     lane::Lane,
     rules::{Forecast, Refusal, with_reason},
 };
@@ -78,6 +80,8 @@ pub(crate) struct Limits {
     pub(crate) can_wait: bool,
     /// How long a wait for a person or a job may last, unless its tool says.
     pub(crate) pause_timeout: Option<Duration>,
+    /// The most Tasks of one response, or steps of one workflow, that run at once.
+    pub(crate) parallel: usize,
     /// Whether the gate has refused a call for the budget.
     pub(crate) out_of_calls: AtomicBool,
 }
@@ -89,6 +93,8 @@ pub(crate) struct Valid {
     pub(crate) entry: Arc<Entry>,
     pub(crate) arguments: Value,
     pub(crate) signature: String,
+    /// Whether a workflow made the call.
+    is_step: bool,
 }
 
 impl Valid {
@@ -96,7 +102,7 @@ impl Valid {
         // The log and the person who approves see the arguments exactly as the tool will.
         let call = ToolCall::new(id.as_str(), &*entry.spec.name, &arguments);
         let signature = digest(&call.name, &arguments);
-        Self { id, call, entry, arguments, signature }
+        Self { id, call, entry, arguments, signature, is_step: false }
     }
 
     /// Returns what the call acts on, if its tool declares that and the argument is there.
@@ -119,8 +125,7 @@ impl Valid {
 pub(crate) struct Admitted<'v> {
     valid: &'v Valid,
     resumed: bool,
-    /// Keeps away whatever may not run beside the call.
-    _floor: Option<OwnedSemaphorePermit>,
+    _floor: Option<Place>,
 }
 
 impl Admitted<'_> {
@@ -151,14 +156,18 @@ impl Gate<'_> {
         call: &ToolCall,
         lane: &Lane,
     ) -> Result<Valid, String> {
-        let Some(entry) = self.catalog.get(&call.name).filter(|e| lane.allows(&e.spec.name)) else {
+        let is_available = |entry: &&Arc<Entry>| {
+            let is_the_turn = || self.branch.progress(|it| it.workflow() == Some(&entry.spec.name));
+            lane.allows(&entry.spec.name) && (!entry.is_unlisted || lane.is_steps || is_the_turn())
+        };
+        let Some(entry) = self.catalog.get(&call.name).filter(is_available) else {
             let names = self.catalog.specs.iter().map(|spec| &spec.name);
             let names: Vec<_> = names.filter(|n| lane.allows(n)).map(|n| wire_name(n)).collect();
             let (name, names) = (excerpt(&call.name, 64), names.join(", "));
             return Err(format!("The tool `{name}` is not available. Available tools: [{names}]."));
         };
         let arguments = entry.schema.check(&entry.spec.schema, call)?;
-        Ok(Valid::new(id, entry.clone(), arguments))
+        Ok(Valid { is_step: lane.is_steps, ..Valid::new(id, entry.clone(), arguments) })
     }
 
     /// Decides on a valid call. One call of a lane is decided at a time, in order.
@@ -171,13 +180,13 @@ impl Gate<'_> {
         observe: impl FnOnce(CallId, ToolCall) -> BoxFuture<'o, Result<(), StoreError>>,
     ) -> Result<Passage<'v>, StoreError> {
         let _deciding = lane.door().await;
-        let floor = lane.take_floor(&valid.entry.spec).await;
+        let floor = lane.floor.take(valid, self.branch.id).await;
         self.steering.is_pending(self.interrupts).await;
         let (mut plugins, mut renewed) = (CallDecision::Allow, false);
         if self.consider(valid, self.circumstances(lane), rules::obstacle).is_none() {
             let asked = self.interrupts.unless_interrupted(self.ask_plugins(valid)).await;
             plugins = asked.unwrap_or_else(|ending| CallDecision::Refuse(ending.detail));
-            renewed = !lane.is_held() && self.renew_witness(valid, lane, observe).await?;
+            renewed = !lane.holds(&valid.entry) && self.renew_witness(valid, lane, observe).await?;
             self.steering.is_pending(self.interrupts).await;
         }
         let read_only = valid.entry.spec.effect == Effect::ReadOnly;
@@ -258,7 +267,7 @@ impl Gate<'_> {
         valid: &'v Valid,
         lane: &Lane,
         ruling: Ruling,
-        floor: Option<OwnedSemaphorePermit>,
+        floor: Option<Place>,
     ) -> Passage<'v> {
         let (call, spec) = (&valid.call, &valid.entry.spec);
         let has_started = self
@@ -277,16 +286,25 @@ impl Gate<'_> {
                 request.schema = can_be_edited.then(|| spec.schema.clone());
                 request.deadline_ms = deadline(spec.approval_timeout.or(self.limits.pause_timeout));
                 self.branch.push(EventKind::ApprovalRequested(request));
-                lane.hold();
+                lane.hold(&valid.entry);
                 Passage::Held
             }
             Ruling::Wait => {
-                lane.hold();
+                lane.hold(&valid.entry);
                 Passage::Held
             }
             Ruling::Refuse(skip @ Refusal::Skip(_)) => Passage::Refused(skip),
             // A call behind one that waits keeps its place, and is judged when its time comes.
-            _ if lane.is_held() => Passage::Held,
+            _ if lane.holds(&valid.entry) => {
+                lane.hold(&valid.entry);
+                Passage::Held
+            }
+            // A workflow has no model to tell, and can go on once the doubt is settled.
+            Ruling::Refuse(Refusal::Narrowed)
+                if valid.is_step && !self.branch.log.view(|view| view.ledger.fatal) =>
+            {
+                Passage::Held
+            }
             Ruling::Refuse(refusal) => Passage::Refused(refusal),
             Ruling::OutOfCalls => {
                 self.limits.out_of_calls.store(true, Ordering::Relaxed);
@@ -321,9 +339,13 @@ impl Gate<'_> {
 
     /// Describes a call to plugins.
     pub(crate) fn call_context<'v>(&self, valid: &'v Valid) -> CallContext<'v> {
-        let Valid { id, call, entry, arguments, signature } = valid;
+        let Valid { id, call, entry, arguments, signature, is_step } = valid;
         let mut context = CallContext::new(call, &entry.spec, arguments, signature);
         context.nested = id.caller().is_some();
+        // A workflow that goes round in a loop means to.
+        if *is_step {
+            return context;
+        }
         let counts = |other: &&Call| {
             other.id != *id
                 && other.branch.as_deref() == self.branch.id

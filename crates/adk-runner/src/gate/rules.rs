@@ -179,7 +179,10 @@ fn refused_by_a_plugin(case: &Case) -> Option<Ruling> {
 fn entered_again(case: &Case) -> Option<Ruling> {
     let known = case.known?;
     let started = known.started.as_ref()?;
-    if case.view.ledger.only_waits(case.id()) {
+    // One part of it may wait while another was interrupted.
+    let has_more_to_do = case.valid.entry.only_directs()
+        && case.view.ledger.interruption_before(u64::MAX) > Some(known.entered_at);
+    if case.view.ledger.only_waits(case.id()) && !has_more_to_do {
         return Some(Ruling::Wait);
     }
     if started.effect == Effect::Mutating && !known.is_suspended() {

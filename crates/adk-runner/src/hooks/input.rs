@@ -73,6 +73,9 @@ impl<'a> Steering<'a> {
     }
 
     async fn check(&self, text: String) -> Result<String, String> {
+        if self.log.view(|view| view.thread(None).turn.workflow().is_some()) {
+            return Err("this turn runs a workflow, which takes no clarifications".into());
+        }
         let message = Message::user(text);
         let mut incoming = Incoming::new(self.log.key(), &message);
         incoming.is_clarification = true;

@@ -4,7 +4,7 @@ mod input;
 
 use std::sync::Arc;
 
-use adk_core::{Message, Plugin, plugin::RunContext};
+use adk_core::{Message, Plugin, internal::Dependency, plugin::RunContext};
 
 pub(crate) use self::input::{Steering, check_input};
 use crate::log::Branch;
@@ -15,6 +15,8 @@ pub(crate) struct Hooks<'a> {
     pub(crate) branch: Branch<'a>,
     /// The model steps that the turn may take in all.
     pub(crate) max_steps: u32,
+    pub(crate) agent: &'a str,
+    pub(crate) dependencies: &'a Arc<[Dependency]>,
 }
 
 impl Hooks<'_> {
@@ -22,18 +24,25 @@ impl Hooks<'_> {
         self.plugins.is_empty()
     }
 
+    /// Takes the snapshot of a turn that has yet to be logged.
+    pub(crate) fn new_context(&self, input: Message) -> RunContext {
+        let log = self.branch.log;
+        let mut run = RunContext::new(log.key().clone(), input)
+            .within(self.dependencies.clone(), log.staged.clone());
+        (run.agent, run.state, run.steps_left) = (self.agent.into(), log.state(), self.max_steps);
+        run
+    }
+
     /// Takes the snapshot that plugins see.
     pub(crate) fn context(&self) -> RunContext {
-        let (log, state) = (self.branch.log, self.branch.log.state());
+        let message = self.branch.progress(|turn| Some(turn.input.as_ref()?.1.message.clone()));
+        let mut run = self.new_context(message.unwrap_or_else(|| Message::user("")));
         self.branch.progress(|turn| {
             let input = turn.input.as_ref().map(|(_, input)| input);
-            let message = input.map_or_else(|| Message::user(""), |input| input.message.clone());
-            let mut run = RunContext::new(log.key().clone(), message);
             run.invocation = input.map(|input| input.invocation.clone()).unwrap_or_default();
             run.steps = turn.steps;
             run.steps_left = self.max_steps.saturating_sub(turn.steps);
             run.clarifications = turn.clarifications;
-            run.state = state;
             run.receipts.clone_from(&turn.receipts);
             run
         })

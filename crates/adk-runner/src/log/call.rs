@@ -15,6 +15,8 @@ pub(crate) struct Call {
     pub(crate) id: CallId,
     pub(crate) call: ToolCall,
     pub(crate) branch: Option<String>,
+    /// The agent whose tool it is for, as its first event names that.
+    pub(crate) agent: Option<String>,
     /// The model step of its thread that it belongs to.
     pub(crate) step: u32,
     /// The position of the response that it is part of, directly or through the tool that made it.
@@ -33,6 +35,8 @@ pub(crate) struct Call {
     pub(crate) started: Option<Started>,
     /// The position of its first start, or 0.
     pub(crate) started_at: u64,
+    /// The position of its latest start, or 0.
+    pub(crate) entered_at: u64,
     /// Whether it was entered again after being cut off. Only a success then says what happened.
     pub(crate) was_cut: bool,
     pub(super) proposed_signature: OnceLock<Option<String>>,

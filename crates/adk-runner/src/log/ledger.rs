@@ -196,6 +196,7 @@ impl Ledger {
             id,
             call: call.clone(),
             branch: event.branch.clone(),
+            agent: event.agent.clone(),
             step,
             state: CallState::Proposed,
             approval: Approval::NotAsked,
@@ -205,6 +206,7 @@ impl Ledger {
             repeats_confirmed: None,
             started: None,
             started_at: 0,
+            entered_at: 0,
             was_cut: false,
             proposed_signature: Default::default(),
         });
@@ -220,6 +222,7 @@ impl Ledger {
         }
         let call = &mut self.calls[index];
         call.was_cut |= call.is_running();
+        call.entered_at = event.seq;
         if call.is_open() {
             call.state = CallState::Running;
         }

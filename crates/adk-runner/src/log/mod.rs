@@ -12,10 +12,12 @@ mod kept;
 mod late;
 mod ledger;
 mod load;
+mod one_shots;
 mod outbox;
 mod preview;
 mod progress;
 mod run_event;
+mod team;
 mod transcript;
 mod view;
 mod writer;
@@ -31,6 +33,7 @@ pub(crate) use self::{
     files::ShownMessage,
     late::JOB,
     ledger::Ledger,
+    one_shots::OneShots,
     outbox::Outbox,
     preview::{add_preview, preview},
     progress::Progress,

@@ -6,7 +6,7 @@ use std::{
     task::{Context, Poll, Waker},
 };
 
-use adk_core::{internal::lock, model::Delta};
+use adk_core::{EventKind, internal::lock, model::Delta};
 
 use tokio::sync::watch;
 
@@ -39,6 +39,11 @@ impl Outbox {
 
     pub(crate) fn send(&self, event: RunEvent) {
         let mut queue = lock(&self.0);
+        // The ending stays the last event, even if a plugin has changed the state after it.
+        let is_state = matches!(&event, RunEvent::Event(it) if it.kind == EventKind::State);
+        if is_state && queue.ending.is_some() {
+            return;
+        }
         // Followers too hear of the ending only when the session is free.
         if let Some(feed) = queue.feed.as_ref().filter(|_| event.outcome().is_none()) {
             feed.send_modify(|feed| feed.add(&event));

@@ -13,6 +13,11 @@ use adk_core::{
 pub(crate) struct Progress {
     /// The turn's start and its position.
     pub(crate) input: Option<(u64, Input)>,
+    /// The agent of a team that is in charge of the turn.
+    pub(crate) agent: Option<String>,
+    pub(crate) handoffs: u32,
+    /// The accepted call that asks for a handoff, until that is logged.
+    pub(crate) transfer: Option<ToolCall>,
     pub(crate) steps: u32,
     pub(crate) strikes: u32,
     pub(crate) rejections: u32,
@@ -39,4 +44,11 @@ pub(crate) struct Progress {
     /// Why the run before this one failed, if it did.
     pub(crate) resumed_after: Option<Reason>,
     pub(crate) ended: Option<Outcome>,
+}
+
+impl Progress {
+    /// Returns the name of the workflow that the turn runs, if it asks no model.
+    pub(crate) fn workflow(&self) -> Option<&str> {
+        self.input.as_ref()?.1.workflow.as_deref()
+    }
 }

@@ -112,6 +112,12 @@ impl Transcript {
         self.stale_messages = self.messages.len();
     }
 
+    /// Notes that the next request goes to another agent's model, which counts in its own way.
+    pub(super) fn change_model(&mut self) {
+        self.mark_stale();
+        self.counted = None;
+    }
+
     pub(crate) fn exchanges(&self) -> usize {
         self.earlier.len() + 1
     }

@@ -17,7 +17,7 @@ use super::{
     CallId, Folding, Progress, Transcript, cover::Allowances, deeds, is_unsettled, kept::KeptTurn,
     ledger::Ledger, transcript::Deed,
 };
-use crate::catalog::COMPLETE;
+use crate::catalog::{COMPLETE, TRANSFER};
 
 /// The state of a session as of one position in its log.
 #[derive(Default)]
@@ -33,6 +33,8 @@ pub(crate) struct View {
     /// The earlier turns that still wait, oldest first.
     pub(crate) kept: Vec<KeptTurn>,
     pub(crate) allowances: Allowances,
+    /// The agent of a team that gets the next turn.
+    pub(super) in_charge: Option<String>,
     /// The receipts that forks carried over, with their positions, until a person has allowed a
     /// repeat or said that the effect never happened.
     pub(super) carried: Vec<(u64, Arc<Receipt>)>,
@@ -150,6 +152,7 @@ impl View {
                     self.record(None, deeds::of_receipt(event.seq, receipt));
                 }
             }
+            EventKind::Handoff(handoff) => self.hand_off(handoff),
             EventKind::Resumed => self.resume(event.seq),
             EventKind::Ended(outcome) => self.end(event, outcome),
             _ => {}
@@ -207,6 +210,7 @@ impl View {
         thread.turn = Progress::default();
         thread.turn.input = Some((event.seq, input.clone()));
         if event.branch.is_none() {
+            self.give_turn(event, input);
             self.take_up(event.seq, input);
         }
     }
@@ -236,6 +240,7 @@ impl View {
             transcript.mark_stale();
         }
         turn.steps += 1;
+        turn.transfer = None;
         transcript.set_withheld(false);
         turn.offered.clone_from(&reply.offered);
         if let Some(feedback) = &reply.rejected {
@@ -278,6 +283,9 @@ impl View {
         };
         match receipt.status {
             CallStatus::Returned if call.name == COMPLETE => turn.completion = Some(call.clone()),
+            CallStatus::Returned if call.name == TRANSFER => {
+                turn.transfer = ledger.get(&call.id).map(|as_run| as_run.call.clone());
+            }
             CallStatus::Error if call.name == COMPLETE => turn.rejections += 1,
             _ => {}
         }

@@ -9,6 +9,7 @@ use adk_core::{
 };
 
 use super::{Call, Folding, Outbox, RunEvent, View, ViewCache, files::LogFiles};
+use crate::text::is_storable;
 
 /// An open session. Events are pushed, which changes the view at once, and later committed in a
 /// batch. Nothing outside the process may depend on an event until it is committed.
@@ -16,6 +17,10 @@ pub(crate) struct Log {
     pub(crate) store: Arc<dyn SessionStore>,
     pub(crate) writer: Box<dyn SessionWriter>,
     pub(crate) files: LogFiles,
+    /// The names of the agents, the first one first, unless that is alone.
+    pub(crate) team: Vec<String>,
+    /// The changes of state that go with the next event.
+    pub(crate) staged: Arc<Mutex<State>>,
     outbox: Arc<Outbox>,
     contents: Mutex<Contents>,
     /// Orders the commits. After one has failed the view is ahead of the store, so all others fail.
@@ -58,6 +63,8 @@ impl Log {
             store,
             writer,
             files: LogFiles::default(),
+            team: Vec::new(),
+            staged: Arc::default(),
             outbox,
             contents: Mutex::new(contents),
             failure: Default::default(),
@@ -98,16 +105,21 @@ impl Log {
     }
 
     pub(crate) fn state(&self) -> Arc<State> {
-        lock(&self.contents).state.clone()
+        let mut state = lock(&self.contents).state.clone();
+        let staged = lock(&self.staged);
+        if !staged.is_empty() {
+            Arc::make_mut(&mut state).extend(staged.clone());
+        }
+        state
     }
 
     pub(crate) fn watch(&self, branch: Option<&str>, plugins: &[Arc<dyn Plugin>]) {
         let watchers = plugins.iter().map(|plugin| (branch.map(Into::into), plugin.clone()));
-        let known = &mut lock(&self.contents).watchers;
-        // A delegation that waited is entered again in the same run.
-        if !known.iter().any(|(watched, _)| watched.as_deref() == branch) {
-            known.extend(watchers);
-        }
+        lock(&self.contents).watchers.extend(watchers);
+    }
+
+    pub(crate) fn unwatch(&self, branch: &str) {
+        lock(&self.contents).watchers.retain(|(watched, _)| watched.as_deref() != Some(branch));
     }
 
     pub(crate) fn emit(&self, event: RunEvent) {
@@ -125,16 +137,40 @@ impl Log {
         set: State,
     ) -> Arc<Event> {
         let mut contents = lock(&self.contents);
+        // Nobody would see a change that went with a tool's private record.
+        let set = if matches!(kind, EventKind::Record(_)) { set } else { self.with_staged(set) };
         if !set.is_empty() {
             Arc::make_mut(&mut contents.state).extend(set.clone());
         }
         let mut event = Event::new(contents.view.seq + 1, kind).with_state(set);
         event.branch = branch.map(Into::into);
+        event.agent = contents.view.agent_of(&event, &self.team);
         contents.view.apply(&event);
         contents.outline.apply([&event]);
         let event = Arc::new(event);
         contents.uncommitted.push(event.clone());
         event
+    }
+
+    fn with_staged(&self, set: State) -> State {
+        let mut all = std::mem::take(&mut *lock(&self.staged));
+        all.retain(|key, value| {
+            let fits = is_storable(value);
+            if !fits {
+                tracing::warn!("the state's {key:?} was not set: it is too large or too deep");
+            }
+            fits
+        });
+        all.extend(set);
+        all
+    }
+
+    /// Stores the changes of state that no event has taken along.
+    pub(crate) async fn commit_staged(&self) -> Result<(), StoreError> {
+        if lock(&self.staged).is_empty() {
+            return Ok(());
+        }
+        self.commit_with(Commit::Written, || drop(self.push(None, EventKind::State))).await
     }
 
     /// Pushes an event of another session, which must be at the next position.

@@ -3,6 +3,7 @@
 
 mod choice;
 mod commands;
+mod instruction;
 mod job;
 mod lease;
 mod memory;
@@ -11,6 +12,7 @@ mod repeats;
 mod speech;
 mod waiting;
 
+pub(crate) use self::instruction::Instructor;
 pub use self::{
     choice::{Choice, ChoiceLane},
     commands::{Command, Commands, Slot},

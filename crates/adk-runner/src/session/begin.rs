@@ -12,7 +12,7 @@ use crate::{
     call::Receipts,
     error::RunError,
     log::{Branch, View},
-    turn::{Opening, Turn, by_the_evidence, recover},
+    turn::{Opening, Output, Turn, by_the_evidence, recover, workflow},
 };
 
 /// Starts a turn, unless its key has been seen.
@@ -30,6 +30,10 @@ pub(super) async fn begin(
         return repeat(turn, first, &input, &message).await;
     }
 
+    let workflow = input.workflow.clone().or_else(|| turn.agent.workflow.clone());
+    if let Some(name) = &workflow {
+        workflow::call_for(turn, name, &message).map_err(RunError::Input)?;
+    }
     let message = store_files(log, message).await?;
     recover(turn).await;
     // Whoever queued a message may not have known that the turn before it would come to wait.
@@ -40,7 +44,12 @@ pub(super) async fn begin(
     }
     let (mut start, state) = input.into_event(message);
     start.detached = turn.interrupts.handle.is_detached();
-    start.notice = log.view(View::fork_notice);
+    start.schema.take_if(|_| workflow.is_some());
+    start.workflow = workflow;
+    let schema = start.schema.clone().filter(|_| !turn.catalog.completes());
+    let demand = schema.map(|schema| format!("[{}]", Output::of_schema(schema.into()).demand()));
+    start.notice =
+        [log.view(View::fork_notice), demand].into_iter().flatten().reduce(|a, b| a + "\n\n" + &b);
     log.view(|view| view.list_kept(&mut start, keeps));
     Ok(Next::Begin(Box::new(Opening { input: start, state })))
 }
@@ -63,7 +72,7 @@ async fn repeat(
     input: &Input,
     sent: &Message,
 ) -> Result<Next, RunError> {
-    if !matches!(&first.kind, EventKind::Input(i) if i.message == *sent && i.target == input.target)
+    if !matches!(&first.kind, EventKind::Input(i) if i.message == *sent && detach::is_same(i, input, sent))
     {
         return Err(reused_key());
     }

@@ -1,6 +1,8 @@
 //! Deletes a session, and what this process keeps of it.
 
-use adk_core::{SessionKey, StoreError};
+use std::sync::Arc;
+
+use adk_core::{SessionKey, Status, StoreError, summary::Standing};
 
 use super::Session;
 use crate::turn::Definition;
@@ -18,12 +20,28 @@ impl Session {
         }
         deleted
     }
+
+    /// Notes that a run has ended. If [`Agent::run`](crate::Agent::run) made the session in the
+    /// agent's own memory, old sessions of that kind make room for it.
+    pub(super) async fn make_room(&self) -> Result<(), StoreError> {
+        let (Some(one_shots), Some(handles)) = (&self.agent.one_shots, &self.one_shot) else {
+            return Ok(());
+        };
+        let info = self.info().await?;
+        let waits = info.outline.standing() == Some(Standing::Ended(Status::Waiting));
+        if !waits && info.outline.due_ms().is_none() {
+            let expired = one_shots.add(info, Arc::downgrade(handles));
+            for key in self.store()?.delete_unchanged(&expired).await? {
+                forget(&self.agent, &key);
+            }
+        }
+        Ok(())
+    }
 }
 
 fn forget(agent: &Definition, key: &SessionKey) {
     agent.views.forget(key);
-    agent.tools.forget(key);
-    for specialist in &agent.specialists {
-        forget(specialist, key);
+    for tools in agent.all_tools() {
+        tools.forget(key);
     }
 }

@@ -65,13 +65,14 @@ impl Session {
         self.agent.detached.handle(self.key())
     }
 
-    /// A worker has only the agent, so the rules of a handle's own plugin would lapse.
+    /// A worker has only the agent, so a handle's own plugins and dependencies would lapse.
     pub(super) fn check_detachable(&self) -> Result<(), RunError> {
         self.store()?;
-        if self.plugins.is_empty() {
+        if self.plugins.is_empty() && self.dependencies.is_empty() {
             return Ok(());
         }
-        let why = "a worker would go on without this handle's own plugins; add them to the agent";
+        let why = "a worker would go on without this handle's own plugins and dependencies; \
+                   add them to the agent";
         Err(RunError::Input(why.into()))
     }
 }
@@ -119,6 +120,7 @@ pub(super) fn is_same(stored: &event::Input, input: &Input, sent: &Message) -> b
     };
     let (stored_parts, sent) = (stored.message.parts(), sent.parts());
     stored.target == input.target
+        && (input.workflow.is_none() || stored.workflow == input.workflow)
         && stored_parts.len() == sent.len()
         && stored_parts.iter().zip(sent).all(is_same_part)
 }

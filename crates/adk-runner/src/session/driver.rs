@@ -3,6 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use adk_core::{MemoryStore, Status, store::Query};
+use futures_util::future::try_join_all;
 
 use super::{
     Input, Resume, Session,
@@ -11,11 +12,12 @@ use super::{
     resume::{Next, resume, take_up_ready_turn},
 };
 use crate::{
-    control::{Phase, RunHandle},
+    catalog::Current,
+    control::{Phase, RunHandle, Setback},
     error::RunError,
     hooks::Steering,
     log::{Log, Outbox, RunEvent, ViewCache},
-    turn::{Inbox, Shared, Turn},
+    turn::{Definition, Inbox, Shared, Turn},
 };
 
 pub(crate) enum Start {
@@ -50,9 +52,10 @@ pub(crate) async fn drive(
         for run in agent.dropped.holding(key).iter().filter(|run| !run.is(&handle)) {
             run.finished().await;
         }
-        Ok::<_, RunError>((message, agent.tools.catalog().await.map_err(RunError::Tools)?))
+        let catalog = agent.tools.catalog().await.map_err(RunError::Tools)?;
+        Ok::<_, RunError>((message, catalog, list_team(agent).await.map_err(RunError::Tools)?))
     };
-    let (message, catalog) = tokio::select! {
+    let (message, catalog, team) = tokio::select! {
         biased;
         prepared = prepare => prepared?,
         () = handle.reached(Phase::Cancelled) => return Err(RunError::Cancelled),
@@ -63,7 +66,11 @@ pub(crate) async fn drive(
         outbox.send(RunEvent::Event(first));
         return Ok(());
     }
-    let log = Log::open(store, key, &views, agent.prompt.folding(), outbox.clone()).await?;
+    let mut log = Log::open(store, key, &views, agent.prompt.folding(), outbox.clone()).await?;
+    if !agent.team.is_empty() {
+        log.team =
+            [&session.agent].into_iter().chain(&agent.team).map(|it| it.name.clone()).collect();
+    }
     let _registration =
         handle.is_detached().then(|| agent.detached.register(log.writer.info(), &handle, &outbox));
 
@@ -72,11 +79,13 @@ pub(crate) async fn drive(
         handle: &handle,
         steering: Steering::new(&log, &plugins),
         inbox: Inbox::new(&log, &handle),
-        model_failure: OnceLock::new(),
+        setback: OnceLock::new(),
+        dependencies: &session.dependencies,
+        output: session.output.as_ref(),
         priority: session.priority,
         stand_in: session.stand_in.as_deref(),
     };
-    let turn = Turn::root(&shared, agent, catalog, plugins.clone());
+    let turn = Turn::root(&shared, agent, catalog, team, &plugins);
     let work = async {
         let is_resume = matches!(start, Start::Resume(_));
         let next = match (start, message) {
@@ -99,13 +108,15 @@ pub(crate) async fn drive(
             // Whoever sent a message waits for the outcome of that turn, and of no other.
             let may_go_on = is_resume
                 && matches!(outcome.status, Status::Completed | Status::Waiting)
-                && turn.interrupts.ending().is_none();
+                && turn.interrupts.ending_or_setback().is_none();
             if !(may_go_on && take_up_ready_turn(&turn).await?) {
                 break outcome;
             }
         };
-        match shared.model_failure.get() {
-            Some(error) if outcome.status == Status::Failed => Err(error.clone().into()),
+        match shared.setback.get() {
+            Some(Setback::Model(error)) if outcome.status == Status::Failed => {
+                Err(error.clone().into())
+            }
             _ => Ok(()),
         }
     };
@@ -122,5 +133,22 @@ pub(crate) async fn drive(
     drop(turn);
     drop(shared);
     log.close(&views).await;
+    // The session may have been deleted meanwhile.
+    session.make_room().await.unwrap_or_default();
     result
+}
+
+/// Lists the tools of the team's other agents.
+async fn list_team(first: &Definition) -> Result<Vec<Current>, String> {
+    let everyone = || [first].into_iter().chain(first.team.iter().map(|member| &**member));
+    for agent in everyone() {
+        let is_unknown = |name: &&String| everyone().all(|known| known.name != **name);
+        if let Some(name) = agent.targets.iter().find(is_unknown) {
+            return Err(format!(
+                "the agent {:?} hands off to {name:?}, but the team of {:?} has no such agent",
+                agent.name, first.name
+            ));
+        }
+    }
+    try_join_all(first.team.iter().map(|member| member.tools.catalog())).await
 }

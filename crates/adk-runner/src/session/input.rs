@@ -32,6 +32,9 @@ pub struct Input {
     pub(crate) state: State,
     pub(crate) keeps_waiting: Option<bool>,
     pub(super) was_queued: bool,
+    pub(super) workflow: Option<String>,
+    /// What the answer must match.
+    pub(super) schema: Option<Arc<Value>>,
 }
 
 impl Input {
@@ -49,7 +52,24 @@ impl Input {
             state: State::new(),
             keeps_waiting: None,
             was_queued: false,
+            workflow: None,
+            schema: None,
         }
+    }
+
+    /// Makes an input whose text is a value as JSON, as a workflow with a typed input takes it.
+    pub fn json(value: &impl serde::Serialize) -> Result<Self, serde_json::Error> {
+        Ok(Self::new(match serde_json::to_value(value)? {
+            Value::String(text) => text,
+            other => other.to_string(),
+        }))
+    }
+
+    /// Has the turn run one of the agent's [workflows](crate::Workflow) on this input, and ask no
+    /// model.
+    pub fn workflow(mut self, name: impl Into<String>) -> Self {
+        self.workflow = Some(name.into());
+        self
     }
 
     /// Adds a picture.
@@ -85,9 +105,10 @@ impl Input {
 
     /// Returns what is logged of the input, whose accepted message is `message`.
     pub(super) fn into_event(self, message: Message) -> (event::Input, State) {
-        let Self { parts: _, key, target, state, .. } = self;
+        let Self { parts: _, key, target, state, workflow, schema, .. } = self;
         let mut start = event::Input::new(message);
-        (start.key, start.target) = (key, target);
+        (start.key, start.target, start.workflow) = (key, target, workflow);
+        start.schema = schema.map(Arc::unwrap_or_clone);
         (start, state)
     }
 
@@ -105,6 +126,8 @@ impl Input {
             state,
             keeps_waiting,
             was_queued: true,
+            workflow: start.workflow.clone(),
+            schema: None,
         }
     }
 

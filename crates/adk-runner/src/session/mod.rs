@@ -12,6 +12,7 @@ mod follow;
 mod fork;
 mod input;
 mod kept;
+mod output;
 mod queue;
 mod record;
 mod rehearse;
@@ -20,17 +21,21 @@ mod resume;
 mod run;
 mod undone;
 
-use std::{fmt, sync::Arc};
+use std::{any::Any, fmt, sync::Arc};
 
 use adk_core::{
     Plugin, SessionKey, SessionStore, StoreError,
+    internal::Dependency,
     model::Priority,
     store::{SessionFilter, SessionInfo},
 };
 
 use self::driver::Start;
-pub use self::{answers::Resume, fork::fork, input::Input, run::Run};
-use crate::{call::StandIn, turn::Definition};
+pub use self::{answers::Resume, fork::fork, input::Input, output::OutputError, run::Run};
+use crate::{
+    call::StandIn,
+    turn::{Definition, Output},
+};
 
 /// One conversation with an agent. Making the handle reads and writes nothing.
 #[derive(Clone)]
@@ -41,12 +46,26 @@ pub struct Session {
     pub(crate) priority: Priority,
     pub(crate) plugins: Vec<Arc<dyn Plugin>>,
     pub(crate) stand_in: Option<Arc<StandIn>>,
+    /// The latest comes first.
+    dependencies: Vec<Dependency>,
+    output: Option<Output>,
+    /// What the handles on a session share that was made for one run.
+    pub(crate) one_shot: Option<Arc<()>>,
 }
 
 impl Session {
     pub(crate) fn new(agent: Arc<Definition>, id: String) -> Self {
         let key = SessionKey::new(&*agent.name, "local", id);
-        Self { agent, key, priority: Priority::Foreground, plugins: Vec::new(), stand_in: None }
+        Self {
+            agent,
+            key,
+            priority: Priority::Foreground,
+            plugins: Vec::new(),
+            stand_in: None,
+            dependencies: Vec::new(),
+            output: None,
+            one_shot: None,
+        }
     }
 
     /// Sets the application, which is otherwise the agent's name.
@@ -70,6 +89,15 @@ impl Session {
     /// Adds a plugin to this handle's runs, after the agent's own.
     pub fn plugin(mut self, plugin: impl Plugin + 'static) -> Self {
         self.plugins.push(Arc::new(plugin));
+        self
+    }
+
+    /// Gives this handle's runs a value, such as the caller's token, that
+    /// [tools](adk_core::ToolContext::dependency) and
+    /// [plugins](adk_core::plugin::RunContext::dependency) find by its type. It comes before an
+    /// agent's of that type. It is never stored, so give it to the handle that resumes a turn too.
+    pub fn dependency(mut self, value: impl Any + Send + Sync) -> Self {
+        self.dependencies.insert(0, Arc::new(value));
         self
     }
 

@@ -189,10 +189,23 @@ async fn known_verdict(log: &Log, id: &str) -> Result<Option<bool>, RunError> {
 
 /// A resume with the wrong configuration would otherwise use up approvals on unknown tools.
 fn check_tools_of_open_calls(turn: &Turn<'_>) -> Result<(), RunError> {
+    // A turn that has ended needs no agent.
+    let is_over =
+        turn.branch.progress(|turn| turn.ended.as_ref().is_some_and(|it| !it.is_resumable()));
+    let catalog = match turn.in_charge() {
+        Ok(in_charge) => &in_charge.catalog,
+        Err(_) if is_over => return Ok(()),
+        Err(why) => return Err(RunError::Input(why)),
+    };
     let missing = turn.branch.log.view(|view| {
-        let mut held =
-            view.ledger.under(None).filter(|call| call.branch.is_none() && call.is_paused());
-        let unknown = |name: &str| !is_pause(name) && turn.catalog.get(name).is_none();
+        // A workflow checks its own tools.
+        let is_step = |call: &Call| {
+            let mut callers = view.ledger.lineage(&call.call.id).skip(1);
+            callers.any(|it| catalog.get(&it.call.name).is_some_and(|entry| entry.steps.is_some()))
+        };
+        let is_held = |call: &&Call| call.branch.is_none() && call.is_paused() && !is_step(call);
+        let unknown = |name: &str| !is_pause(name) && catalog.get(name).is_none();
+        let mut held = view.ledger.under(None).filter(is_held);
         held.find(|call| unknown(&call.call.name)).map(|call| call.call.clone())
     });
     missing.map_or(Ok(()), |call| {

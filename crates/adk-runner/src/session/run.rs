@@ -29,8 +29,8 @@ use crate::{
 /// it [cancels](RunHandle::cancel) the run, so a running tool still records its receipt.
 #[must_use = "a run does nothing until it is polled"]
 pub struct Run {
-    session: Session,
-    start: Option<Start>,
+    pub(super) session: Session,
+    pub(super) start: Option<Start>,
     handle: RunHandle,
     outbox: Arc<Outbox>,
 }

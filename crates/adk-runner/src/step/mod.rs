@@ -11,6 +11,8 @@ mod slip;
 mod summary;
 mod window;
 
+use std::sync::Arc;
+
 use adk_core::{
     EventKind, Message, Model, ModelError, ModelRequest, ModelResponse, Outcome, Part, Reason,
     Role, StoreError,
@@ -20,6 +22,7 @@ use adk_core::{
     plugin::{Draft, ErrorDecision, RunContext, StepDecision},
 };
 use futures_util::StreamExt;
+use serde_json::Value;
 use tokio::time::Instant;
 use tracing::Instrument;
 
@@ -48,6 +51,8 @@ pub(crate) struct Stepper<'a> {
     pub(crate) priority: Priority,
     /// Whether deltas are passed on as they come.
     pub(crate) streams: bool,
+    /// The schema that an answer will be checked against.
+    pub(crate) answer_schema: Option<&'a Arc<Value>>,
 }
 
 /// Why the loop cannot go on.
@@ -117,7 +122,7 @@ impl Stepper<'_> {
             StepDecision::Adopt(stream) => self.infer(request.clone(), Some(stream), run).await,
             _ => match self.move_ahead_of_need(&request).await {
                 Ok(true) => return Ok(None),
-                Ok(false) => self.infer(request.clone(), None, run).await,
+                Ok(false) => self.infer_answer(&request, run).await,
                 Err(error) => Err(error),
             },
         };
@@ -153,6 +158,30 @@ impl Stepper<'_> {
             Reply::new(well_formed(response.message, response.finish)?, response.finish);
         (reply.model, reply.usage, reply.admitted) = (model, response.usage, admitted);
         Ok(reply)
+    }
+
+    /// Has the server hold the model to the answer's schema, if it can. Many take a schema only for
+    /// an object, and only in a request without tools. The answer is checked in any case.
+    async fn infer_answer(
+        &self,
+        request: &ModelRequest,
+        run: Option<&RunContext>,
+    ) -> Result<ModelResponse, ModelError> {
+        if let Some(schema) = self.answer_schema.filter(|schema| schema["type"] == "object")
+            && request.tools.is_empty()
+            && request.settings.response_schema.is_none()
+        {
+            let mut held = request.clone();
+            held.settings.response_schema = Some(schema.clone());
+            match self.infer(held, None, run).await {
+                Err(
+                    ModelError::Unsupported(_)
+                    | ModelError::Status { status: 400 | 422, refused: None, .. },
+                ) => {}
+                answer => return answer,
+            }
+        }
+        self.infer(request.clone(), None, run).await
     }
 
     async fn infer(

@@ -151,15 +151,14 @@ impl Suite {
     }
 }
 
-/// Lists the tools of an agent and of all that it delegates to, and tells whether any is deferred.
+/// Lists the tools of an agent and of all that work for it, and tells whether any is deferred.
 async fn tools_of(agent: &Agent) -> Result<(Vec<(String, Effect)>, bool), String> {
-    let (mut agents, mut tools, mut defers) = (vec![agent.0.clone()], Vec::new(), false);
-    while let Some(agent) = agents.pop() {
-        let catalog = agent.tools.catalog().await?;
+    let (mut tools, mut defers) = (Vec::new(), false);
+    for sources in agent.0.all_tools() {
+        let catalog = sources.catalog().await?;
         let specs = catalog.specs.iter().chain(&*catalog.deferred);
         tools.extend(specs.map(|spec| (spec.name.clone(), spec.effect)));
         defers |= !catalog.deferred.is_empty();
-        agents.extend(agent.specialists.iter().cloned());
     }
     Ok((tools, defers))
 }

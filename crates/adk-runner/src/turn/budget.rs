@@ -10,7 +10,8 @@ const STRIKES: u32 = 3;
 const REJECTIONS: u32 = 3;
 const EMPTY_REPLIES: u32 = 2;
 
-/// How much one turn may spend. The default is 24 model steps and no other limit.
+/// How much one turn may spend. The default is 24 model steps, 8 handoffs, 100 Tasks at
+/// once, and no other limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Budget {
@@ -19,11 +20,21 @@ pub struct Budget {
     pub(crate) tokens: Option<u64>,
     cost: Option<Cost>,
     pub(crate) time: Option<Duration>,
+    pub(crate) handoffs: u32,
+    pub(crate) parallel: u32,
 }
 
 impl Default for Budget {
     fn default() -> Self {
-        Self { steps: 24, tool_calls: None, tokens: None, cost: None, time: None }
+        Self {
+            steps: 24,
+            tool_calls: None,
+            tokens: None,
+            cost: None,
+            time: None,
+            handoffs: 8,
+            parallel: 100,
+        }
     }
 }
 
@@ -52,6 +63,17 @@ impl Budget {
     /// Limits the time of one run. It ends inference, and lets a running tool finish.
     pub fn time(self, time: Duration) -> Self {
         Self { time: Some(time), ..self }
+    }
+
+    /// Limits the handoffs. One more fails, and the agent in charge is told to answer.
+    pub fn handoffs(self, handoffs: u32) -> Self {
+        Self { handoffs, ..self }
+    }
+
+    /// Limits how many Tasks of one response, or steps of one workflow, run at once. It holds for
+    /// the Tasks that this agent delegates to as well.
+    pub fn parallel(self, parallel: u32) -> Self {
+        Self { parallel, ..self }
     }
 
     /// Returns the ending of a turn that may not take another model step.

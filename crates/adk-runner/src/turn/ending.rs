@@ -3,13 +3,13 @@
 use adk_core::{
     EventKind, Outcome, Reason, Status, ToolError, ToolOutput,
     event::Reply,
-    internal::now_ms,
+    internal::{lock, now_ms},
     model::Finish,
     plugin::{Completion, Verdict},
 };
 use serde_json::{Value, json};
 
-use super::task;
+use super::{Output, task};
 use crate::{
     control::Interrupts,
     hooks::{Hooks, Steering},
@@ -22,6 +22,8 @@ pub(super) struct Judge<'a> {
     pub(super) branch: Branch<'a>,
     pub(super) steering: &'a Steering<'a>,
     pub(super) is_task: bool,
+    pub(super) output: Option<&'a Output>,
+    pub(super) output_key: Option<&'a str>,
     pub(super) hooks: Hooks<'a>,
     pub(super) interrupts: Interrupts<'a>,
 }
@@ -45,8 +47,12 @@ impl Judge<'_> {
                 _ if self.is_task => Some(
                     "[Plain text does nothing. Call a tool, or task_complete to finish.]".into(),
                 ),
-                _ => match self.objection(&Completion::new(&text, None)).await {
-                    Ok(objection) => objection,
+                _ => match self.judge_answer(&text).await {
+                    Ok(Ok(result)) => {
+                        ending.result = result;
+                        None
+                    }
+                    Ok(Err(feedback)) => Some(feedback),
                     // Nothing unchecked is logged. Resuming takes the step again.
                     Err(interruption) => return Some(interruption),
                 },
@@ -54,14 +60,39 @@ impl Judge<'_> {
         }
         let rejected = reply.rejected.is_some();
         let ends = !rejected && (ending.status != Status::Completed || self.may_end().await);
-        self.branch.push(EventKind::Reply(reply));
         ending.text = text;
+        if ends {
+            self.store_answer(&ending);
+        }
+        self.branch.push(EventKind::Reply(reply));
         ends.then_some(ending)
+    }
+
+    /// Returns the typed result that an accepted reply has, or feedback for the model.
+    async fn judge_answer(&self, text: &str) -> Result<Result<Option<Value>, String>, Outcome> {
+        let read = self.output.map(|output| output.read(text).map_err(|why| retry(output, &why)));
+        let result = match read.transpose() {
+            Ok(result) => result,
+            Err(feedback) => return Ok(Err(feedback)),
+        };
+        let objection = self.objection(&Completion::new(text, result.as_ref())).await?;
+        Ok(objection.map_or(Ok(result), Err))
+    }
+
+    /// Puts an accepted answer into the state, with the next event.
+    pub(super) fn store_answer(&self, ending: &Outcome) {
+        if let Some(key) = self.output_key.filter(|_| ending.status == Status::Completed) {
+            let answer = ending.result.clone().unwrap_or_else(|| ending.text.as_str().into());
+            lock(&self.branch.log.staged).insert(key.into(), answer);
+        }
     }
 
     /// Returns the feedback of the first check that rejects a completion. The error is the ending
     /// of a run that was interrupted before the checks had spoken.
-    async fn objection(&self, completion: &Completion<'_>) -> Result<Option<String>, Outcome> {
+    pub(super) async fn objection(
+        &self,
+        completion: &Completion<'_>,
+    ) -> Result<Option<String>, Outcome> {
         if self.hooks.is_empty() {
             return Ok(None);
         }
@@ -76,13 +107,37 @@ impl Judge<'_> {
     /// Returns the ending of a Task whose `task.complete` was accepted.
     pub(super) async fn task_ending(&self) -> Option<Outcome> {
         let call = self.branch.progress(|turn| turn.completion.clone())?;
-        let ending = task::ending(&call.parsed_arguments().ok()?);
-        self.may_end().await.then_some(ending)
+        let mut ending = task::ending(&call.parsed_arguments().ok()?);
+        // That was checked before the call was accepted.
+        self.complete_result(&mut ending).unwrap_or_default();
+        if !self.may_end().await {
+            return None;
+        }
+        self.store_answer(&ending);
+        Some(ending)
+    }
+
+    /// Holds a Task's result to the answer's type. The summary stands in for a missing one.
+    fn complete_result(&self, ending: &mut Outcome) -> Result<(), String> {
+        let Some(output) = self.output.filter(|_| ending.status == Status::Completed) else {
+            return Ok(());
+        };
+        match &ending.result {
+            Some(result) => {
+                output.check(result).map_err(|why| format!("Correct the result: {why}"))
+            }
+            None => {
+                let read = output.read(&ending.text);
+                ending.result = Some(read.map_err(|why| retry(output, &why))?);
+                Ok(())
+            }
+        }
     }
 
     /// Puts a Task's report to the completion checks. A Task may always admit that it failed.
     pub(super) async fn complete(&self, arguments: &Value) -> Result<ToolOutput, ToolError> {
-        let ending = task::ending(arguments);
+        let mut ending = task::ending(arguments);
+        self.complete_result(&mut ending).map_err(ToolError::failed)?;
         if ending.status == Status::Completed {
             let objection =
                 self.objection(&Completion::new(&ending.text, ending.result.as_ref())).await;
@@ -97,6 +152,10 @@ impl Judge<'_> {
     pub(super) async fn may_end(&self) -> bool {
         self.branch.id.is_some() || self.steering.try_close(self.interrupts).await
     }
+}
+
+fn retry(output: &Output, why: &str) -> String {
+    format!("[Your answer was not accepted. {why}. {}]", output.demand())
 }
 
 /// Corrects a proposed ending by what the ledger shows.

@@ -4,36 +4,42 @@ mod budget;
 mod definition;
 mod delegation;
 mod ending;
+mod errand;
+pub(crate) mod handoff;
 mod inbox;
 mod opening;
+mod output;
 mod retry;
 mod task;
+pub(crate) mod workflow;
 
 use std::sync::{Arc, OnceLock, atomic::Ordering};
 
 use adk_core::{
-    EventKind, ModelError, Outcome, Plugin, Reason, Status, StoreError, ToolError, ToolOutput,
-    event::Clarification, store::Commit,
+    EventKind, Outcome, Plugin, Reason, Status, StoreError, ToolError, ToolOutput,
+    event::Clarification, internal::Dependency, store::Commit,
 };
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
-use tracing::Instrument;
+use tracing::{Instrument, Span};
 
 use self::ending::Judge;
 pub use self::{budget::Budget, task::Task};
 pub(crate) use self::{
     definition::Definition,
-    delegation::{recover, rehearse, spec as delegation_spec},
+    delegation::spec as delegation_spec,
     ending::by_the_evidence,
+    errand::{recover, rehearse},
     inbox::Inbox,
     opening::Opening,
+    output::Output,
     task::TaskPolicy,
 };
 use crate::{
     call::{Dispatcher, Loop, Receipts, StandIn},
     catalog::{Action, Current},
-    control::{Interrupts, RunHandle, cancelled, failed},
-    gate::{Gate, Limits, Valid},
+    control::{Interrupts, RunHandle, Setback, cancelled, failed},
+    gate::{Floor, Gate, Limits, Valid},
     hooks::{Hooks, Steering},
     log::{Branch, Log},
     spans,
@@ -46,8 +52,11 @@ pub(crate) struct Shared<'a> {
     pub(crate) handle: &'a RunHandle,
     pub(crate) steering: Steering<'a>,
     pub(crate) inbox: Inbox<'a>,
-    /// The first failure of any model of the run.
-    pub(crate) model_failure: OnceLock<ModelError>,
+    pub(crate) setback: OnceLock<Setback>,
+    /// The dependencies of the session's handle, which come before any agent's.
+    pub(crate) dependencies: &'a [Dependency],
+    /// The type that the run's caller wants of the answer.
+    pub(crate) output: Option<&'a Output>,
     pub(crate) priority: adk_core::model::Priority,
     pub(crate) stand_in: Option<&'a StandIn>,
 }
@@ -65,17 +74,37 @@ pub(crate) struct Turn<'a> {
     /// The plugins that see tool calls: this agent's, and those of each agent that delegated.
     guards: Vec<Arc<dyn Plugin>>,
     limits: Limits,
+    floor: Arc<Floor>,
+    dependencies: Arc<[Dependency]>,
+    /// The turns of the other agents that can be in charge of this thread.
+    team: Vec<Turn<'a>>,
 }
 
 impl<'a> Turn<'a> {
-    /// Makes the turn of the session's own thread.
+    /// Makes the turn of the session's own thread. `team` has the catalog of each other agent.
     pub(crate) fn root(
+        shared: &'a Shared<'a>,
+        agent: &'a Definition,
+        catalog: Current,
+        team: Vec<Current>,
+        plugins: &[Arc<dyn Plugin>],
+    ) -> Self {
+        shared.log.watch(None, plugins);
+        let first = Self::of_the_session(shared, agent, catalog, plugins.to_vec());
+        let team = agent.team.iter().zip(team).map(|(member, catalog)| {
+            let plugins = plugins.iter().chain(&member.plugins).cloned().collect();
+            let dependencies = first.dependencies_for(member);
+            Self { dependencies, ..Self::of_the_session(shared, member, catalog, plugins) }
+        });
+        Self { team: team.collect(), ..first }
+    }
+
+    fn of_the_session(
         shared: &'a Shared<'a>,
         agent: &'a Definition,
         catalog: Current,
         plugins: Vec<Arc<dyn Plugin>>,
     ) -> Self {
-        shared.log.watch(None, &plugins);
         Self {
             shared,
             parent: None,
@@ -84,42 +113,71 @@ impl<'a> Turn<'a> {
             branch: Branch { log: shared.log, id: None },
             interrupts: Interrupts {
                 handle: shared.handle,
-                model_failure: &shared.model_failure,
+                setback: &shared.setback,
                 deadline: agent.budget.time.and_then(|time| Instant::now().checked_add(time)),
                 tool_timeout: agent.tool_timeout,
             },
-            guards: plugins.clone(),
-            plugins,
+            plugins: agent.instructor.iter().chain(&plugins).cloned().collect(),
+            guards: plugins,
+            floor: Floor::new(),
+            dependencies: shared.dependencies.iter().chain(&agent.dependencies).cloned().collect(),
+            team: Vec::new(),
             limits: Limits {
                 witness_lifetime: agent.witness_lifetime,
                 calls: agent.budget.tool_calls.map(|limit| (None, limit)).into_iter().collect(),
                 can_wait: agent.store.is_some(),
                 pause_timeout: agent.pause_timeout,
+                parallel: agent.budget.parallel as usize,
                 out_of_calls: false.into(),
             },
         }
     }
 
-    /// Runs until something ends the turn. A resumed turn goes through this like a new one.
-    async fn cycle(&self) -> Result<Outcome, Halt> {
-        let (steps, judge) = (self.stepper(), self.judge());
+    /// Runs until something ends the turn, or else until another agent is in charge of it. A
+    /// resumed turn goes through this like a new one.
+    async fn cycle(&self) -> Result<Option<Outcome>, Halt> {
+        let output = self.output();
+        let answer_schema = output.as_ref().map(|output| &output.schema);
+        let steps = Stepper { answer_schema, ..self.stepper() };
+        let judge = Judge { output: output.as_ref(), ..self.judge() };
         loop {
             if let Some(ending) = self.answer_open_calls().await? {
-                return Ok(ending);
+                return Ok(Some(ending));
+            }
+            if handoff::complete(self) {
+                return Ok(None);
             }
             if let Some(ending) = judge.task_ending().await {
-                return Ok(ending);
+                return Ok(Some(ending));
             }
             self.apply_clarifications().await;
             if let Some(ending) = self.limit_reached() {
-                return Ok(ending);
+                return Ok(Some(ending));
             }
-
             self.follow_toolsets().await?;
             let reply = steps.take().await?;
             if reply.message.calls().next().is_some() {
                 steps.propose(reply);
             } else if let Some(ending) = judge.conclude(reply).await {
+                return Ok(Some(ending));
+            }
+        }
+    }
+
+    /// Lets the turn's workflow run, or else each agent that comes to be in charge.
+    async fn work(&self) -> Result<Outcome, Halt> {
+        if let Some(name) = self.branch.progress(|turn| turn.workflow().map(String::from)) {
+            return Box::pin(workflow::run(self, &name)).await;
+        }
+        loop {
+            let turn = self.in_charge().map_err(|why| {
+                self.shared.setback.get_or_init(|| Setback::Mismatch(why)).ending()
+            })?;
+            let span = match turn.agent.id == self.agent.id {
+                true => Span::none(),
+                false => turn.span(),
+            };
+            if let Some(ending) = turn.cycle().instrument(span).await? {
                 return Ok(ending);
             }
         }
@@ -127,14 +185,14 @@ impl<'a> Turn<'a> {
 
     /// Begins a turn with `opening`, or else goes on with the latest, and logs how that ends.
     pub(crate) async fn run(&self, opening: Option<Opening>) -> Result<Outcome, StoreError> {
-        let span = spans::agent(&self.agent.name, &*self.agent.prompt.model, self.shared.log.key());
+        let span = self.span();
         let resumed_at = opening.is_none().then(|| self.branch.progress(|turn| turn.steps));
         let work = async {
             opening::start(self.hooks(&self.plugins), self.interrupts, opening).await?;
             if self.branch.id.is_none() {
                 self.shared.inbox.set_open(true);
             }
-            self.cycle().await
+            self.work().await
         };
         let ended = match work.instrument(span.clone()).await {
             Ok(ending) => self.end(ending).await,
@@ -143,7 +201,7 @@ impl<'a> Turn<'a> {
                 self.end(failed(&error)).await
             }
             Err(Halt::Model(error)) => {
-                self.end(failed(self.shared.model_failure.get_or_init(|| error))).await
+                self.end(self.shared.setback.get_or_init(|| Setback::Model(error)).ending()).await
             }
             Err(Halt::Store(error)) => Err(error),
         };
@@ -154,6 +212,11 @@ impl<'a> Turn<'a> {
             let outcome = ended.clone().unwrap_or_else(unstored);
             for plugin in &self.plugins {
                 self.interrupts.unless_stuck(plugin.after_run(&run, &outcome)).await;
+            }
+            if self.branch.id.is_none()
+                && let Err(error) = self.branch.log.commit_staged().await
+            {
+                tracing::warn!("the state that a plugin set after the run is not stored: {error}");
             }
         }
         ended
@@ -177,9 +240,9 @@ impl<'a> Turn<'a> {
             }
             let is_steered = self.shared.steering.is_pending(self.interrupts).await;
             let has_news = self.branch.id.is_none() && self.shared.inbox.has_news_since(began);
-            if !is_steered && !has_news {
+            if !is_steered && (!has_news || self.shared.setback.get().is_some()) {
                 let waiting = || Outcome::new(Status::Waiting);
-                return Ok(Some(self.interrupts.ending().unwrap_or_else(waiting)));
+                return Ok(Some(self.interrupts.ending_or_setback().unwrap_or_else(waiting)));
             }
         }
     }
@@ -189,7 +252,7 @@ impl<'a> Turn<'a> {
         if self.branch.id.is_none() {
             self.shared.inbox.set_open(false);
         }
-        let interrupted = ending.is_resumable() && self.interrupts.ending().is_some();
+        let interrupted = ending.is_resumable() && self.interrupts.ending_or_setback().is_some();
         let goes_on = interrupted || ending.status == Status::Waiting;
         if !goes_on {
             Receipts(self.branch).close_under(self.branch.id, &ending.detail);
@@ -204,8 +267,8 @@ impl<'a> Turn<'a> {
             Some(_) if goes_on => return Ok(outcome),
             Some(_) => Commit::Written,
         };
-        if let (None, Some(error)) = (self.branch.id, self.shared.model_failure.get()) {
-            retry::schedule(&self.branch.log.outline(), error, &mut outcome);
+        if let (None, Some(setback)) = (self.branch.id, self.shared.setback.get()) {
+            retry::schedule(&self.branch.log.outline(), setback, &mut outcome);
         }
         let ended = match (self.branch.id, outcome.status) {
             (None, Status::Cancelled) if self.shared.handle.is_handed_over() => {
@@ -220,6 +283,10 @@ impl<'a> Turn<'a> {
     fn limit_reached(&self) -> Option<Outcome> {
         if let Some(ending) = self.interrupts.ending() {
             return Some(ending);
+        }
+        // A Task goes on in spite of another's setback.
+        if let (None, Some(setback)) = (self.branch.id, self.shared.setback.get()) {
+            return Some(setback.ending());
         }
         if self.limits.out_of_calls.load(Ordering::Relaxed) {
             return Some(Outcome::failed(Reason::CallBudget, "the turn used all its calls"));
@@ -242,6 +309,29 @@ impl<'a> Turn<'a> {
         }
     }
 
+    /// Returns the type that the answer must have: the turn's, or else the agent's.
+    fn output(&self) -> Option<Output> {
+        let asked = self.branch.progress(|turn| turn.input.as_ref()?.1.schema.clone());
+        if let Some(schema) = asked {
+            let typed = self.shared.output.filter(|output| *output.schema == schema).cloned();
+            return Some(typed.unwrap_or_else(|| Output::of_schema(schema.into())));
+        }
+        // A Task answers with a call, which that setting has no say in.
+        let setting = self.agent.prompt.request.settings.response_schema.clone();
+        let setting = setting.filter(|_| !self.catalog.completes());
+        self.agent.output.clone().or(setting.map(Output::of_schema))
+    }
+
+    /// Returns the dependencies of an agent that works for this one.
+    fn dependencies_for(&self, agent: &Definition) -> Arc<[Dependency]> {
+        let own = self.shared.dependencies.iter().chain(&agent.dependencies);
+        own.chain(&*self.dependencies).cloned().collect()
+    }
+
+    fn span(&self) -> Span {
+        spans::agent(&self.agent.name, &*self.agent.prompt.model, self.shared.log.key())
+    }
+
     fn dispatcher(&self) -> Dispatcher<'_> {
         let gate = Gate {
             branch: self.branch,
@@ -251,7 +341,8 @@ impl<'a> Turn<'a> {
             steering: &self.shared.steering,
             limits: &self.limits,
         };
-        Dispatcher { gate, turn: self, stand_in: self.shared.stand_in, rehearsal: None }
+        let (floor, stand_in) = (&self.floor, self.shared.stand_in);
+        Dispatcher { gate, turn: self, floor, stand_in, rehearsal: None }
     }
 
     fn stepper(&self) -> Stepper<'_> {
@@ -263,6 +354,7 @@ impl<'a> Turn<'a> {
             interrupts: self.interrupts,
             priority: self.shared.priority,
             streams: true,
+            answer_schema: None,
         }
     }
 
@@ -271,13 +363,21 @@ impl<'a> Turn<'a> {
             branch: self.branch,
             steering: &self.shared.steering,
             is_task: self.catalog.completes(),
+            output: None,
+            output_key: self.agent.output_key.as_deref(),
             hooks: self.hooks(&self.plugins),
             interrupts: self.interrupts,
         }
     }
 
     fn hooks<'h>(&'h self, plugins: &'h [Arc<dyn Plugin>]) -> Hooks<'h> {
-        Hooks { plugins, branch: self.branch, max_steps: self.agent.budget.steps }
+        Hooks {
+            plugins,
+            branch: self.branch,
+            max_steps: self.agent.budget.steps,
+            agent: &self.agent.name,
+            dependencies: &self.dependencies,
+        }
     }
 }
 
@@ -285,16 +385,23 @@ impl Loop for Turn<'_> {
     fn perform<'a>(
         &'a self,
         call: &'a Valid,
+        floor: &'a Arc<Floor>,
     ) -> BoxFuture<'a, Result<Result<ToolOutput, ToolError>, StoreError>> {
         Box::pin(async move {
             match call.entry.action {
-                Action::Delegate(index) => {
-                    delegation::delegate(self, &self.agent.specialists[index], call).await
-                }
+                Action::Delegate(id) => match self.agent.specialist(id) {
+                    Some(specialist) => delegation::delegate(self, specialist, call, floor).await,
+                    None => Ok(Err(ToolError::failed("that agent is not available"))),
+                },
+                Action::Transfer { .. } => Ok(handoff::accept(self, &call.arguments)),
                 Action::ReadHistory { .. } => {
                     Ok(history::read(self.branch, &*self.agent.prompt.model, &call.arguments).await)
                 }
-                _ => Ok(self.judge().complete(&call.arguments).await),
+                _ => {
+                    let output = self.output();
+                    let judge = Judge { output: output.as_ref(), ..self.judge() };
+                    Ok(judge.complete(&call.arguments).await)
+                }
             }
         })
     }

@@ -31,10 +31,8 @@ pub(super) async fn start(
     };
     let (log, mut verdict) = (hooks.branch.log, Ok(()));
     if !hooks.is_empty() {
-        let mut run = RunContext::new(log.key().clone(), input.message.clone());
+        let mut run = hooks.new_context(input.message.clone());
         run.invocation.clone_from(&input.invocation);
-        run.steps_left = hooks.max_steps;
-        run.state = log.state();
         Arc::make_mut(&mut run.state).extend(state.clone());
         let recalled = interrupts.unless_interrupted(recall(hooks.plugins, &run)).await;
         input.recalled = recalled.unwrap_or_default();

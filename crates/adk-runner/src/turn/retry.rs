@@ -4,17 +4,26 @@ use std::time::Duration;
 
 use adk_core::{ModelError, Outcome, Reason, internal::now_ms, store::Outline};
 
+use crate::control::Setback;
+
 const FIRST_WAIT: Duration = Duration::from_secs(2);
 const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 
 /// The waits of this many add up to about an hour.
 const RETRIES: u32 = 12;
 
-/// Gives the ending of a detached turn a due time, or parks the turn, if `error` ended it and may pass.
-pub(super) fn schedule(outline: &Outline, error: &ModelError, ending: &mut Outcome) {
-    if !outline.is_detached() || ending.reason != Some(Reason::ModelError) || !may_pass(error) {
-        return;
-    }
+/// Gives the ending of a detached turn a due time, or parks the turn, if a setback that may pass
+/// has ended it.
+pub(super) fn schedule(outline: &Outline, setback: &Setback, ending: &mut Outcome) {
+    let error = match (setback, ending.reason) {
+        _ if !outline.is_detached() => return,
+        (Setback::Model(error), Some(Reason::ModelError)) if may_pass(error) => error,
+        (_, Some(Reason::Mismatch)) => {
+            (ending.reason, ending.due_ms) = (Some(Reason::Parked), None);
+            return;
+        }
+        _ => return,
+    };
     let retried = outline.model_failures();
     if retried >= RETRIES {
         (ending.reason, ending.due_ms) = (Some(Reason::Parked), None);

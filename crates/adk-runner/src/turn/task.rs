@@ -30,7 +30,8 @@ impl Task {
         Self::default()
     }
 
-    /// Requires a result of type `T`, which arrives in [`Outcome::result`].
+    /// Requires a result that matches the schema of `T`, which arrives in [`Outcome::result`].
+    /// [`AgentBuilder::output`](crate::AgentBuilder::output) also makes sure that it deserialises.
     pub fn result<T: schemars::JsonSchema>(self) -> Self {
         self.result_schema(schema_of::<T>().to_value())
     }

@@ -22,6 +22,8 @@ const USER: &str = "user";
 pub(super) struct Translator {
     agent: Agent,
     uid: String,
+    /// The agent of a team that is in charge.
+    in_charge: Option<String>,
     invocation: Option<String>,
     /// The replies of this turn so far. They number each reply, so that its pieces share its id.
     replies: u32,
@@ -39,6 +41,7 @@ impl Translator {
         Self {
             agent,
             uid,
+            in_charge: None,
             invocation: None,
             replies: 0,
             open_calls: HashSet::new(),
@@ -61,12 +64,14 @@ impl Translator {
             RunEvent::Delta { branch: None, delta: Delta::Reasoning(text), .. } => thought(text),
             _ => return None,
         };
-        let piece = json!({
-            "modelVersion": self.agent.model_name(),
+        let mut piece = json!({
             "content": {"parts": [part], "role": "model"},
             "partial": true,
         });
-        Some(self.envelope(piece, self.reply_id(), self.agent.name(), now_ms(), &State::new()))
+        if self.author() == self.agent.name() {
+            piece["modelVersion"] = self.agent.model_name().into();
+        }
+        Some(self.envelope(piece, self.reply_id(), self.author(), now_ms(), &State::new()))
     }
 
     pub(super) fn stored(&mut self, event: &Event) -> Option<Value> {
@@ -75,6 +80,11 @@ impl Translator {
         let is_receipt = matches!(event.kind, EventKind::Receipt(_));
         let after_receipt = std::mem::replace(&mut self.after_receipt, is_receipt);
         let mut saved: &[File] = &[];
+        match &event.kind {
+            EventKind::Handoff(handoff) => self.in_charge = Some(handoff.to.clone()),
+            _ if event.branch.is_none() => self.in_charge.clone_from(&event.agent),
+            _ => {}
+        }
         let (by_user, fields) = match &event.kind {
             // The state that a session is made with is no event to ADK.
             EventKind::State if event.seq == 1 => return None,
@@ -116,12 +126,23 @@ impl Translator {
             _ => (false, None),
         };
         let fields = fields.or_else(|| (!event.state().is_empty()).then(|| json!({})))?;
-        let author = if by_user { USER } else { self.agent.name() };
+        let author = if by_user { USER } else { self.author() };
         let mut shown = self.envelope(fields, id, author, event.time_ms, event.state());
         for file in saved {
             shown["actions"]["artifactDelta"][file.name()] = json!(file.version);
         }
+        if let EventKind::Receipt(Receipt { result, .. }) = &event.kind
+            && result.name == "transfer_to_agent"
+            && event.agent.is_some()
+            && let Some(target) = result.content.get("agent_name")
+        {
+            shown["actions"]["transferToAgent"] = target.clone();
+        }
         Some(shown)
+    }
+
+    fn author(&self) -> &str {
+        self.in_charge.as_deref().unwrap_or(self.agent.name())
     }
 
     fn reply_id(&self) -> String {

@@ -32,6 +32,9 @@ pub(crate) async fn start(
     if let Some(keep) = body.optional("keepWaiting")? {
         input = input.keep_waiting(keep);
     }
+    if let Some(name) = body.optional::<String>("workflow")? {
+        input = input.workflow(name);
+    }
     let input = files::attachments(&target, &mut body).await?.into_iter().fold(input, Input::file);
     let (input, key) =
         target.complete(input, body.optional("state")?.unwrap_or_default(), &headers)?;

@@ -1,0 +1,93 @@
+//! Which tools may run at the same time, whichever script, Task or workflow calls them.
+
+use std::sync::{Arc, Mutex};
+
+use adk_core::{Effect, internal::lock};
+use tokio::sync::{Notify, Semaphore};
+
+use super::Valid;
+use crate::catalog::Action;
+
+/// More calls than can ever share a floor.
+const SIZE: u32 = 1 << 20;
+
+/// What all the calls share that can be in flight together.
+pub(crate) struct Floor {
+    room: Semaphore,
+    /// The parallel-safe calls that are having their effects.
+    acting: Mutex<Vec<Act>>,
+    act_ended: Notify,
+}
+
+#[derive(Clone, PartialEq)]
+struct Act {
+    signature: String,
+    branch: Option<String>,
+}
+
+/// Keeps away whatever may not run beside a call.
+pub(crate) struct Place {
+    floor: Arc<Floor>,
+    room: u32,
+    act: Option<Act>,
+}
+
+impl Floor {
+    pub(crate) fn new() -> Arc<Self> {
+        let room = Semaphore::new(SIZE as usize);
+        Arc::new(Self { room, acting: Mutex::default(), act_ended: Notify::new() })
+    }
+
+    /// Waits until a call may run: beside other parallel-safe calls, or else alone.
+    ///
+    /// An effect also waits for an identical one of another branch, whose agent knows nothing of
+    /// this one. The gate then judges it by how that went, and not while nobody knows.
+    pub(super) async fn take(
+        self: &Arc<Self>,
+        call: &Valid,
+        branch: Option<&str>,
+    ) -> Option<Place> {
+        let (entry, spec) = (&call.entry, &call.entry.spec);
+        let is_tool = matches!(entry.action, Action::Tool(_)) && !entry.only_directs();
+        // A caller that shares this floor takes no room, or its own calls would wait for it.
+        if !is_tool || (spec.parallel_safe && !spec.calls.is_empty()) {
+            return None;
+        }
+        let room = if spec.parallel_safe { 1 } else { SIZE };
+        self.room.acquire_many(room).await.ok()?.forget();
+        let mut place = Place { floor: self.clone(), room, act: None };
+        if spec.parallel_safe && spec.effect != Effect::ReadOnly {
+            let act = Act { signature: call.signature.clone(), branch: branch.map(Into::into) };
+            self.begin(&act).await;
+            place.act = Some(act);
+        }
+        Some(place)
+    }
+
+    async fn begin(&self, act: &Act) {
+        let is_twin = |other: &Act| other.signature == act.signature && other.branch != act.branch;
+        loop {
+            let ended = self.act_ended.notified();
+            {
+                let mut acting = lock(&self.acting);
+                if !acting.iter().any(is_twin) {
+                    return acting.push(act.clone());
+                }
+            }
+            ended.await;
+        }
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        if let Some(act) = &self.act {
+            let mut acting = lock(&self.floor.acting);
+            if let Some(index) = acting.iter().position(|other| other == act) {
+                acting.swap_remove(index);
+            }
+            self.floor.act_ended.notify_waiters();
+        }
+        self.floor.room.add_permits(self.room as usize);
+    }
+}
