@@ -47,11 +47,15 @@ pub(crate) fn run() -> Result<()> {
     step("crashes", || crash(50))
 }
 
+/// Runs the examples that need no model server. The tests run the others.
 fn examples() -> Result<()> {
     let built = cargo::programs()?.join("examples");
     for source in std::fs::read_dir("examples")? {
-        let name = source?.path().with_extension("");
-        execute(&mut Command::new(built.join(name.file_name().unwrap_or_default())))?;
+        let source = source?.path();
+        let name = source.file_stem().and_then(|name| name.to_str()).unwrap_or_default();
+        if !["research", "support_service"].contains(&name) {
+            execute(&mut Command::new(built.join(name)))?;
+        }
     }
     Ok(())
 }

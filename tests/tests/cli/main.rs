@@ -8,6 +8,7 @@ mod context;
 mod effects;
 mod errors;
 mod eval;
+mod examples;
 mod files;
 mod forks;
 mod mcp;
@@ -21,7 +22,9 @@ mod run;
 mod sessions;
 mod settings;
 mod skills;
+mod teams;
 mod tools;
+mod workflows;
 
 use adk_tests::{
     home::{Finished, Home},

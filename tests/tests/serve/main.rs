@@ -19,6 +19,7 @@ mod requests;
 mod router;
 mod search;
 mod shares;
+mod teams;
 mod telemetry;
 mod unreadable;
 mod waits;

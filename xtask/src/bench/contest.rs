@@ -46,6 +46,7 @@ pub(super) enum Work {
         stored: bool,
     },
     LongSession,
+    Tasks,
     Search,
     Indexing,
     Python {
@@ -138,6 +139,9 @@ impl Contest {
                 fs::File::open(&database)?.sync_all()?;
                 figures(ours("stored").arg(database))?
             }
+            (Work::Tasks, Who::Us, _) => {
+                self.served("whole", |url| figures(ours("tasks").arg(url).arg(database)))?.0
+            }
             (Work::Search, Who::Us, _) => {
                 let sessions = self.scratch.path().join("many-sessions");
                 if !sessions.exists() {
@@ -174,24 +178,35 @@ impl Contest {
         pace: &str,
         database: Option<&Path>,
     ) -> Result<Value> {
-        // The server ends when its input closes, so it never outlives this function.
-        let mut server = program(&self.ours.join("server"));
-        let mut server = server.arg(pace).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let mut lines = BufReader::new(server.stdout.take().context("no pipe")?).lines();
-        let mut line = || anyhow::Ok(lines.next().context("the scripted server ended early")??);
         let sizes = self.scratch.path().join("sizes.json");
         let file = if who == Who::Floor { Some(&*sizes) } else { database };
-        command.arg(line()?).arg(turns.to_string()).args(file);
-
-        let began = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs_f64() * 1e3;
-        let figures = figures(command);
-        server.wait()?;
-        let (mut figures, seen): (_, Value) = (figures?, serde_json::from_str(&line()?)?);
+        let mut began = 0.0;
+        let (mut figures, seen) = self.served(pace, |url| {
+            command.arg(url).arg(turns.to_string()).args(file);
+            began = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs_f64() * 1e3;
+            figures(command)
+        })?;
         figures["start"] = seen["first"].as_f64().map(|first| first - began).into();
         if who == Who::Us {
             fs::write(sizes, seen["sizes"].to_string())?;
         }
         Ok(figures)
+    }
+
+    /// Runs a contestant with the scripted server's URL. Returns its figures, and the server's.
+    fn served(
+        &self,
+        pace: &str,
+        contestant: impl FnOnce(String) -> Result<Value>,
+    ) -> Result<(Value, Value)> {
+        // The server ends when its input closes, so it never outlives this function.
+        let mut server = program(&self.ours.join("server"));
+        let mut server = server.arg(pace).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let mut lines = BufReader::new(server.stdout.take().context("no pipe")?).lines();
+        let mut line = || anyhow::Ok(lines.next().context("the scripted server ended early")??);
+        let figures = contestant(line()?);
+        server.wait()?;
+        Ok((figures?, serde_json::from_str(&line()?)?))
     }
 }
 

@@ -44,7 +44,7 @@ const fn python(case: &'static str, stored: bool) -> Work {
 }
 
 #[rustfmt::skip]
-pub(super) const ROWS: [Row; 22] = {
+pub(super) const ROWS: [Row; 23] = {
     use Target::{AtMost, Faster, None, TimesFloor};
     [
         row("memory", "CPU per step, 50 turns, in memory", chat(50, "0", false), "step", TimesFloor(1.3)),
@@ -55,6 +55,7 @@ pub(super) const ROWS: [Row; 22] = {
         row("peak", "Peak memory, 500 turns", chat(500, "0", false), "peak", AtMost(15.0)),
         row("start", "Start to first chat request", chat(50, "0", false), "start", AtMost(9.0)),
         row("long", "CPU of a turn after 100,000 stored events", Work::LongSession, "time", TimesFloor(1.2)),
+        row("tasks", "100 parallel Tasks of 500 ms each, in SQLite", Work::Tasks, "time", AtMost(1000.0)),
         row("search", "A search of 100,000 sessions in SQLite", Work::Search, "everyone", AtMost(50.0)),
         row("own", "The same, within one of their 1,000 users", Work::Search, "own", AtMost(50.0)),
         row("found", "Those of `search` that find their message", Work::Search, "found", None),

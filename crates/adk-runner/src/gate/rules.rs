@@ -14,7 +14,7 @@ use super::{
     witness::{self, Proof},
 };
 use crate::{
-    catalog::COMPLETE,
+    catalog::{Action, COMPLETE},
     log::{Approval, Call, first_attempt_of},
 };
 
@@ -230,7 +230,11 @@ fn answered_from_the_log(case: &Case) -> Option<Ruling> {
 
 /// After an uncertain effect or a fatal failure, no new effect starts unless a person allows it.
 fn narrowed(case: &Case) -> Option<Ruling> {
-    let allowed = case.spec.effect == Effect::ReadOnly
+    // A workflow's agent would only be refused its effects, and can as well begin later.
+    let is_put_off = case.valid.is_step
+        && matches!(case.valid.entry.action, Action::Delegate(_))
+        && !case.view.ledger.fatal;
+    let allowed = (case.spec.effect == Effect::ReadOnly && !is_put_off)
         || !case.view.is_narrowed()
         || first_attempt(case).is_some()
         || *case.approval() == Approval::Approved

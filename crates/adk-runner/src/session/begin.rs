@@ -12,7 +12,7 @@ use crate::{
     call::Receipts,
     error::RunError,
     log::{Branch, View},
-    turn::{Opening, Output, Turn, by_the_evidence, recover, workflow},
+    turn::{Opening, Output, Turn, by_the_evidence, handoff, recover, workflow},
 };
 
 /// Starts a turn, unless its key has been seen.
@@ -40,6 +40,10 @@ pub(super) async fn begin(
     let usually = turn.agent.keeps_waiting || input.was_queued;
     let keeps = log.view(|view| keeps_latest(view, input.keeps_waiting, usually))?;
     if !keeps {
+        // The model will read that its handoff went through.
+        if let Ok(in_charge) = turn.in_charge() {
+            handoff::complete(in_charge);
+        }
         abandon(turn.branch, "a new turn began");
     }
     let (mut start, state) = input.into_event(message);

@@ -46,7 +46,7 @@ pub(super) fn accept(turn: &Turn<'_>, arguments: &Value) -> Result<ToolOutput, T
 }
 
 /// Logs the handoff that the latest response asked for, and tells whether there was one.
-pub(super) fn complete(turn: &Turn<'_>) -> bool {
+pub(crate) fn complete(turn: &Turn<'_>) -> bool {
     let handoff = || {
         let call = turn.branch.progress(|turn| turn.transfer.clone())?;
         // A program may have a tool of its own by that name.

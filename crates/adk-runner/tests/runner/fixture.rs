@@ -327,3 +327,39 @@ pub(crate) fn script() -> FnTool<To> {
 pub(crate) fn complete(summary: &str) -> ModelResponse {
     ModelResponse::calls([("task_complete", json!({"status": "completed", "summary": summary}))])
 }
+
+/// A Task that sends to the name that it is asked for, or pays one that starts with `$`, and then
+/// reports that name.
+pub(crate) fn clerk_model() -> ScriptedModel {
+    ScriptedModel::from_fn(|request| {
+        let name = request.messages[0].text();
+        let tool = if name.starts_with('$') { "pay" } else { "send" };
+        Ok(if request.messages.len() == 1 { calls(&[(tool, &name)]) } else { complete(&name) })
+    })
+}
+
+/// A model that takes its time: a second, or as many as its first message begins with.
+#[derive(Clone)]
+pub(crate) struct Slow(pub(crate) ScriptedModel);
+
+impl adk_core::Model for Slow {
+    fn name(&self) -> &str {
+        "slow"
+    }
+
+    fn stream(&self, request: ModelRequest) -> adk_core::model::ModelStream {
+        let seconds = request.messages[0].text().chars().next().and_then(|c| c.to_digit(10));
+        let time = std::time::Duration::from_secs(seconds.unwrap_or(1).into());
+        let answer = self.0.stream(request);
+        futures_util::stream::once(async move {
+            tokio::time::sleep(time).await;
+            answer
+        })
+        .flatten()
+        .boxed()
+    }
+}
+
+pub(crate) fn asks(agent: &str, requests: &[&str]) -> ModelResponse {
+    ModelResponse::calls(requests.iter().map(|request| (agent, json!({ "request": request }))))
+}

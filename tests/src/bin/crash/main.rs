@@ -25,7 +25,7 @@ use adk_tests::{
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
-use self::model::{MAILS, Model, addresses};
+use self::model::{MAILS, Model, WORKFLOW, addresses, is_for_the_workflow};
 
 const TURNS_PER_SESSION: usize = 10;
 const DATABASE: &str = ".local/share/adk/sessions.sqlite3";
@@ -83,13 +83,16 @@ impl Harness {
             move |request| lock(&model).answer(request)
         });
         let config = format!(
-            "[agent]\nmax_steps = 1000\n[code]\ntools = ['mail_send']\n\
+            "[agent]\nmax_steps = 1000\nhandoff = ['deputy']\n[code]\ntools = ['mail_send']\n\
+             [agents.deputy]\ntools = ['mail_send']\nstays_in_charge = false\n\
+             [workflows.mails]\nscript = 'mails.py'\ntools = ['mail_*', 'clerk']\n\
              [tasks.clerk]\ntools = ['mail_send']\nmax_steps = 1000\n\
              [model]\nbase_url = {:?}\nadmission = 'estimated'\ninput_token_limit = 1000000\n{}",
             server.url(),
             Home::mail(10)
         );
         home.write(".config/adk/config.toml", config);
+        home.write(".config/adk/mails.py", WORKFLOW);
         let random = fastrand::Rng::with_seed(!seed);
         Self { home, server, model, random, acknowledged: BTreeMap::new(), struck: [0; 2] }
     }
@@ -105,7 +108,11 @@ impl Harness {
             Some(ending) if matches!(status, "waiting" | "uncertain") => {
                 self.as_a_person(&shown, ending)?
             }
-            _ => vec!["run".into(), format!("--key={turn}"), format!("Turn {turn}")],
+            _ => {
+                let mut words = vec!["run".into(), format!("--key={turn}"), format!("Turn {turn}")];
+                words.extend(is_for_the_workflow(turn).then(|| "--workflow=mails".into()));
+                words
+            }
         };
         let interrupted = !matches!(status, "waiting" | "uncertain" | "completed");
         let sent = self.home.outbox().into_iter().filter(|to| addresses(turn).contains(to));
@@ -223,11 +230,14 @@ impl Harness {
         ensure!(turns == last_turn + 1, "a turn was begun twice");
         Ok(format!(
             "{effects} effects, each once; {} calls left uncertain, {} repeats answered from the \
-             log, {} held for approval; {} scripts and Tasks suspended; {} requests, all valid; no event lost; database sound",
+             log, {} held for approval; {} scripts and Tasks suspended; {} handoffs; {} workflows; \
+             {} requests, all valid; no event lost; database sound",
             count(|event| event["uncertain"] == true),
             count(|event| event["replay_of"].is_string()),
             count(|event| event["type"] == "approval_requested"),
             count(|event| event["type"] == "suspended"),
+            count(|event| event["type"] == "handoff"),
+            count(|event| event["workflow"].is_string()),
             self.server.requests().len(),
         ))
     }

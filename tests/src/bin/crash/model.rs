@@ -1,7 +1,7 @@
 //! A model that retries as real ones do, and knows only what its request tells it.
 //!
-//! Each turn is to mail four addresses: by calls, by one of three scripts, or through a Task. The
-//! model asks again for whatever failed or is uncertain, in the same words or in others. Right
+//! Each turn is to mail four addresses: by calls, by one of three scripts, through a Task, after a
+//! handoff, or by a workflow with Tasks of its own. The model asks again for whatever failed or is uncertain, in the same words or in others. Right
 //! after an interruption, it may also repeat a response that went well.
 
 use adk_tests::server::{Reply, Request};
@@ -11,6 +11,26 @@ pub(crate) const MAILS: usize = 4;
 
 const SEND: &str = "mail_send";
 const ALL_SENT: &str = "sent all";
+
+const WAYS: usize = 7;
+
+/// The workflow mails two addresses itself while two Tasks mail the others. A Task may give its
+/// work back, and then another is asked unless the mail has gone.
+pub(crate) const WORKFLOW: &str = "
+import asyncio
+mails = [f'{request.split()[1]}-{mail}' for mail in range(4)]
+async def by_a_clerk(to):
+    while to not in str(await mail_search(query=to)):
+        try:
+            await clerk(request=f'{request}: only {to}')
+        except RuntimeError:
+            pass
+await asyncio.gather(*[mail_send(to=to) for to in mails[:2]], *[by_a_clerk(to) for to in mails[2:]])
+";
+
+pub(crate) fn is_for_the_workflow(turn: usize) -> bool {
+    turn % WAYS == 6
+}
 
 pub(crate) fn addresses(turn: usize) -> Vec<String> {
     (0..MAILS).map(|mail| format!("{turn}-{mail}")).collect()
@@ -66,8 +86,9 @@ impl Model {
             notes.contains(&format!("did take effect: {}", json!({ "to": to })))
                 || responses.iter().flatten().any(|made| made.succeeded_for(to))
         };
+        let is_own = |to: &String| !notes.contains(": only ") || notes.contains(&format!(": only {to}"));
         let pending: Vec<String> =
-            addresses(self.turn).into_iter().filter(|to| !is_done(to)).collect();
+            addresses(self.turn).into_iter().filter(|to| is_own(to) && !is_done(to)).collect();
         if pending.is_empty() {
             return finish("completed");
         }
@@ -78,6 +99,9 @@ impl Model {
         let in_doubt = latest_says("not known whether") || latest_says("may or may not");
         if in_doubt && self.random.bool() {
             return again();
+        }
+        if self.turn % WAYS == 5 && request.tool_names().contains(&"transfer_to_agent") {
+            return Reply::call("transfer_to_agent", json!({"agent_name": "deputy"}));
         }
         let wording = if self.random.usize(..3) == 0 { responses.len() } else { 0 };
         self.ask_for(&pending, is_task, wording)
@@ -93,9 +117,9 @@ impl Model {
                 json!({"code": format!("# {wording}\nmails = {all}\n{body}")}),
             )
         };
-        match self.turn % 5 {
+        match self.turn % WAYS {
             _ if is_task => sends(2),
-            0 => sends(MAILS),
+            0 | 5 => sends(MAILS),
             1 => script("for to in mails:\n    await mail_send(to=to)\n'sent ' + 'all'"),
             2 => script(
                 "import asyncio\nawait asyncio.gather(*[mail_send(to=to) for to in mails])\n\

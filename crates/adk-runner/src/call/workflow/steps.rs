@@ -21,7 +21,7 @@ use crate::{
     text::excerpt,
 };
 
-const IN_DOUBT: &str = "a call of this turn is uncertain, so the workflow starts no new effect; \
+const IN_DOUBT: &str = "a call of this turn is uncertain, so the workflow starts no effect and no agent; \
                         settle that call, and approve this one to go on";
 
 pub(super) struct Steps<'a> {

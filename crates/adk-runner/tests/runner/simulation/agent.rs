@@ -4,7 +4,7 @@ use adk_core::{ToolContext, model::Settings, tool::ReadBack};
 use adk_runner::Window;
 use futures_util::future::join_all;
 
-use super::{machine::Machine, model, plan::Wish, scribe::Scribe, story::Story};
+use super::{machine::Machine, model, plan::Wish, scribe::Scribe, story::Story, workflow};
 use crate::fixture::*;
 
 /// The input limit of the model whose turn outgrows it.
@@ -66,38 +66,55 @@ fn script(name: &'static str) -> FnTool<To> {
 }
 
 pub(super) fn build(machine: &Machine) -> (AgentBuilder, [ScriptedModel; 2]) {
-    let (boss, clerk, world) = (model::boss(machine), model::clerk(machine), machine.clone());
+    let (boss, clerk) = (model::boss(machine), model::clerk(machine));
     let shared = |agent: AgentBuilder| {
         let agent = agent.budget(Budget::default().steps(60));
         agent.tool(tool(machine, "send")).tool(tool(machine, "pay").needs_approval())
     };
-    let specialist =
-        shared(Agent::builder(clerk.clone()).window(None)).name("clerk").task(Task::new());
-    let file = tool(machine, "file").with_read_back(move |_, context| {
-        let found = world.state().has_acted(context.call_id());
-        std::future::ready(if found { ReadBack::Found("done".into()) } else { ReadBack::Absent })
-    });
     let (story, scribe) = (machine.state().story, Scribe(machine.clone()));
+    let specialist = shared(Agent::builder(clerk.clone()).window(None)).name("clerk");
+    let specialist = if story == Story::Team { specialist.parallel() } else { specialist };
+    let specialist = specialist.task(Task::new()).build().unwrap();
+    let file = || {
+        let world = machine.clone();
+        tool(machine, "file").with_read_back(move |_, context| {
+            let found = world.state().has_acted(context.call_id());
+            std::future::ready(if found { ReadBack::Found("done".into()) } else { ReadBack::Absent })
+        })
+    };
+    let equipped = |agent: AgentBuilder| {
+        shared(agent)
+            .tool(tool(machine, "look").read_only().parallel_safe())
+            .tool(tool(machine, "post").parallel_safe())
+            .tool(tool(machine, "put").idempotent())
+            .tool(tool(machine, "inspect").target("to").observes())
+            .tool(tool(machine, "close").target("to").needs_witness())
+            .tool(file())
+            .tool(script("script"))
+            .tool(script("gather"))
+            .delegate(specialist.clone())
+    };
+    let plain = || Agent::builder(boss.clone()).window(None);
     let agent = match story {
-        Story::Whole | Story::Forked | Story::Reviewed | Story::Jobs => {
-            Agent::builder(boss.clone()).window(None)
-        }
+        Story::Whole | Story::Forked | Story::Reviewed => plain(),
+        Story::Jobs => plain().tool(job(machine)),
         Story::SummarisedTurns => Agent::builder(boss.clone())
             .window(Window::default().exchanges(1, 1))
             .summarise_with(scribe, Settings::default()),
         Story::LongTurn => Agent::builder(Small::new(&boss, SMALL_LIMIT))
             .summarise_with(scribe, Settings::default()),
+        Story::Team => {
+            let deputy = equipped(plain()).name("deputy").instruction("deputy");
+            plain().instruction("assistant").handoff(deputy.build().unwrap())
+        }
+        Story::Workflow => plain().workflow(
+            workflow::build()
+                .tool(tool(machine, "post").parallel_safe())
+                .tool(tool(machine, "pay").needs_approval())
+                .tool(tool(machine, "put").idempotent())
+                .tool(file())
+                .agent(specialist.clone()),
+        ),
     };
-    let agent = if story == Story::Jobs { agent.tool(job(machine)) } else { agent };
-    let agent = shared(agent)
-        .tool(tool(machine, "look").read_only().parallel_safe())
-        .tool(tool(machine, "post").parallel_safe())
-        .tool(tool(machine, "put").idempotent())
-        .tool(tool(machine, "inspect").target("to").observes())
-        .tool(tool(machine, "close").target("to").needs_witness())
-        .tool(file)
-        .tool(script("script"))
-        .tool(script("gather"))
-        .delegate(specialist.build().unwrap());
-    (agent, [boss, clerk])
+    (equipped(agent), [boss.clone(), clerk.clone()])
 }

@@ -16,6 +16,16 @@ pub(super) fn all(simulation: &Simulation) {
     acknowledged_events_stay(&world, &simulation.acknowledged);
     for request in &simulation.requests {
         assert_eq!(request.check(), Ok(()));
+        the_agent_in_charge_is_asked(request);
+    }
+}
+
+/// Each agent of the team has its name as its instruction.
+fn the_agent_in_charge_is_asked(request: &ModelRequest) {
+    if !request.instruction.is_empty() {
+        let results = request.messages.iter().flat_map(|message| message.results());
+        let targets: Vec<_> = results.filter_map(|it| it.content["agent_name"].as_str()).collect();
+        assert_eq!(&*request.instruction, *targets.last().unwrap_or(&"assistant"));
     }
 }
 
@@ -33,6 +43,8 @@ pub(super) fn the_story_took_place(world: &Hardware) {
     assert_eq!(failed, None, "a call failed without a fault");
     match world.story {
         Story::Whole => {}
+        Story::Team => assert_eq!(count(|kind| matches!(kind, EventKind::Handoff(_))), 2),
+        Story::Workflow => assert_eq!(world.effects.len(), 12),
         Story::SummarisedTurns | Story::LongTurn => {
             assert!(count(|kind| matches!(kind, EventKind::Summarised(_))) >= 2);
         }

@@ -140,6 +140,9 @@ impl Hardware {
 
     /// Returns the label of the wish that a call was made for.
     pub(super) fn wish_of(&self, call: &str) -> String {
+        if let Some(label) = super::workflow::label_of(self, call) {
+            return label;
+        }
         if let Some((script, key)) = call.split_once('.') {
             return format!("{}/{key}", self.wish_of(script));
         }

@@ -11,6 +11,7 @@ mod plan;
 mod review;
 mod scribe;
 mod story;
+mod workflow;
 
 use std::{panic::AssertUnwindSafe, pin::pin, sync::Arc};
 
@@ -112,7 +113,11 @@ impl Simulation {
     /// Plays a turn until it completes, or only until its first interruption. Returns whether it
     /// has completed.
     fn turn(&mut self, number: usize, resumes: bool) -> bool {
-        let input = || Input::new(format!("Turn {number}")).key(number.to_string());
+        let is_workflow = self.machine.state().story == Story::Workflow && number == 1;
+        let input = || {
+            let input = Input::new(format!("Turn {number}")).key(number.to_string());
+            if is_workflow { input.workflow(workflow::NAME) } else { input }
+        };
         let mut outcome = self.process(|session| session.run(input()));
         for _ in 0..60 {
             let mut world = self.machine.state();
@@ -206,10 +211,15 @@ fn the_promises_survive_a_failing_store_at_every_point() {
 /// Strikes one play with up to four faults. Half of them come while it recovers from the last.
 fn play_with_random_faults(seed: u64) -> usize {
     // The plainest story has three times the plays of any other.
-    let story = STORIES[(seed as usize % 8).saturating_sub(2)];
+    let story = STORIES[(seed as usize % 10).saturating_sub(2)];
     let simulation = Simulation::new(story, seed);
     let mut world = simulation.machine.state();
-    let mut point = world.random.usize(1..if story == Story::Whole { 30 } else { 60 });
+    let points = match story {
+        Story::Whole => 30,
+        Story::Team | Story::Workflow => 120,
+        _ => 60,
+    };
+    let mut point = world.random.usize(1..points);
     for _ in 0..world.random.usize(1..=4) {
         let fault = FAULTS[world.random.usize(..FAULTS.len())];
         world.faults.push((fault, point));

@@ -19,6 +19,11 @@ pub(super) fn decide(world: &mut Hardware, waiting: &Outcome) -> Resume {
             continue;
         }
         let Some(earlier) = &request.repeats else {
+            if request.reason.contains("settle that call") {
+                for doubt in std::mem::take(&mut doubts) {
+                    resume = resume.settle(&doubt, world.has_acted(&doubt));
+                }
+            }
             resume = resume.approve(call);
             continue;
         };

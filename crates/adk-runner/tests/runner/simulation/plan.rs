@@ -3,6 +3,8 @@
 
 use crate::fixture::*;
 
+pub(super) const TRANSFER: &str = "transfer_to_agent";
+
 /// One call that the model wants to make.
 #[derive(Clone, Debug)]
 pub(super) struct Wish {
@@ -35,7 +37,7 @@ impl Wish {
     /// Returns the labels of the effects that this wish stands for.
     pub(super) fn effects(&self) -> Vec<String> {
         match &*self.tool {
-            "look" | "inspect" => Vec::new(),
+            "look" | "inspect" | TRANSFER => Vec::new(),
             _ if self.has_parts() => self.parts().into_iter().map(|part| part.label).collect(),
             _ => vec![self.label.clone()],
         }
@@ -45,6 +47,7 @@ impl Wish {
     pub(super) fn arguments(&self, wording: usize) -> Value {
         let text = format!("{}:{wording}:{}", self.label, self.to);
         match &*self.tool {
+            TRANSFER => json!({ "agent_name": self.to }),
             "clerk" => json!({ "request": text }),
             _ if self.has_parts() => to(&text),
             _ => to(&self.to),

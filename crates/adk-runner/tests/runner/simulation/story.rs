@@ -1,9 +1,10 @@
-//! The ways in which a plan is played: alone, among summaries, across a fork, under review, or
-//! with jobs.
+//! The ways in which a plan is played: alone, among summaries, across a fork, under review, with
+//! jobs, by a team, or by a workflow.
 
 use super::{
     Simulation, checks,
     plan::{self, Plan, Wish},
+    workflow,
 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -21,16 +22,14 @@ pub(super) enum Story {
     Reviewed,
     /// Some effects start jobs, whose results are waited for.
     Jobs,
+    /// Two agents hand the turn to each other, and their Tasks run in parallel.
+    Team,
+    /// A workflow runs tools and Tasks in parallel, with no model above it.
+    Workflow,
 }
 
-pub(super) const STORIES: [Story; 6] = [
-    Story::Whole,
-    Story::SummarisedTurns,
-    Story::LongTurn,
-    Story::Forked,
-    Story::Reviewed,
-    Story::Jobs,
-];
+pub(super) const STORIES: [Story; 8] =
+    [Story::Whole, Story::SummarisedTurns, Story::LongTurn, Story::Forked, Story::Reviewed, Story::Jobs, Story::Team, Story::Workflow];
 
 impl Story {
     pub(super) fn plan(self, random: &mut fastrand::Rng) -> Plan {
@@ -49,6 +48,14 @@ impl Story {
                 plan.push(vec![Wish::new("job", "render", "film")]);
                 plan
             }
+            Self::Team => {
+                let mut plan = plan::generate(random);
+                plan[0].insert(0, Wish::new("there", plan::TRANSFER, "deputy"));
+                plan.push(["n0 $n1", "n2", "$n3"].map(|to| Wish::new(to.replace(' ', ""), "clerk", to)).into());
+                plan.push(vec![Wish::new("back", plan::TRANSFER, "assistant")]);
+                plan
+            }
+            Self::Workflow => Plan::new(),
             _ => plan::generate(random),
         }
     }
@@ -63,6 +70,14 @@ impl Simulation {
             return checks::all(self);
         }
         if !matches!(story, Story::Whole | Story::Jobs) {
+        if story == Story::Workflow {
+            if self.turn(1, resumes) {
+                workflow::no_step_is_lost(&self.machine.state());
+            }
+            self.chat(2);
+            return checks::all(self);
+        }
+        if story != Story::Whole {
             self.chat(0);
         }
         let completed = self.turn(1, resumes);

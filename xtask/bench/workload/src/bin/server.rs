@@ -1,5 +1,7 @@
 //! The scripted chat server: `server PACE`, where the pace is `whole` or milliseconds per delta.
 //!
+//! A Task is always told to complete, after half a second.
+//!
 //! It prints its URL. When its input ends, it prints the time of the first chat request and the
 //! size of each. Like most servers, it neither tells its context nor counts tokens.
 
@@ -16,6 +18,8 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 use workload::{chat, ms};
+
+const TASK_TIME: Duration = Duration::from_millis(500);
 
 static FIRST: OnceLock<SystemTime> = OnceLock::new();
 static SIZES: Mutex<Vec<usize>> = Mutex::new(Vec::new());
@@ -56,6 +60,11 @@ fn serve(mut socket: &TcpStream, pace: Option<Duration>) -> Result<()> {
             continue;
         }
         FIRST.get_or_init(SystemTime::now);
+        if body.contains("\"task_complete\"") {
+            thread::sleep(TASK_TIME);
+            socket.write_all(response(&[completion()], "tool_calls").concat().as_bytes())?;
+            continue;
+        }
         let mut sizes = SIZES.lock().unwrap();
         let (turn, has_result) = (sizes.len() / 2, sizes.len() % 2 == 1);
         sizes.push(body.len());
@@ -99,6 +108,12 @@ fn judge(body: &str, turn: usize, has_result: bool) -> Result<()> {
         ensure!(body.contains(&text), "a request of turn {turn} lacks {text}");
     }
     Ok(())
+}
+
+fn completion() -> Value {
+    let arguments = json!({"status": "completed", "summary": "It has shipped."}).to_string();
+    let function = json!({"name": "task_complete", "arguments": arguments});
+    json!({"tool_calls": [{"index": 0, "id": "call_0", "type": "function", "function": function}]})
 }
 
 fn call(turn: usize) -> Vec<Value> {

@@ -1,0 +1,85 @@
+//! Python scripts as workflows.
+
+use crate::*;
+
+const SCRIPT: &str = ".config/adk/report.py";
+
+fn with_script(replies: impl IntoIterator<Item = Reply>, script: &str) -> (Server, Home) {
+    let config = format!(
+        "[agent]\nask_user = true\n[workflows.report]\nscript = 'report.py'\n\
+         tools = ['mail_*', 'ask_user']\n{}",
+        Home::mail(0)
+    );
+    let (server, home) = setup(replies, &config);
+    home.write(SCRIPT, script);
+    (server, home)
+}
+
+fn run(home: &Home, prompt: &str) -> Finished {
+    home.adk(&["run", "--session", "s", "--workflow", "report", prompt])
+}
+
+fn answer(home: &Home, text: &str) -> Finished {
+    let ending = home.events("s").pop().unwrap();
+    let call = ending["waiting"][0]["call"]["id"].as_str().unwrap().to_owned();
+    home.adk(&["resume", "--session", "s", "--answer", &format!("{call}={text}")])
+}
+
+#[test]
+fn a_script_pauses_across_processes_and_reads_the_same_clock_and_dice_again() {
+    let script = "import random\nfrom datetime import datetime\n\
+                  mark = f'{random.random()} {datetime.now()}'\nawait mail_send(to=mark)\n\
+                  open('note.txt', 'w').write(mark)\n\
+                  who = await ask_user(question='Who?')\nawait mail_send(to=who)\n\
+                  {'request': request, 'mark': open('note.txt').read()}";
+    let (server, home) = with_script([], script);
+    run(&home, "It's {\"so\"}").exits(3);
+
+    let printed = answer(&home, "ada").exits(0).stdout;
+
+    let (result, sent) = (serde_json::from_str::<serde_json::Value>(&printed).unwrap(), home.outbox());
+    assert_eq!(result, json!({"request": "It's {\"so\"}", "mark": sent[0]}));
+    assert_eq!((sent.len(), server.requests().len()), (2, 0));
+    assert_has(&home.adk(&["sessions", "files", "s"]).exits(0).stdout, "note.txt");
+}
+
+#[test]
+fn an_edited_script_keeps_the_steps_that_match_and_stops_at_one_that_does_not() {
+    let script = |first: &str, last: &str| {
+        format!("await mail_send(to='{first}')\nawait ask_user(question='Go?')\nawait mail_send(to='{last}')\n'done'")
+    };
+    let (_server, home) = with_script([], &script("a", "b"));
+    run(&home, "Go").exits(3);
+
+    home.write(SCRIPT, script("x", "b"));
+    assert_has(&answer(&home, "yes").exits(1).stderr, "no longer matches its log");
+    home.write(SCRIPT, "raise ValueError('half edited')");
+    assert_has(&home.adk(&["resume", "--session", "s"]).exits(1).stderr, "half edited");
+
+    home.write(SCRIPT, format!("# A new comment.\n{}", script("a", "c")));
+    assert_eq!(home.adk(&["resume", "--session", "s"]).exits(0).stdout.trim(), "done");
+    assert_eq!(home.outbox(), ["a", "c"]);
+}
+
+#[test]
+fn the_model_can_call_a_script_and_is_told_what_a_failed_one_did() {
+    let replies = [Reply::call("report", json!({"request": "ada"})), Reply::text("It failed.")];
+    let (server, home) = with_script(replies, "await mail_send(to=request)\n1 / 0");
+
+    home.adk(&["run", "Go"]).exits(0);
+
+    for part in ["line 2", "ZeroDivisionError", "happened"] {
+        assert_has(&told(&server), part);
+    }
+}
+
+#[test]
+fn a_script_that_cannot_run_is_refused_before_anything_happens() {
+    for (script, says) in [("x = 1\ndef (", "syntax error in line 2"), ("# nothing", "is empty")] {
+        assert_one_error(run(&with_script([], script).1, "Go"), 2, &["workflows.report.script", says]);
+    }
+    let (_server, home) = with_script([], "1");
+    assert_one_error(home.adk(&["run", "--workflow", "reprot", "Go"]), 2, &["[report]"]);
+    std::fs::remove_file(home.path(SCRIPT)).unwrap();
+    assert_one_error(run(&home, "Go"), 2, &["workflows.report.script", "report.py"]);
+}
