@@ -46,10 +46,13 @@ async fn refund(refund: Refund, call: ToolContext) -> Result<String, ToolError> 
 
 async fn team(url: &str, model: &str) -> Result<Agent> {
     let model = Preset::OpenAi.route(model).base_url(url).key_from_environment().build()?;
-    let agent = |name: &str, skill: &str| Agent::builder(model.clone()).name(name).description(skill);
+    let agent =
+        |name: &str, skill: &str| Agent::builder(model.clone()).name(name).description(skill);
 
     let billing = agent("billing", "Invoices and refunds.")
-        .instruction_template("You handle the bills of {customer}. Refund only what an invoice shows.")
+        .instruction_template(
+            "You handle the bills of {customer}. Refund only what an invoice shows.",
+        )
         .tool(FnTool::new("refund", "Refunds an order.", refund).needs_approval())
         .handoff_by_name("triage");
     let technical = agent("technical", "Faults of the product.")
@@ -106,7 +109,8 @@ async fn main() -> Result<()> {
         .route("/chat/{customer}", post(chat))
         .route("/review/{customer}/{call}", post(review))
         .with_state(team(&argument(1)?, &argument(2)?).await?);
-    let listener = tokio::net::TcpListener::bind(argument(3).unwrap_or("127.0.0.1:8080".into())).await?;
+    let listener =
+        tokio::net::TcpListener::bind(argument(3).unwrap_or("127.0.0.1:8080".into())).await?;
     println!("listening on {}", listener.local_addr()?);
     Ok(axum::serve(listener, app).await?)
 }

@@ -41,8 +41,10 @@ pages! {
     Server "docs/server.md"
     Sessions "docs/sessions.md"
     Skills "docs/skills.md"
+    Teams "docs/teams.md"
     Testing "docs/testing.md"
     Trials "docs/trials.md"
+    Workflows "docs/workflows.md"
 }
 
 #[cfg(test)]

@@ -33,6 +33,9 @@ pub(crate) fn lint() -> Result<()> {
     for folder in FOLDERS {
         run(mypy().arg(folder))?;
     }
+    let as_a_workflow =
+        ["--disable-error-code=top-level-await", "--disable-error-code=name-defined"];
+    run(mypy().args(as_a_workflow).arg("examples/research.py"))?;
     run(mypy().args(["tests/tests/cli/billing.py", "--python-executable"]).arg(for_fastapi()?))?;
     run(mypy().args([crate::bench::SCRIPT, "--python-executable"]).arg(google_adk()?))
 }

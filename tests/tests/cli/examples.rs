@@ -24,12 +24,19 @@ fn researching(request: &Request) -> Reply {
     }
     if job.starts_with("Write") {
         assert_eq!(asked.matches("Notes on").count(), 3);
-        return Reply::text(if asked.contains("Shorter") { "Second draft." } else { "First draft." });
+        return Reply::text(if asked.contains("Shorter") {
+            "Second draft."
+        } else {
+            "First draft."
+        });
     }
     let review = json!({"is_good": asked == "Second draft.", "advice": "Shorter"});
     match request.tool_names().is_empty() {
         true => Reply::text(review.to_string()),
-        false => Reply::call("task_complete", json!({"status": "completed", "summary": "s", "result": review})),
+        false => Reply::call(
+            "task_complete",
+            json!({"status": "completed", "summary": "s", "result": review}),
+        ),
     }
 }
 
@@ -73,7 +80,8 @@ impl Service {
 }
 
 #[tokio::test]
-async fn the_support_service_hands_over_waits_through_a_restart_and_refunds_what_the_reviewer_said() {
+async fn the_support_service_hands_over_waits_through_a_restart_and_refunds_what_the_reviewer_said()
+{
     let home = Home::default();
     let server = Server::start([
         Reply::call("transfer_to_agent", json!({"agent_name": "billing"})),

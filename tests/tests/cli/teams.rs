@@ -23,18 +23,26 @@ fn agents_in_a_circle_keep_or_return_the_conversation_as_configured() {
          stays_in_charge = false\n{}",
         Home::mail(0)
     );
-    let replies = [transfer("billing"), Reply::text("One."), transfer("legal"), Reply::text("Two.")];
-    let (server, home) = setup(replies.into_iter().chain([send("ada"), Reply::text("Three.")]), &config);
+    let replies =
+        [transfer("billing"), Reply::text("One."), transfer("legal"), Reply::text("Two.")];
+    let (server, home) =
+        setup(replies.into_iter().chain([send("ada"), Reply::text("Three.")]), &config);
 
     for expected in ["One.", "Two.", "Three."] {
         assert_has(&home.adk(&["run", "--session", "s", "Go"]).exits(0).stdout, expected);
     }
 
     let asked = ["triage", "billing", "billing", "legal, after One.", "billing", "billing"];
-    assert_eq!((instructions(&server), home.outbox()), (asked.map(Into::into).into(), vec!["ada".into()]));
+    assert_eq!(
+        (instructions(&server), home.outbox()),
+        (asked.map(Into::into).into(), vec!["ada".into()])
+    );
     let events = home.events("s");
     let handoff = events.iter().rfind(|event| event["type"] == "handoff").unwrap();
-    assert_eq!([&handoff["agent"], &handoff["to"], &handoff["stays"]], [&json!("billing"), &json!("legal"), &json!(false)]);
+    assert_eq!(
+        [&handoff["agent"], &handoff["to"], &handoff["stays"]],
+        [&json!("billing"), &json!("legal"), &json!(false)]
+    );
 }
 
 #[test]
@@ -58,7 +66,10 @@ fn a_mistake_in_a_team_is_named() {
     let cases = [
         ("[agent]\nhandoff = ['biling']\n[agents.billing]", "did you mean \"billing\"?"),
         ("[agent]\nhandoff = ['a']\n[agents.a]\nhandoff = ['a']", "hands off to itself"),
-        ("[agent]\nhandoff = ['a']\n[agents.a]\ntools = ['nope']", "agents.a.tools names the unknown"),
+        (
+            "[agent]\nhandoff = ['a']\n[agents.a]\ntools = ['nope']",
+            "agents.a.tools names the unknown",
+        ),
         ("[agents.a]\n[tasks.a]", "more than one of"),
         ("[agents.assistant]", "the main agent's name"),
         ("[tasks.a]\ntools = ['b']\n[tasks.b]\ntools = ['a']", "a > b > a"),

@@ -37,7 +37,8 @@ fn a_script_pauses_across_processes_and_reads_the_same_clock_and_dice_again() {
 
     let printed = answer(&home, "ada").exits(0).stdout;
 
-    let (result, sent) = (serde_json::from_str::<serde_json::Value>(&printed).unwrap(), home.outbox());
+    let (result, sent) =
+        (serde_json::from_str::<serde_json::Value>(&printed).unwrap(), home.outbox());
     assert_eq!(result, json!({"request": "It's {\"so\"}", "mark": sent[0]}));
     assert_eq!((sent.len(), server.requests().len()), (2, 0));
     assert_has(&home.adk(&["sessions", "files", "s"]).exits(0).stdout, "note.txt");
@@ -46,7 +47,9 @@ fn a_script_pauses_across_processes_and_reads_the_same_clock_and_dice_again() {
 #[test]
 fn an_edited_script_keeps_the_steps_that_match_and_stops_at_one_that_does_not() {
     let script = |first: &str, last: &str| {
-        format!("await mail_send(to='{first}')\nawait ask_user(question='Go?')\nawait mail_send(to='{last}')\n'done'")
+        format!(
+            "await mail_send(to='{first}')\nawait ask_user(question='Go?')\nawait mail_send(to='{last}')\n'done'"
+        )
     };
     let (_server, home) = with_script([], &script("a", "b"));
     run(&home, "Go").exits(3);
@@ -76,7 +79,11 @@ fn the_model_can_call_a_script_and_is_told_what_a_failed_one_did() {
 #[test]
 fn a_script_that_cannot_run_is_refused_before_anything_happens() {
     for (script, says) in [("x = 1\ndef (", "syntax error in line 2"), ("# nothing", "is empty")] {
-        assert_one_error(run(&with_script([], script).1, "Go"), 2, &["workflows.report.script", says]);
+        assert_one_error(
+            run(&with_script([], script).1, "Go"),
+            2,
+            &["workflows.report.script", says],
+        );
     }
     let (_server, home) = with_script([], "1");
     assert_one_error(home.adk(&["run", "--workflow", "reprot", "Go"]), 2, &["[report]"]);

@@ -7,7 +7,11 @@ use crate::fixture::*;
 struct Token(&'static str);
 
 fn whoami() -> FnTool<()> {
-    FnTool::new("whoami", "", |(), call: ToolContext| async move { Ok(call.dependency::<Token>()?.0) })
+    FnTool::new(
+        "whoami",
+        "",
+        |(), call: ToolContext| async move { Ok(call.dependency::<Token>()?.0) },
+    )
 }
 
 fn asking() -> ScriptedModel {
@@ -34,7 +38,10 @@ async fn each_handle_brings_its_own_also_on_resume_and_none_is_stored() {
     let later = agent.session("s").dependency(Token("second"));
     later.resume(Resume::new().approve_all()).await.unwrap();
 
-    assert_eq!((seen.all().join(" "), results(&model).concat()), ("first-secret second".into(), "second".into()));
+    assert_eq!(
+        (seen.all().join(" "), results(&model).concat()),
+        ("first-secret second".into(), "second".into())
+    );
     assert!(!json!(world.events().await).to_string().contains("first-secret"));
     assert_has(&later.run("Go.").detach().await.unwrap_err().to_string(), "dependencies");
 }
@@ -42,7 +49,8 @@ async fn each_handle_brings_its_own_also_on_resume_and_none_is_stored() {
 #[tokio::test]
 async fn a_task_has_its_own_or_else_its_callers() {
     for (own, expected) in [(Some(Token("own")), "own"), (None, "boss")] {
-        let (model, boss) = (asking(), ScriptedModel::new().then(asks("clerk", &["Go."])).say("Done."));
+        let (model, boss) =
+            (asking(), ScriptedModel::new().then(asks("clerk", &["Go."])).say("Done."));
         let clerk = Agent::builder(model.clone()).name("clerk").tool(whoami());
         let clerk = own.into_iter().fold(clerk, AgentBuilder::dependency).build().unwrap();
         turn(Agent::builder(boss).dependency(Token("boss")).delegate(clerk), "Go.").await;

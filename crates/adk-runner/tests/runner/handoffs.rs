@@ -100,10 +100,12 @@ async fn agents_in_a_circle_run_out_of_hops_and_one_of_them_answers() {
 #[tokio::test]
 async fn calls_beside_the_transfer_stay_with_the_agent_that_made_them() {
     let (world, second) = (World::new(), agreeable());
-    let response = [(TRANSFER, agent_name("billing")), ("pay", to("a")), (TRANSFER, agent_name("tech"))];
+    let response =
+        [(TRANSFER, agent_name("billing")), ("pay", to("a")), (TRANSFER, agent_name("tech"))];
     let first = ScriptedModel::new().then(ModelResponse::calls(response));
     let team = || {
-        let [billing, tech] = ["billing", "tech"].map(|name| member(name, &second).build().unwrap());
+        let [billing, tech] =
+            ["billing", "tech"].map(|name| member(name, &second).build().unwrap());
         world.payer(&first).handoff(billing).handoff(tech)
     };
     assert_eq!(turn(team(), "Go.").await.status, Status::Waiting);
@@ -148,7 +150,8 @@ async fn a_guard_and_a_standing_approval_hold_across_agents() {
 
 #[tokio::test]
 async fn a_crash_is_settled_with_the_tools_of_the_agent_that_was_in_charge() {
-    let (world, second) = (World::new(), ScriptedModel::new().call("send", to("slow")).say("Sent."));
+    let (world, second) =
+        (World::new(), ScriptedModel::new().call("send", to("slow")).say("Sent."));
     let team = || {
         let send = world.send().with_read_back(|_, _| async { ReadBack::Found("there".into()) });
         let billing = member("billing", &second).tool(send).build().unwrap();

@@ -34,7 +34,8 @@ async fn a_missing_key_or_a_stray_brace_is_named() {
 
 #[tokio::test]
 async fn one_agents_answer_reaches_anothers_instruction() {
-    let (world, boss) = (World::new(), ScriptedModel::new().then(asks("scout", &["Look."])).say("Bye."));
+    let (world, boss) =
+        (World::new(), ScriptedModel::new().then(asks("scout", &["Look."])).say("Bye."));
     let scout = Agent::builder(ScriptedModel::new().then(complete("All clear."))).name("scout");
     let scout = scout.task(Task::new()).output_key("report").build().unwrap();
     let agent = world.agent(&boss).delegate(scout).instruction_template("Report: {report?}");
@@ -74,7 +75,9 @@ impl Plugin for Scribe {
 #[tokio::test]
 async fn a_plugin_writes_state_from_any_hook() {
     let (world, model) = (World::new(), ScriptedModel::new().call("look", json!({})).say("Done."));
-    let look = FnTool::new("look", "", |(), call: adk_core::ToolContext| async move { Ok(call.state("temp:seen")) });
+    let look = FnTool::new("look", "", |(), call: adk_core::ToolContext| async move {
+        Ok(call.state("temp:seen"))
+    });
     let agent = world.agent(&model).tool(look).plugin(Scribe).instruction_template("{plan}");
 
     assert_eq!(turn(agent, "Go.").await.text, "Done.");

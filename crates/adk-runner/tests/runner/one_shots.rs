@@ -14,7 +14,8 @@ async fn count_after(agent: &Agent, runs: usize) -> usize {
 #[tokio::test]
 async fn an_agent_without_a_store_keeps_the_latest_and_those_in_use() {
     let model = agreeable().call("pay", to("a"));
-    let agent = Agent::builder(model).tool(World::new().tool("pay").needs_approval()).build().unwrap();
+    let agent =
+        Agent::builder(model).tool(World::new().tool("pay").needs_approval()).build().unwrap();
     let mut sessions = Vec::new();
     for _ in 0..4 {
         let run = agent.run("Hi");

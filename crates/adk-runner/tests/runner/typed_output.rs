@@ -46,7 +46,8 @@ async fn the_server_is_given_the_schema_only_where_it_takes_one() {
 
     assert_eq!(turn(agent(), "?").await.result, Some(json!({"count": 1})));
     assert_eq!(turn(agent().tool(echo(1)), "?").await.result, Some(json!({"count": 2})));
-    let sent: Vec<_> = model.requests().iter().map(|it| it.settings.response_schema.is_some()).collect();
+    let sent: Vec<_> =
+        model.requests().iter().map(|it| it.settings.response_schema.is_some()).collect();
     assert_eq!(sent, [true, false, false]);
     assert_has(&model.requests()[2].instruction, "matching this schema");
 }
@@ -73,7 +74,8 @@ async fn a_response_schema_is_checked() {
 
 #[tokio::test]
 async fn a_tasks_result_must_fit_its_type() {
-    let report = |count: Value| json!({"status": "completed", "summary": "s", "result": {"count": count}});
+    let report =
+        |count: Value| json!({"status": "completed", "summary": "s", "result": {"count": count}});
     let reporting = |wrong| {
         let model = ScriptedModel::new().call("task_complete", report(wrong));
         Agent::builder(model.call("task_complete", report(json!(5))))

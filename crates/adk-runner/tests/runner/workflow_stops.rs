@@ -32,8 +32,14 @@ async fn code_that_changes_after_the_waiting_step_keeps_the_steps_so_far() {
 #[tokio::test(start_paused = true)]
 async fn a_mismatch_runs_nothing_and_the_old_code_can_still_finish() {
     let cases = [
-        ("x $b c", r#"took the step send {"to":"a"}, and now takes the step send {"to":"x"} instead"#),
-        ("a $x c", r#"took the step pay {"to":"$b"}, and now takes the step pay {"to":"$x"} instead"#),
+        (
+            "x $b c",
+            r#"took the step send {"to":"a"}, and now takes the step send {"to":"x"} instead"#,
+        ),
+        (
+            "a $x c",
+            r#"took the step pay {"to":"$b"}, and now takes the step pay {"to":"$x"} instead"#,
+        ),
         ("x a $b c", r#"now takes the step send {"to":"x"} instead"#),
         ("$b c", r#"took the step send {"to":"a"}, and now does not"#),
         ("a", "and now ends without it"),
@@ -43,11 +49,17 @@ async fn a_mismatch_runs_nothing_and_the_old_code_can_still_finish() {
         turn(running(&world, version("a $b c")), "Go.").await;
 
         let stopped = resume(running(&world, version(edited)), Resume::new().approve_all()).await;
-        assert_eq!((stopped.reason, world.effects.all()), (Some(Reason::Mismatch), vec!["a".into()]));
+        assert_eq!(
+            (stopped.reason, world.effects.all()),
+            (Some(Reason::Mismatch), vec!["a".into()])
+        );
         assert_has(&stopped.detail, says);
 
         let outcome = resume(running(&world, version("a $b c")), Resume::new()).await;
-        assert_eq!((outcome.status, world.effects.all().join(" ")), (Status::Completed, "a $b c".into()));
+        assert_eq!(
+            (outcome.status, world.effects.all().join(" ")),
+            (Status::Completed, "a $b c".into())
+        );
     }
 }
 
@@ -57,7 +69,10 @@ async fn a_waiting_step_whose_tool_is_gone_keeps_its_approval() {
     turn(running(&world, version("$b")), "Go.").await;
     let bare = Agent::from_workflow(version("$b")).name("assistant").store(world.store.clone());
 
-    assert_has(&resume(bare, Resume::new().approve_all()).await.detail, "no longer has the tool `pay`");
+    assert_has(
+        &resume(bare, Resume::new().approve_all()).await.detail,
+        "no longer has the tool `pay`",
+    );
     resume(running(&world, version("$b")), Resume::new()).await;
     assert_eq!(world.effects.all(), ["$b"]);
 }
@@ -113,7 +128,8 @@ async fn a_doubt_in_a_task_holds_the_next_steps_until_it_is_settled() {
     let held = turn(agent(), "Go.").await;
     assert_has(&held.waiting[0].reason, "settle that call");
 
-    let outcome = resume(agent(), Resume::new().settle(&held.uncertain[0], true).approve_all()).await;
+    let outcome =
+        resume(agent(), Resume::new().settle(&held.uncertain[0], true).approve_all()).await;
 
     assert_eq!((&*outcome.text, world.effects.all()), ("b", vec!["lost".into(), "b".into()]));
 }

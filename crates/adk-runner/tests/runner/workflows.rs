@@ -10,7 +10,11 @@ use tokio::time::Instant;
 use crate::fixture::*;
 
 /// Gives a workflow the tools `send` and `pay`, and the Task `clerk`, which has them too.
-pub(crate) fn equipped(world: &World, workflow: Workflow, clerk: impl adk_core::Model + 'static) -> Workflow {
+pub(crate) fn equipped(
+    world: &World,
+    workflow: Workflow,
+    clerk: impl adk_core::Model + 'static,
+) -> Workflow {
     let pay = || world.tool("pay").needs_approval();
     let clerk = Agent::builder(clerk).name("clerk").tool(world.send()).tool(pay());
     workflow.tool(world.send()).tool(pay()).agent(clerk.task(Task::new()).build().unwrap())
@@ -45,7 +49,8 @@ async fn a_turn_takes_a_typed_input_and_runs_its_steps_in_parallel_under_the_lim
         });
         let agent = Agent::from_workflow(equipped(&world, all, Slow(clerk_model())));
         let agent = agent.budget(Budget::default().parallel(limit)).build().unwrap();
-        let (names, began) = (Names { names: ["a", "b", "c"].map(Into::into).into() }, Instant::now());
+        let (names, began) =
+            (Names { names: ["a", "b", "c"].map(Into::into).into() }, Instant::now());
 
         let done: Names = agent.run(Input::json(&names).unwrap()).output().await.unwrap();
 
@@ -58,7 +63,8 @@ async fn a_turn_takes_a_typed_input_and_runs_its_steps_in_parallel_under_the_lim
 #[tokio::test]
 async fn a_model_calls_a_workflow_as_a_tool_and_cannot_call_its_steps() {
     let world = World::new();
-    let model = ScriptedModel::new().then(asks("each", &["a b"])).call("send", to("c")).say("Done.");
+    let model =
+        ScriptedModel::new().then(asks("each", &["a b"])).call("send", to("c")).say("Done.");
 
     turn(world.agent(&model).workflow(equipped(&world, one_by_one(), clerk_model())), "Go.").await;
 
@@ -69,7 +75,8 @@ async fn a_model_calls_a_workflow_as_a_tool_and_cannot_call_its_steps() {
 
 #[tokio::test]
 async fn a_workflow_turn_spends_no_tokens_and_a_later_turn_can_read_it() {
-    let (world, model) = (World::new(), ScriptedModel::new().then(asks("each", &["c"])).say("Two."));
+    let (world, model) =
+        (World::new(), ScriptedModel::new().then(asks("each", &["c"])).say("Two."));
     let agent = || world.agent(&model).workflow(one_by_one().tool(world.send()).unlisted());
 
     let outcome = turn(agent(), Input::new("a b").workflow("each")).await;
@@ -121,11 +128,17 @@ async fn workflows_nest_ask_sleep_and_keep_their_types_through_an_edit() {
     assert!(outcome.due_ms.is_some());
     world.pass_deadlines().await;
     let question = waiting(&resume(agent(), Resume::new()).await);
-    assert_has(&refusal(agent(), Resume::new().answer(&question, 5_000_000_000u64)).await, "maximum");
+    assert_has(
+        &refusal(agent(), Resume::new().answer(&question, 5_000_000_000u64)).await,
+        "maximum",
+    );
 
     let outcome = resume(agent(), Resume::new().answer(question, 40)).await;
 
-    assert_eq!((outcome.result, world.effects.all()), (Some(json!(42)), vec!["a".into(), "$120".into()]));
+    assert_eq!(
+        (outcome.result, world.effects.all()),
+        (Some(json!(42)), vec!["a".into(), "$120".into()])
+    );
 }
 
 #[tokio::test]
@@ -137,7 +150,8 @@ async fn a_step_that_fails_or_waits_spares_the_others() {
                 flow.call::<()>(tool, to(name)).await?;
                 flow.call::<()>("send", to(&format!("after {name}"))).await
             };
-            let (a, b, c) = tokio::join!(chain(("pay", "a")), chain(("send", "refused")), chain(("send", "c")));
+            let (a, b, c) =
+                tokio::join!(chain(("pay", "a")), chain(("send", "refused")), chain(("send", "c")));
             Ok([a, b, c].map(|it| it.is_ok()))
         });
         running(&world, all)
@@ -206,7 +220,8 @@ async fn a_question_can_race_a_timer() {
 async fn an_error_or_a_spent_budget_fails_the_turn() {
     let world = World::new();
     let agent = running(&world, one_by_one()).build().unwrap();
-    let Err(OutputError::Incomplete(failed)) = agent.run("a refused b").output::<u32>().await else {
+    let Err(OutputError::Incomplete(failed)) = agent.run("a refused b").output::<u32>().await
+    else {
         panic!("it went through");
     };
     assert_eq!(failed.reason, Some(Reason::WorkflowFailed));

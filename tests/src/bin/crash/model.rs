@@ -86,7 +86,8 @@ impl Model {
             notes.contains(&format!("did take effect: {}", json!({ "to": to })))
                 || responses.iter().flatten().any(|made| made.succeeded_for(to))
         };
-        let is_own = |to: &String| !notes.contains(": only ") || notes.contains(&format!(": only {to}"));
+        let is_own =
+            |to: &String| !notes.contains(": only ") || notes.contains(&format!(": only {to}"));
         let pending: Vec<String> =
             addresses(self.turn).into_iter().filter(|to| is_own(to) && !is_done(to)).collect();
         if pending.is_empty() {

@@ -79,7 +79,11 @@ pub(super) fn build(machine: &Machine) -> (AgentBuilder, [ScriptedModel; 2]) {
         let world = machine.clone();
         tool(machine, "file").with_read_back(move |_, context| {
             let found = world.state().has_acted(context.call_id());
-            std::future::ready(if found { ReadBack::Found("done".into()) } else { ReadBack::Absent })
+            std::future::ready(if found {
+                ReadBack::Found("done".into())
+            } else {
+                ReadBack::Absent
+            })
         })
     };
     let equipped = |agent: AgentBuilder| {

@@ -51,7 +51,11 @@ impl Story {
             Self::Team => {
                 let mut plan = plan::generate(random);
                 plan[0].insert(0, Wish::new("there", plan::TRANSFER, "deputy"));
-                plan.push(["n0 $n1", "n2", "$n3"].map(|to| Wish::new(to.replace(' ', ""), "clerk", to)).into());
+                plan.push(
+                    ["n0 $n1", "n2", "$n3"]
+                        .map(|to| Wish::new(to.replace(' ', ""), "clerk", to))
+                        .into(),
+                );
                 plan.push(vec![Wish::new("back", plan::TRANSFER, "assistant")]);
                 plan
             }
@@ -69,7 +73,6 @@ impl Simulation {
             self.reviewed_turn(1);
             return checks::all(self);
         }
-        if !matches!(story, Story::Whole | Story::Jobs) {
         if story == Story::Workflow {
             if self.turn(1, resumes) {
                 workflow::no_step_is_lost(&self.machine.state());
@@ -77,7 +80,7 @@ impl Simulation {
             self.chat(2);
             return checks::all(self);
         }
-        if story != Story::Whole {
+        if !matches!(story, Story::Whole | Story::Jobs) {
             self.chat(0);
         }
         let completed = self.turn(1, resumes);
