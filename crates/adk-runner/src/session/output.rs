@@ -3,6 +3,7 @@
 use adk_core::{Outcome, Status};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::{Run, driver::Start};
 use crate::{error::RunError, turn::Output};
@@ -48,8 +49,13 @@ impl Run {
         if outcome.status != Status::Completed {
             return Err(OutputError::Incomplete(Box::new(outcome)));
         }
-        // A workflow's result is absent from the log if it is null.
-        let text = (!outcome.text.is_empty()).then(|| outcome.text.into());
-        Ok(T::deserialize(outcome.result.or(text).unwrap_or_default())?)
+        Ok(match outcome.result {
+            Some(result) => T::deserialize(result)?,
+            // That is how a workflow's outcome has both an empty string and nothing.
+            None if outcome.text.is_empty() => {
+                T::deserialize(Value::Null).or_else(|_| T::deserialize(Value::from("")))?
+            }
+            None => T::deserialize(Value::from(outcome.text))?,
+        })
     }
 }

@@ -18,7 +18,7 @@ use adk_core::{
     Role, StoreError,
     event::{Repair, Reply},
     internal::admit,
-    model::{Delta, Finish, ModelEvent, ModelStream, Priority},
+    model::{Delta, Finish, ModelEvent, ModelStream, Priority, Refused},
     plugin::{Draft, ErrorDecision, RunContext, StepDecision},
 };
 use futures_util::StreamExt;
@@ -176,7 +176,7 @@ impl Stepper<'_> {
             match self.infer(held, None, run).await {
                 Err(
                     ModelError::Unsupported(_)
-                    | ModelError::Status { status: 400 | 422, refused: None, .. },
+                    | ModelError::Status { refused: Some(Refused::Unknown), .. },
                 ) => {}
                 answer => return answer,
             }

@@ -80,11 +80,10 @@ pub(super) async fn run(turn: &Turn<'_>, name: &str) -> Result<Outcome, Halt> {
 
 fn answer(result: &Value) -> Outcome {
     let mut ending = Outcome::new(Status::Completed);
-    ending.text = match result {
-        Value::Null => String::new(),
-        Value::String(text) => text.clone(),
-        other => other.to_string(),
-    };
-    ending.result = Some(result.clone());
+    match result {
+        Value::Null => {}
+        Value::String(text) => ending.text.clone_from(text),
+        other => (ending.text, ending.result) = (other.to_string(), Some(other.clone())),
+    }
     ending
 }

@@ -50,6 +50,10 @@ impl Story {
             }
             Self::Team => {
                 let mut plan = plan::generate(random);
+                // A response that needs a witness is made on its own.
+                if plan[0][0].tool == "close" {
+                    plan.insert(0, Vec::new());
+                }
                 plan[0].insert(0, Wish::new("there", plan::TRANSFER, "deputy"));
                 plan.push(
                     ["n0 $n1", "n2", "$n3"]
