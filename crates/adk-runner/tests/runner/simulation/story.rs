@@ -28,8 +28,16 @@ pub(super) enum Story {
     Workflow,
 }
 
-pub(super) const STORIES: [Story; 8] =
-    [Story::Whole, Story::SummarisedTurns, Story::LongTurn, Story::Forked, Story::Reviewed, Story::Jobs, Story::Team, Story::Workflow];
+pub(super) const STORIES: [Story; 8] = [
+    Story::Whole,
+    Story::SummarisedTurns,
+    Story::LongTurn,
+    Story::Forked,
+    Story::Reviewed,
+    Story::Jobs,
+    Story::Team,
+    Story::Workflow,
+];
 
 impl Story {
     pub(super) fn plan(self, random: &mut fastrand::Rng) -> Plan {
