@@ -169,3 +169,12 @@ async fn the_tool_finds_files_and_the_report_has_its_own() {
     let report = report(ToolTest::new(shout).file(File::new("in.txt", "hi").unwrap())).await;
     assert_eq!((report.files.len(), &report.files["out.txt"][..]), (2, &b"HI"[..]));
 }
+
+#[tokio::test]
+async fn a_tool_finds_its_dependencies() {
+    let double = FnTool::new("double", "", |(), context: ToolContext| async move {
+        Ok(2 * context.dependency::<u32>()?)
+    });
+    let report = ToolTest::new(double).dependency(21u32).call(json!({})).await.unwrap();
+    assert_eq!(report.result, Ok(json!(42)));
+}

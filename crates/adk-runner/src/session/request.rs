@@ -42,7 +42,7 @@ impl Session {
         view.apply(&before);
 
         let branch = event.branch.as_deref();
-        let agent = agent_of(&self.agent, &view, branch).ok_or_else(|| {
+        let agent = agent_of(&self.agent, &view, &event).ok_or_else(|| {
             RunError::Input("this step is of an agent that the configuration no longer has".into())
         })?;
         let catalog = agent.tools.catalog().await.map_err(RunError::Tools)?;
@@ -55,9 +55,20 @@ impl Session {
     }
 }
 
-fn agent_of<'a>(root: &'a Definition, view: &View, branch: Option<&str>) -> Option<&'a Definition> {
-    let Some(branch) = branch else { return Some(root) };
-    let delegation = view.ledger.get(branch)?;
-    let caller = agent_of(root, view, delegation.branch.as_deref())?;
-    caller.specialists.iter().map(AsRef::as_ref).find(|agent| agent.name == delegation.call.name)
+fn agent_of<'a>(first: &'a Definition, view: &View, reply: &Event) -> Option<&'a Definition> {
+    let calls: Vec<_> = reply.branch.iter().flat_map(|id| view.ledger.lineage(id)).collect();
+    let in_charge = calls.last().map_or(&reply.agent, |outermost| &outermost.agent);
+    let mut team = first.team.iter().map(AsRef::as_ref);
+    let mut agent = match in_charge {
+        Some(name) if *name != first.name => team.find(|member| member.name == *name)?,
+        _ => first,
+    };
+    let delegations = calls.iter().rev().filter(|call| {
+        let id = Some(&call.call.id);
+        reply.branch.as_ref() == id || calls.iter().any(|inner| inner.branch.as_ref() == id)
+    });
+    for delegation in delegations {
+        agent = agent.specialists.iter().find(|it| it.name == delegation.call.name)?;
+    }
+    Some(agent)
 }

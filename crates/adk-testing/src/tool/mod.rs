@@ -4,6 +4,7 @@ mod report;
 mod stand_ins;
 
 use std::{
+    any::Any,
     collections::{BTreeMap, VecDeque},
     fmt,
     sync::Arc,
@@ -38,8 +39,11 @@ pub struct ToolTest {
     input: Input,
     answers: VecDeque<Answer>,
     tools: Vec<Arc<dyn Tool>>,
+    dependencies: Vec<AddDependency>,
     stubs: BTreeMap<String, VecDeque<Result<Value, ToolError>>>,
 }
+
+type AddDependency = Box<dyn FnOnce(Session) -> Session + Send>;
 
 #[derive(Debug)]
 enum Answer {
@@ -67,6 +71,7 @@ impl ToolTest {
             input: Input::new("Call the tool."),
             answers: VecDeque::new(),
             tools: Vec::new(),
+            dependencies: Vec::new(),
             stubs: BTreeMap::new(),
         }
     }
@@ -79,6 +84,12 @@ impl ToolTest {
     /// Sets a key of the state that the tool finds.
     pub fn state(self, key: impl Into<String>, value: impl Into<Value>) -> Self {
         Self { input: self.input.state(key, value), ..self }
+    }
+
+    /// Adds a value that the tool finds by its [type](adk_core::ToolContext::dependency).
+    pub fn dependency(mut self, value: impl Any + Send + Sync) -> Self {
+        self.dependencies.push(Box::new(|session| session.dependency(value)));
+        self
     }
 
     /// Adds a file that the tool finds in the session.
@@ -121,7 +132,7 @@ impl ToolTest {
     /// It is an error if the test does not fit the tool: an answer is left over or is not what was
     /// asked for, a stub runs out of results, or the call waits more than 1,000 times.
     pub async fn call(self, arguments: Value) -> Result<ToolReport, RunError> {
-        let Self { subject, user, input, mut answers, tools, stubs } = self;
+        let Self { subject, user, input, mut answers, tools, dependencies, stubs } = self;
         let stubs: Vec<_> =
             stubs.into_iter().map(|(name, results)| Arc::new(Stub::new(name, results))).collect();
         let model = ScriptedModel::from_fn(|_| Ok(ModelResponse::text("Done.")));
@@ -132,7 +143,10 @@ impl ToolTest {
             agent = agent.tool(tool);
         }
         let agent = agent.build().map_err(|error| RunError::Tools(error.to_string()))?;
-        let session = agent.session("test").user(user);
+        let mut session = agent.session("test").user(user);
+        for add_to in dependencies {
+            session = add_to(session);
+        }
 
         let observer = play(&session, input, &mut answers).await?;
         let report = observer.report(&session, subject.take_result()).await?;
