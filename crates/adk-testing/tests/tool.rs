@@ -176,5 +176,5 @@ async fn a_tool_finds_its_dependencies() {
         Ok(2 * context.dependency::<u32>()?)
     });
     let report = ToolTest::new(double).dependency(21u32).call(json!({})).await.unwrap();
-    assert_eq!(report.result, Ok(json!(42)));
+    assert_eq!(report.result.unwrap().content, 42);
 }

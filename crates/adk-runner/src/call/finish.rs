@@ -24,6 +24,9 @@ use crate::{
 /// The most that is kept of one result, as JSON, and again of its pictures.
 const MAX_RESULT_BYTES: usize = 32 << 20;
 
+/// The notice in the result of a call whose effect was in doubt, until a read-back did not find it.
+pub(super) const FOUND_ABSENT: &str = "checked";
+
 /// How a call came back, or why it did not.
 pub(super) type Return = Result<Result<ToolOutput, ToolError>, Cut>;
 
@@ -151,7 +154,7 @@ fn apply_read_back(receipt: &mut Receipt, found: ReadBack) {
         ReadBack::Absent => {
             (receipt.uncertain, receipt.partial) = (false, false);
             let notice = "A check has shown that this call did not take effect.";
-            annotate(&mut receipt.result.content, "checked", notice);
+            annotate(&mut receipt.result.content, FOUND_ABSENT, notice);
         }
         _ => {}
     }

@@ -14,7 +14,10 @@ use serde_json::Value;
 
 use super::RESULT;
 use crate::{
-    call::inner::{Caller, result_as_closed},
+    call::{
+        finish::FOUND_ABSENT,
+        inner::{Caller, result_as_closed},
+    },
     log::{Approval, Call},
     text::excerpt,
 };
@@ -73,7 +76,9 @@ pub(super) fn split_key(key: &str) -> (&str, u32) {
 /// Tells whether an attempt has been closed with the step's result.
 pub(super) fn is_last_attempt(call: &Call, attempt: u32) -> bool {
     call.receipt().is_some_and(|receipt| {
-        let was_cut = receipt.uncertain || receipt.status == CallStatus::Interrupted;
+        let was_cut = receipt.uncertain
+            || receipt.status == CallStatus::Interrupted
+            || receipt.result.content.get(FOUND_ABSENT).is_some();
         !(receipt.result.is_error && was_cut && call.can_have_acted())
             || attempt + 1 >= MAX_ATTEMPTS
     })
