@@ -91,8 +91,11 @@ pub(super) async fn detach(
     place: Place,
     run: Run,
 ) -> Result<Response, Refusal> {
-    let after = service.runs.detach(place, target.key(), run).await?;
-    Ok(respond::accepted(&json!({"status": "accepted", "after": after})))
+    Ok(accepted_after(service.runs.detach(place, target.key(), run).await?))
+}
+
+pub(super) fn accepted_after(position: u64) -> Response {
+    respond::accepted(&json!({"status": "accepted", "after": position}))
 }
 
 pub(super) fn accepted() -> Response {

@@ -11,7 +11,7 @@ use axum::{
 };
 use serde_json::{Map, Value, json};
 
-use super::turns::{accepted, detach, flag, report};
+use super::turns::{accepted, accepted_after, detach, flag, report};
 use crate::{
     answers,
     fields::Fields,
@@ -29,6 +29,8 @@ pub(crate) async fn resume(
     headers: HeaderMap,
     mut body: Fields,
 ) -> Result<Response, Refusal> {
+    let has_answers = ["approve", "deny", "answer", "allow"].iter().any(|name| body.has(name));
+    let needs_a_run = body.has("settle") || body.has("rehearse");
     let mut resume = answers::signed(target.caller(), &mut body)?;
     for (name, approved) in [("approve", true), ("deny", false)] {
         for mut item in body.objects_or_strings(name, "call")? {
@@ -53,6 +55,9 @@ pub(crate) async fn resume(
     }
     let is_detached = flag(&mut body, "detach")?;
     body.finish()?;
+    if is_detached && has_answers && !needs_a_run {
+        return run_or_record(&service, &target, place, &headers, resume, is_detached).await;
+    }
     run(&service, &target, place, &headers, resume, is_detached).await
 }
 
@@ -88,7 +93,6 @@ pub(crate) async fn withdraw(target: Target, mut body: Fields) -> Result<Respons
     Ok(respond::json(&json!({"status": "withdrawn"})))
 }
 
-/// Resumes the turn with one decision, or has the run that is still going store it.
 async fn end_wait(
     service: &Service,
     target: &Target,
@@ -100,10 +104,24 @@ async fn end_wait(
     let resume = answers::add(answers::signed(target.caller(), &mut body)?, decision);
     let is_detached = flag(&mut body, "detach")?;
     body.finish()?;
+    run_or_record(service, target, place, headers, resume, is_detached).await
+}
+
+/// Resumes the turn or, if the session is busy, stores the answers for its run or for a worker. It
+/// is also busy for a moment after an ending, and for a lease after its server has died.
+async fn run_or_record(
+    service: &Service,
+    target: &Target,
+    place: Place,
+    headers: &HeaderMap,
+    resume: Resume,
+    is_detached: bool,
+) -> Result<Response, Refusal> {
     match run(service, target, place, headers, resume.clone(), is_detached).await {
         Err(busy) if busy.status == StatusCode::CONFLICT => {
+            let after = target.find().await?.map_or(0, |info| info.events);
             target.session().record(resume).await?;
-            Ok(accepted())
+            Ok(if is_detached { accepted_after(after) } else { accepted() })
         }
         answered => answered,
     }
