@@ -70,6 +70,12 @@ impl Outcome {
         Self { reason: Some(reason), detail: detail.into(), ..Self::new(Status::Failed) }
     }
 
+    /// Tells whether a worker is to go on with this very turn.
+    #[doc(hidden)]
+    pub fn sleeps(&self) -> bool {
+        self.will_retry || (self.status == Status::Waiting && self.due_ms.is_some())
+    }
+
     /// Tells whether resuming would continue the turn, rather than report this outcome again.
     pub fn is_resumable(&self) -> bool {
         matches!(self.status, Status::Waiting | Status::Cancelled)

@@ -53,7 +53,8 @@ pub enum Standing {
     Unreadable,
     /// Workers have given up on it, and it waits for a person to resume it.
     Parked,
-    /// Its latest run ended like this.
+    /// Its latest run ended like this. If that completed while an earlier turn is kept waiting, it
+    /// is [`Status::Waiting`], so that a reviewer finds the session.
     #[serde(untagged)]
     Ended(Status),
 }
@@ -194,8 +195,11 @@ impl Summary {
             }
             EventKind::Unreadable(_) => self.standing = Some(Standing::Unreadable),
             EventKind::Ended(outcome) => {
-                self.standing = Some(match outcome.reason {
-                    Some(Reason::Parked) => Standing::Parked,
+                self.standing = Some(match (outcome.status, outcome.reason) {
+                    (_, Some(Reason::Parked)) => Standing::Parked,
+                    (Status::Completed, _) if !outcome.pending.is_empty() => {
+                        Standing::Ended(Status::Waiting)
+                    }
                     _ => Standing::Ended(outcome.status),
                 });
                 self.doubts.extend_from_slice(&outcome.uncertain);

@@ -56,6 +56,7 @@ fn a_question_takes_json_or_plain_words() {
 
         resume(&home, &["--approve", "all"]).exits(3);
         assert_one_error(resume(&home, &["--answer", &format!("{call}=green")]), 2, &["sky blue"]);
+        assert_one_error(resume(&home, &["--answer", &format!("{call}=7")]), 2, &["double quotes"]);
         assert_has(
             &resume(&home, &["--answer", &format!("{call}={{")]).exits(2).stderr,
             "not JSON",
@@ -119,6 +120,8 @@ fn a_kept_call_runs_after_the_chat_has_gone_on_and_after_an_export() {
 
     let chat = home.adk(&["run", "--session", "s", "Thanks, any news?"]).exits(0);
     assert_has(&chat.stderr, "An earlier turn still waits for approval");
+    let listed = home.adk(&["sessions", "list", "--status", "waiting"]).exits(0).stdout;
+    assert_has(&listed, "\ns ");
     home.write("export", home.adk(&["sessions", "export", "s"]).exits(0).stdout);
     home.adk(&["sessions", "delete", "s"]).exits(0);
     home.adk(&["sessions", "import", home.path("export").to_str().unwrap()]).exits(0);

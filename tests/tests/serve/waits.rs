@@ -1,6 +1,6 @@
 //! Pauses that carry data, over both APIs.
 
-use adk_core::ScriptedModel;
+use adk_core::{MemoryStore, ScriptedModel, SessionKey, SessionStore};
 use adk_runner::{AgentBuilder, policy::ask_user};
 use adk_tests::{
     home::{Home, wait_until},
@@ -144,6 +144,25 @@ async fn a_reviewer_who_answers_during_a_later_turn_is_heard_and_the_worker_runs
     assert_eq!(chat.events().await.unwrap().pop().unwrap()["text"], "Sent.");
     until(async || served.client.list("events").await.pop().unwrap()["text"] == "Published.").await;
     assert_eq!(effects.done(), ["send", "publish"]);
+}
+
+#[tokio::test]
+async fn a_detached_decision_outlasts_a_writer_that_has_yet_to_let_go() {
+    let (effects, store) = (Effects::default(), MemoryStore::new());
+    let served = Served::agent(effects.agent(publishing()).store(store.clone())).await;
+    let body = json!({"approve": [waiting(&served).await], "detach": true});
+    let writer = store.open(&SessionKey::new("assistant", "u", "s")).await.unwrap();
+    let after = writer.info().events;
+    let lets_go = async {
+        writer.receive().await;
+        writer.close().await;
+    };
+
+    let (answer, ()) = tokio::join!(served.client.post("resume", body), lets_go);
+
+    assert_eq!(answer, (202, json!({"status": "accepted", "after": after})));
+    until(async || served.client.list("events").await.pop().unwrap()["text"] == "Done.").await;
+    assert_eq!(effects.done(), ["publish"]);
 }
 
 #[tokio::test]

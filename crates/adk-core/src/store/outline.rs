@@ -30,7 +30,8 @@ pub struct Outline {
     attempts: u32,
     /// The runs that the model's failure has ended since it last answered.
     model_failures: u32,
-    will_retry: bool,
+    /// Whether the latest turn goes on at its ending's due time.
+    sleeps: bool,
     /// The calls, of any turn, that wait for a person's approval or answer.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     asking: Vec<String>,
@@ -87,7 +88,7 @@ impl Outline {
             || match self.standing {
                 Some(Standing::Parked) => true,
                 Some(Standing::Unfinished) => self.detached,
-                Some(Standing::Ended(Status::Failed)) => self.will_retry && self.time_ms.is_some(),
+                Some(Standing::Ended(Status::Failed)) => self.sleeps,
                 _ => false,
             }
     }
@@ -104,6 +105,13 @@ impl Outline {
     #[doc(hidden)]
     pub fn wakes_at_ms(&self) -> Option<u64> {
         self.due_ms().filter(|_| self.standing != Some(Standing::Unfinished))
+    }
+
+    /// Tells whether a worker will go on with the latest turn.
+    #[doc(hidden)]
+    pub fn goes_on_by_itself(&self) -> bool {
+        let is_unfinished = self.standing == Some(Standing::Unfinished);
+        self.due_ms().is_some() && if is_unfinished { self.detached } else { self.sleeps }
     }
 
     /// Tells whether the latest turn goes on without a client.
@@ -196,13 +204,15 @@ impl Outline {
             EventKind::HandedOver => self.attempts = self.attempts.saturating_sub(1),
             EventKind::Ended(outcome) => self.end(event, outcome),
             // What was still to happen belongs to the session that was forked.
-            EventKind::Forked(_) => (self.time_ms, self.detached) = (None, false),
+            EventKind::Forked(_) => {
+                (self.time_ms, self.detached, self.sleeps) = (None, false, false)
+            }
             _ => {}
         }
     }
 
     fn end(&mut self, event: &Event, outcome: &Outcome) {
-        (self.time_ms, self.will_retry) = (outcome.due_ms, outcome.will_retry);
+        (self.time_ms, self.sleeps) = (outcome.due_ms, outcome.sleeps());
         self.detached &= outcome.status != Status::Cancelled;
         self.has_had_doubts |= !outcome.uncertain.is_empty();
         self.acting.clear();

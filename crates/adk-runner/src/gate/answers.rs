@@ -117,7 +117,9 @@ fn check_decision(request: &ApprovalRequest, decision: &Decision) -> Result<(), 
 fn check_data(request: &ApprovalRequest, value: &Value, what: &str) -> Result<(), String> {
     check_size(value, what)?;
     let checked = request.schema.as_ref().map_or(Ok(()), |schema| check_value(schema, value, what));
-    checked.map_err(|why| format!("still waits, because its schema refuses {what}. {why}"))
+    let wants_text = request.schema.as_ref().is_some_and(|schema| schema["type"] == "string");
+    let advice = if wants_text && !value.is_string() { "; put text in double quotes" } else { "" };
+    checked.map_err(|why| format!("still waits, because its schema refuses {what}. {why}{advice}"))
 }
 
 pub(crate) fn check_size(value: &Value, what: &str) -> Result<(), String> {

@@ -1,9 +1,8 @@
 //! Cancels a turn wherever it is: in a run of any process, asleep, or between two workers.
 
 use adk_core::{
-    EventKind, SessionKey, SessionStore, Status, StoreError,
-    store::{Outline, Query, Signal},
-    summary::Standing,
+    EventKind, SessionKey, SessionStore, StoreError,
+    store::{Query, Signal},
 };
 
 use super::{Run, Session, driver::Start, due, queue::Entry, resume::Next};
@@ -31,7 +30,7 @@ impl Session {
 
     async fn interrupt(&self, signal: Signal) -> Result<(), RunError> {
         let (store, key, info) = (self.store()?, self.key(), self.info().await?);
-        if !goes_on_by_itself(&info.outline) {
+        if !info.outline.goes_on_by_itself() {
             return Ok(store.post(key, signal).await?);
         }
         // The signal may go to a process that has died, so the next worker has to find this too.
@@ -54,19 +53,10 @@ impl Session {
     }
 }
 
-fn goes_on_by_itself(outline: &Outline) -> bool {
-    outline.due_ms().is_some()
-        && match outline.standing() {
-            Some(Standing::Unfinished) => outline.is_detached(),
-            Some(Standing::Ended(Status::Failed)) => outline.holds_queue(),
-            standing => standing == Some(Standing::Ended(Status::Waiting)),
-        }
-}
-
 /// Ends the turn as cancelled, if a worker would otherwise go on with it.
 pub(super) async fn end_turn(turn: &Turn<'_>) -> Result<Next, RunError> {
     let log = turn.branch.log;
-    if !goes_on_by_itself(&log.outline()) {
+    if !log.outline().goes_on_by_itself() {
         return Err(StoreError::Idle(log.key().clone()).into());
     }
     recover(turn).await;
@@ -92,12 +82,7 @@ pub(super) async fn is_spent(
                 _ if event.seq == asked => {}
                 EventKind::Resumed if is_claimed => is_claimed = false,
                 EventKind::Resumed | EventKind::Input(_) => return Ok(true),
-                EventKind::Ended(outcome) => {
-                    let sleeps = outcome.status == Status::Waiting && outcome.due_ms.is_some();
-                    if !sleeps && !outcome.will_retry {
-                        return Ok(true);
-                    }
-                }
+                EventKind::Ended(outcome) if !outcome.sleeps() => return Ok(true),
                 _ => {}
             }
         }

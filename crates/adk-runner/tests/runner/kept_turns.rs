@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use adk_core::Role;
+use adk_core::{Role, StoreError, summary::Standing};
 use adk_runner::{Window, policy::ask_user};
 
 use crate::fixture::*;
@@ -266,4 +266,18 @@ async fn a_kept_turn_whose_doubt_is_settled_is_told_that_it_may_act_again() {
 
     assert_has(&texts(&model).pop().unwrap(), "new effects are allowed again");
     assert_eq!(world.effects.all(), ["lost", "a"]);
+}
+
+#[tokio::test]
+async fn a_session_with_a_kept_call_stands_as_waiting_and_its_latest_turn_cannot_be_cancelled() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("pay", to("a")).say("Not yet.").say("Paid.");
+    let session = keeper(&world, &model).pause_timeout(DAY).build().unwrap().session("s");
+    session.run("Pay").await.unwrap();
+    session.run("Any news?").await.unwrap();
+
+    assert_eq!(world.outline().await.standing(), Some(Standing::Ended(Status::Waiting)));
+    assert!(matches!(session.cancel().await, Err(RunError::Store(StoreError::Idle(_)))));
+    session.resume(Resume::new().approve_all()).await.unwrap();
+    assert_eq!(world.outline().await.standing(), Some(Standing::Ended(Status::Completed)));
 }

@@ -85,7 +85,7 @@ async fn write(
     let mut outline = Outline::default();
     outline.apply(events.iter().map(AsRef::as_ref));
     // A dead run that was not detached is due too, but only to be put in doubt.
-    if outline.wakes_at_ms().is_some() || (outline.is_detached() && outline.due_ms().is_some()) {
+    if outline.wakes_at_ms().is_some() || outline.goes_on_by_itself() {
         notes.push(
             "a worker on this store will take up its turn; let none do so at its source".into(),
         );
