@@ -31,7 +31,9 @@ impl Session {
     /// Tells whether a claimed session needs a run. Its queue may have only entries that are done
     /// with, and to open it for those could refuse a person's next turn.
     pub(crate) async fn has_work(&self, claimed: &SessionInfo) -> Result<bool, StoreError> {
-        Ok(claimed.outline.due_ms().is_some_and(|due| due <= now_ms())
+        // An outline that is out of date, as after a change by SQL, is made again by opening.
+        Ok(!claimed.outline.covers(claimed.events)
+            || claimed.outline.due_ms().is_some_and(|due| due <= now_ms())
             || Work::find(&**self.store()?, self.key()).await?.is_some())
     }
 }

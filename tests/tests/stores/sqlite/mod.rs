@@ -1,5 +1,6 @@
 //! What is particular to the SQLite store.
 
+mod edits;
 mod files;
 #[cfg(target_os = "linux")]
 mod names;
