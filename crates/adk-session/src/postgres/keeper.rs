@@ -23,7 +23,8 @@ const INBOX_POLL: Duration = Duration::from_millis(100);
 const RENEW: &str = "
     WITH mine AS (SELECT * FROM unnest($2::bigint[], $3::bigint[]) AS mine (id, ticket)),
     renewed AS (
-        UPDATE adk.sessions SET lease_until = clock_timestamp() + make_interval(secs => $4)
+        UPDATE adk.sessions SET lease_until = clock_timestamp()
+            + make_interval(secs => $4) / CASE WHEN taken_over AND last_append = 0 THEN 2 ELSE 1 END
         WHERE id IN (SELECT id FROM adk.sessions s JOIN mine USING (id, ticket) WHERE holder = $1
                      FOR NO KEY UPDATE OF s SKIP LOCKED)
         RETURNING id)

@@ -27,6 +27,9 @@ use crate::row::{self, OutlineColumns, integer};
 
 /// A second attempt of one claim finds its own ticket, and does not raise the epoch again. A lease of
 /// this very store has ended, so taking it counts as its release.
+///
+/// A takeover has half a lease until its first append, before which it has had no effect. So an orphan
+/// is picked up within two leases, even if the first worker that opens it dies too.
 const OPEN: &str = "
     WITH taken AS (
         INSERT INTO adk.sessions AS s
@@ -39,7 +42,8 @@ const OPEN: &str = "
             taken_over = coalesce(s.holder <> $6, false) OR (s.taken_over AND s.last_append = 0),
             checked = CASE WHEN s.checked_by = $9 THEN s.checked ELSE 0 END,
             checked_by = $9, format = $10, holder = $6, ticket = $7, last_append = 0,
-            lease_until = clock_timestamp() + make_interval(secs => $8)
+            lease_until = clock_timestamp()
+                + make_interval(secs => $8) / CASE WHEN s.holder <> $6 THEN 2 ELSE 1 END
         WHERE s.holder IS NULL OR s.lease_until < clock_timestamp()
             OR (s.holder = $6 AND s.ticket <= $7)
         RETURNING s.*),

@@ -144,3 +144,20 @@ async fn a_writer_that_its_own_store_dropped_has_ended() {
         assert!(store.open(&key("s")).await.unwrap().earlier_writers_have_ended());
     }
 }
+
+#[tokio::test]
+#[ignore = "needs PostgreSQL"]
+async fn a_takeover_has_half_a_lease_until_it_has_written() {
+    let database = Database::new().await;
+    let (dead, next) = (database.store().await, database.store().await);
+    let _lost = dead.open(&key("s")).await.unwrap();
+    let quarters = "SELECT round(extract(epoch FROM lease_until - now()) / 900) FROM adk.sessions";
+    assert_eq!(database.value(quarters).await, "4");
+    database.run("UPDATE adk.sessions SET lease_until = now()").await;
+
+    let writer = next.open(&key("s")).await.unwrap();
+    assert_eq!(database.value(quarters).await, "2");
+    let event = adk_core::Event::new(1, adk_core::EventKind::Resumed);
+    writer.append(&[event.into()], adk_core::store::Commit::Written).await.unwrap();
+    assert_eq!(database.value(quarters).await, "4");
+}
