@@ -9,6 +9,7 @@ export default [
   {
     languageOptions: { globals: globals.browser },
     rules: {
+      curly: ["error", "multi-line"],
       eqeqeq: "error",
       "no-eval": "error",
       "no-restricted-properties": ["error", ...markup.map((property) => ({ property }))],

@@ -138,6 +138,7 @@ export interface Ended extends Stored<"ended"> {
 export type Input = Stored<"input"> & {
   message: Message;
   key?: string;
+  workflow?: string;
   takes_up?: number;
   detached?: boolean;
   recalled?: string[];
@@ -205,8 +206,8 @@ export interface Call {
   /** Whether it hands work to a Task, whose steps are its children. */
   delegates?: boolean;
   /** When it first started, and when it last stopped. */
-  from?: number;
-  to?: number;
+  began?: Entry;
+  stopped?: Entry;
   started?: Started;
   question?: Request;
   decided?: Decided;
@@ -268,7 +269,7 @@ export interface Turn {
   /** The later turn that took up its waiting calls. */
   continuedIn?: number;
   /** The stretches of time in which a run worked on the turn. */
-  runs: { from: number; to: number }[];
+  runs: { from: number; to: number; isOver?: boolean }[];
   usage: Usage;
   /** It grows with each change, so that the other turns need no drawing. */
   version: number;

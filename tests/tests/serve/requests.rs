@@ -17,9 +17,16 @@ async fn each_step_gives_the_request_that_its_model_got() {
     let auditor = Agent::builder(model.clone()).name("auditor").description("Checks.");
     let auditor = auditor.instruction("Doubt all.").task(Task::new()).build().unwrap();
     let agent = Effects::default().agent(model.clone()).instruction("Be brief.").delegate(auditor);
+    let agent = agent.instruction_template("This is message {number}.");
     let served = Served::agent(agent.window(Window::default().exchanges(3, 2))).await;
     for number in 0..6 {
-        served.client.post("turns", json!({"text": format!("Message {number}.")})).await;
+        served
+            .client
+            .post(
+                "turns",
+                json!({"text": format!("Message {number}."), "state": {"number": number}}),
+            )
+            .await;
     }
 
     let events = served.client.list("events").await;

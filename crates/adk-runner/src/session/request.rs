@@ -2,10 +2,17 @@
 
 use std::sync::Arc;
 
-use adk_core::{Event, EventKind, Message, ModelRequest, event::Reply, store::Query};
+use adk_core::{
+    Event, EventKind, Message, ModelRequest, Scope, event::Reply, plugin::RunContext, store::Query,
+};
 
 use super::Session;
-use crate::{error::RunError, log::View, step::project, turn::Definition};
+use crate::{
+    error::RunError,
+    log::View,
+    step::{consult, project},
+    turn::Definition,
+};
 
 const PAGE: usize = 512;
 
@@ -13,10 +20,13 @@ impl Session {
     /// Returns the request that the reply at position `seq` answered, or nothing if no reply is there.
     ///
     /// Its messages follow from the log. The instruction and the tools are the agent's present ones,
-    /// files are only named, and what a plugin changed is missing.
+    /// with the state that the log had by then. Files are only named, and what a plugin changed is
+    /// missing.
     #[doc(hidden)]
     pub async fn request_of(&self, seq: u64) -> Result<Option<ModelRequest>, RunError> {
         let (store, mut view) = (self.store()?, View::new(self.agent.prompt.folding()));
+        let mut state = store.state(&self.key).await?;
+        state.retain(|key, _| Scope::of(key) != Scope::Session);
         let event = 'found: loop {
             let page = store.read(&self.key, Query::public().after(view.seq).limit(PAGE)).await?;
             if page.is_empty() {
@@ -27,6 +37,7 @@ impl Session {
                     break 'found event;
                 }
                 view.apply(&event);
+                state.extend(event.state().clone());
             }
         };
         let reply = match &event.kind {
@@ -46,8 +57,16 @@ impl Session {
             RunError::Input("this step is of an agent that the configuration no longer has".into())
         })?;
         let catalog = agent.tools.catalog().await.map_err(RunError::Tools)?;
-        let transcript = &view.thread(branch).transcript;
-        let mut request = project(&agent.prompt, &catalog, transcript, self.priority);
+        let thread = view.thread(branch);
+        let mut request = project(&agent.prompt, &catalog, &thread.transcript, self.priority);
+        if let Some((_, input)) = &thread.turn.input {
+            let dependencies = agent.dependencies.iter().chain(&self.agent.dependencies).cloned();
+            let mut run = RunContext::new(self.key.clone(), input.message.clone())
+                .within(dependencies.collect(), Arc::default());
+            (run.agent, run.state) = (agent.name.clone(), Arc::new(state));
+            let (instructor, model) = (agent.instructor.as_slice(), &agent.prompt.model);
+            (request, _) = consult(instructor, &run, request, &mut Arc::default(), model).await;
+        }
         if let Some(offered) = &reply.offered {
             Arc::make_mut(&mut request.tools).retain(|spec| offered.contains(&spec.name));
         }

@@ -41,8 +41,9 @@ export class Conversation extends Follower {
   /** Returns what went wrong at a place, for as long as that may be true. @param {string} place */
   problemAt(place) {
     const problem = this.#problem;
-    if (problem && (problem.phase !== this.phase || (problem.isOutage && !isOffline)))
+    if (problem && (problem.phase !== this.phase || (problem.isOutage && !isOffline))) {
       this.forgetProblem();
+    }
     return this.#problem?.place === place ? this.#problem.text : "";
   }
 
@@ -192,7 +193,8 @@ export class Conversation extends Follower {
 
   /** What a run never took goes back into the box. @param {string[]} unused */
   #returnClarifications(unused) {
-    if (unused.length > 0)
+    if (unused.length > 0) {
       this.draft.text = [...unused, this.draft.text].filter(Boolean).join("\n\n");
+    }
   }
 }

@@ -127,9 +127,9 @@ export class Follower {
     for await (const frame of frames) {
       if (frame.type === "delta") this.log.write(frame.branch, frame.delta);
       else if (frame.type === "retracted") this.log.retract(frame.branch);
-      else if (frame.type === "progress")
+      else if (frame.type === "progress") {
         Object.assign(this.log.calls.get(frame.call) ?? {}, { progress: frame.text });
-      else if (frame.type === "error" && frame.status === 404) this.#forget("missing");
+      } else if (frame.type === "error" && frame.status === 404) this.#forget("missing");
       else if ("seq" in frame) this.#apply(frame);
       else this.heard(frame);
       changedSoon();

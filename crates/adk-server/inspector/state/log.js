@@ -1,12 +1,10 @@
 // Folds a session's events, and the drafts that stream between them, into turns, steps and calls.
 
 import { asksPerson, callsIn } from "./calls.js";
+import { extendRuns } from "./time.js";
 
 /** @import { Call, Delta, Entry, Input, Message, Note, Reply, Response } from "../types.js" */
 /** @import { SessionFile, Step, ToolCall, Turn, Usage } from "../types.js" */
-
-/** What a later run finds out about a turn that died is no part of that turn's time. */
-const UNTIMED = ["allowed", "claimed", "detached", "files", "forked", "carried", "state"];
 
 /** After these, a draft of their branch will never be finished. */
 const RESTARTS = ["resumed", "handed_over", "claimed", "window", "summarised"];
@@ -46,8 +44,6 @@ export class Log {
   /** The drafts that the stream will send again from their start. @type {Set<Response>} */
   #replayed = new Set();
   #keys = 0;
-  /** Whether a worker has claimed the turn, and has not resumed it. */
-  #wasFoundDead = false;
 
   get position() {
     return this.last?.seq ?? 0;
@@ -82,7 +78,7 @@ export class Log {
     try {
       if (event.type === "input" && !event.branch) this.#begin(event);
       if (RESTARTS.includes(event.type)) this.retract(event.branch);
-      this.#time(event);
+      extendRuns(this.latest, event);
       this.#follow(event);
     } catch {
       this.#unreadable(event);
@@ -97,8 +93,9 @@ export class Log {
   write(branch, { text = "", reasoning = "", call }) {
     const draft = this.#drafts.get(branch ?? "") ?? this.#respond(branch);
     this.#drafts.set(branch ?? "", draft);
-    if (this.#replayed.delete(draft))
+    if (this.#replayed.delete(draft)) {
       Object.assign(draft, { text: "", reasoning: "", calling: undefined });
+    }
     draft.text += text;
     draft.reasoning += reasoning;
     if (call !== undefined) draft.calling = (draft.calling ?? "") + call;
@@ -148,41 +145,24 @@ export class Log {
   }
 
   /** @param {Entry} event */
-  #time(event) {
-    const turn = this.latest;
-    if (event.type === "resumed") {
-      turn.ended = undefined;
-      turn.runs.push({ from: event.time_ms, to: event.time_ms });
-      this.runBegan = event.seq;
-    }
-    const isLate =
-      UNTIMED.includes(event.type) ||
-      (event.type === "receipt" && event.status === "interrupted") ||
-      (event.type === "ended" && (event.reason === "abandoned" || this.#wasFoundDead));
-    const run = turn.runs.at(-1);
-    if (run && !turn.ended && !isLate && event.time_ms) run.to = event.time_ms;
-    if (["claimed", "resumed", "input"].includes(event.type))
-      this.#wasFoundDead = event.type === "claimed";
-  }
-
-  /** @param {Entry} event */
   #follow(event) {
     switch (event.type) {
       case "input":
         if (event.branch) this.#change(event.branch, { delegates: true });
-        if (event.recalled)
+        if (event.recalled) {
           this.#note(event, "Recalled", "From earlier conversations", event.recalled.join("\n\n"));
+        }
         return;
       case "reply":
         return this.#reply(event);
       case "started": {
         const call = this.#call(event, event.call);
-        call.from ??= event.time_ms;
+        call.began ??= event;
         return this.#change(call.call.id, {
           started: event,
           suspended: false,
           cutOff: false,
-          to: undefined,
+          stopped: undefined,
         });
       }
       case "approval_requested":
@@ -192,8 +172,9 @@ export class Log {
         });
       case "decided": {
         const { call, receipt } = this.calls.get(event.call) ?? {};
-        if (receipt)
+        if (receipt) {
           return this.#note(event, "Late result", "Of a job that nothing waits for", event.answer);
+        }
         if (call && event.arguments) {
           const edited = { ...call, arguments: JSON.stringify(event.arguments) };
           this.#change(event.call, { call: edited, original: call.arguments });
@@ -201,12 +182,12 @@ export class Log {
         return this.#change(event.call, { decided: event });
       }
       case "suspended":
-        return this.#change(event.call, { suspended: true, cutOff: false, to: event.time_ms });
+        return this.#change(event.call, { suspended: true, cutOff: false, stopped: event });
       case "receipt":
       case "carried": {
         const { call: id, name } = event.result;
         this.#call(event, { id, name, arguments: event.arguments ?? "" });
-        return this.#change(id, { receipt: event, to: event.time_ms, progress: undefined });
+        return this.#change(id, { receipt: event, stopped: event, progress: undefined });
       }
       case "settled":
         return this.#change(event.call, { settled: event });
@@ -215,7 +196,16 @@ export class Log {
         return;
       case "handoff": {
         const { agent: from, to, stays } = event;
-        this.#stepsOf(event.branch).push({ kind: "handoff", key: this.#key(), from, to, stays });
+        const steps = this.#stepsOf(event.branch);
+        // Its row stands in for the call that asked for it.
+        const asking = steps.findLastIndex(
+          (it) =>
+            it.kind === "call" &&
+            it.call.name === "transfer_to_agent" &&
+            !it.receipt?.result.is_error,
+        );
+        if (asking >= 0) steps.splice(asking, 1);
+        steps.push({ kind: "handoff", key: this.#key(), from, to, stays });
         if (!event.branch) [this.agent, this.nextAgent] = [to, stays ? to : this.nextAgent];
         return;
       }
@@ -245,8 +235,9 @@ export class Log {
           event.text,
         );
       case "files":
-        for (const file of event.saved ?? [])
+        for (const file of event.saved ?? []) {
           this.#files.push({ seq: event.seq, name: file.name, file });
+        }
         for (const name of event.removed ?? []) this.#files.push({ seq: event.seq, name });
         return;
       case "detached":
@@ -254,8 +245,9 @@ export class Log {
         return;
       case "claimed":
         if (this.latest.ended?.due_ms) this.isDetached = true;
-        if (!this.latest.ended)
+        if (!this.latest.ended) {
           this.#note(event, "Recovered", "Its process had stopped, and a worker took it up");
+        }
         return;
       case "forked": {
         const where = event.turns > 0 ? `after turn ${event.turns}` : "before its first turn";
@@ -277,6 +269,8 @@ export class Log {
         this.isDetached &&= event.status !== "cancelled";
         return;
       case "resumed":
+        [this.latest.ended, this.runBegan] = [undefined, event.seq];
+        return;
       case "handed_over":
       case "state":
         return;
@@ -296,8 +290,9 @@ export class Log {
     this.#drafts.delete(reply.branch ?? "");
     const [text, reasoning] = [joined(reply.message, "text"), joined(reply.message, "reasoning")];
     Object.assign(response, { reply, text, reasoning, agent: reply.agent ?? response.agent });
-    if (!reply.rejected)
+    if (!reply.rejected) {
       for (const { call } of reply.message.parts) if (call) this.#call(reply, call);
+    }
     this.#charge(reply.usage);
   }
 
@@ -369,15 +364,4 @@ function newTurn(number, input) {
   const runs = input ? [{ from: input.time_ms, to: input.time_ms }] : [];
   const text = input ? joined(input.message, "text") : "";
   return { number, input, text, steps: [], after: [], runs, usage: newUsage(), version: 0 };
-}
-
-/**
- * Returns how long runs had worked on a turn by `time`. Waiting for a person does not count.
- * @param {Turn} turn @param {number} time @param {boolean} isRunning Whether the latest run goes on.
- */
-export function elapsed({ runs }, time, isRunning) {
-  return runs.reduce((sum, { from, to }, index) => {
-    const end = isRunning && index === runs.length - 1 ? time : Math.min(to, time);
-    return sum + Math.max(0, end - from);
-  }, 0);
 }

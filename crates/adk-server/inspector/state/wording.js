@@ -21,8 +21,9 @@ export function sentence(text) {
 
 /** @param {unknown} error */
 export function explain(error) {
-  if (!(error instanceof Refusal))
+  if (!(error instanceof Refusal)) {
     return sentence(error instanceof Error ? error.message : `${error}`);
+  }
   const { status, message } = error;
   if (status === 413) return `That is more than the server takes. ${sentence(message)}`;
   if (/^call "[^"]*" is not (waiting|uncertain)/.test(message)) return "This was decided already.";

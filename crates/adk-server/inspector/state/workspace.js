@@ -121,8 +121,9 @@ export class Workspace {
     const named = sessionInAddress();
     this.open?.watch(false);
     if (location.hash === INBOX) this.open = undefined;
-    else
+    else {
       this.open = named ? this.conversation(named.key) : (this.#fresh ??= this.#newConversation());
+    }
     [this.at, this.showsList] = [named?.at ?? 0, false];
     this.open?.watch(!document.hidden);
     if (!this.open) void this.refresh();
@@ -166,6 +167,7 @@ export class Workspace {
     if (!(await conversation.delete(place))) return false;
     conversation.draft.clear();
     this.#conversations.delete(conversation.path);
+    this.search(this.query);
     location.replace(NEW);
     return true;
   }

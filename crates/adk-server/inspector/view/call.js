@@ -60,11 +60,13 @@ export function standing(call, isLive) {
   if (pause) return standing(pause, isLive);
   if (isListed(call)) return ["in the list below", ""];
   if (isWaiting(call)) return WAITS[call.question?.waits_for ?? "approval"] ?? ["waits", "paused"];
-  if (isInDoubt(call))
+  if (isInDoubt(call)) {
     return [receipt && !receipt.uncertain ? "unverified" : "uncertain", "uncertain"];
+  }
   if (settled) return settled.happened ? ["happened", "completed"] : ["did not happen", ""];
-  if (decided && (!decided.approved || (!call.started && (isPause(call) || !receipt))))
+  if (decided && (!decided.approved || (!call.started && (isPause(call) || !receipt)))) {
     return [verdict(call), ""];
+  }
   if (!receipt && call.suspended) return ["paused", ""];
   if (!receipt && !call.started) return [isLive ? "next" : "not started", ""];
   if (!receipt) return isLive ? ["running", "running"] : ["no result", ""];

@@ -58,8 +58,9 @@ async function send(session) {
     },
   );
   if (choice === "reply") {
-    if (await session.decide(COMPOSER, "answer", { call: first.call.id, answer: draft.text }))
+    if (await session.decide(COMPOSER, "answer", { call: first.call.id, answer: draft.text })) {
       draft.clear();
+    }
   } else if (choice) {
     await session.send({ keep_waiting: choice === "keep" });
   }
@@ -77,7 +78,7 @@ function submit(session, queues) {
     void send(session);
   } else if (draft.files.length > 0) {
     session.complain(COMPOSER, "Files can be sent once this turn has ended.");
-  } else if (queues) {
+  } else if (queues || !canSteer(session)) {
     void session.send({ queue: true });
   } else if ([...draft.text].length > STEER_CHARS) {
     session.complain(
@@ -87,6 +88,11 @@ function submit(session, queues) {
   } else {
     void session.steer();
   }
+}
+
+/** A workflow has no model that could read a clarification. @param {Conversation} session */
+function canSteer({ isBusy, log }) {
+  return isBusy && !log.latest.input?.workflow;
 }
 
 /** @param {Conversation} session */
@@ -138,11 +144,13 @@ export function composer(session) {
   );
   const text = el("textarea", {
     id: "text",
-    rows: 1,
+    rows: draft.text.split("\n", 10).length,
     dir: "auto",
     value: draft.text,
     "aria-label": "Message",
-    placeholder: isBusy ? "Steer this turn" : `Message ${session.log.nextAgent ?? session.key.app}`,
+    placeholder: canSteer(session)
+      ? "Steer this turn"
+      : `Message ${session.log.nextAgent ?? session.key.app}`,
     onInput: ({ currentTarget }) => {
       session.draft.text = currentTarget.value;
       if (session.problemAt(COMPOSER)) session.forgetProblem();
@@ -167,7 +175,9 @@ export function composer(session) {
       currentTarget.value = "";
     },
   });
-  const verb = isSending && draft.files.length > 0 ? "Uploading…" : isBusy ? "Steer" : "Send";
+  const busyVerb = canSteer(session) ? "Steer" : "Queue";
+  const usual = isBusy ? busyVerb : "Send";
+  const verb = isSending && draft.files.length > 0 ? "Uploading…" : usual;
   return el(
     "div.composer.column",
     { "data-home": "textarea" },
@@ -183,7 +193,7 @@ export function composer(session) {
       el(
         "div.pair",
         isBusy && button("", "Cancel", () => void session.cancel(), { id: "cancel" }),
-        isBusy &&
+        canSteer(session) &&
           !draft.isEmpty &&
           button("", "Queue", () => submit(session, true), {
             id: "queue",

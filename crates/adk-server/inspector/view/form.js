@@ -96,8 +96,9 @@ class Form extends Component {
   /** Enter sends a lone line of text, as it sends a message. @param {KeyboardEvent} event */
   pressed = (event) => {
     const isLine = !this.hasFields && this.fields[0]?.isText && !event.shiftKey && !isTouch();
-    if (event.key !== "Enter" || event.isComposing || !(isLine || event.ctrlKey || event.metaKey))
+    if (event.key !== "Enter" || event.isComposing || !(isLine || event.ctrlKey || event.metaKey)) {
       return;
+    }
     event.preventDefault();
     if (!event.repeat) give(this.submit);
   };
@@ -133,7 +134,7 @@ class Form extends Component {
             )
           : el(`textarea.${isText && name !== "code" ? "" : "mono"}`, {
               ...props,
-              rows: 1,
+              rows: text.split("\n", 10).length,
               placeholder,
               dir: "auto",
             }),

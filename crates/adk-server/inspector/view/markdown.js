@@ -1,10 +1,11 @@
 // Shows a model's Markdown. The parser's tokens become elements, and no HTML is ever made of them.
 
+import { parseOrKeep } from "../state/json.js";
 import MarkdownIt from "../vendor/markdown-it.js";
 import { Component, h } from "../vendor/preact.js";
 import { el } from "./dom.js";
 import { attachment, isPicture } from "./files.js";
-import { WHOLE, block } from "./text.js";
+import { WHOLE, block, data } from "./text.js";
 
 /** @import { Follower } from "../state/follower.js" */
 /** @import { Token } from "../vendor/markdown-it.js" */
@@ -30,6 +31,9 @@ class Markdown extends Component {
 
   render() {
     const { text } = this.props;
+    // A typed answer is JSON, whose stars and backslashes are no Markdown.
+    const value = /^\s*[[{]/.test(text) && parseOrKeep(text);
+    if (typeof value === "object") return data(value, WHOLE);
     return el(
       "div.prose",
       text.length > MAX_CHARS ? block(text, "words", WHOLE) : this.#tree(parser.parse(text, {})),

@@ -1,4 +1,4 @@
-// Lays out the page: signing in, the list, the heading, and the session or the inbox.
+// Lays out the page: the list, the heading, and the session or the inbox.
 
 import { NEW } from "../state/address.js";
 import { isOffline } from "../state/api.js";
@@ -6,11 +6,11 @@ import { changed } from "../state/changes.js";
 import { attach, composer } from "./composer.js";
 import { showDetails } from "./details.js";
 import { close, dialog } from "./dialog.js";
-import { button, el, icon, iconButton, isTouch, problem } from "./dom.js";
-import { focusAtOnce } from "./focus.js";
+import { button, el, icon, iconButton, isTouch } from "./dom.js";
 import { count, dotted, spent } from "./format.js";
 import { inbox } from "./inbox.js";
 import { showList, sidebar } from "./sidebar.js";
+import { signIn } from "./sign-in.js";
 import { revealQuestions, thread } from "./thread.js";
 
 /** @import { Conversation } from "../state/conversation.js" */
@@ -35,46 +35,6 @@ export function titleOf(workspace) {
   if (workspace.access !== "granted") return "adk inspector";
   const { total } = workspace.inbox;
   return `${total > 0 ? `(${total}) ` : ""}${headingOf(workspace).slice(0, 60)} · adk inspector`;
-}
-
-/** @param {Workspace} workspace */
-function signIn(workspace) {
-  const isWrong = workspace.access === "wrong token";
-  return el(
-    "main.sign-in",
-    el(
-      "form",
-      {
-        onSubmit: (event) => {
-          event.preventDefault();
-          const secret = `${new FormData(event.currentTarget).get("token")}`.trim();
-          event.currentTarget.reset();
-          void workspace.signIn(secret);
-        },
-      },
-      el("img", { src: "inspector/icon.svg", alt: "", width: 36, height: 36 }),
-      el("h1", "This server needs a token"),
-      el("p.quiet", "It stays in this tab, and goes only to this server."),
-      el("input", {
-        id: "token",
-        name: "token",
-        type: "password",
-        autocomplete: "off",
-        "aria-label": "Token",
-        pattern: "\\s*[!-~]+\\s*",
-        required: true,
-        ref: focusAtOnce,
-      }),
-      problem(
-        isOffline
-          ? "The server cannot be reached."
-          : isWrong
-            ? "The server does not know that token."
-            : "",
-      ),
-      el("button.primary", "Sign in"),
-    ),
-  );
 }
 
 /** @param {Workspace} workspace */

@@ -46,8 +46,9 @@ function excerpt(text, query) {
 /** Follows a link even if it leads to where the page already is. @param {Workspace} workspace */
 function revisit(workspace) {
   return (/** @type {MouseEvent} */ { currentTarget }) => {
-    if (currentTarget instanceof HTMLAnchorElement && currentTarget.hash === location.hash)
+    if (currentTarget instanceof HTMLAnchorElement && currentTarget.hash === location.hash) {
       workspace.navigate();
+    }
   };
 }
 

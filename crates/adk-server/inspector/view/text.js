@@ -107,8 +107,9 @@ export function fields(value, room = SHORT) {
     const isPlain = typeof field === "string" && /^\S/.test(field) && !/[^\S\n]$/.test(field);
     const json = () =>
       typeof field === "string" ? block(JSON.stringify(field), "code", room) : data(field, room);
-    if (name === "code" && typeof field === "string")
+    if (name === "code" && typeof field === "string") {
       return el("div.field.source", el("div.value", block(field, "code", room)));
+    }
     return section(revealed(name), isPlain ? block(field, "plain", room) : json());
   });
   return rows.length > 0 && el("div.fields", rows);

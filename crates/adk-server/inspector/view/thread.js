@@ -36,8 +36,9 @@ class Thread extends Component {
   componentDidMount() {
     current = this;
     const scroller = this.scroller.current;
-    for (const node of [scroller, scroller?.firstElementChild])
+    for (const node of [scroller, scroller?.firstElementChild]) {
       if (node) this.resizes.observe(node);
+    }
     this.componentDidUpdate();
   }
 

@@ -1,8 +1,17 @@
 // Shows one turn: the message, its timeline, and how it ended.
 
 import { isOffline } from "../state/api.js";
-import { callsIn, isInDoubt, isOpen, isPause, isUnderWay, isWaiting } from "../state/calls.js";
-import { elapsed } from "../state/log.js";
+import {
+  asksPerson,
+  callsIn,
+  isInDoubt,
+  isOpen,
+  isPause,
+  isUnderWay,
+  isWaiting,
+} from "../state/calls.js";
+import { parseOrKeep } from "../state/json.js";
+import { elapsed } from "../state/time.js";
 import { sentence } from "../state/wording.js";
 import { Component, h } from "../vendor/preact.js";
 import { answer } from "./answers.js";
@@ -17,7 +26,7 @@ import { block, copyButton, data } from "./text.js";
 /** @import { Conversation } from "../state/conversation.js" */
 /** @import { Workspace } from "../state/workspace.js" */
 /** @import { Input, Turn } from "../types.js" */
-/** @import { Scene } from "./steps.js" */
+/** @import { Scene } from "./row.js" */
 
 /**
  * What is said in place of the server's own account of a failure, which then follows in small
@@ -27,7 +36,9 @@ import { block, copyButton, data } from "./text.js";
 const FAILURES = {
   model_error: "The model did not answer.",
   input_limit: "This is too long for the model.",
-  parked: "It kept failing, so nothing more is tried until you resume it.",
+  parked: "It could not go on, and nothing more is tried until you say so.",
+  step_budget: "The turn has used up its steps. Send a message to go on.",
+  mismatch: "The workflow's code has changed since it began.",
 };
 
 /**
@@ -37,16 +48,18 @@ const FAILURES = {
 function verdict(turn, session) {
   const { ended, continuedIn } = turn;
   if (continuedIn) return ["continued", "", `It goes on in turn ${continuedIn}.`];
-  if (!ended && session.isBusy)
+  if (!ended && session.isBusy) {
     return isOffline ? ["no contact", "", ""] : ["running", "running", ""];
+  }
   if (!ended) {
     const next = session.log.isDetached ? " The next worker that is free goes on with it." : "";
     return ["interrupted", "", `Its process has stopped.${next}`];
   }
   const detail = sentence(ended.detail ?? "");
   if (ended.reason === "abandoned") return ["dropped", "", detail];
-  if (ended.status === "cancelled")
+  if (ended.status === "cancelled") {
     return ["cancelled", "", ended.detail === "the run was cancelled" ? "" : detail];
+  }
   if (ended.status === "failed") {
     const why = FAILURES[ended.reason ?? ""];
     if (turn === session.log.latest && ended.will_retry && ended.due_ms !== undefined) {
@@ -58,6 +71,9 @@ function verdict(turn, session) {
       why ?? detail,
       why && detail,
     ];
+  }
+  if (ended.status === "waiting" && !callsIn(turn.steps).some(asksPerson)) {
+    return ["paused", "paused", ""];
   }
   if (ended.status !== "uncertain") return [ended.status, ended.status, ""];
   return callsIn(turn.steps).some(isInDoubt)
@@ -194,10 +210,9 @@ class TurnView extends Component {
       (step) => step.kind === "model" && step.text === text && !step.reply?.rejected,
     );
     const said = !!text && !isShown && markdown(text, session, seq);
-    return (
-      (said || result !== undefined) &&
-      el("div.reply.result", said, result !== undefined && data(result))
-    );
+    const isRepeated = JSON.stringify(parseOrKeep(text)) === JSON.stringify(result);
+    const value = result !== undefined && !isRepeated && data(result);
+    return (said || value) && el("div.reply.result", said, value);
   }
 
   /** @param {Scene} scene */

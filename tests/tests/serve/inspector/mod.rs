@@ -7,6 +7,7 @@ mod questions;
 mod reading;
 mod runs;
 mod sessions;
+mod teams;
 mod usability;
 
 use adk_core::{Message, ModelResponse, ScriptedModel};
