@@ -54,6 +54,21 @@ async fn a_search_returns_signatures_best_first() {
 }
 
 #[tokio::test]
+async fn the_tool_whose_first_line_says_just_what_was_asked_comes_first() {
+    let model = ScriptedModel::new().call("search_tools", json!({"query": "create an issue"}));
+    let model = model.say(".");
+    let wordy = format!("Create an issue\n{}", "Rate limits apply. ".repeat(40));
+    let agent = Agent::builder(model.clone())
+        .tool(described("issues_create_label", "Create a label for an issue"))
+        .tool(described("issues_create_type", "Create an issue type\nCreates a type of issue."))
+        .tool(described("issues_create", &wordy));
+
+    turn(agent, "Go").await;
+
+    assert!(results(&model)[0].starts_with("async def issues_create("), "{:?}", results(&model));
+}
+
+#[tokio::test]
 async fn a_search_shows_what_each_form_of_an_argument_takes() {
     #[derive(serde::Deserialize, schemars::JsonSchema)]
     #[serde(tag = "kind")]
