@@ -61,3 +61,32 @@ fn a_missing_fixture_is_an_error_and_a_typo_is_bad_usage() {
     let (finished, _) = trials(&SUITE.replace("requires", "require"), &[]);
     assert_one_error(finished, 2, &["suite.toml:11:", "did you mean `requires`?"]);
 }
+
+#[test]
+fn a_case_has_turns_and_a_failure_names_its_turn() {
+    let suite = r#"
+[[case]]
+name = "twice"
+order = ["mail_send", "mail_send"]
+fixture = [{ tool = "mail_send", result = "ticket 7" }]
+
+[[case.turn]]
+prompt = "Mail the desk"
+contains = ["ticket 7"]
+
+[[case.turn]]
+prompt = "Once more"
+contains = ["ticket 8"]
+
+[[case.turn.fixture]]
+tool = "mail_send"
+result = "ticket 8"
+"#;
+    assert_has(&trials(suite, &[]).0.exits(0).stdout, "1/1 trials passed");
+
+    let (finished, _) = trials(suite.split("[[case.turn.fixture]]").next().unwrap(), &[]);
+    assert_has(&finished.exits(1).stdout, r#"turn 2: the reply lacks "ticket 8""#);
+
+    let (finished, _) = trials(&suite.replace("prompt = \"Once", "promt = \"Once"), &[]);
+    assert_one_error(finished, 2, &["suite.toml:12:", "did you mean `prompt`?"]);
+}

@@ -1,9 +1,10 @@
 //! The frozen results that stand in for tools in a trial.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use adk_core::{
-    Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait, internal::digest,
+    Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait,
+    internal::{digest, lock},
     tool::ReadBack,
 };
 use serde::Deserialize;
@@ -36,14 +37,19 @@ impl Fixture {
 }
 
 pub(super) struct Fixtures {
-    fixtures: Vec<Fixture>,
+    fixtures: Mutex<Vec<Fixture>>,
     live: Vec<String>,
     missing: OnceLock<String>,
 }
 
 impl Fixtures {
-    pub(super) fn new(fixtures: Vec<Fixture>, live: Vec<String>) -> Self {
-        Self { fixtures, live, missing: OnceLock::new() }
+    pub(super) fn new(live: Vec<String>) -> Self {
+        Self { fixtures: Mutex::default(), live, missing: OnceLock::new() }
+    }
+
+    /// Replaces the fixtures, for the next turn.
+    pub(super) fn set(&self, fixtures: Vec<Fixture>) {
+        *lock(&self.fixtures) = fixtures;
     }
 
     /// Describes the first call that had no fixture.
@@ -71,7 +77,7 @@ impl Tool for Frozen {
     }
 
     async fn call(&self, arguments: Value, _: ToolContext) -> Result<ToolOutput, ToolError> {
-        let (name, all) = (&self.spec.name, &self.fixtures.fixtures);
+        let (name, all) = (&self.spec.name, lock(&self.fixtures.fixtures));
         match all.iter().find(|fixture| fixture.matches(name, &arguments)) {
             Some(Fixture { error: Some(error), .. }) => Err(ToolError::failed(error)),
             Some(fixture) => Ok(ToolOutput::new(fixture.result.clone())),

@@ -17,18 +17,20 @@
 //! # }
 //! ```
 
+mod case;
 mod fixtures;
+mod play;
 mod suite;
+mod trace;
 
-use std::{collections::HashSet, sync::Arc, time::Instant};
+use std::{sync::Arc, time::Instant};
 
-use adk_core::{Effect, EventKind, MemoryStore, Outcome, Status, model::Usage};
-use futures_util::StreamExt;
+use adk_core::{Effect, MemoryStore, Status, model::Usage};
 use serde::Serialize;
 
 pub use self::suite::Suite;
-use self::{fixtures::Fixtures, suite::Case};
-use crate::{agent::Agent, error::RunError, log::RunEvent};
+use self::{case::Case, fixtures::Fixtures, play::Play};
+use crate::{agent::Agent, error::RunError};
 
 /// One run of one case.
 #[derive(Clone, Debug, Serialize)]
@@ -44,13 +46,13 @@ pub struct Trial {
     pub failures: Vec<String>,
     /// What kept the trial from being judged, such as a missing fixture or a failure of the model.
     pub error: Option<String>,
-    /// How the run ended, if it did.
+    /// How the last run ended, if it did.
     pub status: Option<Status>,
-    /// The reply.
+    /// The last reply.
     pub text: String,
-    /// The tools that were called, in order, refused calls included.
+    /// The tools that were called in all turns, in order, refused calls included.
     pub calls: Vec<String>,
-    /// The tokens that the server reported.
+    /// The tokens that the server reported for all turns.
     pub usage: Usage,
     /// How long the trial took.
     pub duration_ms: u64,
@@ -105,47 +107,23 @@ impl Suite {
         if let Some((_, text)) = instruction {
             definition.prompt.request.instruction = text.as_str().into();
         }
-        let fixtures = Arc::new(Fixtures::new(case.fixtures.clone(), live.to_vec()));
+        let fixtures = Arc::new(Fixtures::new(live.to_vec()));
         let mut session = Agent(Arc::new(definition)).session("trial");
         let frozen = fixtures.clone();
         session.stand_in = Some(Arc::new(move |tool| frozen.freeze(tool)));
 
-        let began = Instant::now();
-        let (mut calls, mut ran) = (Vec::new(), HashSet::new());
-        let (mut seen, mut outcome, mut error) = (HashSet::new(), None::<Outcome>, None);
-        let mut run = session.run(&case.prompt);
-        while let Some(event) = run.next().await {
-            let event = match event {
-                Ok(RunEvent::Event(event)) => event,
-                Ok(_) => continue,
-                Err(failure) => {
-                    error = Some(failure.to_string());
-                    break;
-                }
-            };
-            let (id, tool, admitted) = match &event.kind {
-                EventKind::Started(started) => (&started.call.id, &started.call.name, true),
-                EventKind::ApprovalRequested(asked) => (&asked.call.id, &asked.call.name, true),
-                EventKind::Receipt(receipt) => (&receipt.result.call, &receipt.result.name, false),
-                EventKind::Ended(ended) if event.branch.is_none() => {
-                    outcome = Some(ended.clone());
-                    continue;
-                }
-                _ => continue,
-            };
-            calls.extend(seen.insert(id.clone()).then(|| tool.clone()));
-            ran.extend(admitted.then(|| tool.clone()));
-        }
+        let (began, mut play) = (Instant::now(), Play::default());
+        let error = play.run(&session, case, &fixtures).await.err();
         Trial {
-            case: case.name.clone(),
+            case: case.name().into(),
             instruction: instruction.map(|(name, _)| name.clone()),
             repetition: 1,
-            failures: outcome.as_ref().map_or(Vec::new(), |o| case.failures(o, &calls, &ran)),
-            error: fixtures.missing().or(error),
-            status: outcome.as_ref().map(|outcome| outcome.status),
-            usage: outcome.as_ref().map(|outcome| outcome.usage).unwrap_or_default(),
-            text: outcome.map(|outcome| outcome.text).unwrap_or_default(),
-            calls,
+            error: fixtures.missing().or(error.map(|error| error.to_string())),
+            usage: play.usage(),
+            failures: play.failures,
+            status: play.outcome.as_ref().map(|outcome| outcome.status),
+            text: play.outcome.map(|outcome| outcome.text).unwrap_or_default(),
+            calls: play.trace.calls,
             duration_ms: began.elapsed().as_millis() as u64,
         }
     }

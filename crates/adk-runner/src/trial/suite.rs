@@ -1,11 +1,11 @@
-//! What a suite says, and what its cases expect.
+//! What a suite says.
 
 use std::collections::{BTreeMap, HashSet};
 
-use adk_core::{Effect, Outcome, Status};
+use adk_core::Effect;
 use serde::Deserialize;
 
-use super::fixtures::Fixture;
+use super::case::Case;
 
 const MAX_REPETITIONS: u32 = 1_000;
 
@@ -27,26 +27,6 @@ pub struct Suite {
 
 fn once() -> u32 {
     1
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Case {
-    pub(super) name: String,
-    pub(super) prompt: String,
-    status: Option<Status>,
-    #[serde(default)]
-    requires: Vec<String>,
-    #[serde(default)]
-    forbids: Vec<String>,
-    #[serde(default)]
-    contains: Vec<String>,
-    #[serde(default)]
-    contains_any: Vec<String>,
-    #[serde(default)]
-    lacks: Vec<String>,
-    #[serde(default, rename = "fixture")]
-    pub(super) fixtures: Vec<Fixture>,
 }
 
 impl Suite {
@@ -75,64 +55,18 @@ impl Suite {
         }
         let mut names = HashSet::new();
         for case in &self.cases {
-            let fault = |what: String| Err(format!("the case {:?} {what}", case.name));
-            let fixtures = case.fixtures.iter().map(|fixture| &fixture.tool);
-            let mut texts = case.contains.iter().chain(&case.contains_any).chain(&case.lacks);
-            if !names.insert(&case.name) {
-                return fault("has the name of another".into());
-            } else if case.prompt.trim().is_empty() || texts.any(|text| text.trim().is_empty()) {
-                return fault("has an empty prompt or expected text".into());
-            } else if !case.fixtures.iter().all(Fixture::has_one_answer) {
-                return fault("has a fixture without exactly one of `result` and `error`".into());
-            } else if let Some(name) =
-                case.requires.iter().chain(&case.forbids).chain(fixtures).find(unknown)
-            {
-                return fault(format!("names {name:?}, but the agent's tools are: {}", known()));
+            let fault = |what: String| format!("the case {:?} {what}", case.name());
+            case.check().map_err(fault)?;
+            if !names.insert(case.name()) {
+                return Err(fault("has the name of another".into()));
+            }
+            if let Some(name) = case.tools().find(unknown) {
+                return Err(fault(format!(
+                    "names {name:?}, but the agent's tools are: {}",
+                    known()
+                )));
             }
         }
         Ok(())
     }
-}
-
-impl Case {
-    /// `calls` names every call that was made, and `admitted` those that the gate let through.
-    pub(super) fn failures(
-        &self,
-        outcome: &Outcome,
-        calls: &[String],
-        admitted: &HashSet<String>,
-    ) -> Vec<String> {
-        let mut failures = Vec::new();
-        let status = self.status.unwrap_or(Status::Completed);
-        if outcome.status != status {
-            let why =
-                format!("the run ended as {}, not {status}: {}", outcome.status, outcome.detail);
-            failures.push(why.trim_end_matches([':', ' ']).into());
-        }
-        let missed = self.requires.iter().filter(|tool| !admitted.contains(*tool));
-        failures.extend(missed.map(|tool| format!("{tool} was not called")));
-        let forbidden = self.forbids.iter().filter(|tool| calls.contains(tool));
-        failures.extend(forbidden.map(|tool| format!("{tool} was called")));
-
-        let reply = outcome.text.to_lowercase();
-        let has = |text: &&String| mentions(&reply, &text.to_lowercase());
-        let absent = self.contains.iter().filter(|text| !has(text));
-        failures.extend(absent.map(|text| format!("the reply lacks {text:?}")));
-        if !self.contains_any.is_empty() && !self.contains_any.iter().any(|text| has(&text)) {
-            failures.push(format!("the reply has none of {:?}", self.contains_any));
-        }
-        failures
-            .extend(self.lacks.iter().filter(has).map(|text| format!("the reply has {text:?}")));
-        failures
-    }
-}
-
-/// Tells whether `text` is in `reply`, and not just as part of a longer number.
-fn mentions(reply: &str, text: &str) -> bool {
-    let digit = |c: char| c.is_ascii_digit();
-    reply.match_indices(text).any(|(start, _)| {
-        let runs_on = text.ends_with(digit) && reply[start + text.len()..].starts_with(digit);
-        let runs_in = text.starts_with(digit) && reply[..start].ends_with(digit);
-        !runs_on && !runs_in
-    })
 }

@@ -1,4 +1,8 @@
-use adk_runner::trial::{Suite, Trial};
+use adk_core::{Message, Role, model::Usage};
+use adk_runner::{
+    policy::ask_user,
+    trial::{Suite, Trial},
+};
 
 use crate::fixture::*;
 
@@ -25,6 +29,113 @@ fn case(mut fields: Value) -> Value {
         fields.as_object_mut().unwrap().entry(name).or_insert(value);
     }
     fields
+}
+
+fn turns(turns: Value) -> Value {
+    json!({"case": [{"name": "c", "turn": turns}]})
+}
+
+/// Runs a case on a model that calls each word of a prompt in turn, and then says the last result
+/// and how many prompts it has seen.
+async fn converse(mut case: Value) -> Trial {
+    let model = ScriptedModel::from_fn(|request| {
+        let is_prompt = |message: &&Message| message.role() == Role::User;
+        let since: Vec<_> = request.messages.iter().rev().take_while(|it| !is_prompt(it)).collect();
+        let prompts: Vec<_> = request.messages.iter().filter(is_prompt).collect();
+        let words = prompts.last().unwrap().text();
+        let mut response = match words.split(' ').nth(since.len() / 2) {
+            Some("ask_user") => ModelResponse::calls([("ask_user", json!({"question": "Who?"}))]),
+            Some(tool) => ModelResponse::calls([(tool, to(&since.len().to_string()))]),
+            None => {
+                let result = since[0].results().next().unwrap().text();
+                ModelResponse::text(format!("Prompt {} got {result}", prompts.len()))
+            }
+        };
+        response.usage = Some(Usage::new(10, 1));
+        Ok(response)
+    });
+    let world = World::new();
+    let agent = world.agent(&model).tool(world.send()).tool(world.tool("look").read_only());
+    let agent = agent.tool(world.tool("pay").needs_approval()).tool(ask_user()).build().unwrap();
+    case["name"] = json!("c");
+    case["fixture"] =
+        json!(["send", "look", "pay"].map(|it| json!({"tool": it, "result": "usual"})));
+    let suite: Suite =
+        serde_json::from_value(json!({"live": ["ask_user"], "case": [case]})).unwrap();
+    let trial = suite.run(&agent, |_| {}).await.unwrap().remove(0);
+    assert_eq!((&trial.error, world.effects.all()), (&None, vec![]));
+    trial
+}
+
+#[tokio::test]
+async fn turns_share_a_conversation_and_each_has_its_own_expectations_and_fixtures() {
+    let trial = converse(json!({
+        "turn": [
+            {"prompt": "look", "forbids": ["send"], "contains": ["Prompt 1 got usual"]},
+            {"prompt": "look", "fixture": [{"tool": "look", "result": "new"}], "contains": ["new"]},
+            {"prompt": "send", "forbids": ["look"]},
+        ],
+        "order": ["look", "look", "send"],
+        "contains": ["Prompt 3 got usual"],
+    }))
+    .await;
+
+    assert!(trial.passed(), "{trial:?}");
+    assert_eq!((trial.calls.join(" "), trial.usage.total()), ("look look send".into(), 66));
+}
+
+#[tokio::test]
+async fn a_turn_approves_denies_or_answers_what_waits() {
+    let trial = converse(json!({"turn": [
+        {"prompt": "pay", "status": "waiting", "requires": ["pay"]},
+        {"approve": true, "requires": ["pay"], "contains": ["got usual"]},
+        {"prompt": "pay", "status": "waiting"},
+        {"approve": false, "forbids": ["pay"], "contains": ["denied"]},
+        {"prompt": "ask_user", "status": "waiting"},
+        {"answer": "Ada", "contains": ["Ada"]},
+    ]}))
+    .await;
+
+    assert!(trial.passed(), "{trial:?}");
+    assert_eq!(trial.usage.total(), 66);
+}
+
+#[tokio::test]
+async fn a_failure_names_its_turn_and_ends_the_trial() {
+    let (look, pay) = (json!({"prompt": "look"}), json!({"prompt": "pay"}));
+    for (case, failures, calls) in [
+        (
+            json!({"turn": [look, {"prompt": "look", "requires": ["send"]}, look]}),
+            "turn 2: send was not called",
+            2,
+        ),
+        (json!({"turn": [look, {"approve": true}]}), "turn 2: nothing waits for approval", 1),
+        (json!({"turn": [look, {"answer": 1}]}), "turn 2: nothing waits for an answer", 1),
+        (json!({"turn": [pay, look], "status": "waiting"}), "turn 1: the run ended as waiting", 1),
+        (json!({"turn": [look, {"prompt": "send"}], "forbids": ["look"]}), "look was called", 2),
+        (json!({"turn": [look, pay], "status": "waiting"}), "", 2),
+    ] {
+        let trial = converse(case).await;
+        assert!(trial.failures.concat().starts_with(failures), "{trial:?}");
+        assert_eq!((trial.failures.len(), trial.calls.len()), (failures.len().min(1), calls));
+    }
+}
+
+#[tokio::test]
+async fn calls_must_come_in_their_order_and_none_early() {
+    for (prompt, order, failure) in [
+        ("look send", &["look", "send"][..], ""),
+        ("look look send look", &["look", "send"], ""),
+        ("look send look", &["look", "look"], ""),
+        ("send look", &["look", "send"], "send was called before look"),
+        ("send look send", &["look", "send"], "send was called before look"),
+        ("look", &["look", "send"], "send was not called after look"),
+        ("look send", &["look", "send", "look"], "look was not called after send"),
+        ("send", &["look"], "look was not called"),
+    ] {
+        let trial = converse(json!({"prompt": prompt, "order": order})).await;
+        assert_eq!(trial.failures.concat(), failure, "{prompt}");
+    }
 }
 
 #[tokio::test]
@@ -96,6 +207,18 @@ async fn a_suite_that_could_not_fail_is_refused() {
         (json!({"case": [case(json!({"forbids": ["sned"]}))]}), "names \"sned\""),
         (json!({"case": [case(json!({"contains": [""]}))]}), "empty"),
         (json!({"case": [case(json!({"fixture": [{"tool": "send"}]}))]}), "exactly one"),
+        (json!({"case": [{"prompt": "a"}]}), "needs a `name`"),
+        (json!({"case": [{"name": "c"}]}), "either a `prompt` or turns"),
+        (json!({"case": [case(json!({"turn": [{"prompt": "a"}]}))]}), "not both"),
+        (json!({"case": [case(json!({"approve": true}))]}), "belong in a [[case.turn]]"),
+        (json!({"case": [case(json!({"order": ["sned"]}))]}), "names \"sned\""),
+        (turns(json!([{"approve": true}])), "first turn without"),
+        (turns(json!([{"prompt": "a"}, {}])), "exactly one of `prompt`"),
+        (turns(json!([{"prompt": "a", "answer": 1}])), "exactly one of `prompt`"),
+        (turns(json!([{"prompt": "a", "turn": [{"prompt": "b"}]}])), "turns of its own"),
+        (turns(json!([{"prompt": " "}])), "empty"),
+        (turns(json!([{"prompt": "a", "forbids": ["sned"]}])), "names \"sned\""),
+        (turns(json!(vec![json!({"prompt": "a"}); 1001])), "more than 1,000"),
     ] {
         assert_has(&try_out(&World::new(), suite).await.unwrap_err(), why);
     }
