@@ -125,6 +125,7 @@ macro_rules! __store_rules {
             pages if (true) [
                 pages_add_up_to_the_listing
                 a_page_selects_by_standing_and_by_name
+                a_page_has_what_needs_a_person
                 only_what_has_not_changed_since_it_was_listed_is_deleted
             ]
             imports if (true) [

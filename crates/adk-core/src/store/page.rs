@@ -2,7 +2,10 @@
 
 use std::cmp::Reverse;
 
-use super::{SessionFilter, SessionInfo, SessionKey, SessionStore, StoreError, listed_summary};
+use super::{
+    Outline, Query, SessionFilter, SessionInfo, SessionKey, SessionStore, StoreError,
+    listed_summary,
+};
 use crate::summary::Standing;
 
 /// Which sessions to put on a [`Page`]. They come most recently changed first, and then by key.
@@ -59,7 +62,7 @@ pub(super) async fn by_listing<S: SessionStore + ?Sized>(
         if request.containing.as_ref().is_some_and(|it| !id.contains(it) && !user.contains(it)) {
             continue;
         }
-        if request.needs_person && !info.outline.needs_person() {
+        if request.needs_person && !needs_person(store, &info).await? {
             continue;
         }
         if request.standing.is_some() {
@@ -76,4 +79,20 @@ pub(super) async fn by_listing<S: SessionStore + ?Sized>(
         found.retain(|info| (Reverse(info.updated_ms), &info.key) > (Reverse(*updated_ms), key));
     }
     Ok(Page::new(found, request.limit, total))
+}
+
+/// Reads the log, if the store keeps no outline.
+async fn needs_person<S: SessionStore + ?Sized>(
+    store: &S,
+    info: &SessionInfo,
+) -> Result<bool, StoreError> {
+    if info.outline.position() == info.events {
+        return Ok(info.outline.needs_person());
+    }
+    let mut outline = Outline::default();
+    match store.read(&info.key, Query::public()).await {
+        Err(StoreError::NotFound(_)) => {}
+        events => outline.apply(events?.iter().map(AsRef::as_ref)),
+    }
+    Ok(outline.needs_person())
 }

@@ -2,7 +2,7 @@
 
 use std::{iter, slice};
 
-use adk_core::{Outcome, Status};
+use adk_core::{Outcome, State, Status};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -20,6 +20,9 @@ pub(super) struct Case {
     pub(super) approve: Option<bool>,
     /// What a person says to the first question or job that waits, in place of a prompt.
     pub(super) answer: Option<Value>,
+    /// What is written to the session's state together with the prompt.
+    #[serde(default)]
+    pub(super) state: State,
     #[serde(default, rename = "turn")]
     turns: Vec<Case>,
     pub(super) status: Option<Status>,
@@ -29,6 +32,7 @@ pub(super) struct Case {
     forbids: Vec<String>,
     #[serde(default)]
     order: Vec<String>,
+    agents: Option<Vec<String>>,
     #[serde(default)]
     contains: Vec<String>,
     #[serde(default)]
@@ -65,6 +69,11 @@ impl Case {
         })
     }
 
+    /// Returns every agent that the case or one of its turns names.
+    pub(super) fn agents(&self) -> impl Iterator<Item = &String> {
+        self.with_its_turns().flat_map(|part| part.agents.iter().flatten())
+    }
+
     /// Refuses a case that is malformed, with words that follow its name.
     pub(super) fn check(&self) -> Result<(), String> {
         let fault = if self.name.is_none() {
@@ -81,6 +90,8 @@ impl Case {
             "has a turn without exactly one of `prompt`, `approve` and `answer`"
         } else if self.turns.first().is_some_and(|turn| turn.prompt.is_none()) {
             "has a first turn without a `prompt`"
+        } else if self.turns.iter().any(|turn| turn.prompt.is_none() && !turn.state.is_empty()) {
+            "has a turn with `state` but no `prompt`"
         } else if self.with_its_turns().any(Self::has_empty_text) {
             "has an empty prompt or expected text"
         } else if !self
@@ -119,6 +130,9 @@ impl Case {
         let forbidden = self.forbids.iter().filter(|tool| trace.calls.contains(tool));
         failures.extend(forbidden.map(|tool| format!("{tool} was called")));
         failures.extend(out_of_order(&self.order, &trace.admitted));
+        if let Some(agents) = self.agents.as_ref().filter(|agents| **agents != trace.agents) {
+            failures.push(format!("the agents were {:?}, not {agents:?}", trace.agents));
+        }
 
         let reply = outcome.text.to_lowercase();
         let has = |text: &&String| mentions(&reply, &text.to_lowercase());

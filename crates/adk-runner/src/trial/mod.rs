@@ -52,6 +52,8 @@ pub struct Trial {
     pub text: String,
     /// The tools that were called in all turns, in order, refused calls included.
     pub calls: Vec<String>,
+    /// The agents that got a message, a handoff or a Task, in order.
+    pub agents: Vec<String>,
     /// The tokens that the server reported for all turns.
     pub usage: Usage,
     /// How long the trial took.
@@ -76,7 +78,8 @@ impl Suite {
         mut progress: impl FnMut(&Trial),
     ) -> Result<Vec<Trial>, RunError> {
         let (tools, defers) = tools_of(agent).await.map_err(RunError::Tools)?;
-        self.check(&tools).map_err(RunError::Input)?;
+        let agents: Vec<_> = agent.0.all_agents().into_iter().map(|it| &*it.name).collect();
+        self.check(&tools, &agents).map_err(RunError::Input)?;
         let mut live = self.live.clone();
         live.extend(crate::catalog::COMPANIONS.into_iter().filter(|_| defers).map(String::from));
         let named = self.instructions.iter().map(Some);
@@ -105,7 +108,13 @@ impl Suite {
         definition.store = Some(Arc::new(MemoryStore::new()));
         definition.views = Arc::default();
         if let Some((_, text)) = instruction {
-            definition.prompt.request.instruction = text.as_str().into();
+            definition.instructor = None;
+            definition.prompt.request.instruction = match &definition.output {
+                Some(output) if definition.converses => {
+                    format!("{text}\n\n{}", output.demand()).into()
+                }
+                _ => text.as_str().into(),
+            };
         }
         let fixtures = Arc::new(Fixtures::new(live.to_vec()));
         let mut session = Agent(Arc::new(definition)).session("trial");
@@ -124,6 +133,7 @@ impl Suite {
             status: play.outcome.as_ref().map(|outcome| outcome.status),
             text: play.outcome.map(|outcome| outcome.text).unwrap_or_default(),
             calls: play.trace.calls,
+            agents: play.trace.agents,
             duration_ms: began.elapsed().as_millis() as u64,
         }
     }

@@ -1,13 +1,13 @@
 //! Plays the turns of a case, and judges each.
 
-use adk_core::{Outcome, Status, event::Wait, model::Usage};
+use adk_core::{Outcome, State, Status, event::Wait, model::Usage};
 use futures_util::StreamExt;
 
 use super::{case::Case, fixtures::Fixtures, trace::Trace};
 use crate::{
     error::RunError,
     log::RunEvent,
-    session::{Resume, Run, Session},
+    session::{Input, Resume, Run, Session},
 };
 
 /// How far a trial has got.
@@ -33,7 +33,9 @@ impl Play {
             fixtures.set(turn.fixtures.iter().chain(&case.fixtures).cloned().collect());
             let is_last = number == case.turns().len();
             let usual = case.status.filter(|_| is_last).unwrap_or(Status::Completed);
-            match self.start(session, turn) {
+            let mut state = if number == 1 { case.state.clone() } else { State::new() };
+            state.extend(turn.state.clone());
+            match self.start(session, turn, state) {
                 Ok(run) => self.judge(run, turn, usual).await?,
                 Err(missing) => self.failures.push(missing.into()),
             }
@@ -61,10 +63,12 @@ impl Play {
     }
 
     /// Fails if the turn replies to something that the agent did not ask.
-    fn start(&mut self, session: &Session, turn: &Case) -> Result<Run, &'static str> {
+    fn start(&mut self, session: &Session, turn: &Case, state: State) -> Result<Run, &'static str> {
         if let Some(prompt) = &turn.prompt {
             self.earlier_usage.extend(self.outcome.take().map(|outcome| outcome.usage));
-            return Ok(session.run(prompt));
+            let mut input = Input::new(prompt);
+            input.state = state;
+            return Ok(session.run(input));
         }
         let mut waits = self.outcome.iter().flat_map(|it| it.waiting.iter().chain(&it.pending));
         let resume = match &turn.answer {
@@ -93,8 +97,8 @@ impl Play {
             if let RunEvent::Event(event) = event
                 && !self.trace.only_closes(&event)
             {
-                own.note(&event);
-                self.trace.note(&event);
+                own.note(&event, &run.session().agent.name);
+                self.trace.note(&event, &run.session().agent.name);
             }
         }
         Ok(())

@@ -36,7 +36,7 @@ impl Suite {
     }
 
     /// Refuses a suite that would pass without testing what it seems to.
-    pub(super) fn check(&self, tools: &[(String, Effect)]) -> Result<(), String> {
+    pub(super) fn check(&self, tools: &[(String, Effect)], agents: &[&str]) -> Result<(), String> {
         if self.cases.is_empty() {
             return Err("the suite has no cases; add a [[case]] with a name and a prompt".into());
         }
@@ -65,6 +65,10 @@ impl Suite {
                     "names {name:?}, but the agent's tools are: {}",
                     known()
                 )));
+            }
+            if let Some(name) = case.agents().find(|name| !agents.contains(&name.as_str())) {
+                let known = agents.join(", ");
+                return Err(fault(format!("names {name:?}, but the agents are: {known}")));
             }
         }
         Ok(())

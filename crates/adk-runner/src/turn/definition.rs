@@ -58,15 +58,21 @@ pub(crate) struct Definition {
 }
 
 impl Definition {
-    /// Returns the tools of this agent, and of every agent and workflow that can work for it.
-    pub(crate) fn all_tools(&self) -> Vec<&ToolSources> {
+    /// Returns this agent, and every agent that can work for it.
+    pub(crate) fn all_agents(&self) -> Vec<&Self> {
         let (mut agents, mut seen, mut all) = (vec![self], HashSet::new(), Vec::new());
         while let Some(agent) = agents.pop() {
             if seen.insert(agent.id) {
-                all.push(&*agent.tools);
+                all.push(agent);
                 agents.extend(agent.specialists.iter().chain(&agent.team).map(|other| &**other));
             }
         }
+        all
+    }
+
+    /// Returns the tools of those agents, and of their workflows.
+    pub(crate) fn all_tools(&self) -> Vec<&ToolSources> {
+        let mut all: Vec<_> = self.all_agents().into_iter().map(|agent| &*agent.tools).collect();
         let mut next = 0;
         while let Some(&sources) = all.get(next) {
             all.extend(sources.of_workflows());

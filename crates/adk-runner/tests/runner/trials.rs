@@ -217,9 +217,78 @@ async fn a_suite_that_could_not_fail_is_refused() {
         (turns(json!([{"prompt": "a", "answer": 1}])), "exactly one of `prompt`"),
         (turns(json!([{"prompt": "a", "turn": [{"prompt": "b"}]}])), "turns of its own"),
         (turns(json!([{"prompt": " "}])), "empty"),
+        (turns(json!([{"prompt": "a", "agents": ["biling"]}])), "the agents are: "),
+        (turns(json!([{"prompt": "a"}, {"approve": true, "state": {"k": 1}}])), "`state` but no"),
         (turns(json!([{"prompt": "a", "forbids": ["sned"]}])), "names \"sned\""),
         (turns(json!(vec![json!({"prompt": "a"}); 1001])), "more than 1,000"),
     ] {
         assert_has(&try_out(&World::new(), suite).await.unwrap_err(), why);
     }
+}
+
+async fn first_trial(agent: AgentBuilder, suite: Value) -> Trial {
+    let suite: Suite = serde_json::from_value(suite).unwrap();
+    suite.run(&agent.build().unwrap(), |_| {}).await.unwrap().remove(0)
+}
+
+#[tokio::test]
+async fn agents_are_expected_in_the_order_in_which_they_get_the_work() {
+    let world = World::new();
+    let team = || {
+        let clerk = ScriptedModel::new()
+            .call("task_complete", json!({"status": "completed", "summary": "Found."}));
+        let clerk = Agent::builder(clerk).name("clerk").task(Task::new());
+        let billing = ScriptedModel::new().call("pay", to("a")).say("Paid.");
+        let billing = billing.call("clerk", json!({"request": "Find it."})).say("Here.");
+        let billing = Agent::builder(billing).name("billing").delegate(clerk.build().unwrap());
+        let billing = billing.tool(world.tool("pay").needs_approval()).build().unwrap();
+        let triage =
+            ScriptedModel::new().call("transfer_to_agent", json!({"agent_name": "billing"}));
+        Agent::builder(triage).name("triage").handoff(billing)
+    };
+    let suite = |agents: Value| {
+        let turns = json!([
+            {"prompt": "Refund.", "status": "waiting", "agents": ["triage", "billing"]},
+            {"approve": true, "agents": ["billing"]},
+            {"prompt": "Receipt?", "agents": ["billing", "clerk"]},
+        ]);
+        let fixture = json!([{"tool": "pay", "result": "done"}]);
+        let order = ["transfer_to_agent", "pay", "clerk"];
+        json!({"case": [{"name": "c", "turn": turns, "agents": agents, "order": order, "fixture": fixture}]})
+    };
+
+    let right = first_trial(team(), suite(json!(["triage", "billing", "clerk"]))).await;
+    assert!(right.passed(), "{right:?}");
+    assert_eq!(right.agents, ["triage", "billing", "clerk"]);
+
+    let wrong = first_trial(team(), suite(json!(["triage"]))).await;
+    assert_eq!(
+        wrong.failures,
+        [r#"the agents were ["triage", "billing", "clerk"], not ["triage"]"#]
+    );
+    assert_eq!(world.effects.all().len(), 0);
+}
+
+#[tokio::test]
+async fn a_case_and_its_turns_set_the_state() {
+    let model = ScriptedModel::from_fn(|request| Ok(ModelResponse::text(&*request.instruction)));
+    let turns = json!([
+        {"prompt": "a", "contains": ["Ann, gold"], "state": {"tier": "gold"}},
+        {"prompt": "b", "contains": ["Bo, gold"], "state": {"name": "Bo"}},
+        {"prompt": "c", "contains": ["Bo, gold"], "agents": ["assistant"]},
+    ]);
+    let suite = json!({"case": [{"name": "c", "state": {"name": "Ann"}, "turn": turns}]});
+    let trial =
+        first_trial(Agent::builder(model).instruction_template("{name}, {tier}"), suite).await;
+    assert!(trial.passed(), "{trial:?}");
+}
+
+#[tokio::test]
+async fn an_instruction_under_test_replaces_a_template_but_not_the_demand_for_a_type() {
+    let model = ScriptedModel::new().say("7");
+    let agent = Agent::builder(model.clone()).instruction_template("{missing}").output::<u8>();
+    let suite = json!({"instructions": {"new": "Count."}, "case": [{"name": "c", "prompt": "a"}]});
+
+    assert!(first_trial(agent, suite).await.passed());
+    assert_has(&model.requests()[0].instruction, "Count.\n\nGive your final answer as JSON");
 }

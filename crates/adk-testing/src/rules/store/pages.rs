@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use adk_core::{
-    Event, SessionKey, Status,
+    Event, EventKind, Outcome, Reason, SessionKey, Status, ToolCall, ToolResult,
+    event::{ApprovalRequest, CallStatus, Decision, Receipt, Settlement, Settler, Wait},
     store::{PageRequest, SessionFilter, SessionInfo},
     summary::Standing,
 };
@@ -82,4 +83,41 @@ pub async fn only_what_has_not_changed_since_it_was_listed_is_deleted(a: Store<'
 
     assert_eq!(b.delete_unchanged(&listed).await.unwrap(), [key("same")]);
     assert_eq!(a.list(&SessionFilter::default()).await.unwrap().len(), 3);
+}
+
+pub async fn a_page_has_what_needs_a_person(a: Store<'_>, b: Store<'_>) {
+    let call = ToolCall::new("c1", "send", "{}");
+    let waits = |waits_for| {
+        let mut request = ApprovalRequest::new(call.clone(), "why");
+        request.waits_for = waits_for;
+        EventKind::ApprovalRequested(request)
+    };
+    let closed = |uncertain| {
+        let mut receipt = Receipt::new(CallStatus::Error, ToolResult::error(&call, "no"));
+        receipt.uncertain = uncertain;
+        EventKind::Receipt(receipt)
+    };
+    let settled = EventKind::Settled(Settlement::new("c1", true, Settler::Person));
+    for (id, kinds) in [
+        ("approval", vec![waits(Wait::Approval), ended(Status::Waiting, None)]),
+        ("kept", vec![waits(Wait::Answer), input(false), ended(Status::Completed, None)]),
+        ("old doubt", vec![closed(true), input(false), ended(Status::Completed, None)]),
+        ("parked", vec![EventKind::Ended(Outcome::failed(Reason::Parked, ""))]),
+        ("job", vec![waits(Wait::Job), ended(Status::Waiting, None)]),
+        ("decided", vec![waits(Wait::Approval), EventKind::Decided(Decision::new("c1", true))]),
+        ("dropped", vec![waits(Wait::Approval), closed(false)]),
+        ("settled", vec![closed(true), settled]),
+    ] {
+        for (kind, seq) in [input(false)].into_iter().chain(kinds).zip(1..) {
+            write(a, &key(id), &[Arc::new(Event::new(seq, kind))]).await;
+        }
+    }
+
+    let mut request = PageRequest::new(SessionFilter::default(), 10);
+    request.needs_person = true;
+    let page = b.page(&request).await.unwrap();
+
+    let mut ids: Vec<_> = page.sessions.iter().map(|info| &*info.key.id).collect();
+    ids.sort_unstable();
+    assert_eq!((ids, page.total), (vec!["approval", "kept", "old doubt", "parked"], 4));
 }
