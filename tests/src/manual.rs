@@ -17,6 +17,7 @@ pages! {
     Readme "README.md"
     Contributing "CONTRIBUTING.md"
     Architecture "docs/architecture.md"
+    Chat "docs/chat.md"
     CodeExecution "docs/code-execution.md"
     CommandLine "docs/command-line.md"
     CPython "docs/cpython.md"

@@ -1,6 +1,6 @@
 //! The command line.
 
-use std::path::PathBuf;
+use std::{num::NonZeroU32, path::PathBuf};
 
 use clap::{Args, Parser, Subcommand, builder::FalseyValueParser};
 
@@ -16,6 +16,7 @@ Examples:
   adk run \"What is the 30th Fibonacci number?\"
   adk chat --model openai:gpt-5.6-sol
   adk chat --base-url http://127.0.0.1:8080/v1
+  adk chat --continue
   adk run --session notes - < question.txt
   adk run --file sales.csv --out . \"Total the revenue by month, as totals.csv\"
   adk chat --mcp-config .vscode/mcp.json
@@ -45,6 +46,10 @@ pub(crate) struct Shared {
     /// MCP servers, from the JSON of Claude Desktop, Cursor or VS Code; give it once for each file
     #[arg(long, global = true, env = "ADK_MCP_CONFIG", value_name = "FILE")]
     pub(crate) mcp_config: Vec<PathBuf>,
+    /// What the agent is told before each conversation
+    #[arg(long, global = true, env = "ADK_INSTRUCTION", value_name = "TEXT")]
+    #[arg(hide_env_values = true, allow_hyphen_values = true)]
+    pub(crate) instruction: Option<String>,
     /// A file, such as AGENTS.md, whose text is added to the agent's instruction
     #[arg(long, global = true, env = "ADK_INSTRUCTION_FILE", value_name = "FILE")]
     pub(crate) instruction_file: Option<PathBuf>,
@@ -64,12 +69,24 @@ pub(crate) struct Shared {
     /// What runs the model's code [default: monty]
     #[arg(long, global = true, env = "ADK_EXECUTOR", value_name = "KIND")]
     pub(crate) executor: Option<Executor>,
+    /// Let code read a folder, as /NAME or at PATH:/PLACE; with :rw it may write there too
+    #[arg(long = "mount", global = true, env = "ADK_MOUNT", value_name = "PATH[:rw]")]
+    pub(crate) mounts: Vec<String>,
+    /// A JSON Schema: the result matches it, and is printed as JSON
+    #[arg(long, global = true, env = "ADK_SCHEMA", value_name = "FILE")]
+    pub(crate) schema: Option<PathBuf>,
+    /// The most model steps in one turn [default: 24]
+    #[arg(long, global = true, env = "ADK_MAX_STEPS", value_name = "N")]
+    pub(crate) max_steps: Option<NonZeroU32>,
     /// A SQLite file or a postgres:// URL [default: adk/sessions.sqlite3 in your data folder]
     #[arg(long, global = true, env = "ADK_DB", hide_env_values = true, value_name = "PATH_OR_URL")]
     pub(crate) db: Option<String>,
     /// The session, which is made if it is new [default: a fresh one]
     #[arg(long, global = true, env = "ADK_SESSION", value_name = "ID")]
     pub(crate) session: Option<String>,
+    /// Use the latest session of the app and the user
+    #[arg(long = "continue", short, global = true)]
+    pub(crate) continues: bool,
     /// The session's application [default: the agent's name]
     #[arg(long, global = true, env = "ADK_APP")]
     pub(crate) app: Option<String>,
@@ -97,7 +114,7 @@ pub(crate) enum Command {
                             git diff | adk run --session review -")]
     Run(Run),
     /// Have a conversation
-    #[command(after_help = "Example:\n  adk chat --session notes")]
+    #[command(after_help = "Examples:\n  adk chat --session notes\n  adk chat --continue")]
     Chat(Attached),
     /// Continue a turn that waits or was interrupted
     #[command(after_help = "Examples:\n  adk resume --session notes --approve all\n  \
@@ -119,7 +136,8 @@ pub(crate) enum Command {
     Mcp(crate::mcp::Mcp),
     /// Check the configuration, the model, the store and the tools
     Doctor,
-    /// Write a commented configuration file
+    /// Write a commented configuration file, with the flags that are given
+    #[command(after_help = "Example:\n  adk init --model ollama:qwen3 --mount ~/reports")]
     Init {
         /// Where to write it [default: the file that adk reads]
         file: Option<PathBuf>,

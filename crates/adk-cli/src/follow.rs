@@ -3,14 +3,14 @@
 use std::{pin::pin, time::Duration};
 
 use adk_core::{
-    Outcome, Status,
+    EventKind, Outcome, Reason, Status,
     event::{ApprovalRequest, Wait},
     internal::now_ms,
     summary::Summary,
 };
-use adk_runner::{Run, RunError, RunEvent, RunHandle, Session};
+use adk_runner::{Run, RunError, RunEvent, RunHandle};
 use futures_util::{FutureExt, Stream, StreamExt};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use crate::{
     failure::{Exit, Failure},
@@ -25,12 +25,15 @@ use crate::{
 };
 
 const SLOW_START: Duration = Duration::from_secs(3);
+const FRAME: Duration = Duration::from_millis(40);
 
 /// What a person does at the keyboard during a run.
 pub(crate) enum Typing {
     /// The screen is theirs until the next item.
     Began,
     Entered(String),
+    /// A command of the chat, which is not for the model.
+    Command(String),
     Interrupted,
 }
 
@@ -40,6 +43,8 @@ pub(crate) struct Ending {
     pub(crate) summary: Summary,
     /// Whether the turn's files were saved.
     pub(crate) saved: Result<(), Failure>,
+    /// Whether the run began a turn with the message that it was given.
+    pub(crate) took_input: bool,
 }
 
 impl Ending {
@@ -49,6 +54,13 @@ impl Ending {
 
     pub(crate) fn pending(&self) -> &[ApprovalRequest] {
         self.outcome.as_ref().map_or(&[], |outcome| &outcome.pending)
+    }
+
+    /// Tells whether the turn was cut short by a budget, which a new turn would have afresh.
+    pub(crate) fn ran_out(&self) -> bool {
+        use Reason::{CallBudget, CostBudget, StepBudget, TimeBudget, TokenBudget};
+        let reason = self.outcome.as_ref().ok().and_then(|outcome| outcome.reason);
+        matches!(reason, Some(StepBudget | CallBudget | TokenBudget | TimeBudget | CostBudget))
     }
 
     /// Returns when the session goes on by itself: its turn only sleeps, or a kept one is ready.
@@ -63,79 +75,104 @@ impl Ending {
     }
 }
 
-/// Shows a run to its end. Each line that is typed steers it, or else is added to `unsent`.
-///
-/// The first interrupt cancels the run, the second stops its tools, and the third gives up on it.
-pub(crate) async fn follow(
-    setup: &Setup,
-    store: &Store,
-    session: &Session,
-    mut run: Run,
-    typing: impl Stream<Item = Typing>,
-    unsent: &mut String,
-) -> Result<Ending, Failure> {
-    let (handle, mut live) = (run.handle(), Live::new(setup.flags.json));
-    let (mut signals, mut interrupted) = (interrupts().map_err(Failure::failed)?, 0);
-    let (mut typing, mut slow) = (pin!(typing.fuse()), pin!(sleep(SLOW_START).fuse()));
-    let (mut outcome, mut failure, mut summary) = (None, None, Summary::default());
-    let mut saved = Ok(());
-    // The run goes on while the person types, and its events wait here.
-    let (mut running, mut editing, mut held) = (true, false, Vec::new());
-    while running || editing {
-        let earlier = interrupted;
-        tokio::select! {
-            biased;
-            Some(()) = signals.next() => interrupted += 1,
-            event = run.next(), if running => match event {
-                Some(Ok(event)) => held.push(event),
-                Some(Err(error)) => (failure, running) = (Some(error.into()), false),
-                None => running = false,
-            },
-            Some(typed) = typing.next() => {
-                editing = matches!(typed, Typing::Began);
-                match typed {
-                    Typing::Began => live.end_line(),
-                    Typing::Entered(text) if text.is_empty() => {}
-                    Typing::Entered(text) => steer(&handle, &mut live, text, unsent),
-                    Typing::Interrupted => interrupted += 1,
-                }
-            }
-            () = &mut slow, if !editing => live.explain_silence(),
-        }
-        match interrupted {
-            _ if interrupted == earlier || !running => {}
-            1 => {
-                handle.cancel();
-                let advice = "\nCancelling. A running tool may finish; Ctrl-C again stops it.";
-                live.note(Tone::Warning, advice);
-            }
-            2 => handle.stop(),
-            _ => {
-                failure = Some(Failure { exit: Exit::Cancelled, ..RunError::Aborted.into() });
-                running = false;
-            }
-        }
-        for event in held.drain(..if editing { 0 } else { held.len() }) {
-            if let RunEvent::Event(stored) = &event {
-                summary.apply(stored);
-                // The outcome stays the last line of the JSON.
-                if event.outcome().is_some() {
-                    live.end_line();
-                    saved =
-                        files::save_turn(setup, &*store.sessions, session.key(), stored.seq).await;
-                }
-            }
-            live.show(&event);
-            outcome = event.outcome().cloned();
-        }
+/// Follows the runs of one turn.
+pub(crate) struct Follower {
+    pub(crate) live: Live,
+    saved: files::Saved,
+}
+
+impl Follower {
+    /// The footer shows the `hint` while a run goes on.
+    pub(crate) fn new(setup: &Setup, hint: &'static str) -> Self {
+        Self { live: Live::new(setup, hint), saved: files::Saved::default() }
     }
-    live.end_line();
-    let outcome = failure.map_or(outcome.ok_or(RunError::Aborted.into()), Err);
-    Ok(Ending {
-        outcome: outcome.inspect(|outcome| live.finish(session.key(), outcome)),
-        summary,
-        saved,
-    })
+
+    /// Shows a run to its end. Each line that is typed steers it, or else is added to `unsent`.
+    ///
+    /// The first interrupt cancels the run, the second stops its tools, and the third gives up on it.
+    pub(crate) async fn follow(
+        &mut self,
+        setup: &Setup,
+        store: &Store,
+        mut run: Run,
+        typing: impl Stream<Item = Typing>,
+        unsent: &mut String,
+    ) -> Result<Ending, Failure> {
+        let (handle, key, live) = (run.handle(), run.session().key().clone(), &mut self.live);
+        let (mut signals, mut interrupted) = (interrupts().map_err(Failure::failed)?, 0);
+        let (mut typing, mut slow) = (pin!(typing.fuse()), pin!(sleep(SLOW_START).fuse()));
+        let mut frame = pin!(sleep(FRAME));
+        let (mut outcome, mut failure, mut summary) = (None, None, Summary::default());
+        let (mut saved, mut took_input) = (Ok(()), false);
+        // The run goes on while the person types, and its events wait here.
+        let (mut running, mut editing, mut held) = (true, false, Vec::new());
+        live.begin_run();
+        while running || editing {
+            let earlier = interrupted;
+            tokio::select! {
+                biased;
+                Some(()) = signals.next() => interrupted += 1,
+                event = run.next(), if running => match event {
+                    Some(Ok(event)) => held.push(event),
+                    Some(Err(error)) => (failure, running) = (Some(error.into()), false),
+                    None => running = false,
+                },
+                Some(typed) = typing.next() => {
+                    editing = matches!(typed, Typing::Began);
+                    match typed {
+                        Typing::Began => live.give_way(),
+                        Typing::Entered(text) if text.is_empty() => {}
+                        Typing::Entered(text) => steer(&handle, live, text, unsent),
+                        Typing::Command(text) => {
+                            live.note(Tone::Quiet, "A command waits for the next prompt.");
+                            add_line(unsent, &text);
+                        }
+                        Typing::Interrupted => interrupted += 1,
+                    }
+                }
+                () = &mut frame, if !editing && live.has_footer() => {
+                    let began = Instant::now();
+                    live.draw();
+                    // Drawing shares a thread with the run, so a long reply is drawn less often.
+                    frame.as_mut().reset(began + FRAME.max(began.elapsed() * 5));
+                }
+                () = &mut slow, if !editing => live.explain_silence(),
+            }
+            match interrupted {
+                _ if interrupted == earlier || !running => {}
+                1 => {
+                    handle.cancel();
+                    live.end_reply();
+                    let advice = "\nCancelling. A running tool may finish; Ctrl-C again stops it.";
+                    live.note(Tone::Warning, advice);
+                }
+                2 => handle.stop(),
+                _ => {
+                    failure = Some(Failure { exit: Exit::Cancelled, ..RunError::Aborted.into() });
+                    running = false;
+                }
+            }
+            for event in held.drain(..if editing { 0 } else { held.len() }) {
+                if let RunEvent::Event(stored) = &event {
+                    summary.apply(stored);
+                    took_input |=
+                        matches!(&stored.kind, EventKind::Input(input) if !input.withheld);
+                    // The outcome stays the last line of the JSON.
+                    if event.outcome().is_some() {
+                        live.end_reply();
+                        let (store, done) = (&*store.sessions, &mut self.saved);
+                        saved = files::save_turn(setup, store, &key, stored.seq, done).await;
+                    }
+                }
+                live.show(&event);
+                outcome = event.outcome().cloned();
+            }
+        }
+        live.end_run();
+        let outcome = failure.map_or(outcome.ok_or(RunError::Aborted.into()), Err);
+        let outcome = outcome.inspect(|outcome| live.conclude(outcome));
+        Ok(Ending { outcome, summary, saved, took_input })
+    }
 }
 
 /// Waits until a time. Returns false if the person interrupts.

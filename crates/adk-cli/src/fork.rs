@@ -1,5 +1,7 @@
 //! `adk sessions fork`: makes a session from the first turns of another.
 
+use std::io::{IsTerminal, stderr};
+
 use adk_core::{EventKind, SessionKey, internal::random_id, store::Query};
 use serde_json::json;
 
@@ -7,6 +9,7 @@ use crate::{
     failure::Failure,
     show::{
         describe::{self, Detail},
+        line::Line,
         terminal::{self, Tone},
     },
     wiring::{Setup, Store},
@@ -35,20 +38,29 @@ pub(crate) async fn execute(
         return Ok(());
     }
 
+    if let Some((tone, text)) = describe::activity(&EventKind::Forked(forked), Detail::Brief) {
+        terminal::note(tone, &text);
+    }
+    name_effects(store, &key).await?;
+    terminal::line(Tone::Plain, &key.id);
+    Ok(())
+}
+
+/// Names the calls of undone turns that a new fork has carried over, and tells whether it has any.
+pub(crate) async fn name_effects(store: &Store, fork: &SessionKey) -> Result<bool, Failure> {
     let end =
-        store.sessions.read(&key, Query::public().newest_first().limit(NAMED_EFFECTS + 1)).await?;
+        store.sessions.read(fork, Query::public().newest_first().limit(NAMED_EFFECTS + 1)).await?;
     let carried = end.iter().map(|event| &event.kind);
     let carried: Vec<_> =
         carried.take_while(|kind| matches!(kind, EventKind::Carried(_))).collect();
-    let named = carried.iter().copied().take(NAMED_EFFECTS).rev();
-    for kind in [&EventKind::Forked(forked)].into_iter().chain(named) {
+    let width = if stderr().is_terminal() { terminal::width().max(120) } else { usize::MAX };
+    for kind in carried.iter().take(NAMED_EFFECTS).rev() {
         if let Some((tone, text)) = describe::activity(kind, Detail::Brief) {
-            terminal::note(tone, &text);
+            terminal::show(&[Line::new(tone, &text).cut(width)]);
         }
     }
     if carried.len() > NAMED_EFFECTS {
         terminal::note(Tone::Warning, "`adk sessions show` has more calls that are not undone.");
     }
-    terminal::line(Tone::Plain, &key.id);
-    Ok(())
+    Ok(!carried.is_empty())
 }

@@ -9,11 +9,15 @@ use adk_core::{
 use crate::{
     failure::Failure,
     sessions::{filter, time},
-    show::terminal::{self, Tone},
+    show::{
+        line::Line,
+        terminal::{self, Tone},
+    },
     wiring::{Setup, Store},
 };
 
 const TABLE_ROWS: usize = 1_000;
+const TITLE_COLUMNS: usize = 40;
 
 #[derive(Debug, clap::Args)]
 pub(crate) struct Options {
@@ -32,7 +36,8 @@ pub(crate) async fn execute(setup: &Setup, store: &Store, options: Options) -> R
     let Page { sessions, total, .. } = store.sessions.page(&request).await?;
     let left_out = total.saturating_sub(request.limit as u64);
 
-    let mut rows = vec![["SESSION", "APP", "USER", "EVENTS", "UPDATED", "STATE"].map(Into::into)];
+    let mut rows =
+        vec![["SESSION", "APP", "USER", "EVENTS", "UPDATED", "TITLE", "STATE"].map(Into::into)];
     for info in sessions {
         let summary = match listed_summary(&*store.sessions, &info).await {
             Err(StoreError::NotFound(_)) => continue,
@@ -43,7 +48,8 @@ pub(crate) async fn execute(setup: &Setup, store: &Store, options: Options) -> R
         } else {
             let SessionKey { id, app, user, .. } = info.key;
             let state = state(&summary, info.outline.wakes_at_ms());
-            rows.push([id, app, user, info.events.to_string(), time(info.updated_ms), state]);
+            let (events, title) = (info.events.to_string(), title(&summary).to_string());
+            rows.push([id, app, user, events, time(info.updated_ms), title, state]);
         }
     }
     if rows.len() > 1 {
@@ -60,8 +66,13 @@ pub(crate) async fn execute(setup: &Setup, store: &Store, options: Options) -> R
     Ok(())
 }
 
+pub(crate) fn title(summary: &Summary) -> Line {
+    let title = terminal::one_line(summary.title().unwrap_or_default());
+    Line::new(Tone::Plain, &title).cut(TITLE_COLUMNS)
+}
+
 /// Says how a session's latest turn stands, when it goes on, and how many calls are in doubt.
-fn state(summary: &Summary, due_ms: Option<u64>) -> String {
+pub(crate) fn state(summary: &Summary, due_ms: Option<u64>) -> String {
     let mut state = summary.standing().map(|standing| standing.to_string()).unwrap_or_default();
     if let Some(due_ms) = due_ms {
         state += &format!(", due {}", time(due_ms));

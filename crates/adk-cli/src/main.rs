@@ -1,5 +1,6 @@
 //! The `adk` command: configuration, wiring and presentation. The logic is in the libraries.
 
+mod advice;
 mod answers;
 mod args;
 mod chat;
@@ -10,9 +11,11 @@ mod failure;
 mod files;
 mod follow;
 mod fork;
+mod init;
 mod list;
 mod logging;
 mod mcp;
+mod prompt;
 mod prune;
 mod search;
 mod serve;
@@ -21,12 +24,13 @@ mod show;
 mod signals;
 #[cfg(feature = "otlp")]
 mod telemetry;
+mod transcript;
 mod turn;
 mod wiring;
 
 use std::process::ExitCode;
 
-use clap::{CommandFactory, Parser};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, parser::ValueSource};
 
 use crate::{
     args::{Cli, Command},
@@ -38,7 +42,8 @@ use crate::{
 fn main() -> ExitCode {
     adk_code::run_worker_if_requested();
 
-    let cli = Cli::parse();
+    let matches = Cli::command().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let mut runtime = match cli.command {
         Command::Serve(_) => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
@@ -48,7 +53,7 @@ fn main() -> ExitCode {
         .build()
         .map_err(|error| Failure::failed(format!("cannot start the runtime: {error}")))
         .and_then(|runtime| {
-            let ended = runtime.block_on(execute(cli));
+            let ended = runtime.block_on(execute(cli, &matches));
             // A thread that waits for a line or for a stuck tool must not keep the process alive.
             runtime.shutdown_background();
             ended
@@ -59,19 +64,29 @@ fn main() -> ExitCode {
     ExitCode::from(exit.unwrap_or_else(|failure| failure.report()) as u8)
 }
 
-async fn execute(Cli { shared, command }: Cli) -> Result<Exit, Failure> {
+async fn execute(Cli { shared, command }: Cli, matches: &ArgMatches) -> Result<Exit, Failure> {
     logging::start(shared.verbose);
-    let setup = || Setup::load(&shared);
+    let is_typed = |flag: &str| matches.value_source(flag) == Some(ValueSource::CommandLine);
+    if shared.continues && is_typed("session") {
+        return Err(Failure::usage("--continue and --session each name a session; give only one"));
+    }
+    let setup = async || {
+        let mut setup = Setup::load(&shared)?;
+        if shared.continues {
+            setup.flags.session = Some(sessions::latest_id(&setup).await?);
+        }
+        Ok::<_, Failure>(setup)
+    };
     match command {
-        Command::Run(run) => turn::run(&setup()?, run).await,
-        Command::Chat(attached) => chat::chat(&setup()?, attached).await,
-        Command::Resume(resume) => turn::resume(&setup()?, resume).await,
-        Command::Sessions(command) => sessions::execute(&setup()?, command).await,
-        Command::Eval(eval) => eval::eval(&setup()?, eval).await,
-        Command::Serve(flags) => serve::serve(&setup()?, flags).await,
-        Command::Mcp(command) => mcp::execute(&setup()?, command).await,
+        Command::Run(run) => turn::run(&setup().await?, run).await,
+        Command::Chat(attached) => chat::chat(setup().await?, attached).await,
+        Command::Resume(resume) => turn::resume(&setup().await?, resume).await,
+        Command::Sessions(command) => sessions::execute(&setup().await?, command).await,
+        Command::Eval(eval) => eval::eval(&setup().await?, eval).await,
+        Command::Serve(flags) => serve::serve(&setup().await?, flags).await,
+        Command::Mcp(command) => mcp::execute(&setup().await?, command).await,
         Command::Doctor => Ok(doctor::examine(&shared).await),
-        Command::Init { file } => config::write_starter(file.or(shared.config)),
+        Command::Init { file } => init::write(file, &shared, is_typed),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "adk", &mut script);

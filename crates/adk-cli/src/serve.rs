@@ -1,7 +1,6 @@
 //! `adk serve`.
 
 use std::{
-    fs::File,
     net::{SocketAddr, ToSocketAddrs},
     path::{Path, PathBuf},
     time::Duration,
@@ -140,7 +139,7 @@ impl Serve {
 
 fn read(file: &Path) -> Result<Tokens, Failure> {
     let wrong = |why: String| Failure::usage(format!("{}: {why}", file.display()));
-    let text = File::open(file).and_then(|file| config::text::read(file, 16));
+    let text = config::text::read(file, 16);
     text.map_err(|e| wrong(e.to_string()))?.parse().map_err(|e: ServerError| wrong(e.to_string()))
 }
 

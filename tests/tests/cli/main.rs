@@ -2,7 +2,9 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod analysis;
+mod approvals;
 mod chat;
+mod commands;
 mod configuration;
 mod context;
 mod effects;
@@ -10,6 +12,7 @@ mod errors;
 mod eval;
 mod examples;
 mod files;
+mod flags;
 mod forks;
 mod mcp;
 mod mcp_config;
@@ -19,10 +22,12 @@ mod openapi;
 mod pauses;
 mod retries;
 mod run;
+mod screen;
 mod sessions;
 mod settings;
 mod skills;
 mod teams;
+mod terminal;
 mod tools;
 mod workflows;
 

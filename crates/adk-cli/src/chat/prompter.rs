@@ -1,19 +1,27 @@
 //! The line editor, between turns and during them.
 
 use std::{
-    io::{self, IsTerminal},
+    io::{self, BufRead, IsTerminal, Read},
     path::PathBuf,
     time::Duration,
 };
 
 use futures_util::{Stream, StreamExt, stream};
-use rustyline::{DefaultEditor, config::Behavior, error::ReadlineError};
+use rustyline::{
+    Cmd, CompletionType, Editor, KeyCode, KeyEvent, Modifiers, config::Behavior,
+    error::ReadlineError, history::FileHistory,
+};
 
-use super::keys::Keys;
+use super::{
+    commands,
+    completion::{Helper, Words},
+    keys::Keys,
+};
 use crate::{
     config,
     failure::Failure,
     follow::Typing,
+    prompt::LIMIT_MIB,
     show::terminal::{self, Tone},
     signals::{Signals, interrupts, terminations},
 };
@@ -25,7 +33,7 @@ const END_BRACKETED_PASTE: &str = "\x1b[?2004l\n";
 
 /// The editor blocks, so it reads on another thread while runs and MCP servers are looked after.
 pub(super) struct Prompter {
-    editor: Option<DefaultEditor>,
+    editor: Option<Editor<Helper, FileHistory>>,
     history: Option<PathBuf>,
     plain: bool,
     /// The signals that end the chat. For a person, Ctrl-C only ever ends a line or a turn.
@@ -37,8 +45,11 @@ impl Prompter {
         let person = io::stdin().is_terminal();
         let behavior = if person { Behavior::PreferTerm } else { Behavior::Stdio };
         let settings = rustyline::Config::builder().behavior(behavior).max_history_size(1_000);
-        let editor = settings.and_then(|settings| DefaultEditor::with_config(settings.build()));
-        let mut editor = editor.map_err(Failure::failed)?;
+        let settings = settings.map_err(Failure::failed)?.completion_type(CompletionType::List);
+        let mut editor = Editor::with_config(settings.build()).map_err(Failure::failed)?;
+        editor.set_helper(Some(Helper::default()));
+        // Ctrl-J stays Enter, which a terminal turns into it when it is typed ahead.
+        editor.bind_sequence(KeyEvent(KeyCode::Enter, Modifiers::ALT), Cmd::Newline);
         let folder = config::data_folder().ok().filter(|_| person);
         let history =
             folder.filter(|f| std::fs::create_dir_all(f).is_ok()).map(|f| f.join("history"));
@@ -58,6 +69,34 @@ impl Prompter {
         self.editor.is_none()
     }
 
+    pub(super) fn is_plain(&self) -> bool {
+        self.plain
+    }
+
+    pub(super) fn complete_with(&mut self, words: Words) {
+        if let Some(helper) = self.helper() {
+            helper.words = words;
+        }
+    }
+
+    fn helper(&mut self) -> Option<&mut Helper> {
+        self.editor.as_mut()?.helper_mut()
+    }
+
+    /// Reads a message or a command, which may have several lines.
+    pub(super) async fn read_message(
+        &mut self,
+        prompt: &'static str,
+        draft: String,
+    ) -> Result<String, ReadlineError> {
+        self.helper().ok_or(ReadlineError::Eof)?.is_for_a_message = true;
+        let message = self.read(prompt, draft).await;
+        let helper = self.helper().ok_or(ReadlineError::Eof)?;
+        helper.is_for_a_message = false;
+        let joined = helper.join_lines(message.as_deref().unwrap_or_default().into());
+        message.map(|_| joined)
+    }
+
     /// Reads a line that begins as `draft`. A signal ends the input, even one that came earlier.
     pub(super) async fn read(
         &mut self,
@@ -70,8 +109,10 @@ impl Prompter {
         if self.plain && !draft.is_empty() {
             terminal::note(Tone::Warning, &format!("Left unsent: {draft}"));
         }
-        let prompt = if io::stdin().is_terminal() { prompt } else { "" };
-        let read = move || (editor.readline_with_initial(prompt, (&draft, "")), editor);
+        let read = move || match io::stdin().is_terminal() {
+            true => (editor.readline_with_initial(prompt, (&draft, "")), editor),
+            false => (piped_line(), editor),
+        };
         let (line, editor) = tokio::select! {
             biased;
             _ = self.endings.next() => {
@@ -103,12 +144,15 @@ impl Prompter {
             };
             let line = match prompter.plain || draft.ends_with('\n') {
                 true => Ok(draft),
-                false => prompter.read("steer> ", draft).await,
+                false => prompter.read_message("steer> ", draft).await,
             };
             let typing = match line {
                 Ok(line) => {
                     prompter.remember(line.trim());
-                    Typing::Entered(line.trim().into())
+                    match commands::split(&line) {
+                        Some(_) => Typing::Command(line.trim().into()),
+                        None => Typing::Entered(line.trim().into()),
+                    }
                 }
                 Err(ReadlineError::Interrupted) => Typing::Interrupted,
                 Err(_) => Typing::Entered(String::new()),
@@ -126,4 +170,17 @@ async fn first_text(keys: &Keys) -> String {
             return text;
         }
     }
+}
+
+fn piped_line() -> Result<String, ReadlineError> {
+    let mut bytes = Vec::new();
+    match io::stdin().lock().take((LIMIT_MIB << 20) + 1).read_until(b'\n', &mut bytes)? as u64 {
+        0 => return Err(ReadlineError::Eof),
+        length if length > LIMIT_MIB << 20 => {
+            return Err(io::Error::other(format!("it is over the limit of {LIMIT_MIB} MiB")).into());
+        }
+        _ => {}
+    }
+    let line = config::text::decode(&bytes, "a line of standard input");
+    Ok(line.ok_or(io::Error::other("it is not text"))?.trim_end_matches(['\r', '\n']).into())
 }

@@ -1,104 +1,144 @@
-//! Puts the calls that wait to the person in a chat.
+//! Asks the person a tool's question: as a list of options, a yes or no, words, or a form.
 
-use adk_core::event::{ApprovalRequest, Coverage, Wait};
-use adk_runner::Resume;
+use adk_core::event::ApprovalRequest;
+use serde_json::{Map, Value};
 
-use super::{Chat, keys::Keys};
+use super::Chat;
 use crate::{
-    answers::{self, by_this_user},
-    follow::add_line,
+    answers,
     show::{
+        fields::Fields,
+        line::Line,
         terminal::{self, Tone},
-        waits,
     },
 };
 
-const CHOICES: &str = "Or: n REASON, e JSON to run it with other arguments, a to always allow it";
-
-/// Tells whether a call waits for something that the person at the keyboard can give.
-pub(super) fn is_for_a_person(request: &ApprovalRequest) -> bool {
-    matches!(request.waits_for, Wait::Approval | Wait::Answer)
+/// What the person says to one prompt.
+enum Said {
+    Value(Value),
+    /// They left an optional field empty.
+    Nothing,
+    Skip,
 }
 
 impl Chat<'_> {
-    /// Asks about each of these calls. Returns nothing if the person backs out.
-    pub(super) async fn decide(&mut self, requests: &[ApprovalRequest]) -> Option<Resume> {
-        // A rehearsal's list has the call at which its script waits.
-        let list = requests.iter().find(|request| waits::is_rehearsal(request));
-        let mut resume = by_this_user();
-        for request in list.map_or(requests, std::slice::from_ref) {
-            resume = match request.waits_for {
-                Wait::Answer => self.answer(request, resume).await?,
-                _ => match self.approve(request, resume).await? {
-                    Some(resume) => resume,
-                    None => return Some(Resume::new().rehearse()),
-                },
-            };
+    /// Returns the answer unless the person skips the question, or nothing if they back out.
+    pub(super) async fn ask(&mut self, request: &ApprovalRequest) -> Option<Option<Value>> {
+        terminal::note(Tone::Warning, "A question for you:");
+        terminal::show(&Fields::of(&request.reason.as_str().into(), None).indented());
+        let schema = request.schema.as_ref().unwrap_or(&Value::Null);
+        let Some(fields) = schema["properties"].as_object().filter(|it| !it.is_empty()) else {
+            return Some(match self.ask_value(schema, true).await? {
+                Said::Value(answer) => Some(answer),
+                Said::Nothing | Said::Skip => None,
+            });
+        };
+        let mut form = Map::new();
+        for (name, field) in fields {
+            let required = schema["required"].as_array();
+            let is_required = required.is_some_and(|all| all.iter().any(|it| it == name));
+            let mut label = Line::new(Tone::Strong, field["title"].as_str().unwrap_or(name));
+            if !is_required {
+                label.push(Tone::Quiet, " (Enter leaves it out)");
+            }
+            if let Some(description) = field["description"].as_str() {
+                label.push(Tone::Plain, &format!(": {description}"));
+            }
+            terminal::show(&[Line::spaces(2).then(&label)]);
+            match self.ask_value(field, is_required).await? {
+                Said::Value(value) => drop(form.insert(name.clone(), value)),
+                Said::Nothing => {}
+                Said::Skip => return Some(None),
+            }
         }
-        Some(resume)
+        Some(Some(form.into()))
     }
 
-    /// Adds the person's decision, unless they want a rehearsal first.
-    async fn approve(
-        &mut self,
-        request: &ApprovalRequest,
-        resume: Resume,
-    ) -> Option<Option<Resume>> {
-        let (id, tool, reason) = (&request.call.id, &request.call.name, &request.reason);
-        let (reason, call) = (terminal::one_line(reason), waits::call(request));
-        terminal::note(Tone::Warning, &format!("Approval needed ({reason}): {call}"));
-        let (is_a_tool, can_rehearse) = (request.schema.is_some(), waits::is_in_a_script(request));
-        if is_a_tool {
-            let rehearse = if can_rehearse { ", r to rehearse the script" } else { "" };
-            terminal::note(Tone::Quiet, &format!("{CHOICES}{rehearse}."));
-        }
-        self.set_aside_typing().await;
-        loop {
-            let line = self.prompter.read("Run it? [y/n] ", String::new()).await.ok()?;
-            let (word, rest) = line.trim().split_once([' ', ',']).unwrap_or((line.trim(), ""));
-            return Some(Some(match (&*word.to_lowercase(), rest.trim()) {
-                ("y" | "yes", "") => resume.approve(id),
-                ("n" | "no", "") => resume.deny(id),
-                ("n" | "no", reason) => resume.deny_because(id, reason),
-                ("a", "") if is_a_tool => resume.approve(id).allow(tool, Coverage::Session),
-                ("r", "") if can_rehearse => return Some(None),
-                ("e", arguments) if is_a_tool => match answers::json(arguments) {
-                    Ok(arguments) => resume.approve_with(id, arguments),
-                    Err(why) => {
-                        terminal::note(Tone::Warning, &why);
-                        continue;
-                    }
-                },
-                _ => continue,
-            }));
-        }
-    }
-
-    async fn answer(&mut self, request: &ApprovalRequest, resume: Resume) -> Option<Resume> {
-        terminal::note(Tone::Warning, &format!("A question for you:{}", waits::question(request)));
+    async fn ask_value(&mut self, schema: &Value, is_required: bool) -> Option<Said> {
+        terminal::show(&hints(schema));
         self.set_aside_typing().await;
         loop {
             let line = self.prompter.read("Answer, or /skip: ", String::new()).await.ok()?;
-            let answer = match line.trim() {
-                "" => continue,
-                "/skip" => return Some(resume.deny(&request.call.id)),
-                text if waits::takes_text(request) => Ok(text.into()),
-                text => answers::json(text),
-            };
-            match answer {
-                Ok(answer) => return Some(resume.answer(&request.call.id, answer)),
-                Err(why) => terminal::note(Tone::Warning, &why),
+            match line.trim() {
+                "" if is_required => {}
+                "" => return Some(Said::Nothing),
+                "/skip" => return Some(Said::Skip),
+                text => match parse(schema, text) {
+                    Ok(value) => return Some(Said::Value(value)),
+                    Err(why) => terminal::say(Tone::Warning, &why),
+                },
             }
         }
     }
+}
 
-    /// What was typed before a question could be read must not answer it.
-    async fn set_aside_typing(&mut self) {
-        let Some(keys) = Keys::watch() else { return };
-        let typed = keys.take_until_quiet().await;
-        if !typed.trim().is_empty() {
-            terminal::note(Tone::Quiet, "What you typed ahead does not answer this.");
-            add_line(&mut self.draft, typed.trim());
+fn options(schema: &Value) -> &[Value] {
+    schema["enum"].as_array().map_or(&[], Vec::as_slice)
+}
+
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), Into::into)
+}
+
+/// Numbers would be ambiguous beside options that are numbers themselves.
+fn is_numbered(options: &[Value]) -> bool {
+    options.iter().all(|option| plain(option).trim().parse::<usize>().is_err())
+}
+
+/// Says what a schema takes, unless that is words.
+fn hints(schema: &Value) -> Vec<Line> {
+    let hint = match (options(schema), schema["type"].as_str()) {
+        (options @ [_, ..], _) => {
+            let is_numbered = is_numbered(options);
+            let row = |(option, number)| {
+                let marker =
+                    if is_numbered { format!("    {number}. ") } else { "    • ".into() };
+                Line::new(Tone::Call, &marker).and(Tone::Plain, &plain(option))
+            };
+            return options.iter().zip(1..).map(row).collect();
+        }
+        (_, Some("string")) => return Vec::new(),
+        (_, Some("boolean")) => "y or n".into(),
+        (_, Some("integer" | "number")) => "A number".into(),
+        _ => format!("As JSON of this schema: {schema}"),
+    };
+    vec![Line::new(Tone::Quiet, &format!("    {hint}"))]
+}
+
+/// Reads an answer. Whether the schema takes it is for the session to say.
+fn parse(schema: &Value, text: &str) -> Result<Value, String> {
+    let (options, lower) = (options(schema), text.to_lowercase());
+    let named = options.iter().find(|option| plain(option) == text);
+    let named = named.or_else(|| options.iter().find(|it| plain(it).to_lowercase() == lower));
+    let number = text.parse::<usize>().ok().filter(|_| is_numbered(options));
+    if let Some(option) = named.or_else(|| options.get(number?.checked_sub(1)?)) {
+        return Ok(option.clone());
+    }
+    match (schema["type"].as_str(), &*lower) {
+        (Some("string"), _) => Ok(text.into()),
+        (Some("boolean"), "y" | "yes") => Ok(true.into()),
+        (Some("boolean"), "n" | "no") => Ok(false.into()),
+        _ => answers::json(text),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn an_answer_is_read_by_its_schema() {
+        let colours = json!({"type": "string", "enum": ["Red", "Blue"]});
+        for (schema, typed, answer) in [
+            (colours.clone(), "2", json!("Blue")),
+            (colours, "red", json!("Red")),
+            (json!({"type": "string", "enum": ["2", "4"]}), "2", json!("2")),
+            (json!({"type": "string", "enum": ["2", "4"]}), "1", json!("1")),
+            (json!({"type": "boolean"}), "Y", json!(true)),
+            (json!({"type": "integer"}), "12", json!(12)),
+            (json!({"type": "string"}), "12", json!("12")),
+        ] {
+            assert_eq!(super::parse(&schema, typed), Ok(answer));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Parses the files that people write, and points at their mistakes.
 
-use std::{fs::File, path::Path};
+use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
@@ -11,8 +11,7 @@ const LIMIT_MIB: u64 = 16;
 
 /// Reads a text file, with every line end as `\n`.
 pub(crate) fn read(path: &Path) -> Result<String, Failure> {
-    let text = File::open(path)
-        .and_then(|file| text::read(file, LIMIT_MIB))
+    let text = text::read(path, LIMIT_MIB)
         .map_err(|error| Failure::usage(format!("cannot read {path:?}: {error}")))?;
     // Old Windows tools end a file with this character.
     Ok(text.trim_end_matches('\u{1a}').replace("\r\n", "\n").replace('\r', "\n"))
@@ -20,8 +19,16 @@ pub(crate) fn read(path: &Path) -> Result<String, Failure> {
 
 /// Reads a TOML file, or a JSON file if its name says so.
 pub(crate) fn load<T: DeserializeOwned>(path: &Path) -> Result<T, Failure> {
+    parse(path, path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")))
+}
+
+pub(super) fn load_json<T: DeserializeOwned>(path: &Path) -> Result<T, Failure> {
+    parse(path, true)
+}
+
+fn parse<T: DeserializeOwned>(path: &Path, is_json: bool) -> Result<T, Failure> {
     let text = &read(path)?;
-    let parsed = if path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("json")) {
+    let parsed = if is_json {
         serde_json::from_str(text).map_err(|error| {
             let message = error.to_string();
             (error.line(), message.rsplit_once(" at line ").map_or(&*message, |m| m.0).to_owned())

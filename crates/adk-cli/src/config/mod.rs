@@ -1,6 +1,7 @@
 //! The configuration file. `starter.toml` documents every key.
 
 pub(crate) mod file;
+pub(crate) mod flags;
 pub(crate) mod imported;
 mod mcp;
 mod mistaken;
@@ -10,8 +11,6 @@ pub(crate) mod text;
 
 use std::{
     collections::BTreeMap,
-    fs,
-    io::{self, Write},
     num::{NonZeroU8, NonZeroU32, NonZeroU64, NonZeroUsize},
     path::{Path, PathBuf},
 };
@@ -22,10 +21,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 pub(crate) use self::mcp::Mcp;
-use crate::{
-    failure::{Exit, Failure},
-    show::terminal::{self, Tone},
-};
+use crate::failure::Failure;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -264,25 +260,4 @@ pub(crate) fn resolve(base: &Path, path: impl AsRef<Path>) -> PathBuf {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => base.join(path),
     }
-}
-
-/// Writes the commented configuration file, unless there is a file already.
-pub(crate) fn write_starter(file: Option<PathBuf>) -> Result<Exit, Failure> {
-    let path = file.map_or_else(default_file, |file| Ok(resolve(Path::new(""), file)))?;
-    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-    let written = folder
-        .and_then(|()| fs::File::create_new(&path))
-        .and_then(|mut file| file.write_all(include_bytes!("starter.toml")));
-    match written {
-        Ok(()) => terminal::note(Tone::Plain, &format!("Wrote {}", path.display())),
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.exists() => {
-            let why = format!("{path:?} exists, and was left as it is; name another file");
-            return Err(Failure::usage(why));
-        }
-        Err(error) => return Err(Failure::failed(format!("cannot write {path:?}: {error}"))),
-    }
-    if default_file().is_ok_and(|default| default != path) {
-        terminal::note(Tone::Quiet, "adk reads it when you name it with --config.");
-    }
-    Ok(Exit::Completed)
 }

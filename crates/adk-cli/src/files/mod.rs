@@ -3,7 +3,7 @@
 mod folder;
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashSet},
     fs,
     io::{self, Read},
     path::Path,
@@ -15,6 +15,7 @@ use adk_core::{
     file::{MAX_FILE_BYTES, SessionFiles, safe_name},
     store::Query,
 };
+use futures_util::TryStreamExt;
 use serde_json::json;
 
 use self::folder::Folder;
@@ -48,6 +49,16 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     if content.len() as u64 > MAX_FILE_BYTES { Err(too_large()) } else { Ok(content) }
 }
 
+/// Reads a file of a session, to attach it again.
+pub(crate) async fn stored(
+    store: &dyn SessionStore,
+    key: &SessionKey,
+    file: &File,
+) -> Result<File, StoreError> {
+    let chunks: Vec<_> = file.blob().chunks(store, key).try_collect().await?;
+    Ok(File::new(file.name(), chunks.concat())?.with_media_type(file.media_type()))
+}
+
 /// Makes the folder that `--out` names, so that a wrong path costs no turn.
 pub(crate) fn prepare(setup: &Setup, key: &SessionKey) -> Result<(), Failure> {
     match setup.flags.out {
@@ -65,12 +76,17 @@ pub(crate) fn note_copies(key: &SessionKey) {
     }
 }
 
+/// The name and the version of each file that a turn's earlier runs have saved.
+#[derive(Default)]
+pub(crate) struct Saved(HashSet<(String, Option<u64>)>);
+
 /// Saves what the calls of a turn have made, in any of its runs up to the position `end`.
 pub(crate) async fn save_turn(
     setup: &Setup,
     store: &dyn SessionStore,
     key: &SessionKey,
     end: u64,
+    Saved(saved): &mut Saved,
 ) -> Result<(), Failure> {
     let changes = store.read(key, Query::topic(Topic::files())).await?;
     if changes.is_empty() {
@@ -86,7 +102,11 @@ pub(crate) async fn save_turn(
             made.extend(changes.saved.iter().map(|file| (file.name(), file)));
         }
     }
-    save(setup, store, key, made.into_values().collect()).await
+    let version = |file: &File| (file.name().to_owned(), file.version);
+    made.retain(|_, file| !saved.contains(&version(file)));
+    save(setup, store, key, made.values().copied().collect()).await?;
+    saved.extend(made.into_values().map(version));
+    Ok(())
 }
 
 /// Returns the position after each receipt of the turn that `end` is in, the latest first.

@@ -9,7 +9,9 @@ use std::{
 
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
 
+use super::{footer, line::Line};
 use crate::failure::Failure;
 
 /// The first failure to write to standard output.
@@ -26,32 +28,62 @@ pub(crate) enum Tone {
     Error,
 }
 
+impl From<Tone> for Style {
+    fn from(tone: Tone) -> Self {
+        match tone {
+            Tone::Plain => Self::new(),
+            Tone::Quiet => Self::new().dimmed(),
+            Tone::Strong => Self::new().bold(),
+            Tone::Call => AnsiColor::Cyan.on_default(),
+            Tone::Good => AnsiColor::Green.on_default(),
+            Tone::Warning => AnsiColor::Yellow.on_default(),
+            Tone::Error => AnsiColor::Red.on_default(),
+        }
+    }
+}
+
 impl Tone {
     fn paint(self, text: &str, stream: &impl IsTerminal) -> String {
-        let wanted = std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
-            && std::env::var_os("TERM").is_none_or(|term| term != "dumb");
-        let style = match self {
-            _ if !wanted || !stream.is_terminal() => Style::new(),
-            Self::Plain => Style::new(),
-            Self::Quiet => Style::new().dimmed(),
-            Self::Strong => Style::new().bold(),
-            Self::Call => AnsiColor::Cyan.on_default(),
-            Self::Good => AnsiColor::Green.on_default(),
-            Self::Warning => AnsiColor::Yellow.on_default(),
-            Self::Error => AnsiColor::Red.on_default(),
-        };
+        let style = if stream.is_terminal() && has_colour() { self.into() } else { Style::new() };
         format!("{style}{}{style:#}\n", clean(text))
     }
 }
 
+pub(crate) fn is_dumb() -> bool {
+    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
+}
+
+/// Tells whether a terminal is to get styles.
+pub(crate) fn has_colour() -> bool {
+    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && !is_dumb()
+}
+
+/// Returns the terminal's columns and rows, or the usual ones.
+pub(super) fn size() -> (usize, usize) {
+    #[cfg(unix)]
+    if let Ok(size) = rustix::termios::tcgetwinsize(io::stdout())
+        .or_else(|_| rustix::termios::tcgetwinsize(io::stderr()))
+        && size.ws_col > 1
+        && size.ws_row > 0
+    {
+        return (size.ws_col.into(), size.ws_row.into());
+    }
+    (80, 24)
+}
+
+/// Returns the columns that a line may take. Terminals differ on what a full line does.
+pub(crate) fn width() -> usize {
+    size().0 - 1
+}
+
 /// Tells whether a character would move the cursor, command the terminal or reorder the line.
-fn is_unsafe(c: char) -> bool {
+pub(crate) fn is_unsafe(c: char) -> bool {
     (c.is_control() && c != '\n' && c != '\t')
         || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// Spells out unsafe characters. A carriage return is dropped, since it usually ends a line.
-fn clean(text: &str) -> Cow<'_, str> {
+pub(crate) fn clean(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return text.into();
     }
@@ -71,8 +103,8 @@ pub(crate) fn one_line(text: &str) -> String {
 }
 
 fn write_out(text: &str) {
-    let mut stdout = io::stdout().lock();
-    if let Err(error) = stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    let write = || io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush());
+    if let Err(error) = footer::above(write) {
         let _ = OUTPUT_ERROR.set(error);
     }
 }
@@ -89,7 +121,27 @@ pub(crate) fn line(tone: Tone, text: &str) {
 
 /// Writes a line to standard error.
 pub(crate) fn note(tone: Tone, text: &str) {
-    let _ = io::stderr().write_all(tone.paint(text, &io::stderr()).as_bytes());
+    write_err(&tone.paint(text, &io::stderr()));
+}
+
+/// Writes prose to standard error, which a terminal gets broken between words.
+pub(crate) fn say(tone: Tone, text: &str) {
+    let width = if io::stderr().is_terminal() { width() } else { usize::MAX };
+    let lines = text.split('\n').flat_map(|line| Line::new(tone, line).wrap(width, 0));
+    show(&lines.collect::<Vec<_>>());
+}
+
+/// Writes lines to standard error. On a terminal, what is too long goes on further in.
+pub(crate) fn show(lines: &[Line]) {
+    let is_terminal = io::stderr().is_terminal();
+    let (width, has_colour) =
+        if is_terminal { (width(), has_colour()) } else { (usize::MAX, false) };
+    let rows = lines.iter().flat_map(|line| line.wrap_indented(width));
+    write_err(&rows.map(|row| row.painted(has_colour) + "\n").collect::<String>());
+}
+
+fn write_err(text: &str) {
+    let _ = footer::above(|| io::stderr().write_all(text.as_bytes()));
 }
 
 /// Writes a value to standard output as a line of JSON.
@@ -97,8 +149,13 @@ pub(crate) fn json(value: &impl Serialize) {
     json_text(&serde_json::to_string(value).unwrap_or_default());
 }
 
-/// Writes a line that is JSON already. Unsafe characters are escaped, so nothing is lost.
+/// Writes a line that is JSON already.
 pub(crate) fn json_text(json: &str) {
+    write_out(&(safe_json(json) + "\n"));
+}
+
+/// Escapes the unsafe characters of some JSON, so that none is lost.
+pub(crate) fn safe_json(json: &str) -> String {
     let mut line = String::new();
     for c in json.chars() {
         if is_unsafe(c) {
@@ -107,7 +164,7 @@ pub(crate) fn json_text(json: &str) {
             line.push(c);
         }
     }
-    write_out(&(line + "\n"));
+    line
 }
 
 /// Passes each line that is written to it to [`json_text`].
@@ -134,10 +191,12 @@ impl Write for JsonLines {
 /// Writes rows in columns. The first row is the heading.
 pub(crate) fn table<const N: usize>(rows: &[[String; N]]) {
     let cell = |text: &str| clean(&one_line(text)).into_owned();
-    let width = |column: usize| rows.iter().map(|row| cell(&row[column]).chars().count()).max();
+    let width = |column: usize| rows.iter().map(|row| cell(&row[column]).width()).max();
     let widths: [usize; N] = std::array::from_fn(|column| width(column).unwrap_or(0));
     for (index, row) in rows.iter().enumerate() {
-        let cells = row.iter().zip(widths).map(|(text, width)| format!("{:width$}  ", cell(text)));
+        let cells = row.iter().map(|text| cell(text)).zip(widths);
+        let cells =
+            cells.map(|(text, width)| format!("{text}{}", " ".repeat(width + 2 - text.width())));
         let tone = if index == 0 { Tone::Strong } else { Tone::Plain };
         line(tone, cells.collect::<String>().trim_end());
     }

@@ -5,7 +5,9 @@ use serde_json::Value;
 
 use super::{
     describe::{self, Detail, block},
-    terminal::one_line,
+    fields::Fields,
+    line::Line,
+    terminal::{Tone, one_line},
 };
 use crate::sessions::time;
 
@@ -19,42 +21,73 @@ pub(crate) fn is_in_a_script(request: &ApprovalRequest) -> bool {
     request.call.id.contains('.') && !request.call.name.starts_with("adk.")
 }
 
-/// Returns what follows "Waiting for".
-pub(crate) fn request(request: &ApprovalRequest) -> String {
+/// Returns what follows "Waiting for", with the details on further lines.
+fn request(request: &ApprovalRequest) -> String {
+    let details = lines(request, false).into_iter().map(|line| format!("\n{line}"));
+    heading(request) + &details.collect::<String>()
+}
+
+/// Says that a call began to wait.
+pub(crate) fn began(request: &ApprovalRequest) -> String {
+    match request.waits_for {
+        Wait::Approval if !is_rehearsal(request) => {
+            format!("approval was asked for {}", describe::call(&request.call, Detail::Whole))
+        }
+        _ => format!("waiting for {}", self::request(request)),
+    }
+}
+
+/// Returns what follows "Waiting for", as one line.
+pub(crate) fn heading(request: &ApprovalRequest) -> String {
     let (id, reason) = (&request.call.id, one_line(&request.reason));
     let until = request.deadline_ms.map(|at| format!(" until {}", time(at))).unwrap_or_default();
     match request.waits_for {
-        Wait::Answer => format!("an answer{until} [{id}]:{}", question(request)),
+        Wait::Answer => format!("an answer{until} [{id}]:"),
         Wait::Job => format!("a job's result{until} ({reason}) [{id}]"),
         Wait::Time => format!("a sleep that lasts{until} [{id}]"),
-        _ => format!("approval{until} ({reason}): {}", call(request)),
+        _ if is_rehearsal(request) => format!("approval{until} ({reason}): the list [{id}]"),
+        _ => format!("approval{until} ({reason}): {} [{id}]", one_line(&request.call.name)),
     }
 }
 
-/// Returns the call that is to be approved, or all those of a rehearsal.
-pub(crate) fn call(request: &ApprovalRequest) -> String {
-    if !is_rehearsal(request) {
-        return describe::call(&request.call, Detail::Whole);
-    }
-    let list = request.call.parsed_arguments().unwrap_or_default();
-    let calls = list["calls"].as_array().into_iter().flatten().zip(1..).map(|(call, number)| {
-        let tool = one_line(call["tool"].as_str().unwrap_or_default());
-        format!("\n  {number}. {tool}{}", block(&call["arguments"], Detail::Whole))
-    });
-    format!("the list [{}]{}", request.call.id, calls.collect::<String>())
+/// Returns all that a person has to read before they decide now, as indented lines.
+pub(crate) fn details(request: &ApprovalRequest) -> Vec<Line> {
+    lines(request, true)
 }
 
-/// Returns a question and what it takes for an answer, as indented lines.
-pub(crate) fn question(request: &ApprovalRequest) -> String {
+fn lines(request: &ApprovalRequest, is_now: bool) -> Vec<Line> {
+    let arguments = |tool: &str, arguments: &Value| {
+        let changes = is_now.then(|| Fields::of_overwrite(tool, arguments)).flatten();
+        changes.unwrap_or_else(|| Fields::of(arguments, None)).indented()
+    };
+    let own = describe::arguments(&request.call);
+    match request.waits_for {
+        Wait::Answer => question(request),
+        Wait::Job | Wait::Time => Vec::new(),
+        _ if is_rehearsal(request) => {
+            let mut lines = Vec::new();
+            for (call, number) in own["calls"].as_array().into_iter().flatten().zip(1..) {
+                let tool = call["tool"].as_str().unwrap_or_default();
+                lines.push(Line::new(Tone::Call, &format!("  {number}. {tool}")));
+                lines.extend(arguments(tool, &call["arguments"]));
+            }
+            lines
+        }
+        _ => arguments(&request.call.name, &own),
+    }
+}
+
+/// Returns a question, and what it takes for an answer.
+fn question(request: &ApprovalRequest) -> Vec<Line> {
     let form = match &request.schema {
         Some(schema) if schema["enum"].is_array() => format!("\nOne of: {}", schema["enum"]),
         Some(schema) if !takes_text(request) => format!("\nAs JSON of this schema: {schema}"),
         _ => String::new(),
     };
-    block(&Value::from(format!("{}{form}", request.reason)), Detail::Whole)
+    Fields::of(&format!("{}{form}", request.reason).into(), None).indented()
 }
 
-pub(crate) fn takes_text(request: &ApprovalRequest) -> bool {
+fn takes_text(request: &ApprovalRequest) -> bool {
     request.schema.as_ref().is_some_and(|schema| schema["type"] == "string")
 }
 

@@ -14,6 +14,7 @@ use crate::{
 const SELF_HOSTED_TEMPERATURE: f64 = 0.4;
 
 /// One model's settings.
+#[derive(Clone)]
 pub(crate) struct Choice {
     /// Its table's name, such as `model` or `models.backup`.
     pub(crate) table: String,
@@ -25,6 +26,34 @@ pub(crate) struct Choice {
 
 impl Setup {
     pub(crate) fn main_choice(&self) -> Result<Choice, Failure> {
+        self.switched.clone().map_or_else(|| self.first_choice(), Ok)
+    }
+
+    /// Returns the model that `/model NAME` means: a table of `[models]`, the one that the chat began
+    /// with, `CLIENT:NAME`, or another of the current server's. No key goes to another server.
+    pub(crate) fn named_choice(&self, name: &str) -> Result<Choice, Failure> {
+        if self.config.models.contains_key(name) {
+            return self.choice("/model", name);
+        } else if name == "default" {
+            return self.first_choice();
+        }
+        let config = config::Model { name: Some(name.into()), ..config::Model::default() };
+        let (named, current) = (Choice::new("model".into(), config, false), self.main_choice()?);
+        let same_client =
+            |choice: &Choice| named.config.client.is_none_or(|it| it == choice.client);
+        let Some(mut choice) = [current, self.first_choice()?].into_iter().find(same_client) else {
+            return Ok(named);
+        };
+        if choice.config.name != named.config.name {
+            // These were true of the other model.
+            (choice.config.prices, choice.config.input_token_limit) = (None, None);
+            (choice.table, choice.config.name) = (named.table, named.config.name);
+        }
+        Ok(choice)
+    }
+
+    /// Returns the model that the flags and the file name.
+    fn first_choice(&self) -> Result<Choice, Failure> {
         let (table, mut config) = match &self.config.agent.model {
             Some(name) => self.table("agent.model", name)?,
             None => ("model".into(), self.config.model.clone()),
@@ -47,7 +76,7 @@ impl Setup {
     /// Returns the model of `[models.NAME]`, which the setting `key` names.
     pub(crate) fn choice(&self, key: &str, name: &str) -> Result<Choice, Failure> {
         if self.config.agent.model.as_deref() == Some(name) {
-            return self.main_choice();
+            return self.first_choice();
         }
         let (table, config) = self.table(key, name)?;
         Ok(Choice::new(table, config, false))

@@ -14,7 +14,10 @@ use super::{Choice, Setup};
 use crate::{
     config::{self, Admission},
     failure::Failure,
-    show::terminal::{self, Tone},
+    show::{
+        footer,
+        terminal::{self, Tone},
+    },
 };
 
 impl Setup {
@@ -55,7 +58,7 @@ impl Setup {
 /// A bar on a terminal, and elsewhere a line for each tenth.
 #[derive(Default)]
 struct Meter {
-    bar: Option<ProgressBar>,
+    bar: Option<(ProgressBar, footer::Hold)>,
     tenth: Option<(&'static str, u64)>,
 }
 
@@ -68,8 +71,12 @@ impl Meter {
             _ => return terminal::note(Tone::Plain, &step.to_string()),
         };
         if stderr().is_terminal() {
-            self.bar.take_if(|bar| bar.message() != label);
-            self.bar.get_or_insert_with(|| bar(label, done, total)).set_position(done);
+            self.bar.take_if(|(bar, _)| bar.message() != label);
+            let new = || {
+                let hold = footer::Hold::new();
+                (bar(label, done, total), hold)
+            };
+            self.bar.get_or_insert_with(new).0.set_position(done);
         } else if let tenth = Some((label, done * 10 / total.max(1)))
             && std::mem::replace(&mut self.tenth, tenth) != tenth
         {

@@ -13,17 +13,20 @@ use crate::{
 
 impl Setup {
     /// Builds every server, except an optional one whose settings cannot be used.
-    pub(super) fn mcp_servers(&self) -> Result<Vec<McpToolset>, Failure> {
+    pub(super) fn mcp_servers(&self) -> Result<Vec<Arc<McpToolset>>, Failure> {
+        if let Some(servers) = self.servers.get() {
+            return Ok(servers.clone());
+        }
         let mut servers = Vec::new();
         for (name, config) in &self.config.mcp {
             match self.build_mcp(name, config, config.is_optional()) {
                 Err(failure) if config.is_optional() => {
                     tracing::warn!("going on without `{name}`: {}", failure.message);
                 }
-                built => servers.push(built?),
+                built => servers.push(Arc::new(built?)),
             }
         }
-        Ok(servers)
+        Ok(self.servers.get_or_init(|| servers).clone())
     }
 
     /// Builds a server that reports its failures, whether or not it is optional.

@@ -16,12 +16,20 @@ mod team;
 mod tools;
 mod waiting;
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::{Arc, OnceLock},
+};
 
 use adk_core::SessionKey;
+use adk_mcp::McpToolset;
 use adk_runner::{Agent, Session};
 
-pub(crate) use self::{choice::Choice, model::Models, store::Store};
+pub(crate) use self::{
+    choice::Choice,
+    model::Models,
+    store::{Store, is_a_file},
+};
 use crate::{
     args::Shared,
     config::{self, Config},
@@ -36,6 +44,10 @@ pub(crate) struct Setup {
     pub(crate) file: Option<PathBuf>,
     /// Where the file's relative paths start.
     folder: PathBuf,
+    /// The model that a chat has changed to.
+    pub(crate) switched: Option<Choice>,
+    /// The MCP servers, which keep running when the agent is built again.
+    servers: OnceLock<Vec<Arc<McpToolset>>>,
 }
 
 impl Setup {
@@ -60,15 +72,20 @@ impl Setup {
             None => config::default_file().ok().filter(|file| file.symlink_metadata().is_ok()),
         };
         let mut config: Config = file.as_deref().map(config::load).transpose()?.unwrap_or_default();
-        if let Some(executor) = flags.executor {
-            config.code.executor = executor;
-        }
+        config::flags::apply(&flags, &mut config)?;
         let absolute = file.as_deref().and_then(|file| std::path::absolute(file).ok());
         let folder = absolute.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
         let named = config.agent.mcp_config.iter().map(|file| config::resolve(folder, file));
         let given = flags.mcp_config.iter().map(|file| config::resolve(Path::new(""), file));
         config::imported::add(&named.chain(given).collect::<Vec<_>>(), &mut config.mcp)?;
-        Ok(Self { flags, config, file, folder: folder.into() })
+        Ok(Self {
+            flags,
+            config,
+            file,
+            folder: folder.into(),
+            switched: None,
+            servers: OnceLock::new(),
+        })
     }
 
     fn path(&self, path: impl AsRef<Path>) -> PathBuf {
@@ -87,10 +104,17 @@ impl Setup {
 
     /// Returns the session that `--session` names, or a fresh one.
     pub(crate) fn session(&self, agent: &Agent) -> Session {
-        let fresh = || adk_core::internal::random_id()[..12].to_owned();
-        let key = self.key(&self.flags.session.clone().unwrap_or_else(fresh));
+        self.session_with(agent, &self.flags.session.clone().unwrap_or_else(fresh_id))
+    }
+
+    pub(crate) fn session_with(&self, agent: &Agent, id: &str) -> Session {
+        let key = self.key(id);
         agent.session(key.id).app(key.app).user(key.user)
     }
+}
+
+pub(crate) fn fresh_id() -> String {
+    adk_core::internal::random_id()[..12].to_owned()
 }
 
 /// Reads the secret in the variable that `key` names. A wrong value of `key` is never repeated,

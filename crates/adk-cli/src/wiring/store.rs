@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use adk_core::{MemoryStore, SessionStore, StoreError};
+use adk_core::{MemoryStore, SessionKey, SessionStore, StoreError, store::Query};
 use adk_session::{PostgresStore, SqliteStore};
 
 use super::Setup;
@@ -36,6 +36,13 @@ impl Store {
         Self { sessions, place, backend: Backend::Sqlite(sqlite) }
     }
 
+    pub(crate) async fn has(&self, key: &SessionKey) -> Result<bool, StoreError> {
+        match self.sessions.read(key, Query::public().limit(0)).await {
+            Err(StoreError::NotFound(_)) => Ok(false),
+            read => read.map(|_| true),
+        }
+    }
+
     pub(crate) async fn close(self) {
         match self.backend {
             Backend::Sqlite(sqlite) => sqlite.close().await,
@@ -43,6 +50,14 @@ impl Store {
             Backend::Missing => {}
         }
     }
+}
+
+fn is_libpq(place: &str) -> bool {
+    place.split_once('=').is_some_and(|(first, _)| LIBPQ_KEYWORDS.contains(&first.trim()))
+}
+
+pub(crate) fn is_a_file(place: &str) -> bool {
+    !is_libpq(place) && !place.contains("://")
 }
 
 enum Location<'a> {
@@ -59,7 +74,7 @@ impl Setup {
                 return Ok(Location::File(config::data_folder()?.join("sessions.sqlite3")));
             }
         };
-        if text.split_once('=').is_some_and(|(first, _)| LIBPQ_KEYWORDS.contains(&first.trim())) {
+        if is_libpq(text) {
             return Ok(Location::Postgres(text));
         }
         match text.split_once("://") {

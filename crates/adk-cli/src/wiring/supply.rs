@@ -41,7 +41,7 @@ impl Setup {
         listed.extend(skills.list());
         toolsets.push(Arc::new(skills));
         let before_servers = toolsets.len();
-        toolsets.extend(servers.into_iter().map(|server| Arc::new(server) as Arc<dyn Toolset>));
+        toolsets.extend(servers.into_iter().map(|server| server as Arc<dyn Toolset>));
         self.make_jobs(&mut listed, &mut toolsets)?;
         if let Some(code) = self.code(&listed, mounts)? {
             listed.push(code.tool());

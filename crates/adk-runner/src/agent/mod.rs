@@ -9,7 +9,7 @@ mod workflow;
 
 use std::{fmt, sync::Arc};
 
-use adk_core::{Model, SessionStore, internal::random_id};
+use adk_core::{Model, SessionStore, ToolSpec, internal::random_id};
 
 pub use self::{
     builder::AgentBuilder,
@@ -18,6 +18,7 @@ pub use self::{
     workflow::Workflow,
 };
 use crate::{
+    error::RunError,
     session::{Input, Run, Session},
     turn::Definition,
 };
@@ -46,6 +47,12 @@ impl Agent {
     /// Returns the name of the agent's model.
     pub fn model_name(&self) -> &str {
         self.0.prompt.model.name()
+    }
+
+    /// Lists the tools that the agent has now, deferred ones and its Tasks included.
+    pub async fn tools(&self) -> Result<Vec<Arc<ToolSpec>>, RunError> {
+        let catalog = self.0.tools.catalog().await.map_err(RunError::Tools)?;
+        Ok([&catalog.specs[..], &catalog.deferred[..]].concat())
     }
 
     /// Returns the store of the agent's sessions. Only a [`Task`](crate::Task) that was given none has

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use super::{
     Input, Resume, Session,
     begin::begin,
-    cancel, detach, due,
+    cancel, compact, detach, due,
     resume::{Next, resume, take_up_ready_turn},
 };
 use crate::{
@@ -29,6 +29,8 @@ pub(crate) enum Start {
     },
     /// End a turn that a worker would otherwise go on with.
     Cancel,
+    /// Move the window as far as it goes, between turns.
+    Compact,
 }
 
 pub(crate) async fn drive(
@@ -96,6 +98,7 @@ pub(crate) async fn drive(
             }
             (Start::Due { max_attempts }, _) => due::take_up(&turn, max_attempts).await?,
             (Start::Cancel, _) => cancel::end_turn(&turn).await?,
+            (Start::Compact, _) => compact::compact(&turn).await?,
             (Start::Input(_), None) => Next::Nothing,
         };
         let mut opening = match next {

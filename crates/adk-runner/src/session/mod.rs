@@ -3,6 +3,7 @@
 mod answers;
 mod begin;
 mod cancel;
+mod compact;
 mod delete;
 mod detach;
 mod driver;

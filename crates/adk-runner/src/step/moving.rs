@@ -3,10 +3,11 @@
 use adk_core::{EventKind, ModelError, ModelRequest};
 
 use super::{
-    Stepper, WindowRule,
+    Stepper, Summariser, WindowRule,
     fit::{self, ASSUMED_LIMIT, Move},
     recap, summary,
 };
+use crate::error::RunError;
 
 impl Stepper<'_> {
     /// Moves a window that has passed its fixed marks, and tells whether it had.
@@ -47,6 +48,34 @@ impl Stepper<'_> {
         true
     }
 
+    /// Moves the window past all but what was said in the latest turn, unless the summary fails.
+    pub(crate) async fn move_now(self) -> Result<(), RunError> {
+        if self.prompt.window == WindowRule::Whole {
+            return Err(RunError::Input("this agent has no window, and sees every turn".into()));
+        }
+        let mut window = self.branch.transcript(|transcript| transcript.window().clone());
+        if let Some(anchor) = self.branch.transcript(|transcript| transcript.anchor_within(1, 0)) {
+            window.anchor = anchor;
+        }
+        window.calls_before = self.branch.log.view(|view| view.seq) + 1;
+        (window.result_chars, window.hides_recap, window.planned) = (None, false, true);
+        let leaving = self.branch.transcript(|transcript| transcript.leaving(&window));
+        if leaving.is_empty() {
+            return Ok(());
+        }
+        let limit = self.prompt.model.admission().await?.limit.unwrap_or(ASSUMED_LIMIT);
+        let summariser = self.prompt.summariser.as_ref().unwrap_or(&Summariser::Own);
+        let written =
+            summary::write(&self, summariser, window.summary.take(), &leaving, limit).await?;
+        if let Some(error) = written.failure {
+            return Err(error.into());
+        }
+        window.summary = written.summary;
+        self.branch.log.view(|view| recap::add(view, self.branch.id, &mut window, limit));
+        self.branch.push(EventKind::Window(window));
+        Ok(())
+    }
+
     /// Pushes the move with its summary. If this is cut short, the move is still due.
     async fn make(&self, Move { mut window, limit }: Move) {
         let leaving = self.branch.transcript(|transcript| transcript.leaving(&window));
@@ -54,7 +83,7 @@ impl Stepper<'_> {
             if let Some(summariser) = &self.prompt.summariser {
                 match summary::write(self, summariser, window.summary.take(), &leaving, limit).await
                 {
-                    Ok(summary) => window.summary = summary,
+                    Ok(written) => window.summary = written.summary,
                     Err(_) => return,
                 }
             }

@@ -37,6 +37,12 @@ pub(crate) enum Summariser {
     Other(Arc<dyn Model>, Settings),
 }
 
+pub(super) struct Written {
+    pub(super) summary: Option<String>,
+    /// Why the summary lacks some of the messages, or all.
+    pub(super) failure: Option<ModelError>,
+}
+
 /// Returns a summary of `earlier` and the messages that follow it, for an agent whose model has this
 /// limit. If a request fails, the latest summary that there is stands.
 ///
@@ -47,7 +53,7 @@ pub(super) async fn write(
     mut earlier: Option<String>,
     messages: &[Message],
     agent_limit: u64,
-) -> Result<Option<String>, ModelError> {
+) -> Result<Written, ModelError> {
     let (model, settings, limit) = match summariser {
         Summariser::Own => (&stepper.prompt.model, &stepper.prompt.request.settings, agent_limit),
         Summariser::Other(model, settings) => {
@@ -70,13 +76,14 @@ pub(super) async fn write(
         let answer = stepper.infer_with(&**model, request, None, None).await;
         (record.model, record.duration_ms) =
             (model.name().into(), began.elapsed().as_millis() as u64);
+        let mut failure = None;
         match answer {
             Err(ModelError::Preempted) => return Err(ModelError::Preempted),
             Err(ModelError::ContextOverflow { .. }) if requests_left > 0 => {
                 piece_tokens = estimated_tokens(piece) / 2;
                 continue;
             }
-            Err(error) => record.error = Some(error.to_string()),
+            Err(error) => record.error = Some(failure.insert(error).to_string()),
             Ok(response) => {
                 let text = response.message.text();
                 match (response.finish, text.trim()) {
@@ -90,16 +97,19 @@ pub(super) async fn write(
                 record.model = response.model.unwrap_or(record.model);
             }
         }
-        let summary = record.error.is_none().then(|| record.text.clone());
+        let (summary, error) = (record.text.clone(), record.error.clone());
         stepper.branch.push(EventKind::Summarised(record));
-        let Some(summary) = summary else { break };
+        if let Some(why) = error {
+            let failure = failure.or(Some(ModelError::Protocol(why)));
+            return Ok(Written { summary: earlier, failure });
+        }
         earlier = Some(summary);
         rest = newest(&rest[piece.len()..], piece_tokens, requests_left);
         if rest.is_empty() {
             break;
         }
     }
-    Ok(earlier)
+    Ok(Written { summary: earlier, failure: None })
 }
 
 /// Returns the end of `text` that this many pieces can hold.

@@ -345,7 +345,7 @@ impl<'a> Turn<'a> {
         Dispatcher { gate, turn: self, floor, stand_in, rehearsal: None }
     }
 
-    fn stepper(&self) -> Stepper<'_> {
+    pub(crate) fn stepper(&self) -> Stepper<'_> {
         Stepper {
             branch: self.branch,
             prompt: &self.agent.prompt,

@@ -138,3 +138,43 @@ async fn a_smaller_model_summarises_in_pieces() {
         assert!(summaries(&world).await.iter().all(|summary| summary.error.is_none()));
     }
 }
+
+#[tokio::test]
+async fn compacting_leaves_a_summary_the_effects_and_the_latest_words() {
+    let world = World::new();
+    let model = ScriptedModel::new().say("Noted.").call("send", to("ada")).say("Sent.");
+    let model = model.say("The code is 4711.").say("Yes.");
+    let agent = || world.agent(&model).tool(world.send());
+    turn(agent(), "My code is 4711").await;
+    turn(agent(), "Tell Ada").await;
+
+    let session = agent().build().unwrap().session(key().id);
+    let window = session.compact().await.unwrap().unwrap();
+    assert_eq!(window.summary.as_deref(), Some("The code is 4711."));
+    assert_eq!(session.compact().await.unwrap(), None);
+    turn(agent(), "Done?").await;
+
+    let request = model.requests().pop().unwrap();
+    let seen: Vec<_> = request.messages.iter().map(|message| message.text()).collect();
+    assert_eq!(seen[1..], ["Sent.", "Done?"]);
+    for part in ["Tell Ada", "The code is 4711.", "1 of send"] {
+        assert_has(&seen[0], part);
+    }
+    assert!(!seen[0].contains("My code"), "{seen:?}");
+}
+
+#[tokio::test]
+async fn compacting_changes_nothing_if_the_summary_fails_or_a_call_is_open() {
+    let world = World::new();
+    let model = ScriptedModel::new().say("One.").say("Two.").say("").call("send", to("ada"));
+    let agent = || world.agent(&model).tool(world.send().needs_approval());
+    turn(agent(), "One").await;
+    turn(agent(), "Two").await;
+    let session = agent().build().unwrap().session(key().id);
+
+    assert_has(&session.compact().await.unwrap_err().to_string(), "wrote nothing");
+    turn(agent(), "Send").await;
+    assert_has(&session.compact().await.unwrap_err().to_string(), "open calls");
+
+    assert_eq!((windows(&world.events().await).len(), summaries(&world).await.len()), (0, 1));
+}
