@@ -13,6 +13,7 @@ pub use crate::{
         estimate::{fewest_tokens, text as estimated_tokens},
     },
     signature::Signature,
+    text::{Decoded, decode, decode_stream},
 };
 
 /// The kinds of picture that providers accept. Any other would fail each later request.

@@ -47,6 +47,7 @@ mod signature;
 mod state;
 pub mod store;
 pub mod summary;
+mod text;
 pub mod tool;
 
 pub use async_trait::async_trait;

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use adk_core::ModelError;
+use adk_core::{ModelError, internal::decode};
 
 use crate::{
     Progress, Result,
@@ -72,7 +72,7 @@ pub(crate) fn publish(file: File, from: &Path, to: &Path) -> Result<()> {
 /// Reads a text file, without the byte-order mark that an editor may have added.
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let text = fs::read_to_string(path).map_err(cannot("read", path))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    Ok(decode(text.as_bytes()).text.into())
 }
 
 pub(crate) fn hex(bytes: impl AsRef<[u8]>) -> String {

@@ -28,10 +28,8 @@ impl Document {
         if bytes.len() > MAX_BYTES {
             return Err(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20));
         }
-        let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-        if is_malformed || text.contains('\0') {
-            return Err("it is not UTF-8 text; save it as that".into());
-        }
+        let text = adk_core::internal::decode(bytes).exact();
+        let text = text.ok_or("it is not UTF-8 text; save it as that")?;
         let root = match text.trim_start().chars().next() {
             Some('<') => return Err("it is a web page; name the JSON or YAML file itself".into()),
             // YAML may begin with a brace too, and reads JSON that has a comma too many.

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use adk_core::internal::decode;
 use axum::{
     body::{Body, HttpBody},
     extract::{FromRequest, Request},
@@ -103,7 +104,9 @@ fn crowded(shortage: Shortage) -> Refusal {
 }
 
 pub(crate) fn parse(bytes: &[u8]) -> Result<Value, Refusal> {
-    let bytes = bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).trim_ascii();
+    let text = decode(bytes).exact();
+    // The parser says where bytes that are not text go wrong.
+    let bytes = text.as_deref().map_or(bytes, str::as_bytes).trim_ascii();
     if bytes.is_empty() {
         return Ok(Value::Null);
     }

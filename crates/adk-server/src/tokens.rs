@@ -2,7 +2,10 @@
 
 use std::{collections::HashMap, fmt, str::FromStr};
 
-use adk_core::{SessionKey, internal::digest};
+use adk_core::{
+    SessionKey,
+    internal::{decode, digest},
+};
 use serde_json::Value;
 
 use crate::{ServerError, access::Caller};
@@ -63,7 +66,7 @@ impl FromStr for Tokens {
     type Err = ServerError;
 
     fn from_str(text: &str) -> Result<Self, ServerError> {
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = decode(text.as_bytes()).text.replace("\r\n", "\n");
         let mut tokens = Self::new();
         for (index, line) in text.split(['\n', '\r']).enumerate() {
             let (token, rest) = first_word(line);

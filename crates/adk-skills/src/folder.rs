@@ -65,6 +65,5 @@ pub(crate) fn is_clutter(entry: &DirEntry) -> bool {
 
 /// Returns the text of a file, unless it is something else.
 pub(crate) fn text(bytes: &[u8]) -> Option<String> {
-    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
-    (!is_malformed && !text.contains('\0')).then(|| text.into_owned())
+    adk_core::internal::decode(bytes).exact().map(Into::into)
 }

@@ -181,6 +181,6 @@ fn piped_line() -> Result<String, ReadlineError> {
         }
         _ => {}
     }
-    let line = config::text::decode(&bytes, "a line of standard input");
+    let line = config::text::decode(&bytes, "a piped message");
     Ok(line.ok_or(io::Error::other("it is not text"))?.trim_end_matches(['\r', '\n']).into())
 }

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+use adk_core::internal::{self, Decoded};
 
 /// Reads at most `limit_mib`.
 pub(crate) fn read_bytes(source: impl Read, limit_mib: u64) -> io::Result<Vec<u8>> {
@@ -24,22 +24,19 @@ pub(crate) fn read(path: &Path, limit_mib: u64) -> io::Result<String> {
     text.ok_or_else(|| io::Error::other("it is not text"))
 }
 
-/// Returns the text of the bytes from `source`, unless they are something else.
+/// Returns the text of the bytes from `source`, unless they are binary. A warning names the first
+/// line that could not be read as it is.
 pub(crate) fn decode(bytes: &[u8], source: &str) -> Option<String> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or_else(|| (guess(bytes), 0));
-    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
-    let text = text.filter(|text| !text.contains('\0'))?;
-    if encoding == WINDOWS_1252 {
-        tracing::warn!("{source} is not UTF-8, so it was read as Windows-1252");
+    let Decoded { text, is_lossy, .. } = internal::decode(bytes);
+    if text.contains('\0') && text.contains(|c| matches!(c, '\u{1}'..='\u{6}')) {
+        return None;
     }
-    Some(text.into_owned())
-}
-
-fn guess(bytes: &[u8]) -> &'static Encoding {
-    match bytes {
-        [1..=255, 0, ..] => UTF_16LE,
-        [0, 1..=255, ..] => UTF_16BE,
-        _ if str::from_utf8(bytes).is_ok() => UTF_8,
-        _ => WINDOWS_1252,
+    if let Some(at) = text.find(|c| c == '\0' || (is_lossy && c == '\u{fffd}')) {
+        let line = text[..at].matches('\n').count() + 1;
+        tracing::warn!(
+            "{source} has bytes that are not UTF-8 text, first in line {line}. They are read as \
+             \u{fffd}, or left out if zero. Save it as UTF-8"
+        );
     }
+    Some(text.replace('\0', ""))
 }

@@ -1,7 +1,9 @@
 //! The first lines of a text file, for a model that is not sent the file itself.
 
-use adk_core::File;
-use encoding_rs::UTF_8;
+use adk_core::{
+    File,
+    internal::{Decoded, decode},
+};
 
 use crate::text::excerpt;
 
@@ -18,7 +20,7 @@ pub(crate) fn add_preview(file: &mut File) {
 
 /// Returns the preview of a file whose bytes begin with `content`.
 pub(crate) fn preview(file: &File, content: &[u8]) -> Option<String> {
-    let (text, encoding, _) = UTF_8.decode(&content[..content.len().min(64 << 10)]);
+    let Decoded { text, is_utf16, .. } = decode(&content[..content.len().min(64 << 10)]);
     if file.is_media() || text.is_empty() || text.contains('\0') {
         return None;
     }
@@ -28,7 +30,7 @@ pub(crate) fn preview(file: &File, content: &[u8]) -> Option<String> {
     let lines = excerpt(&lines.collect::<Vec<_>>().join("\n"), CHARS).into_owned();
     let is_whole = content.len() as u64 == file.size();
     // The model writes the code that opens the file, so it is told what would trip that code up.
-    let note = if encoding != UTF_8 {
+    let note = if is_utf16 {
         "[It is UTF-16.]\n"
     } else if str::from_utf8(content).is_err_and(|error| error.error_len().is_some() || is_whole) {
         "[It is not UTF-8. \u{fffd} stands for a byte of another encoding.]\n"

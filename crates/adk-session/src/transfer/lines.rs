@@ -3,13 +3,13 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    io::{self, BufRead, BufReader, Cursor, Read, Write},
+    io::{self, BufRead, BufReader, Read, Write},
     sync::Arc,
 };
 
 use adk_core::{
     Event, Scope, SessionKey, SessionStore, State, StoreError,
-    internal::parse_json,
+    internal::{decode, decode_stream, parse_json},
     store::{Query, SessionFilter, SessionInfo},
 };
 use serde::{Deserialize, Serialize};
@@ -105,7 +105,7 @@ enum Place {
 }
 
 pub(super) fn read(file: impl Read + 'static, sink: Sink<'_>) -> Result<(), String> {
-    let mut text = decode(BufReader::new(file)).map_err(|error| error.to_string())?;
+    let mut text = BufReader::new(decode_stream(file));
     let (mut place, mut line) = (Place::Start, Vec::new());
     for number in 1u64.. {
         line.clear();
@@ -114,7 +114,8 @@ pub(super) fn read(file: impl Read + 'static, sink: Sink<'_>) -> Result<(), Stri
             break;
         }
         // Each of several joined files may have brought its byte order mark.
-        let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii();
+        let decoded = decode(&line).exact();
+        let line = decoded.as_deref().map_or(&*line, str::as_bytes).trim_ascii();
         if !line.is_empty() {
             place = step(place, line, number, sink)?;
         }
@@ -226,21 +227,4 @@ fn cut_short(Incoming { key, .. }: &Incoming) -> Found {
 
 fn give_up(why: String, sink: Sink<'_>) -> Result<Place, String> {
     sink(Found::Unusable(why)).map(|()| Place::Skipping)
-}
-
-/// Returns the text as UTF-8. Windows PowerShell saves redirected output as UTF-16.
-fn decode(mut file: impl BufRead + 'static) -> io::Result<Box<dyn BufRead>> {
-    let unit = match file.fill_buf()? {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return Ok(Box::new(file)),
-    };
-    let mut bytes = Vec::new();
-    file.take(MAX_WRITE_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > MAX_WRITE_BYTES {
-        return Err(io::Error::other("it is too large to read as UTF-16; save it as UTF-8"));
-    }
-    let units = bytes.as_chunks().0.iter().copied().map(unit);
-    let text: Result<String, _> = char::decode_utf16(units).collect();
-    Ok(Box::new(Cursor::new(text.map_err(io::Error::other)?)))
 }

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use adk_core::StoreError;
+use adk_core::{StoreError, internal::decode};
 
 use super::{invalid, parameters::is_known};
 
@@ -34,7 +34,7 @@ fn read(path: &Path) -> io::Result<String> {
     if bytes.len() as u64 > MAX_BYTES {
         return Err(io::Error::other("it is over 16 MiB"));
     }
-    Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').into())
+    Ok(decode(&bytes).text.into())
 }
 
 /// Returns the parameters of a service, from the user's file or else the system's.
