@@ -16,7 +16,7 @@ use rusqlite::Connection;
 use crate::{
     assert_says, key,
     postgres::{Database, client, until},
-    released::carry_on,
+    released::approval::carry_on,
     twin::{Twin, as_child},
 };
 
