@@ -22,8 +22,7 @@ pub(crate) fn check(libraries: &[String]) -> Result<()> {
     }
     ensure!(
         changes.is_empty(),
-        "the public API has changed:\n{changes}A line that is gone may break programs. If the \
-         change is safe and meant, run `cargo xtask api`."
+        "the public API has changed:\n{changes}If the change is meant, run `cargo xtask api`."
     );
     Ok(())
 }

@@ -9,7 +9,7 @@ use crate::{
     cargo::{self, cargo, run as execute},
     deny, edges, inspector, layers,
     postgres::Postgres,
-    programs, python,
+    programs, python, released,
 };
 
 pub(crate) fn run() -> Result<()> {
@@ -27,6 +27,7 @@ pub(crate) fn run() -> Result<()> {
         execute(doc.env("RUSTDOCFLAGS", "-D warnings"))
     })?;
     step("the public API", || api::check(&libraries))?;
+    step("the released API", released::check)?;
     step("each crate alone, without optional features", || {
         libraries.iter().map(String::as_str).chain(["adk-cli"]).try_for_each(|name| {
             execute(&mut cargo(&format!(
