@@ -3,22 +3,28 @@
 //! The programs are in `xtask/bench`. Each does one job in a fresh process and prints its figures.
 
 mod contest;
+mod kill;
 mod rows;
 
 use std::{
     collections::{HashMap, hash_map::Entry},
     fs,
+    path::PathBuf,
 };
 
 use anyhow::{Context, Result};
 use clap::builder::PossibleValuesParser;
 
+pub(crate) use self::kill::kill;
 use self::{contest::Contest, rows::ROWS};
-use crate::cargo::{cargo, run as execute};
+use crate::{
+    cargo::{cargo, run as execute, target},
+    programs::google_adk,
+};
 
 const OURS: &str = "xtask/bench/Cargo.toml";
 const PEERS: &str = "xtask/bench/peers/Cargo.toml";
-pub(crate) const SCRIPT: &str = "xtask/bench/peers/google_adk.py";
+const SCRIPT: &str = "xtask/bench/peers/google_adk.py";
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -54,6 +60,18 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     println!("{table}\nMeasured on {cores} cores of {model}, under Linux.");
     println!("The load average was {before} before the run and {after} after it.");
     Ok(())
+}
+
+/// Measures what the kit adds to a real llama-server's time, and how much of its cache it uses.
+pub(crate) fn first_token(url: &str) -> Result<()> {
+    execute(&mut contest::build(OURS))?;
+    execute(contest::program(&target(OURS)?.join("release/first-token")).arg(url))
+}
+
+/// Returns the peers' scripts, each with a Python that has what it imports.
+pub(crate) fn scripts() -> Result<Vec<(&'static str, PathBuf)>> {
+    let peers = kill::peers()?.map(|peer| (peer.script, peer.python));
+    Ok(peers.into_iter().chain([(SCRIPT, google_adk()?)]).collect())
 }
 
 /// Checks the benchmark's own Rust, without building the peers.

@@ -18,6 +18,7 @@ mod programs;
 mod python;
 mod python_cases;
 mod real_model;
+mod released;
 mod server;
 mod stranger;
 mod tools;
@@ -49,6 +50,11 @@ enum Task {
     Dist,
     /// Move a file of 100 MB through the command and the server, and check their memory
     Files,
+    /// Time what the kit adds before a real model's first token, and count the cached tokens
+    FirstToken {
+        /// The base URL of a llama-server, as for real-model
+        url: String,
+    },
     /// Fuzz the project's own parsers
     Fuzz(fuzz::Options),
     /// Replay exchanges recorded from Google ADK's api_server against `adk serve`
@@ -56,6 +62,8 @@ enum Task {
         /// The folder of outside data, absolute or from the workspace's root
         data: std::path::PathBuf,
     },
+    /// Count how often an effect happens in this kit and its peers, if its tool kills the process
+    Kill,
     /// Run the official MCP client conformance suite against `adk`
     McpConformance,
     /// Fill a server with pictures and Python state, and check the memory that it keeps
@@ -121,6 +129,8 @@ fn main() -> Result<()> {
         Task::Crash { rounds } => ci::crash(rounds),
         Task::Exchanges { data } => cargo::run(server::check("exchanges")?.arg(data)),
         Task::Files => cargo::run(&mut server::check("files")?),
+        Task::FirstToken { url } => bench::first_token(&url),
+        Task::Kill => bench::kill(),
         Task::McpConformance => mcp_conformance::run(),
         Task::Memory => cargo::run(&mut server::check("memory")?),
         Task::Orphans => server::check_with_postgres("orphans"),

@@ -4,7 +4,7 @@ use std::{path::PathBuf, process::Command};
 
 use anyhow::Result;
 
-use crate::{cargo::run, install::pip, programs::google_adk};
+use crate::{cargo::run, install::pip};
 
 /// The folders of Python that the crates carry, which need only the standard library.
 const FOLDERS: [&str; 2] =
@@ -37,5 +37,8 @@ pub(crate) fn lint() -> Result<()> {
         ["--disable-error-code=top-level-await", "--disable-error-code=name-defined"];
     run(mypy().args(as_a_workflow).arg("examples/research.py"))?;
     run(mypy().args(["tests/tests/cli/billing.py", "--python-executable"]).arg(for_fastapi()?))?;
-    run(mypy().args([crate::bench::SCRIPT, "--python-executable"]).arg(google_adk()?))
+    for (script, python) in crate::bench::scripts()? {
+        run(mypy().args([script, "--python-executable"]).arg(python))?;
+    }
+    Ok(())
 }

@@ -38,13 +38,20 @@ pub(super) enum Who {
 pub(super) const ALL_PEERS: [Who; 3] = [Who::Rig, Who::AdkRust, Who::GoogleAdk];
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Chat {
+    pub(super) turns: u32,
+    /// The scripted server's first argument.
+    pub(super) pace: &'static str,
+    /// Its second.
+    pub(super) shape: &'static str,
+    pub(super) stored: bool,
+}
+
+pub(super) const USUAL: Chat = Chat { turns: 50, pace: "0", shape: "openai", stored: false };
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Work {
-    /// The pace is the scripted server's argument.
-    Chat {
-        turns: u32,
-        pace: &'static str,
-        stored: bool,
-    },
+    Chat(Chat),
     LongSession,
     Tasks,
     Search,
@@ -113,12 +120,12 @@ impl Contest {
         let database = folder.path().join("sessions.sqlite3");
         let ours = |name| program(&self.ours.join(name));
         let figures = match (work, who, &self.peers) {
-            (Work::Chat { turns, pace, stored }, ..) => {
+            (Work::Chat(chat), ..) => {
                 let mut command = match (who, &self.peers) {
                     (Who::Us, _) => ours("chat"),
                     (Who::Floor, _) => ours("floor"),
-                    (Who::Rig, Some((peers, _))) if !stored => program(&peers.join("rig")),
-                    _ if turns > MOST_TURNS_OF_AN_ADK => return Ok(None),
+                    (Who::Rig, Some((peers, _))) if !chat.stored => program(&peers.join("rig")),
+                    _ if chat.turns > MOST_TURNS_OF_AN_ADK => return Ok(None),
                     (Who::AdkRust, Some((peers, _))) => program(&peers.join("adk-rust")),
                     (Who::GoogleAdk, Some((_, python))) => {
                         let mut python = program(python);
@@ -127,7 +134,7 @@ impl Contest {
                     }
                     _ => return Ok(None),
                 };
-                self.chat(who, &mut command, turns, pace, stored.then_some(&database))?
+                self.chat(who, &mut command, chat, &database)?
             }
             (Work::LongSession, Who::Us | Who::Floor, _) => {
                 let events = if who == Who::Us { "100000" } else { "100" };
@@ -140,7 +147,7 @@ impl Contest {
                 figures(ours("stored").arg(database))?
             }
             (Work::Tasks, Who::Us, _) => {
-                self.served("whole", |url| figures(ours("tasks").arg(url).arg(database)))?.0
+                self.served(USUAL, |url| figures(ours("tasks").arg(url).arg(database)))?.0
             }
             (Work::Search, Who::Us, _) => {
                 let sessions = self.scratch.path().join("many-sessions");
@@ -151,7 +158,8 @@ impl Contest {
             }
             (Work::Indexing, Who::Us, _) => {
                 let added = figures(ours("indexing").arg(folder.path()))?["added"].as_f64();
-                let chat = self.chat(who, &mut ours("chat"), 50, "0", Some(&database))?;
+                let stored = Chat { stored: true, ..USUAL };
+                let chat = self.chat(who, &mut ours("chat"), stored, &database)?;
                 let both = added.zip(chat["step"].as_f64());
                 json!({"share": both.map(|(added, step)| 100.0 * added / (step - added))})
             }
@@ -170,19 +178,12 @@ impl Contest {
         Ok(Some(figures))
     }
 
-    fn chat(
-        &self,
-        who: Who,
-        command: &mut Command,
-        turns: u32,
-        pace: &str,
-        database: Option<&Path>,
-    ) -> Result<Value> {
+    fn chat(&self, who: Who, command: &mut Command, chat: Chat, database: &Path) -> Result<Value> {
         let sizes = self.scratch.path().join("sizes.json");
-        let file = if who == Who::Floor { Some(&*sizes) } else { database };
+        let file = if who == Who::Floor { Some(&*sizes) } else { chat.stored.then_some(database) };
         let mut began = 0.0;
-        let (mut figures, seen) = self.served(pace, |url| {
-            command.arg(url).arg(turns.to_string()).args(file);
+        let (mut figures, seen) = self.served(chat, |url| {
+            command.arg(url).arg(chat.turns.to_string()).args(file);
             began = SystemTime::now().duration_since(UNIX_EPOCH)?.as_secs_f64() * 1e3;
             figures(command)
         })?;
@@ -196,12 +197,13 @@ impl Contest {
     /// Runs a contestant with the scripted server's URL. Returns its figures, and the server's.
     fn served(
         &self,
-        pace: &str,
+        chat: Chat,
         contestant: impl FnOnce(String) -> Result<Value>,
     ) -> Result<(Value, Value)> {
         // The server ends when its input closes, so it never outlives this function.
         let mut server = program(&self.ours.join("server"));
-        let mut server = server.arg(pace).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        server.args([chat.pace, chat.shape]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut server = server.spawn()?;
         let mut lines = BufReader::new(server.stdout.take().context("no pipe")?).lines();
         let mut line = || anyhow::Ok(lines.next().context("the scripted server ended early")??);
         let figures = contestant(line()?);
@@ -210,12 +212,12 @@ impl Contest {
     }
 }
 
-fn build(manifest: &str) -> Command {
+pub(super) fn build(manifest: &str) -> Command {
     cargo(&format!("build --locked --release --manifest-path {manifest}"))
 }
 
 /// A contestant gets no proxy and no key from the environment, and may not call home.
-fn program(path: &Path) -> Command {
+pub(super) fn program(path: &Path) -> Command {
     let mut command = Command::new(path);
     command.env_clear().env("OTEL_SDK_DISABLED", "true");
     for list in ["MODEL_COST_MAP", "ANTHROPIC_BETA_HEADERS", "AUTOROUTER_PRESETS", "BLOG_POSTS"] {

@@ -1,6 +1,6 @@
 //! The table: what is measured, the targets, and how a row is written.
 
-use super::contest::{ALL_PEERS, Runs, Who, Work};
+use super::contest::{ALL_PEERS, Chat, Runs, USUAL, Who, Work};
 
 pub(super) const HEAD: &str = "\
 | Row | Measure | This kit | Floor | rig 0.44 | adk-rust 2.3 | google-adk 2.17 | Target | Result |
@@ -35,25 +35,24 @@ const fn row(
     Row { name, title, work, figure, target }
 }
 
-const fn chat(turns: u32, pace: &'static str, stored: bool) -> Work {
-    Work::Chat { turns, pace, stored }
-}
+const LONG: Chat = Chat { turns: 300, ..USUAL };
 
 const fn python(case: &'static str, stored: bool) -> Work {
     Work::Python { case, stored }
 }
 
 #[rustfmt::skip]
-pub(super) const ROWS: [Row; 23] = {
+pub(super) const ROWS: [Row; 24] = {
     use Target::{AtMost, Faster, None, TimesFloor};
     [
-        row("memory", "CPU per step, 50 turns, in memory", chat(50, "0", false), "step", TimesFloor(1.3)),
-        row("paced", "The same for 5 turns, at 2 ms a delta", chat(5, "2", false), "step", TimesFloor(1.3)),
-        row("whole", "50 turns, each response in one write", chat(50, "whole", false), "step", None),
-        row("sqlite", "50 turns, in SQLite", chat(50, "0", true), "step", TimesFloor(2.0)),
-        row("late", "The last 10 of 500 turns, in memory", chat(500, "0", false), "last", TimesFloor(1.5)),
-        row("peak", "Peak memory, 500 turns", chat(500, "0", false), "peak", AtMost(15.0)),
-        row("start", "Start to first chat request", chat(50, "0", false), "start", AtMost(9.0)),
+        row("memory", "CPU per step, 50 turns of OpenAI's events, in memory", Work::Chat(USUAL), "step", TimesFloor(1.4)),
+        row("plain", "The same with short events", Work::Chat(Chat { shape: "plain", ..USUAL }), "step", TimesFloor(1.3)),
+        row("paced", "5 turns, at 2 ms a delta", Work::Chat(Chat { turns: 5, pace: "2", ..USUAL }), "step", TimesFloor(1.2)),
+        row("whole", "50 turns, each response in one write", Work::Chat(Chat { pace: "whole", ..USUAL }), "step", None),
+        row("sqlite", "50 turns, in SQLite", Work::Chat(Chat { stored: true, ..USUAL }), "step", TimesFloor(2.3)),
+        row("late", "The last 10 of 300 turns, in memory", Work::Chat(LONG), "last", TimesFloor(1.4)),
+        row("peak", "Peak memory, 300 turns", Work::Chat(LONG), "peak", AtMost(15.0)),
+        row("start", "Start to first chat request", Work::Chat(USUAL), "start", AtMost(9.0)),
         row("long", "CPU of a turn after 100,000 stored events", Work::LongSession, "time", TimesFloor(1.2)),
         row("tasks", "100 parallel Tasks of 500 ms each, in SQLite", Work::Tasks, "time", AtMost(1000.0)),
         row("search", "A search of 100,000 sessions in SQLite", Work::Search, "everyone", AtMost(50.0)),

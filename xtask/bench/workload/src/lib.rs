@@ -19,6 +19,12 @@ pub fn cpu() -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
+/// Ends this process as `kill -9` would.
+pub fn die() {
+    // SAFETY: Raising a signal touches no memory.
+    unsafe { libc::raise(libc::SIGKILL) };
+}
+
 /// Returns a duration in milliseconds.
 pub fn ms(time: Duration) -> f64 {
     time.as_secs_f64() * 1e3

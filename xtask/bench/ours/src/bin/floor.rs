@@ -1,7 +1,7 @@
 //! Bare reqwest, which sends requests of given sizes and drains the responses. The job's file has
 //! the sizes.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Error, Result, ensure};
 use bytes::Bytes;
 use workload::chat::{CALL_DELTAS, Job, REPLY_DELTAS};
 
@@ -12,7 +12,7 @@ async fn main() -> Result<()> {
     let sizes: Vec<usize> = serde_json::from_slice(&sizes)?;
     let spaces = Bytes::from(vec![b' '; *sizes.iter().max().context("there are no sizes")?]);
     let url = reqwest::Url::parse(&format!("{}/chat/completions", job.url))?;
-    let client = reqwest::Client::builder().no_proxy().build()?;
+    let client = adk_http::client_for(&url).map_err(Error::msg)?.build()?;
     job.time(async |turn| {
         for (size, deltas) in sizes[2 * turn..].iter().zip([CALL_DELTAS, REPLY_DELTAS]) {
             let request = client.post(url.clone()).header("content-type", "application/json");

@@ -1,4 +1,5 @@
-//! The scripted chat server: `server PACE`, where the pace is `whole` or milliseconds per delta.
+//! The scripted chat server: `server PACE SHAPE`. The pace is `whole` or milliseconds per delta. The
+//! shape is `openai`, or `plain` for events that have few fields and differ only in their text.
 //!
 //! A Task is always told to complete, after half a second.
 //!
@@ -6,7 +7,9 @@
 //! size of each. Like most servers, it neither tells its context nor counts tokens.
 
 use std::{
+    cell::LazyCell,
     env,
+    hash::{BuildHasher, RandomState},
     io::{self, BufRead, BufReader, Read, Write},
     net::{TcpListener, TcpStream},
     process,
@@ -15,7 +18,7 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 use workload::{chat, ms};
 
@@ -24,16 +27,27 @@ const TASK_TIME: Duration = Duration::from_millis(500);
 static FIRST: OnceLock<SystemTime> = OnceLock::new();
 static SIZES: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    OpenAi,
+    Plain,
+}
+
 fn main() -> Result<()> {
     let pace = match env::args().nth(1).context("give a pace")?.as_str() {
         "whole" => None,
         pause => Some(Duration::from_millis(pause.parse()?)),
     };
+    let shape = match env::args().nth(2).context("give a shape")?.as_str() {
+        "openai" => Shape::OpenAi,
+        "plain" => Shape::Plain,
+        other => bail!("there is no shape {other:?}"),
+    };
     let listener = TcpListener::bind("127.0.0.1:0")?;
     println!("http://{}/v1", listener.local_addr()?);
     thread::spawn(move || {
         for socket in listener.incoming().flatten() {
-            thread::spawn(move || match serve(&socket, pace) {
+            thread::spawn(move || match serve(&socket, pace, shape) {
                 // A client may hang up once it has seen the last event.
                 Err(error) if !error.is::<io::Error>() => {
                     eprintln!("the scripted server stops: {error}");
@@ -49,11 +63,12 @@ fn main() -> Result<()> {
     Ok(())
 }
 
-fn serve(mut socket: &TcpStream, pace: Option<Duration>) -> Result<()> {
+fn serve(mut socket: &TcpStream, pace: Option<Duration>, shape: Shape) -> Result<()> {
     socket.set_nodelay(true)?;
     let mut reader = BufReader::new(socket);
     let replies: Vec<_> = chat::reply().map(|word| json!({"content": word})).collect();
-    let reply = response(&replies, "stop");
+    // A Task's connection would spend longer on this than on its one answer.
+    let reply = LazyCell::new(|| response(&replies, "stop", shape));
     while let Some((line, body)) = request(&mut reader)? {
         if !line.starts_with("POST /v1/chat/completions ") {
             socket.write_all(b"HTTP/1.1 404 Not Found\r\ncontent-length: 0\r\n\r\n")?;
@@ -62,7 +77,7 @@ fn serve(mut socket: &TcpStream, pace: Option<Duration>) -> Result<()> {
         FIRST.get_or_init(SystemTime::now);
         if body.contains("\"task_complete\"") {
             thread::sleep(TASK_TIME);
-            socket.write_all(response(&[completion()], "tool_calls").concat().as_bytes())?;
+            socket.write_all(response(&[completion()], "tool_calls", shape).concat().as_bytes())?;
             continue;
         }
         let mut sizes = SIZES.lock().unwrap();
@@ -70,7 +85,7 @@ fn serve(mut socket: &TcpStream, pace: Option<Duration>) -> Result<()> {
         sizes.push(body.len());
         drop(sizes);
         judge(&body, turn, has_result)?;
-        let writes = if has_result { &reply } else { &response(&call(turn), "tool_calls") };
+        let writes = if has_result { &*reply } else { &response(&call(turn), "tool_calls", shape) };
         match pace {
             None => socket.write_all(writes.concat().as_bytes())?,
             Some(pause) => {
@@ -132,16 +147,14 @@ fn call(turn: usize) -> Vec<Value> {
     (0..chat::CALL_DELTAS).map(delta).collect()
 }
 
-/// Returns one write for each delta, and one for the ending. Events have the fields of OpenAI's,
-/// in the same order.
-fn response(deltas: &[Value], finish: &str) -> Vec<String> {
+/// Returns one write for each delta, and one for the ending.
+fn response(deltas: &[Value], finish: &str, shape: Shape) -> Vec<String> {
     let chunk = |data: &str| format!("{:x}\r\ndata: {data}\n\n\r\n", data.len() + 8);
-    let event = |rest: String| {
-        let head = r#""id":"chatcmpl-0123456789","object":"chat.completion.chunk""#;
-        chunk(&format!(r#"{{{head},"created":1700000000,"model":"{}",{rest}}}"#, chat::MODEL))
-    };
+    let event = |choices: &str, usage: &Value| chunk(&event(choices, usage, shape));
     let choice = |delta: &Value, finish: Value| {
-        event(format!(r#""choices":[{{"index":0,"delta":{delta},"finish_reason":{finish}}}]"#))
+        let logprobs = if shape == Shape::OpenAi { r#""logprobs":null,"# } else { "" };
+        let choice = format!(r#"{{"index":0,"delta":{delta},{logprobs}"finish_reason":{finish}}}"#);
+        event(&choice, &Value::Null)
     };
     let mut first = deltas[0].clone();
     first["role"] = "assistant".into();
@@ -149,14 +162,26 @@ fn response(deltas: &[Value], finish: &str) -> Vec<String> {
                 transfer-encoding: chunked\r\n\r\n";
     let usage =
         json!({"prompt_tokens": 200_000, "completion_tokens": 200, "total_tokens": 200_200});
-    let ending = [
-        choice(&json!({}), finish.into()),
-        event(format!(r#""choices":[],"usage":{usage}"#)),
-        chunk("[DONE]"),
-        "0\r\n\r\n".into(),
-    ];
+    let ending =
+        [choice(&json!({}), finish.into()), event("", &usage), chunk("[DONE]"), "0\r\n\r\n".into()];
     let mut writes = vec![head.to_owned() + &choice(&first, Value::Null)];
     writes.extend(deltas[1..].iter().map(|delta| choice(delta, Value::Null)));
     writes.push(ending.concat());
     writes
+}
+
+/// OpenAI's events have these fields in this order, and each ends in random padding of its own.
+fn event(choices: &str, usage: &Value, shape: Shape) -> String {
+    let head = r#""object":"chat.completion.chunk","created":1700000000"#;
+    let head = format!(r#"{head},"model":"{}""#, chat::MODEL);
+    if shape == Shape::Plain {
+        let usage = if usage.is_null() { String::new() } else { format!(r#","usage":{usage}"#) };
+        return format!(r#"{{"id":"chatcmpl-0123456789",{head},"choices":[{choices}]{usage}}}"#);
+    }
+    let id = r#""id":"chatcmpl-0123456789abcdefghijklmnopqrs""#;
+    let service = r#""service_tier":"default","system_fingerprint":"fp_0123456789""#;
+    let random = RandomState::new().hash_one(choices);
+    let padding = &format!("{random:016x}")[..random as usize % 16];
+    let tail = format!(r#""usage":{usage},"obfuscation":"{padding}""#);
+    format!(r#"{{{id},{head},{service},"choices":[{choices}],{tail}}}"#)
 }
