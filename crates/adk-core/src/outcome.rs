@@ -81,7 +81,13 @@ impl Outcome {
         matches!(self.status, Status::Waiting | Status::Cancelled)
             || matches!(
                 self.reason,
-                Some(Reason::ModelError | Reason::InputLimit | Reason::Parked | Reason::Mismatch)
+                Some(
+                    Reason::ModelError
+                        | Reason::InputLimit
+                        | Reason::Parked
+                        | Reason::Mismatch
+                        | Reason::WorkflowFailed
+                )
             )
     }
 }
@@ -146,7 +152,8 @@ pub enum Reason {
     Parked,
     /// A message that had waited in the session's queue could not begin a turn.
     InvalidInput,
-    /// The workflow that the turn ran returned an error.
+    /// The workflow that the turn ran returned an error. Resuming runs its code again, and keeps
+    /// its finished steps.
     WorkflowFailed,
     /// The code or the tools of a workflow, or the agents of a team, do not fit what the turn has
     /// logged. It can be resumed once they do.

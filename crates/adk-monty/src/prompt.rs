@@ -29,12 +29,14 @@ pub(crate) fn snippet(grants: &Grants, persistent: bool) -> String {
     text
 }
 
+pub(crate) const NOT_AWAITED: &str = "never awaited and did not run";
+
 pub(crate) fn not_awaited(name: impl Display, calls: usize) -> String {
     let what = match calls {
         1 => format!("The call of {name} was"),
         _ => format!("{calls} calls, starting with {name}, were"),
     };
-    format!("{what} never awaited and did not run. Write `await {name}(...)`.")
+    format!("{what} {NOT_AWAITED}. Write `await {name}(...)`.")
 }
 
 /// Suggests a way around an error that CPython would not have raised, or a missing `await`.

@@ -12,7 +12,7 @@ use adk_core::{
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use crate::{grants::Grants, state::Session};
+use crate::{grants::Grants, prompt::NOT_AWAITED, state::Session};
 
 const MAX_BYTES: usize = 1 << 20;
 
@@ -81,15 +81,37 @@ impl Tool for Script {
         (context.resumed, context.rehearsal) = (call.is_resumed(), call.is_rehearsal());
 
         let mut session = Session::of_workflow(self.grants.clone());
-        let result = session.execute(request, context).await.map_err(ToolError::failed)?;
+        let result = session.execute(request, context).await.map_err(|error| match error {
+            ExecutionError::Unavailable(why) | ExecutionError::Lost(why) => lost_interpreter(&why),
+            error => ToolError::failed(error),
+        })?;
         if !result.stdout.is_empty() {
             call.progress(result.stdout.trim_end());
         }
         match result.status {
-            ExecutionStatus::Success => Ok(ToolOutput::new(result.output)),
+            ExecutionStatus::Success => value(result),
+            ExecutionStatus::Crashed => Err(lost_interpreter("it died")),
             _ => Err(ToolError::failed(failure(result))),
         }
     }
+}
+
+/// That is no fault of the script, which can go on from its log.
+fn lost_interpreter(why: &str) -> ToolError {
+    ToolError::suspend(format!("the workflow lost its Python ({why}); approve to go on"))
+}
+
+/// A script that has forgotten an `await` has left out steps, and must not seem to have succeeded.
+fn value(result: ExecutionResult) -> Result<ToolOutput, ToolError> {
+    if let Some(note) = result.notes.iter().find(|note| note.contains(NOT_AWAITED)) {
+        return Err(ToolError::failed(note));
+    }
+    let text = result.output.as_ref().and_then(Value::as_str);
+    if text.is_some_and(|text| text.starts_with("<coroutine object")) {
+        let why = format!("The last expression was {NOT_AWAITED}. Write `await` before it.");
+        return Err(ToolError::failed(why));
+    }
+    Ok(ToolOutput::new(result.output))
 }
 
 fn failure(result: ExecutionResult) -> String {

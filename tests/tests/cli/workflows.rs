@@ -90,3 +90,22 @@ fn a_script_that_cannot_run_is_refused_before_anything_happens() {
     std::fs::remove_file(home.path(SCRIPT)).unwrap();
     assert_one_error(run(&home, "Go"), 2, &["workflows.report.script", "report.py"]);
 }
+
+#[test]
+fn a_script_with_a_mistake_fails_and_goes_on_once_it_is_corrected() {
+    let mistakes = [
+        ("mail_send(to='b')\n'sent'", "mail_send was never awaited"),
+        ("async def main():\n    await mail_send(to='b')\nmain()", "never awaited"),
+        ("await mail_sned(to='b')", "NameError"),
+    ];
+    for (mistake, says) in mistakes {
+        let (_server, home) = with_script([], &format!("await mail_send(to='a')\n{mistake}"));
+        let failed = run(&home, "Go").exits(1);
+        assert_has(&failed.stderr, says);
+        assert_has(&failed.stderr, "adk resume --session s");
+
+        home.write(SCRIPT, "await mail_send(to='a')\nawait mail_send(to='b')");
+        home.adk(&["resume", "--session", "s"]).exits(0);
+        assert_eq!(home.outbox(), ["a", "b"]);
+    }
+}

@@ -22,6 +22,7 @@ use super::{
 use crate::{
     catalog::Action,
     gate::{Admitted, CANNOT_WAIT, Gate, Lane, Valid, deadline},
+    log::{Call, View},
     spans,
 };
 
@@ -68,6 +69,7 @@ pub(super) async fn dispatch(
                 let asked = gate.branch.log.view(|view| {
                     view.ledger.waiting(Some(&valid.call.id)).next().is_some()
                         || view.ledger.decided_at > entered_at
+                        || is_held_by_a_doubt(view, valid, entered_at)
                 });
                 suspend(gate, &valid.call, (!asked).then_some(pause.message()), state);
             } else {
@@ -79,11 +81,25 @@ pub(super) async fn dispatch(
         Ok(_) if caller.paused.load(Relaxed) && !is_mutating => {
             suspend(gate, &valid.call, None, state);
         }
+        // Its server may have been stopped along with us. A workflow would keep that error for good.
+        Ok(Err(_))
+            if valid.is_in_workflow
+                && spec.effect == Effect::ReadOnly
+                && gate.interrupts.ending().is_some() => {}
         // The call is left as a kill would leave it, since the next run can do better than doubt.
         Err(Cut::Stopped) if !is_mutating || spec.read_back => {}
         returned => finish(dispatcher, valid, returned, state, Some(&caller)).await,
     }
     Ok(())
+}
+
+/// Tells whether a workflow, a part of one or its caller was suspended for an uncertain call. It needs
+/// no approval: to settle that call is enough.
+fn is_held_by_a_doubt(view: &View, valid: &Valid, entered_at: u64) -> bool {
+    let has_a_workflow = valid.is_in_workflow
+        || valid.entry.steps.is_some()
+        || view.ledger.under(Some(&valid.call.id)).any(Call::is_suspended);
+    has_a_workflow && (view.awaits_settlement() || view.ledger.settled_at > entered_at)
 }
 
 pub(super) async fn perform(

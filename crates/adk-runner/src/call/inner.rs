@@ -3,7 +3,7 @@
 use std::{
     collections::HashSet,
     sync::{
-        Mutex, OnceLock,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
@@ -24,6 +24,8 @@ use crate::{
 };
 
 pub(super) const MAX_INNER_CALLS: usize = 10_000;
+
+pub(super) const IN_DOUBT: &str = "waits until the uncertain calls are settled or repeated";
 
 /// The call on whose behalf a tool is entered, and what the tool may do in its name.
 pub(super) struct Caller<'a> {
@@ -118,14 +120,28 @@ impl<'a> Caller<'a> {
         // Whether a call that was cut off by the store had its effect is for recovery to say.
         self.dispatcher.pass(id.clone(), call, &self.lane, &files).await?;
 
-        let result = log.view(|view| view.ledger.get(id.as_str()).and_then(result));
-        result.unwrap_or_else(|| match self.dispatcher.gate.interrupts.ending_or_setback() {
+        // A script that a workflow runs would give up half way, and the workflow would go on.
+        let gate = &self.dispatcher.gate;
+        let waits_out_doubts = gate.is_in_workflow(&self.lane) && !self.lane.is_steps;
+        let (result, is_in_doubt) = log.view(|view| {
+            let is_in_doubt = view.awaits_settlement();
+            let is_own = |it: &Arc<Receipt>| it.uncertain && it.result.call == id.as_str();
+            let is_put_off = waits_out_doubts && is_in_doubt && view.doubts.iter().any(is_own);
+            (view.ledger.get(id.as_str()).filter(|_| !is_put_off).and_then(result), is_in_doubt)
+        });
+        result.unwrap_or_else(|| match gate.interrupts.ending_or_setback() {
             Some(ending) => {
                 self.paused.store(true, Relaxed);
                 Err(ToolError::suspend(ending.detail))
             }
+            None if is_in_doubt => Err(ToolError::suspend(format!("`{tool}` {IN_DOUBT}"))),
             None => Err(ToolError::suspend(format!("`{tool}` waits for approval"))),
         })
+    }
+
+    /// Lets the call with this key, which has stayed open, be made once more.
+    pub(super) fn release(&self, key: &str) {
+        lock(&self.keys).remove(key);
     }
 
     pub(super) fn pause(&self, key: String, pause: &Pause) -> Result<Value, ToolError> {

@@ -27,7 +27,7 @@ pub(crate) use self::{
     recovery::{recover, unsettled},
     rehearsal::{Rehearsal, rehearse},
     supervisor::AbortOnDrop,
-    workflow::RESULT as WORKFLOW_RESULT,
+    workflow::{RESULT as WORKFLOW_RESULT, failure as workflow_failure},
 };
 use crate::{
     catalog::Catalog,

@@ -15,6 +15,8 @@ pub(crate) const GRACE: Duration = Duration::from_millis(500);
 pub(crate) enum Setback {
     Model(ModelError),
     Mismatch(String),
+    /// The code of the turn's own workflow has failed.
+    Workflow(String),
 }
 
 impl Setback {
@@ -22,6 +24,7 @@ impl Setback {
         match self {
             Self::Model(error) => failed(error),
             Self::Mismatch(why) => Outcome::failed(Reason::Mismatch, why),
+            Self::Workflow(why) => Outcome::failed(Reason::WorkflowFailed, why),
         }
     }
 }

@@ -43,7 +43,7 @@ use crate::{
     catalog::{Catalog, Entry},
     control::Interrupts,
     hooks::{Hooks, Steering},
-    log::{Branch, Call, CallId, is_unsettled},
+    log::{Branch, Call, CallId, View, is_unsettled},
     text::excerpt,
 };
 
@@ -82,6 +82,8 @@ pub(crate) struct Limits {
     pub(crate) pause_timeout: Option<Duration>,
     /// The most Tasks of one response, or steps of one workflow, that run at once.
     pub(crate) parallel: usize,
+    /// Whether the agent works for a workflow, directly or through other agents.
+    pub(crate) is_in_workflow: bool,
     /// Whether the gate has refused a call for the budget.
     pub(crate) out_of_calls: AtomicBool,
 }
@@ -95,6 +97,8 @@ pub(crate) struct Valid {
     pub(crate) signature: String,
     /// Whether a workflow made the call.
     is_step: bool,
+    /// Whether it is such a step, or is part of one.
+    pub(crate) is_in_workflow: bool,
 }
 
 impl Valid {
@@ -102,7 +106,7 @@ impl Valid {
         // The log and the person who approves see the arguments exactly as the tool will.
         let call = ToolCall::new(id.as_str(), &*entry.spec.name, &arguments);
         let signature = digest(&call.name, &arguments);
-        Self { id, call, entry, arguments, signature, is_step: false }
+        Self { id, call, entry, arguments, signature, is_step: false, is_in_workflow: false }
     }
 
     /// Returns what the call acts on, if its tool declares that and the argument is there.
@@ -167,7 +171,13 @@ impl Gate<'_> {
             return Err(format!("The tool `{name}` is not available. Available tools: [{names}]."));
         };
         let arguments = entry.schema.check(&entry.spec.schema, call)?;
-        Ok(Valid { is_step: lane.is_steps, ..Valid::new(id, entry.clone(), arguments) })
+        let (is_step, is_in_workflow) = (lane.is_steps, self.is_in_workflow(lane));
+        Ok(Valid { is_step, is_in_workflow, ..Valid::new(id, entry.clone(), arguments) })
+    }
+
+    /// Tells whether the calls of a lane are steps of a workflow, or are part of one.
+    pub(crate) fn is_in_workflow(&self, lane: &Lane) -> bool {
+        lane.is_in_workflow || self.limits.is_in_workflow
     }
 
     /// Decides on a valid call. One call of a lane is decided at a time, in order.
@@ -210,7 +220,7 @@ impl Gate<'_> {
         Circumstances {
             interrupted: self.interrupts.ending().is_some(),
             caller_has_ended: lane.is_closed(),
-            steered: self.interrupts.handle.is_steered(),
+            steered: self.interrupts.handle.is_steered() && !self.limits.is_in_workflow,
             time_ms: now_ms(),
             plugins: CallDecision::Allow,
             renewed: false,
@@ -299,10 +309,11 @@ impl Gate<'_> {
                 lane.hold(&valid.entry);
                 Passage::Held
             }
-            // A workflow has no model to tell, and can go on once the doubt is settled.
+            // A workflow would go on without the call, and never come back to it.
             Ruling::Refuse(Refusal::Narrowed)
-                if valid.is_step && !self.branch.log.view(|view| view.ledger.fatal) =>
+                if valid.is_in_workflow && self.branch.log.view(View::awaits_settlement) =>
             {
+                lane.hold(&valid.entry);
                 Passage::Held
             }
             Ruling::Refuse(refusal) => Passage::Refused(refusal),
@@ -339,7 +350,7 @@ impl Gate<'_> {
 
     /// Describes a call to plugins.
     pub(crate) fn call_context<'v>(&self, valid: &'v Valid) -> CallContext<'v> {
-        let Valid { id, call, entry, arguments, signature, is_step } = valid;
+        let Valid { id, call, entry, arguments, signature, is_step, .. } = valid;
         let mut context = CallContext::new(call, &entry.spec, arguments, signature);
         context.nested = id.caller().is_some();
         // A workflow that goes round in a loop means to.

@@ -180,9 +180,10 @@ fn entered_again(case: &Case) -> Option<Ruling> {
     let known = case.known?;
     let started = known.started.as_ref()?;
     // One part of it may wait while another was interrupted.
-    let has_more_to_do = case.valid.entry.only_directs()
-        && case.view.ledger.interruption_before(u64::MAX) > Some(known.entered_at);
-    if case.view.ledger.only_waits(case.id()) && !has_more_to_do {
+    let ledger = &case.view.ledger;
+    let changed_at = ledger.interruption_before(u64::MAX).unwrap_or(0).max(ledger.settled_at);
+    let has_more_to_do = case.valid.entry.only_directs() && changed_at > known.entered_at;
+    if ledger.only_waits(case.id()) && !has_more_to_do {
         return Some(Ruling::Wait);
     }
     if started.effect == Effect::Mutating && !known.is_suspended() {
@@ -208,14 +209,16 @@ fn outside_the_target(case: &Case) -> Option<Ruling> {
         .then(|| reject(&format!("This run may act only on the target {bound:?}.")))
 }
 
-/// A model that is asked for news may well make a pending call again.
+/// A model that is asked for news may well make a pending call again. Two runs of a workflow each
+/// want their own.
 fn pending_in_a_kept_turn(case: &Case) -> Option<Ruling> {
     let is_twin = |call: &Call| {
         call.is_open()
             && (call.is_paused() || case.spec.effect != Effect::ReadOnly)
             && call.signature_as_made() == Some(&case.valid.signature)
     };
-    let is_new = *case.approval() == Approval::NotAsked && !case.spec.polling;
+    let is_new =
+        *case.approval() == Approval::NotAsked && !case.spec.polling && !case.valid.is_in_workflow;
     (is_new && case.view.kept.iter().any(|kept| kept.ledger.under(None).any(is_twin))).then(|| {
         skip("the same call from an earlier turn is still pending, and its result will come later")
     })

@@ -91,6 +91,7 @@ impl View {
                 && !self.doubts.iter().any(narrows)
                 && ledger.has_held_back_a_call();
             *is_widened |= widens;
+            let goes_on = !self.doubts.iter().any(narrows) && ledger.has_a_held_call();
             if let Some(task) = call.branch.as_ref().and_then(|task| branches.get_mut(task)) {
                 for note in notes.iter().cloned().chain(widens.then(|| WIDENED.into())) {
                     task.transcript.note(note);
@@ -99,6 +100,7 @@ impl View {
                     task.turn.completion = None;
                 }
             }
+            ledger.has_news |= goes_on;
         }
     }
 

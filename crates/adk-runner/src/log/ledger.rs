@@ -36,6 +36,8 @@ pub(crate) struct Ledger {
     pub(crate) rehearsed: Rehearsed,
     /// The position of the latest decision, or 0.
     pub(crate) decided_at: u64,
+    /// The position of the latest settlement, or 0.
+    pub(crate) settled_at: u64,
     /// Whether a wait has ended while no run had the turn, and none has taken it up since.
     pub(crate) has_news: bool,
 }
@@ -93,6 +95,16 @@ impl Ledger {
         self.get(id).is_some_and(Call::is_suspended)
             && self.waiting(Some(id)).next().is_some()
             && !self.under(Some(id)).any(decided)
+    }
+
+    /// Tells whether a call is suspended though nothing in it waits for an answer.
+    pub(super) fn has_a_held_call(&self) -> bool {
+        let is_held = |call: &Call| {
+            call.is_suspended()
+                && !call.is_waiting()
+                && self.waiting(Some(&call.call.id)).next().is_none()
+        };
+        self.calls.iter().any(is_held)
     }
 
     /// Returns the dispatched calls with this signature, oldest first.
@@ -315,6 +327,7 @@ impl Ledger {
         doubt: &Arc<Receipt>,
     ) -> bool {
         let mut any_lapses = false;
+        self.settled_at = seq;
         if let Some(Call { state: CallState::Closed(closing), .. }) = self.get_mut(&settlement.call)
         {
             closing.settlement = Some(settlement.clone());

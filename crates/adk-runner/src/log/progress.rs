@@ -16,6 +16,8 @@ pub(crate) struct Progress {
     /// The agent of a team that is in charge of the turn.
     pub(crate) agent: Option<String>,
     pub(crate) handoffs: u32,
+    /// The number of steps at the latest handoff.
+    pub(super) steps_at_handoff: Option<u32>,
     /// The accepted call that asks for a handoff, until that is logged.
     pub(crate) transfer: Option<ToolCall>,
     pub(crate) steps: u32,

@@ -3,7 +3,7 @@
 //! Each input names the agent that gets it, so a view that is loaded from any turn knows that.
 
 use adk_core::{
-    Event, EventKind,
+    Event, EventKind, Outcome, Reason,
     event::{Handoff, Input},
 };
 
@@ -40,9 +40,18 @@ impl View {
         let turn = &mut self.main.turn;
         (turn.agent, turn.transfer) = (Some(handoff.to.clone()), None);
         turn.handoffs += 1;
+        turn.steps_at_handoff = Some(turn.steps);
         self.main.transcript.change_model();
         if handoff.stays {
             self.in_charge = Some(handoff.to.clone());
+        }
+    }
+
+    /// An agent that could not take its first step may never be able to, and so to hand back.
+    pub(super) fn take_back_a_failed_handoff(&mut self, ending: &Outcome) {
+        let turn = &self.main.turn;
+        if ending.reason == Some(Reason::Plugin) && turn.steps_at_handoff == Some(turn.steps) {
+            self.in_charge = None;
         }
     }
 }

@@ -81,6 +81,11 @@ impl View {
         self.ledger.fatal || self.own_doubts().any(|doubt| doubt.uncertain)
     }
 
+    /// Tells whether it may take them again once its uncertain calls are settled.
+    pub(crate) fn awaits_settlement(&self) -> bool {
+        self.is_narrowed() && !self.ledger.fatal
+    }
+
     /// Returns the calls that took effect, or may have, in turns that a fork undid.
     pub(crate) fn carried(&self) -> impl DoubleEndedIterator<Item = &Arc<Receipt>> {
         self.carried.iter().map(|(_, receipt)| receipt)
@@ -335,6 +340,9 @@ impl View {
         }
         if event.branch.is_some() && outcome.status != Status::Completed {
             self.ledger.note_interruption(event.seq);
+        }
+        if event.branch.is_none() {
+            self.take_back_a_failed_handoff(outcome);
         }
     }
 

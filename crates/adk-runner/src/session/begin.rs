@@ -60,7 +60,10 @@ pub(super) async fn begin(
 
 /// Closes what the latest turn left open, and ends it if it has not ended.
 pub(super) fn abandon(branch: Branch<'_>, cause: &str) {
-    Receipts(branch).close_under(None, &format!("{cause} first"));
+    let ended = branch.progress(|turn| turn.ended.clone());
+    let failure = ended.filter(|ended| ended.reason == Some(Reason::WorkflowFailed));
+    let why = failure.map_or_else(|| format!("{cause} first"), |failure| failure.detail);
+    Receipts(branch).close_under(None, &why);
     if branch.progress(|turn| {
         turn.input.is_some() && turn.ended.as_ref().is_none_or(|e| e.status == Status::Waiting)
     }) {

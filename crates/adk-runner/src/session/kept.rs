@@ -50,6 +50,7 @@ pub(super) fn take_up(log: &Log, seq: u64, is_detached: bool) {
         let kept = view.kept.iter().find(|kept| kept.seq == seq);
         if let Some((_, first)) = kept.and_then(|kept| kept.turn.input.as_ref()) {
             (input.invocation, input.target) = (first.invocation.clone(), first.target.clone());
+            (input.workflow, input.schema) = (first.workflow.clone(), first.schema.clone());
             input.detached |= first.detached;
         }
     });

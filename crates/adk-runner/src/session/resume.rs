@@ -203,7 +203,11 @@ fn check_tools_of_open_calls(turn: &Turn<'_>) -> Result<(), RunError> {
             let mut callers = view.ledger.lineage(&call.call.id).skip(1);
             callers.any(|it| catalog.get(&it.call.name).is_some_and(|entry| entry.steps.is_some()))
         };
-        let is_held = |call: &&Call| call.branch.is_none() && call.is_paused() && !is_step(call);
+        let workflow = view.thread(None).turn.workflow();
+        let is_held = |call: &&Call| {
+            let is_the_turn = call.is_open() && workflow == Some(&call.call.name);
+            call.branch.is_none() && (call.is_paused() || is_the_turn) && !is_step(call)
+        };
         let unknown = |name: &str| !is_pause(name) && catalog.get(name).is_none();
         let mut held = view.ledger.under(None).filter(is_held);
         held.find(|call| unknown(&call.call.name)).map(|call| call.call.clone())

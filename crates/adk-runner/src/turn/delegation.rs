@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use super::{Definition, Opening, Turn};
 use crate::{
     catalog::Current,
-    control::{Interrupts, failed},
+    control::{Interrupts, Setback, failed},
     gate::{Floor, Limits, Valid},
     hooks::check_input,
     log::Branch,
@@ -49,10 +49,18 @@ pub(super) async fn delegate(
 ) -> Result<Result<ToolOutput, ToolError>, StoreError> {
     let catalog = match parent.interrupts.unless_interrupted(specialist.tools.catalog()).await {
         Ok(Ok(catalog)) => catalog,
+        Ok(Err(why)) if call.is_in_workflow => return Ok(Err(mismatch(parent, specialist, &why))),
         Ok(Err(why)) => return Ok(Err(ToolError::failed(why))),
         Err(ending) => return Ok(Err(ToolError::suspend(ending.detail))),
     };
-    let turn = branch_off(parent, specialist, catalog, call.id.as_str(), floor.clone());
+    let mut turn = branch_off(parent, specialist, catalog, call.id.as_str(), floor.clone());
+    turn.limits.is_in_workflow = call.is_in_workflow;
+    if call.is_in_workflow
+        && let Some(tool) = lost_tool(&turn)
+    {
+        let why = format!("it has an open call to `{tool}`, and no longer has that tool");
+        return Ok(Err(mismatch(parent, specialist, &why)));
+    }
 
     let mut opening = None;
     if turn.branch.progress(|turn| turn.input.is_none()) {
@@ -76,6 +84,24 @@ pub(super) async fn delegate(
     log.commit().await?;
     log.unwatch(call.id.as_str());
     Ok(ended().map_or_else(|| Err(ToolError::suspend(paused.detail)), report))
+}
+
+/// Returns the tool of a call that was admitted or asked about, if the agent no longer has it.
+fn lost_tool(turn: &Turn<'_>) -> Option<String> {
+    let open = turn.branch.progress(|turn| turn.open.clone());
+    let known = open.iter().filter_map(|call| turn.branch.log.call(&call.id));
+    let mut begun = known.filter(|call| call.is_paused() || call.is_running());
+    begun.find(|it| turn.catalog.get(&it.call.name).is_none()).map(|lost| lost.call.name)
+}
+
+/// Leaves a workflow's step open, where a failure would be its result for good.
+fn mismatch(parent: &Turn<'_>, specialist: &Definition, why: &str) -> ToolError {
+    let why = format!(
+        "a workflow's agent `{}` cannot go on: {why}. Put that right, and resume",
+        specialist.name
+    );
+    parent.shared.setback.get_or_init(|| Setback::Mismatch(why.clone()));
+    ToolError::suspend(why)
 }
 
 /// Tells whether a Task was resumed at step `resumed_at` only to have its request refused again.
@@ -124,6 +150,7 @@ pub(super) fn branch_off<'a>(
             can_wait: parent.limits.can_wait,
             pause_timeout: agent.pause_timeout.or(parent.limits.pause_timeout),
             parallel: parent.limits.parallel.min(agent.budget.parallel as usize),
+            is_in_workflow: parent.limits.is_in_workflow,
             out_of_calls: false.into(),
         },
     }

@@ -13,7 +13,7 @@ use super::{Output, task};
 use crate::{
     control::Interrupts,
     hooks::{Hooks, Steering},
-    log::{Branch, Call},
+    log::{Branch, Call, View},
 };
 
 /// Judges the endings that one agent proposes.
@@ -195,6 +195,9 @@ pub(crate) fn by_the_evidence(branch: Branch<'_>, mut ending: Outcome) -> Outcom
         Status::Waiting => {
             ending.detail = match ending.waiting.first() {
                 Some(request) => format!("a call waits for {}", request.waits_for),
+                None if branch.log.view(View::awaits_settlement) => {
+                    "a workflow waits until the uncertain calls are settled".into()
+                }
                 None => "a call has had its answer, and goes on when the turn is resumed".into(),
             };
         }

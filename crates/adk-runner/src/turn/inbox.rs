@@ -48,11 +48,11 @@ impl<'a> Inbox<'a> {
         tokio::join!(work, listen).0
     }
 
-    /// Ends the waits that are over, and tells whether any has since position `seq`.
+    /// Ends the waits that are over, and tells whether any wait or doubt has since position `seq`.
     pub(super) fn has_news_since(&self, seq: u64) -> bool {
         self.hear();
         answers::expire(self.log);
-        self.log.view(|view| view.ledger.decided_at > seq)
+        self.log.view(|view| view.ledger.decided_at.max(view.ledger.settled_at) > seq)
     }
 
     fn hear(&self) {

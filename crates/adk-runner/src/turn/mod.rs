@@ -41,7 +41,7 @@ use crate::{
     control::{Interrupts, RunHandle, Setback, cancelled, failed},
     gate::{Floor, Gate, Limits, Valid},
     hooks::{Hooks, Steering},
-    log::{Branch, Log},
+    log::{Branch, Log, View},
     spans,
     step::{Halt, Stepper, history},
 };
@@ -128,6 +128,7 @@ impl<'a> Turn<'a> {
                 can_wait: agent.store.is_some(),
                 pause_timeout: agent.pause_timeout,
                 parallel: agent.budget.parallel as usize,
+                is_in_workflow: false,
                 out_of_calls: false.into(),
             },
         }
@@ -143,6 +144,10 @@ impl<'a> Turn<'a> {
         loop {
             if let Some(ending) = self.answer_open_calls().await? {
                 return Ok(Some(ending));
+            }
+            // Its model would give up, and the workflow would take that for the step's result.
+            if self.limits.is_in_workflow && self.branch.log.view(View::awaits_settlement) {
+                return Ok(Some(Outcome::new(Status::Waiting)));
             }
             if handoff::complete(self) {
                 return Ok(None);
@@ -238,7 +243,8 @@ impl<'a> Turn<'a> {
             if self.dispatcher().answer_open_calls().await? {
                 return Ok(None);
             }
-            let is_steered = self.shared.steering.is_pending(self.interrupts).await;
+            let is_steered = !self.limits.is_in_workflow
+                && self.shared.steering.is_pending(self.interrupts).await;
             let has_news = self.branch.id.is_none() && self.shared.inbox.has_news_since(began);
             if !is_steered && (!has_news || self.shared.setback.get().is_some()) {
                 let waiting = || Outcome::new(Status::Waiting);
@@ -288,12 +294,20 @@ impl<'a> Turn<'a> {
         if let (None, Some(setback)) = (self.branch.id, self.shared.setback.get()) {
             return Some(setback.ending());
         }
+        // The owner talks to the session's own thread. A Task ends, so that this thread can listen,
+        // unless that would end a workflow half way.
+        if self.branch.id.is_some()
+            && !self.limits.is_in_workflow
+            && self.shared.handle.is_steered()
+        {
+            return Some(cancelled("it was superseded by a new message from the user"));
+        }
+        self.budget_spent()
+    }
+
+    fn budget_spent(&self) -> Option<Outcome> {
         if self.limits.out_of_calls.load(Ordering::Relaxed) {
             return Some(Outcome::failed(Reason::CallBudget, "the turn used all its calls"));
-        }
-        // The owner talks to the session's own thread. A Task ends, so that this thread can listen.
-        if self.branch.id.is_some() && self.shared.handle.is_steered() {
-            return Some(cancelled("it was superseded by a new message from the user"));
         }
         let mut payers = std::iter::successors(Some(self), |turn| turn.parent);
         let spent = |payer: &Turn| payer.branch.progress(|turn| payer.agent.budget.spent(turn));

@@ -13,7 +13,11 @@ use adk_core::{
 use serde_json::{Value, json};
 
 use super::Turn;
-use crate::{call::WORKFLOW_RESULT, catalog::check_value, step::Halt};
+use crate::{
+    call::{WORKFLOW_RESULT, workflow_failure},
+    catalog::check_value,
+    step::Halt,
+};
 
 /// The argument of a workflow whose input is not an object.
 pub(crate) const REQUEST: &str = "request";
@@ -49,8 +53,12 @@ pub(super) async fn run(turn: &Turn<'_>, name: &str) -> Result<Outcome, Halt> {
         let message = Message::new(Role::Assistant, [Part::Call(call)]);
         turn.stepper().propose(Reply::new(message, Finish::Stop));
     }
-    if let Some(ending) = turn.answer_open_calls().await? {
-        return Ok(ending);
+    match turn.answer_open_calls().await? {
+        Some(ending) if ending.reason == Some(Reason::WorkflowFailed) => {
+            return Ok(unless_a_budget_was_the_cause(turn, ending));
+        }
+        Some(ending) => return Ok(ending),
+        None => {}
     }
     let receipt = branch.log.view(|view| view.ledger.under(branch.id).next()?.receipt().cloned());
     let mut ending = match receipt.as_deref() {
@@ -59,9 +67,9 @@ pub(super) async fn run(turn: &Turn<'_>, name: &str) -> Result<Outcome, Halt> {
         }
         failed => {
             let why = failed.and_then(|receipt| receipt.result.content["error"].as_str());
-            let why = format!("the workflow `{name}` failed: {}", why.unwrap_or_default());
-            let limit = turn.limit_reached().filter(|it| it.reason != Some(Reason::StepBudget));
-            return Ok(limit.unwrap_or_else(|| Outcome::failed(Reason::WorkflowFailed, why)));
+            let why = workflow_failure(name, why.unwrap_or_default());
+            let ending = Outcome::failed(Reason::WorkflowFailed, why);
+            return Ok(unless_a_budget_was_the_cause(turn, ending));
         }
     };
     if steps() == 1 {
@@ -76,6 +84,11 @@ pub(super) async fn run(turn: &Turn<'_>, name: &str) -> Result<Outcome, Halt> {
         }
     }
     Ok(ending)
+}
+
+/// A workflow takes no model steps of its own, so that budget is not its.
+fn unless_a_budget_was_the_cause(turn: &Turn<'_>, failure: Outcome) -> Outcome {
+    turn.budget_spent().filter(|spent| spent.reason != Some(Reason::StepBudget)).unwrap_or(failure)
 }
 
 fn answer(result: &Value) -> Outcome {

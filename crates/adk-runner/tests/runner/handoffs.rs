@@ -215,3 +215,15 @@ async fn a_team_that_cannot_work_says_why() {
     let refused = named("x").handoff(lost).build().unwrap().run("Hi").await.unwrap_err();
     assert_has(&refused.to_string(), "\"b\" hands off to \"bilings\"");
 }
+
+#[tokio::test]
+async fn a_target_that_cannot_take_its_first_step_does_not_stay_in_charge() {
+    let (world, first) = (World::new(), handing_to("billing").say("Here I am."));
+    let team = || {
+        let billing = member("billing", &agreeable()).instruction_template("Serve {customer}.");
+        world.agent(&first).handoff(billing.build().unwrap())
+    };
+    assert_has(&turn(team(), "Refund me.").await.detail, "customer");
+
+    assert_eq!(turn(team(), "Hello?").await.text, "Here I am.");
+}

@@ -59,6 +59,7 @@ mod typed_output;
 mod uncertainty;
 mod validation;
 mod witness;
+mod workflow_doubts;
 mod workflow_stops;
 mod workflows;
 mod working;

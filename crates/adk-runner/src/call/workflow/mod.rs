@@ -100,7 +100,7 @@ pub(super) async fn run(caller: &Caller<'_>, tool: Arc<dyn Tool>, input: Value) 
             () = rest(&deliver, patience), if is_stalled => if requests.is_empty() {
                 break Ok(Err(steps.stall()));
             },
-            () = sleep(allowed), if running.is_empty() => break Err(Cut::Timeout(allowed)),
+            () = sleep(allowed.saturating_add(patience * 2)), if running.is_empty() => break Err(Cut::Timeout(allowed)),
         }
     };
 
@@ -121,11 +121,19 @@ pub(super) async fn run(caller: &Caller<'_>, tool: Arc<dyn Tool>, input: Value) 
     let others = async { while serving.next().await.is_some() {} };
     tokio::join!(others, async { while running.next().await.is_some() {} });
 
+    if let Some(suspension) = steps.keep_open_after(&ended) {
+        ended = Ok(Err(suspension));
+    }
     if let Ok(Ok(ToolOutput { content, .. })) = &mut ended {
         *content = json!({ RESULT: content.take() });
     }
     let is_over = matches!(&ended, Ok(returned) if !returned.as_ref().is_err_and(is_suspension));
     (ended, if is_over { std::mem::take(&mut *lock(&changes)) } else { State::new() })
+}
+
+/// Words the ending of a turn whose workflow has failed.
+pub(crate) fn failure(name: &str, why: &str) -> String {
+    format!("the workflow `{name}` failed: {why}")
 }
 
 fn is_suspension(error: &ToolError) -> bool {

@@ -12,11 +12,11 @@ use adk_core::{
 };
 use serde_json::Value;
 
-use super::RESULT;
+use super::{RESULT, is_suspension};
 use crate::{
     call::{
         finish::FOUND_ABSENT,
-        inner::{Caller, result_as_closed},
+        inner::{Caller, IN_DOUBT, result_as_closed},
     },
     log::{Approval, Call},
     text::excerpt,
@@ -43,6 +43,8 @@ pub(super) struct Step {
     pub(super) answer: Answer,
     /// How many attempts came before the current one.
     attempt: u32,
+    /// The log's position when the current attempt was last entered.
+    pub(super) entered_at: u64,
 }
 
 impl Work {
@@ -86,7 +88,7 @@ pub(super) fn is_last_attempt(call: &Call, attempt: u32) -> bool {
 
 impl Step {
     pub(super) fn new(name: String, work: Work, answer: Answer) -> Self {
-        Self { name, work, answer, attempt: 0 }
+        Self { name, work, answer, attempt: 0, entered_at: 0 }
     }
 
     fn key(&self, attempt: u32) -> String {
@@ -130,19 +132,40 @@ impl Step {
         let result = match &self.work {
             Work::Pause(pause) => caller.pause(key, pause).map(ToolOutput::new),
             Work::Call { .. } if self.close_as_done(caller) => Ok(ToolOutput::new(Value::Null)),
+            Work::Call { tool, .. } if self.is_denied_in_doubt(caller) => {
+                Err(ToolError::suspend(format!("`{tool}` {IN_DOUBT}")))
+            }
             Work::Call { tool, arguments } => {
-                let result = caller.call(key, tool, arguments.clone()).await;
+                let result = caller.call(key.clone(), tool, arguments.clone()).await;
+                if result.as_ref().is_err_and(is_suspension) {
+                    caller.release(&key);
+                }
                 result.map(|output| unwrap_result(caller, tool, output))
             }
         };
         (self, result)
     }
 
-    /// Closes this attempt without running it, if the one before is now known to have taken effect.
+    fn earlier_attempts(&self, caller: &Caller<'_>) -> Vec<Call> {
+        let log = caller.dispatcher.gate.branch.log;
+        (0..self.attempt).filter_map(|attempt| log.call(&self.id_of(caller, attempt))).collect()
+    }
+
+    /// To deny the repeat of an uncertain effect does not say what became of that.
+    fn is_denied_in_doubt(&self, caller: &Caller<'_>) -> bool {
+        let is_in_doubt = |call: &Call| {
+            call.receipt().is_some_and(|receipt| receipt.uncertain) && call.settlement().is_none()
+        };
+        let own = || caller.dispatcher.gate.branch.log.call(&self.id(caller));
+        self.earlier_attempts(caller).iter().any(is_in_doubt)
+            && own().is_some_and(|own| own.approval == Approval::Denied)
+    }
+
+    /// Closes this attempt without running it, if one before it is now known to have taken effect.
     fn close_as_done(&self, caller: &Caller<'_>) -> bool {
         let (log, id) = (caller.dispatcher.gate.branch.log, self.id(caller));
-        let earlier = self.attempt.checked_sub(1).and_then(|it| log.call(&self.id_of(caller, it)));
-        let Some(earlier) = earlier.filter(Call::succeeded) else { return false };
+        let earlier = self.earlier_attempts(caller).into_iter().rfind(Call::succeeded);
+        let Some(earlier) = earlier else { return false };
         let is_wanted = |own: Call| own.started.is_some() || own.approval == Approval::Approved;
         if log.call(&id).is_some_and(is_wanted) {
             return false;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use adk_core::{ToolError, ToolOutput};
 
 use super::{
-    Delivery, is_suspension,
+    Delivery, failure, is_suspension,
     replay::{Replay, attempts},
     step::{Answer, Step, StepResult, Work},
 };
@@ -15,14 +15,12 @@ use crate::{
         finish::Return,
         inner::{Caller, MAX_INNER_CALLS},
         is_pause,
+        supervisor::Cut,
     },
     control::Setback,
-    log::Log,
+    log::{Call, Log},
     text::excerpt,
 };
-
-const IN_DOUBT: &str = "a call of this turn is uncertain, so the workflow starts no effect and no agent; \
-                        settle that call, and approve this one to go on";
 
 pub(super) struct Steps<'a> {
     caller: &'a Caller<'a>,
@@ -126,7 +124,16 @@ impl<'a> Steps<'a> {
         if self.is_replaying() || self.running.len() >= self.caller.lane.max_parallel {
             return None;
         }
-        let step = self.queue.pop_front()?;
+        let (seq, settled_at) = self.log.view(|view| (view.seq, view.ledger.settled_at));
+        if self.queue.is_empty() && settled_at > 0 {
+            // The doubt that held these up may be gone, if a retry has succeeded meanwhile.
+            let was_held = |(step, _): &mut (Step, ToolError)| {
+                matches!(step.work, Work::Call { .. }) && step.entered_at < settled_at
+            };
+            self.queue.extend(self.waiting.extract_if(.., was_held).map(|(step, _)| step));
+        }
+        let mut step = self.queue.pop_front()?;
+        step.entered_at = seq;
         self.running.insert(step.id(self.caller));
         Some(step)
     }
@@ -175,13 +182,8 @@ impl<'a> Steps<'a> {
                 .map_or("does not".into(), |new| format!("takes the step {new} instead"));
             return self.mismatch(&format!("it took the step {missed}, and now {instead}"));
         }
-        let is_in_doubt = self.log.view(|view| view.is_narrowed());
-        match self.waiting.first() {
-            Some((_, pause)) if !is_in_doubt || self.caller.dispatcher.rehearsal.is_some() => {
-                pause.clone()
-            }
-            _ => ToolError::suspend(IN_DOUBT),
-        }
+        let first = self.waiting.first().map(|(_, pause)| pause.clone());
+        first.unwrap_or_else(|| ToolError::suspend("a step waits"))
     }
 
     /// Returns the suspension of a workflow that has ended before it came to all its logged steps.
@@ -195,9 +197,32 @@ impl<'a> Steps<'a> {
         Some(self.mismatch(&format!("it took the step {missed}, and now {now}")))
     }
 
+    /// Returns a suspension in place of the failure of a turn's own workflow, so that its code can be
+    /// corrected and go on. That is only safe if running the same code again would start nothing.
+    pub(super) fn keep_open_after(&self, ended: &Return) -> Option<ToolError> {
+        let why = match ended {
+            Ok(Err(error)) if !is_suspension(error) => error.message().to_owned(),
+            Err(cut @ (Cut::Panicked | Cut::Timeout(_))) => cut.to_string(),
+            _ => return None,
+        };
+        let (dispatcher, id) = (self.caller.dispatcher, self.caller.id);
+        let branch = dispatcher.gate.branch;
+        let is_the_turn = branch.id.is_none()
+            && id.caller().is_none()
+            && branch.progress(|turn| turn.workflow().is_some());
+        let is_at_rest = self.queue.is_empty()
+            && self.log.view(|view| !view.ledger.under(Some(id.as_str())).any(Call::is_open));
+        if !is_the_turn || !is_at_rest || dispatcher.rehearsal.is_some() {
+            return None;
+        }
+        let why = failure(&self.caller.spec.name, &why);
+        dispatcher.gate.interrupts.setback.get_or_init(|| Setback::Workflow(why.clone()));
+        Some(ToolError::suspend(why))
+    }
+
     fn mismatch(&self, how: &str) -> ToolError {
         let why = format!(
-            "the workflow `{}` no longer matches its log: {how}. Nothing new was run. Put its \
+            "the workflow `{}` no longer matches its log: {how}. It took no new step. Put its \
              code back and resume, or give it up by beginning a new turn",
             self.caller.spec.name
         );

@@ -10,6 +10,10 @@ use crate::fixture::*;
 /// They approve whatever is not said to be a repeat, without looking. So only the kit stands
 /// between a retry and a second effect.
 pub(super) fn decide(world: &mut Hardware, waiting: &Outcome) -> Resume {
+    // A workflow that a doubt holds asks nothing.
+    if waiting.waiting.is_empty() {
+        return settle(world);
+    }
     let (mut resume, mut doubts) = (Resume::new(), world.doubts());
     for request in &waiting.waiting {
         let call = &request.call.id;
@@ -19,11 +23,6 @@ pub(super) fn decide(world: &mut Hardware, waiting: &Outcome) -> Resume {
             continue;
         }
         let Some(earlier) = &request.repeats else {
-            if request.reason.contains("settle that call") {
-                for doubt in std::mem::take(&mut doubts) {
-                    resume = resume.settle(&doubt, world.has_acted(&doubt));
-                }
-            }
             resume = resume.approve(call);
             continue;
         };
