@@ -39,6 +39,9 @@ fn a_file_works_however_it_was_saved() {
         text.replace('\n', "\r").into_bytes(),
         utf16(&format!("\u{feff}{crlf}"), u16::to_le_bytes),
         utf16(&format!("\u{feff}{text}"), u16::to_be_bytes),
+        utf16(&text, u16::to_le_bytes),
+        utf16(&format!("# Заметка\n{text}"), u16::to_be_bytes),
+        crlf.chars().map(|c| c as u8).collect(),
     ] {
         let home = Home::default();
         home.write("saved.toml", bytes);
@@ -46,14 +49,6 @@ fn a_file_works_however_it_was_saved() {
             home.adk(&["run", "--config", "~/saved.toml", "Hi"]).exits(0).stdout,
             "Café\nau lait\n"
         );
-    }
-    // Without a mark nothing says what these are.
-    for bytes in [utf16(&text, u16::to_le_bytes), crlf.chars().map(|c| c as u8).collect()] {
-        let home = Home::default();
-        home.write("saved.toml", bytes);
-        let finished = home.adk(&["run", "--config", "saved.toml", "Hi"]).exits(0);
-        assert_eq!(finished.stdout, "Caf\u{fffd}\nau lait\n");
-        assert_has(&finished.stderr, "warning: \"saved.toml\" has bytes that are not UTF-8");
     }
 }
 

@@ -144,3 +144,12 @@ fn a_picture_on_standard_input_is_attached_and_other_bytes_are_sent_to_the_flag(
     assert_has(&home.adk(&["sessions", "files", "s"]).exits(0).stdout, "stdin.png");
     assert_one_error(home.adk_with(&["run", "-"], &[], b"PK\x03\x04\0\0"), 2, &["--file PATH"]);
 }
+
+#[test]
+fn a_schema_that_was_pasted_with_its_fence_or_a_comment_is_told_so() {
+    let (_server, home) = setup([], "");
+    for (text, says) in [("```json\n{}\n```", "lines of ```"), ("// Totals\n{}", "comments")] {
+        home.write("s.json", text);
+        assert_one_error(home.adk(&["run", "--schema", "s.json", "Hi"]), 2, &["s.json:1", says]);
+    }
+}

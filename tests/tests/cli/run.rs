@@ -56,7 +56,7 @@ fn json_is_one_event_a_line_and_matches_what_is_stored() {
 #[test]
 fn a_prompt_from_standard_input_may_be_in_any_usual_encoding() {
     let utf16: Vec<u8> = "\u{feff}Café\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for input in ["Café\n".as_bytes(), "\u{feff}Café".as_bytes(), &utf16] {
+    for input in ["Café\n".as_bytes(), "\u{feff}Café".as_bytes(), &utf16, b"Caf\xe9\r\n"] {
         let (server, home) = setup([Reply::text("Oui.")], "");
         home.adk_with(&["run", "-"], &[], input).exits(0);
         assert_eq!(told(&server), "Café");
@@ -70,9 +70,9 @@ fn a_byte_that_is_not_utf8_is_reported_and_garbles_nothing_else() {
         let (server, home) = setup([Reply::text("Oui.")], "");
         assert_has(
             &home.adk_with(words, &[], &input).exits(0).stderr,
-            "not UTF-8 text, first in line 1",
+            "not UTF-8, first in line 1",
         );
-        assert_eq!(told(&server), "Grüße 日本 caf\u{fffd} à 5 €");
+        assert_eq!(told(&server), "Grüße 日本 café à 5 €");
     }
 }
 

@@ -54,6 +54,12 @@ fn advise(message: &str, line: &str) -> String {
         _ if line.contains(['“', '”', '‘', '’']) && !message.starts_with("invalid type") => {
             return format!("{message}; if a value is in curly quotes, use straight ones");
         }
+        _ if line.trim_start().starts_with("```") => {
+            return format!("{message}; take out the lines of ``` around the text");
+        }
+        _ if line.trim_start().starts_with("//") => {
+            return format!("{message}; this file cannot have comments that begin with //");
+        }
         _ if message.ends_with("expected a sequence") => {
             return format!("{message}; write a list, as in [\"one\", \"two\"]");
         }

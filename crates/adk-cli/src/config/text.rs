@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use adk_core::internal::{self, Decoded};
+use adk_core::internal::Decoded;
 
 /// Reads at most `limit_mib`.
 pub(crate) fn read_bytes(source: impl Read, limit_mib: u64) -> io::Result<Vec<u8>> {
@@ -24,19 +24,24 @@ pub(crate) fn read(path: &Path, limit_mib: u64) -> io::Result<String> {
     text.ok_or_else(|| io::Error::other("it is not text"))
 }
 
-/// Returns the text of the bytes from `source`, unless they are binary. A warning names the first
-/// line that could not be read as it is.
+/// Returns the text of the bytes from `source`, unless they are binary. A warning says if some could
+/// not be read as they are.
 pub(crate) fn decode(bytes: &[u8], source: &str) -> Option<String> {
-    let Decoded { text, is_lossy, .. } = internal::decode(bytes);
+    let Decoded { text, is_lossy, is_utf16 } = Decoded::saved(bytes);
     if text.contains('\0') && text.contains(|c| matches!(c, '\u{1}'..='\u{6}')) {
         return None;
     }
-    if let Some(at) = text.find(|c| c == '\0' || (is_lossy && c == '\u{fffd}')) {
-        let line = text[..at].matches('\n').count() + 1;
+    if is_lossy && is_utf16 {
+        tracing::warn!("{source} has bytes that are not UTF-16. They are read as \u{fffd}");
+    } else if is_lossy && let Some(start) = bytes.utf8_chunks().next() {
+        let line = start.valid().matches('\n').count() + 1;
         tracing::warn!(
-            "{source} has bytes that are not UTF-8 text, first in line {line}. They are read as \
-             \u{fffd}, or left out if zero. Save it as UTF-8"
+            "{source} has bytes that are not UTF-8, first in line {line}. They are read as \
+             Windows-1252; if that is wrong, save it as UTF-8"
         );
+    }
+    if text.contains('\0') {
+        tracing::warn!("{source} has zero bytes, which are left out");
     }
     Some(text.replace('\0', ""))
 }
