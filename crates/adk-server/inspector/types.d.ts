@@ -92,6 +92,8 @@ export interface Usage {
   output_tokens: number;
   cached_tokens: number;
   cost?: number;
+  /** Whether it is a sum of which a part has no known cost. */
+  lacksCost?: boolean;
 }
 
 export interface Stored<Type> {

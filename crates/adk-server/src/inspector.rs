@@ -22,6 +22,7 @@ const FILES: &[(&str, &str)] = files![
     "state/changes.js",
     "state/conversation.js",
     "state/draft.js",
+    "state/edits.js",
     "state/follower.js",
     "state/json.js",
     "state/log.js",

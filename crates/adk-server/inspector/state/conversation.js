@@ -73,6 +73,12 @@ export class Conversation extends Follower {
     });
   }
 
+  /** Begins a turn that goes on where one ran out of its budget. @param {string} place */
+  continue(place) {
+    const [body, key] = [{ text: "Continue", detach: true }, `continue-${this.log.last?.time_ms}`];
+    return this.#act(place, () => request(`${this.path}/turns`, { body, key }));
+  }
+
   /** Gives the draft's text to the turn that is running. */
   steer() {
     return this.#act(COMPOSER, async () => {

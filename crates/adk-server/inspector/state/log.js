@@ -345,7 +345,8 @@ export class Log {
     for (const sum of [this.usage, this.latest.usage]) {
       sum.input_tokens += used.input_tokens;
       sum.output_tokens += used.output_tokens;
-      if (used.cost !== undefined) sum.cost = (sum.cost ?? 0) + used.cost;
+      if (used.cost === undefined) sum.lacksCost = true;
+      else sum.cost = (sum.cost ?? 0) + used.cost;
     }
   }
 

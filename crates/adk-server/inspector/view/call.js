@@ -95,7 +95,10 @@ export function gist(call) {
   if (code !== undefined) return revealed(short(code.trim().split("\n", 1)[0]));
   if (isPause(call)) return revealed(short(call.decided?.answer ?? call.question?.reason ?? ""));
   if (call.call.name === "ask_user") return revealed(short(given.question ?? ""));
-  const entries = Object.entries(given);
+  // Lists and objects would crowd out the path or the name that tells one call from the next.
+  const all = Object.entries(given);
+  const simple = all.filter(([, value]) => !isObject(value) && !Array.isArray(value));
+  const entries = simple.some(([, value]) => typeof value === "string") ? simple : all;
   const pairs = entries.map(
     ([name, value]) => (entries.length > 1 ? `${name}: ` : "") + short(value),
   );
@@ -123,7 +126,7 @@ export function outputs({ content, files, is_error }) {
     return text ? section(label, block(text, style)) : [];
   });
   // These repeat what the row shows anyway.
-  if (rest.status === "success") delete rest.status;
+  if (rest.status === "success" || content.traceback) delete rest.status;
   if (is_error) delete rest.uncertain;
   if (files) delete rest.files;
   // A sheet of many fields would be as long as it likes, and a block is cut.
@@ -137,7 +140,8 @@ export function returned(shown) {
   const facts = dotted(
     `${receipt ? "Receipt" : "Call"} ${call.id}`,
     receipt?.status,
-    started?.effect.replace("_", "-"),
+    // The calls that it made have effects of their own.
+    shown.children.length === ownPauses(shown).length && started?.effect.replace("_", "-"),
     decided && verdict(shown) + (decided.by ? ` by ${decided.by}` : ""),
     !decided && !!started?.approved_by && "approved beforehand",
     receipt?.replay_of && `answered with the result of ${receipt.replay_of}`,

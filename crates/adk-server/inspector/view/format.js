@@ -21,9 +21,10 @@ export function dollars(amount) {
 }
 
 /** @param {Usage} usage */
-export function spent({ input_tokens, output_tokens, cost }) {
+export function spent({ input_tokens, output_tokens, cost, lacksCost }) {
   const tokens = input_tokens + output_tokens;
-  return dotted(tokens > 0 && count(tokens, "token"), dollars(cost));
+  const price = cost !== undefined && `${lacksCost ? "over " : ""}${dollars(cost)}`;
+  return dotted(tokens > 0 && count(tokens, "token"), price);
 }
 
 /** @param {number} bytes */

@@ -1,5 +1,6 @@
 // Shows code and data that users, models and tools wrote. It is coloured, and never interpreted.
 
+import { Edit, fieldsWithEdits } from "../state/edits.js";
 import { isObject } from "../state/json.js";
 import { Component, h } from "../vendor/preact.js";
 import { button, el, iconButton } from "./dom.js";
@@ -102,7 +103,10 @@ export function data(value, room = SHORT) {
 /** Lists an object by its fields, so that text reads as it would be used. @param {unknown} value */
 export function fields(value, room = SHORT) {
   if (!isObject(value)) return data(value, room);
-  const rows = Object.entries(value).map(([name, field]) => {
+  // A diff cannot be cut as a block can.
+  const isSmall = JSON.stringify(value).length <= WHOLE.chars;
+  const rows = (isSmall ? fieldsWithEdits(value) : Object.entries(value)).map(([name, field]) => {
+    if (field instanceof Edit) return diff(name, field);
     // Quotes show where a text begins and ends, if that would not be plain.
     const isPlain = typeof field === "string" && /^\S/.test(field) && !/[^\S\n]$/.test(field);
     const json = () =>
@@ -113,6 +117,13 @@ export function fields(value, room = SHORT) {
     return section(revealed(name), isPlain ? block(field, "plain", room) : json());
   });
   return rows.length > 0 && el("div.fields", rows);
+}
+
+/** @param {string} name @param {Edit} edit */
+function diff(name, edit) {
+  const tags = { " ": "span", "-": "del", "+": "ins" };
+  const lines = edit.lines().map(({ sign, text }) => el(tags[sign], `${sign} ${revealed(text)}`));
+  return el("div.diff", el("span.label", revealed(name)), el("pre", lines));
 }
 
 /** @param {string} label @param {...Child} content */

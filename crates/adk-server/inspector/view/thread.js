@@ -11,6 +11,9 @@ import { turnView } from "./turn.js";
 
 /** How many turns are drawn at first, and how many more at a time. */
 const PAGE = 30;
+/** The room above a question that is kept in view, for its row and the words that led to it. */
+const LEAD_PX = 120;
+const QUESTION = ".question:not(.paused)";
 
 /** The thread on screen. @type {Thread | undefined} */
 let current;
@@ -27,6 +30,8 @@ class Thread extends Component {
   isPinned = true;
   /** Whether the reader has just opened something, and is looking at that. */
   isOpening = false;
+  /** The question at which following the end has stopped. @type {HTMLElement | undefined} */
+  heldAt;
   reveals = 0;
   top = 0;
   /** What to do once the next drawing is on the page. @type {(() => void) | undefined} */
@@ -46,6 +51,7 @@ class Thread extends Component {
     const { next } = this;
     this.next = undefined;
     next?.();
+    if (this.heldAt && !this.#firstQuestion()) this.toEnd();
   }
 
   componentWillUnmount() {
@@ -55,9 +61,28 @@ class Thread extends Component {
   #resized() {
     const scroller = this.scroller.current;
     if (scroller && this.isOpening) this.#pin(isAtEnd(scroller));
-    else if (scroller && this.isPinned) scroller.scrollTop = scroller.scrollHeight;
+    else if (scroller && this.isPinned) this.#follow(scroller);
     this.isOpening = false;
     this.top = scroller?.scrollTop ?? 0;
+  }
+
+  /**
+   * Goes to the end, but not past the start of a question that has yet to be read.
+   * @param {HTMLElement} scroller
+   */
+  #follow(scroller) {
+    scroller.scrollTop = scroller.scrollHeight;
+    const first = this.#firstQuestion();
+    if (!first || first === this.heldAt) return;
+    const hidden = scroller.getBoundingClientRect().top - first.getBoundingClientRect().top;
+    if (hidden <= 0) return;
+    scroller.scrollTop -= hidden + LEAD_PX;
+    this.heldAt = first;
+    this.#pin(false);
+  }
+
+  #firstQuestion() {
+    return this.#find(`.turn:last-child ${QUESTION}`);
   }
 
   /** Only scrolling up lets go of the end, since the thread may have grown since it was reached. */
@@ -75,7 +100,7 @@ class Thread extends Component {
   }
 
   toEnd = () => {
-    this.isOpening = false;
+    [this.isOpening, this.heldAt] = [false, this.#firstQuestion()];
     this.#pin(true);
     this.#resized();
   };
@@ -107,7 +132,7 @@ class Thread extends Component {
     this.reveals++;
     this.isPinned = false;
     this.next = () => {
-      const panel = this.#find(".question:not(.paused)");
+      const panel = this.#find(QUESTION);
       panel?.scrollIntoView({ block: "center" });
       panel?.closest(".row")?.querySelector("button")?.focus({ preventScroll: true });
     };

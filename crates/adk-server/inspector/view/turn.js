@@ -37,9 +37,11 @@ const FAILURES = {
   model_error: "The model did not answer.",
   input_limit: "This is too long for the model.",
   parked: "It could not go on, and nothing more is tried until you say so.",
-  step_budget: "The turn has used up its steps. Send a message to go on.",
   mismatch: "The workflow's code has changed since it began.",
 };
+
+/** The reasons for which a new turn can go on, since it has its budget afresh. */
+const BUDGETS = ["step_budget", "call_budget", "token_budget", "time_budget", "cost_budget"];
 
 /**
  * Returns a turn's status, its tone, a sentence about it, and perhaps the small print.
@@ -107,6 +109,9 @@ export function standingOf(turn, session) {
           tone === "failed" || status === "retrying" ? "Try again" : "Resume",
           resume({}),
         ),
+      isFree &&
+        BUDGETS.includes(turn.ended?.reason ?? "") &&
+        answer("continue", "Continue", () => session.continue(place)),
       isFree &&
         (status === "retrying" || (status === "interrupted" && session.log.isDetached)) &&
         button("give-up", "Give up", () => void session.cancel()),

@@ -222,3 +222,37 @@ async fn one_list_has_all_that_waits_in_any_session_and_decides_it() {
     assert_eq!(effects.done(), ["charge", "publish"]);
     browser.had_no_errors().await;
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium; `cargo xtask ci` installs it"]
+async fn an_edit_is_a_diff_that_hides_nothing_and_is_read_from_its_start() {
+    let edits = json!([
+        {"oldText": "a\n<b>1</b>\nz", "newText": "a\n2\u{202e}\n3\nz", "all": true},
+        {"oldText": "", "newText": "tall\n".repeat(60)},
+        7
+    ]);
+    let model = ScriptedModel::new()
+        .call("publish", json!({"path": "a.py", "edits": edits}))
+        .say("Line\n\n".repeat(60) + "Changed.");
+    let served = Served::agent(Effects::default().agent(model)).await;
+    served.client.post("turns", go()).await;
+    let browser = open(&served).await;
+
+    browser.sees(".question .diff", "edits[0].oldText → newText").await;
+    let lines = browser.texts(".diff pre > *").await;
+    assert_eq!(lines[..6], ["  a", "- <b>1</b>", r"+ 2\u{202e}", "+ 3", "  z", "+ tall"]);
+    assert_eq!(
+        browser.texts(".question .field").await,
+        ["patha.py", "edits[0].alltrue", "edits[2]7"]
+    );
+    browser.sees(".down", "").await;
+    let (top, title) =
+        (browser.edge("#scroll", "top").await, browser.edge(".question", "top").await);
+    assert!(top < title && title < top + 200.0, "{top} {title}");
+
+    browser.click(".approve").await;
+    browser.sees(".reply", "Changed.").await;
+    browser.lacks(".down").await;
+    assert_eq!(browser.texts(".call .gist").await, ["a.py"]);
+    browser.had_no_errors().await;
+}

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use adk_core::ScriptedModel;
+use adk_core::{
+    MemoryStore, ModelResponse, ScriptedModel,
+    model::{Cost, Usage},
+};
 use adk_tests::{
     routes::Kind,
     server::{Latch, Reply, Server},
@@ -228,4 +231,46 @@ async fn a_step_shows_what_the_model_saw() {
     }
     assert!(!browser.texts("dialog").await[0].contains("Sent."));
     browser.had_no_errors().await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium; `cargo xtask ci` installs it"]
+async fn a_summary_has_its_row_and_is_what_the_model_sees_next() {
+    let model = noting().say("One.").say("Two.").say("The code is 4711.");
+    let (effects, store) = (Effects::default(), MemoryStore::new());
+    let agent = || effects.agent(model.clone()).store(store.clone());
+    let served = Served::agent(agent()).await;
+    turn(&served, "s", "My code is 4711").await;
+    turn(&served, "s", "How are you?").await;
+    agent().build().unwrap().session("s").user("u").compact().await.unwrap();
+    turn(&served, "s", "Code?").await;
+    let browser = open(&served).await;
+
+    browser.sees(".note", "The code is 4711.").await;
+    browser.click("[data-turn='3'] .model .head").await;
+    browser.click(".saw").await;
+
+    browser.sees("dialog", "The code is 4711.").await;
+    assert!(!browser.texts("dialog").await.concat().contains("My code"));
+    browser.had_no_errors().await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium; `cargo xtask ci` installs it"]
+async fn a_total_says_so_if_part_of_its_cost_is_unknown() {
+    let costing = |dollars: Option<f64>| {
+        let (mut response, mut usage) = (ModelResponse::text("Noted."), Usage::new(90, 10));
+        usage.cost = dollars.map(Cost::from_dollars);
+        response.usage = Some(usage);
+        response
+    };
+    let model = ScriptedModel::new().then(costing(Some(0.25))).then(costing(None));
+    let served = Served::agent(Effects::default().agent(model)).await;
+    turn(&served, "s", "One").await;
+    turn(&served, "s", "Two").await;
+
+    let browser = open(&served).await;
+
+    browser.sees("#totals", "200 tokens · over $0.25").await;
+    browser.sees(".ending", "100 tokens · $0.25").await;
 }

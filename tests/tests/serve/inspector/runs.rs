@@ -148,3 +148,21 @@ async fn an_error_is_a_plain_sentence_that_goes_when_it_is_no_longer_true() {
     assert_eq!(field(&events, "type").iter().filter(|kind| **kind == "input").count(), 2);
     browser.had_no_errors().await;
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium; `cargo xtask ci` installs it"]
+async fn a_turn_that_has_used_up_its_steps_offers_to_continue_and_keeps_the_draft() {
+    let model = ScriptedModel::new().call("send", json!({})).say("All done.");
+    let agent = Effects::default().agent(model).budget(adk_runner::Budget::default().steps(1));
+    let served = Served::agent(agent).await;
+    served.client.post("turns", go()).await;
+    let browser = open(&served).await;
+    browser.write("#text", "Half a thought").await;
+
+    browser.click(".continue").await;
+
+    browser.sees(".reply", "All done.").await;
+    browser.lacks(".continue").await;
+    assert_eq!(browser.texts(".said").await, ["Go.", "Continue"]);
+    browser.finds("document.getElementById('text').value", "Half a thought").await;
+}

@@ -1,13 +1,16 @@
 //! Handoffs, parallel Tasks and workflows on the timeline.
 
-use adk_core::{ModelResponse, ScriptedModel, ToolError};
+use std::sync::Arc;
+
+use adk_core::{FnTool, ModelResponse, ScriptedModel, ToolError};
 use adk_runner::{Agent, Flow, Task, Workflow};
 use adk_tests::{
     routes::Kind,
     server::{Reply, Server},
 };
 use futures_util::future::try_join_all;
-use serde_json::json;
+use serde_json::{Map, Value, json};
+use tokio::sync::Barrier;
 
 use super::{browser::Browser, noting, open};
 use crate::{
@@ -72,7 +75,18 @@ async fn a_workflow_shows_its_steps_what_they_made_and_its_question() {
         let title: String = flow.ask("What title?").await?;
         Ok(format!("**{title}**: {}", notes.join(" ")))
     }
-    let writer = Agent::builder(noting()).name("writer").instruction("Write well.");
+    // Otherwise one writer could be done before the other has begun.
+    let both = Arc::new(Barrier::new(2));
+    let meet = FnTool::new("meet", "Waits for the other.", move |_: Map<String, Value>, _| {
+        let both = both.clone();
+        async move { Ok(both.wait().await.is_leader()) }
+    });
+    let model = ScriptedModel::from_fn(|request| match request.messages.len() {
+        1 => Ok(ModelResponse::calls([("meet", json!({}))])),
+        _ => Ok(ModelResponse::text("Noted.")),
+    });
+    let writer = Agent::builder(model).name("writer").instruction("Write well.");
+    let writer = writer.tool(meet.read_only().parallel_safe());
     let artist = drawing(&noting().call("draw", json!({}))).name("artist");
     let workflow = Workflow::new("report", "Reports.", report);
     let workflow = workflow.agent(writer.build().unwrap()).agent(artist.build().unwrap());

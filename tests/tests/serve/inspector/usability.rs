@@ -104,7 +104,7 @@ async fn every_text_has_enough_contrast_in_light_and_dark() {
         .call("unknown", json!({}))
         .say("> A [link](https://example.com) and `code`.")
         .call("charge", json!({"sum": 5}))
-        .call("publish", json!({"to": "ada"}));
+        .call("publish", json!({"to": "ada", "old": "a", "new": "b"}));
     let served = Served::agent(Effects::default().agent(model)).await;
     turn(&served, "s", "One").await;
     turn(&served, "s", "Two").await;
