@@ -30,9 +30,12 @@ pub(crate) fn explain(setup: &Setup, key: &SessionKey, ending: Ending) -> Exit {
     for flags in next_steps(&ending) {
         terminal::note(Tone::Plain, &format!("To go on: {resume}{flags}"));
     }
+    let can_be_tried_again = ending.can_be_tried_again();
     let exit = report(ending, &format!("{resume} --settle"));
     if exit == Exit::Cancelled {
         terminal::note(Tone::Plain, &format!("To go on where it stopped: {resume}"));
+    } else if can_be_tried_again {
+        terminal::note(Tone::Plain, &format!("To try again: {resume}"));
     } else if ran_out {
         let run = command("run", setup, key);
         terminal::note(Tone::Plain, &format!("To go on in a new turn: {run} {CONTINUE}"));
@@ -82,10 +85,10 @@ fn report_outcome(outcome: &Outcome) -> Exit {
     match outcome.status {
         Status::Completed | Status::Waiting => {}
         Status::Failed if outcome.reason == Some(Reason::StepBudget) => {
-            terminal::note(Tone::Error, &format!("error: {detail}; --max-steps N allows more"));
+            terminal::say(Tone::Error, &format!("error: {detail}; --max-steps N allows more"));
         }
-        Status::Failed => terminal::note(Tone::Error, &format!("error: {detail}")),
-        status => terminal::note(Tone::Warning, &format!("{status}: {detail}")),
+        Status::Failed => terminal::say(Tone::Error, &format!("error: {detail}")),
+        status => terminal::say(Tone::Warning, &format!("{status}: {detail}")),
     }
     outcome.status.into()
 }

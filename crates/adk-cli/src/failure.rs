@@ -47,7 +47,7 @@ impl Failure {
     }
 
     pub(crate) fn report(self) -> Exit {
-        terminal::note(Tone::Error, &format!("error: {}", terminal::one_line(&self.message)));
+        terminal::say(Tone::Error, &format!("error: {}", terminal::one_line(&self.message)));
         self.exit
     }
 }

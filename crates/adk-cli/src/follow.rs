@@ -63,6 +63,11 @@ impl Ending {
         matches!(reason, Some(StepBudget | CallBudget | TokenBudget | TimeBudget | CostBudget))
     }
 
+    /// Tells whether the turn failed in a way that leaves it to be resumed.
+    pub(crate) fn can_be_tried_again(&self) -> bool {
+        self.outcome.as_ref().is_ok_and(|it| it.status == Status::Failed && it.is_resumable())
+    }
+
     /// Returns when the session goes on by itself: its turn only sleeps, or a kept one is ready.
     pub(crate) fn wakes_at(&self) -> Option<u64> {
         let outcome = self.outcome.as_ref().ok()?;
@@ -179,7 +184,7 @@ impl Follower {
 pub(crate) async fn sleep_until(due_ms: u64) -> Result<bool, Failure> {
     let mut signals = interrupts().map_err(Failure::failed)?;
     if due_ms > now_ms() {
-        terminal::note(Tone::Quiet, &format!("Sleeping until {}. Ctrl-C leaves.", time(due_ms)));
+        terminal::say(Tone::Quiet, &format!("Sleeping until {}. Ctrl-C leaves.", time(due_ms)));
     }
     // A machine that was suspended has slept longer than its timers know.
     while let Some(left) = due_ms.checked_sub(now_ms()).filter(|left| *left > 0) {

@@ -32,6 +32,6 @@ impl<S: Subscriber> Layer<S> for Lines {
                 name => write!(line, " {name}={value:?}"),
             };
         });
-        terminal::note(tone, &terminal::one_line(&line));
+        terminal::say(tone, &terminal::one_line(&line));
     }
 }

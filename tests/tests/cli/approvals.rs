@@ -72,7 +72,23 @@ fn an_option_is_picked_by_its_number() {
     terminal.enter("Paint").on("Answer, or", "2\r").on("Painted.", "").leave();
 
     assert_has(&terminal.seen(), "    Which?\n    1. red\n    2. blue\n");
+    assert_eq!(terminal.seen().matches("Which?").count(), 1, "{}", terminal.seen());
     assert_eq!(told(&server), "blue");
+}
+
+#[test]
+fn what_a_person_has_read_or_denied_takes_one_row_afterwards() {
+    let script = python("for to in 'ab':\n    await mail_send(to=to, body=to + '\\n' + to * 3)");
+    let config = format!("[code]\ntools = ['mail_send']\n{}", approved_mail());
+    let (_server, home) = setup([script, send("c"), Reply::text("Done.")], &config);
+    let mut terminal = Terminal::open(&home, &[]);
+
+    terminal.enter("Mail").on("[y/n] ", "p\r").on("[y/n] ", "y\r").on("[y/n] ", "n\r");
+    terminal.on("Done.", "").leave();
+
+    let seen = terminal.seen();
+    assert_eq!((home.outbox().join(""), seen.matches("bbb").count()), ("ab".into(), 1), "{seen}");
+    assert_has(&seen, "← mail_send was denied\n\nDone.");
 }
 
 #[test]

@@ -92,6 +92,19 @@ fn undo_takes_back_the_words_names_the_effects_and_asks_before_a_repeat() {
 }
 
 #[test]
+fn an_approved_repeat_of_an_undone_call_speaks_of_no_doubt() {
+    let done = || Reply::text("Done.");
+    let (_server, home) = setup([send("ada"), done(), send("ada"), done()], &Home::mail(0));
+    let mut terminal = Terminal::open(&home, &[]);
+
+    terminal.enter("Mail Ada").enter("/undo").on("stays done", "").enter("");
+    terminal.on("[y/n] ", "y\r").on("Done.", "").leave();
+
+    assert_eq!(home.outbox(), ["ada", "ada"]);
+    assert!(!terminal.seen().contains("settled"), "{}", terminal.seen());
+}
+
+#[test]
 fn undo_keeps_a_doubt() {
     let (_server, home) = setup([Reply::text("Hi."), send("a")], &Home::mail(NEVER_MS));
     home.adk(&["run", "--session", "s", "Hello"]).exits(0);
@@ -213,8 +226,8 @@ fn a_session_that_is_opened_again_is_recapped_and_a_new_id_is_called_new() {
     let mut terminal = Terminal::start(&home, &["chat", "--continue"], &[], 80);
     terminal.leave();
 
-    let recap =
-        ": Where to?\n│ You: Book it\n│ I will mail it.\nA call waits. /resume shows for what.";
+    let recap = ": Where to?\n│ You: Book it\n│ I will mail it.\nA call waits. /resume shows for what. \
+         A new message drops what waits.";
     assert_has(&terminal.seen(), recap);
     assert_has(&home.adk(&["chat", "--session", "S"]).exits(0).stderr, "Session S is new.");
 }

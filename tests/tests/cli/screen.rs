@@ -135,7 +135,17 @@ fn a_file_is_named_once_by_its_call_and_saved_once_in_a_turn_that_pauses() {
 
     terminal.enter("Go").on("[y/n] ", "y\r").on("tokens in", "").leave();
 
-    assert_eq!(terminal.seen().matches("Saved").count(), 1, "{}", terminal.seen());
+    // The code names it first.
+    let names = ["Saved", "a.txt"].map(|it| terminal.seen().replace('\n', "").matches(it).count());
+    assert_eq!(names, [1, 2], "{}", terminal.seen());
     let shown = home.adk(&["sessions", "show", "s"]).exits(0).stdout;
     assert_eq!(shown.split_once("returned").unwrap().1.matches("a.txt").count(), 1, "{shown}");
+}
+
+#[test]
+fn an_error_is_broken_between_words_on_a_narrow_screen() {
+    let (_server, home) = setup([], "");
+    let mut terminal = Terminal::start(&home, &["chat"], &[], 30);
+    terminal.enter("/undo several").on("error", "").leave();
+    assert_has(&terminal.seen(), "error: /undo takes a number\nfrom 1 on, not \"several\"");
 }

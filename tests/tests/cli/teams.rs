@@ -2,7 +2,7 @@
 
 use adk_tests::server::Latch;
 
-use crate::*;
+use crate::{terminal::Terminal, *};
 
 fn transfer(to: &str) -> Reply {
     Reply::call("transfer_to_agent", json!({ "agent_name": to }))
@@ -43,6 +43,24 @@ fn agents_in_a_circle_keep_or_return_the_conversation_as_configured() {
         [&handoff["agent"], &handoff["to"], &handoff["stays"]],
         [&json!("billing"), &json!("legal"), &json!(false)]
     );
+}
+
+#[test]
+fn a_chat_says_who_has_taken_over_and_names_them_in_its_prompt() {
+    let config = "[agent]\nhandoff = ['billing']\n[agents.billing]";
+    let replies =
+        [transfer("billing"), Reply::text("One."), transfer("assistant"), Reply::text("Two.")];
+    let (_server, home) = setup(replies, config);
+    let mut first = Terminal::open(&home, &[]);
+    first.enter("Refund").on("One.", "").leave();
+    assert_has(&first.seen(), "> Refund\nbilling takes over the conversation.\n\nOne.");
+
+    let mut later = Terminal::open(&home, &[]);
+    later.enter("/tools").enter("Back").on("Two.", "").enter("/cost").on("Requests", "").leave();
+
+    for part in ["billing has the conversation now", "\nbilling> Back\n", "\n> /cost"] {
+        assert_has(&later.seen(), part);
+    }
 }
 
 #[test]

@@ -128,6 +128,7 @@ impl Terminal {
 
     pub(crate) fn leave(&mut self) -> String {
         self.on("> ", "\u{4}");
+        wait_until(|| self.adk.try_wait().unwrap().is_some());
         assert_eq!(self.adk.wait().unwrap().code(), Some(0));
         self.screen()
     }

@@ -1,6 +1,6 @@
 //! Python scripts as workflows.
 
-use crate::*;
+use crate::{terminal::Terminal, *};
 
 const SCRIPT: &str = ".config/adk/report.py";
 
@@ -55,7 +55,10 @@ fn an_edited_script_keeps_the_steps_that_match_and_stops_at_one_that_does_not() 
     run(&home, "Go").exits(3);
 
     home.write(SCRIPT, script("x", "b"));
-    assert_has(&answer(&home, "yes").exits(1).stderr, "no longer matches its log");
+    let refused = answer(&home, "yes").exits(1).stderr;
+    assert_has(&refused, "no longer matches its log");
+    assert_has(&refused, "To try again: adk resume --session s");
+    assert_has(&home.adk(&["chat", "--session", "s"]).exits(0).stderr, "/resume tries again");
     home.write(SCRIPT, "raise ValueError('half edited')");
     assert_has(&home.adk(&["resume", "--session", "s"]).exits(1).stderr, "half edited");
 
@@ -108,4 +111,18 @@ fn a_script_with_a_mistake_fails_and_goes_on_once_it_is_corrected() {
         home.adk(&["resume", "--session", "s"]).exits(0);
         assert_eq!(home.outbox(), ["a", "b"]);
     }
+}
+
+#[test]
+fn a_result_is_printed_once_by_run_and_by_a_chat() {
+    let (_server, home) = with_script([], "{'loud': request.upper()}");
+    let finished = run(&home, "hush").exits(0);
+    assert_eq!(finished.stdout, "{\"loud\":\"HUSH\"}\n");
+    assert!(!finished.stderr.lines().any(|line| line.starts_with('{')), "{}", finished.stderr);
+
+    let mut terminal = Terminal::open(&home, &[]);
+    terminal.enter("/wor\tr\t two words").on("TWO WORDS", "").enter("/undo");
+    terminal.on("Took back", "").on("/workflow report two words", "");
+
+    assert_eq!(terminal.seen().matches("TWO WORDS").count(), 1, "{}", terminal.seen());
 }

@@ -61,7 +61,7 @@ impl Chat<'_> {
                 resume = resume.approve(id).allow(tool, Coverage::Turn);
                 continue;
             }
-            live.begin_question(id);
+            live.begin_question(request);
             if request.waits_for == Wait::Answer {
                 resume = match self.ask(request).await? {
                     Some(answer) => resume.answer(id, answer),

@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// Each command's name, what it takes, and what it does.
-pub(super) const COMMANDS: [(&str, &str, &str); 15] = [
+pub(super) const COMMANDS: [(&str, &str, &str); 16] = [
     ("/file", "[PATH]", "Attach a file to your next message, or list the files"),
     ("/detach", "", "Take the attached files off again"),
     ("/undo", "[TURNS]", "Take back the last turn. What its calls did stays"),
@@ -27,6 +27,7 @@ pub(super) const COMMANDS: [(&str, &str, &str); 15] = [
     ("/compact", "", "Summarise what the model sees, to make room"),
     ("/model", "[NAME]", "Show the model, or change it"),
     ("/tools", "[NAME]", "List the tools, or describe one"),
+    ("/workflow", "[NAME TEXT]", "List the workflows, or run one"),
     ("/cost", "", "Show the session's tokens and their cost"),
     ("/resume", "", "Go on with a turn that waits or was interrupted"),
     ("/settle", "CALL=happened", "Say that an uncertain call happened, or =not-happened"),
@@ -77,10 +78,12 @@ impl Chat<'_> {
             ("/sessions", which) => self.open_or_search(which).await?,
             ("/show", turn) => self.show_turn(number(name, turn)?).await?,
             ("/compact", "") => self.compact().await?,
-            ("/model", "") => self.list_models(),
+            ("/model", "") => self.list_models().await,
             ("/model", model) => self.change_model(model).await?,
             ("/tools", "") => self.list_tools().await?,
             ("/tools", tool) => self.describe_tool(tool).await?,
+            ("/workflow", "") => self.list_workflows(),
+            ("/workflow", which) => return self.run_workflow(which).await,
             ("/cost", "") => self.show_cost().await?,
             ("/withdraw", tool) if !tool.is_empty() => self.withdraw(tool).await,
             ("/help" | "/?" | "/", _) => help(),

@@ -36,6 +36,7 @@ impl Chat<'_> {
             ("/sessions", ids.collect()),
             ("/settle", summary.in_doubt().into_iter().flat_map(verdicts).collect()),
             ("/tools", self.tool_names.clone()),
+            ("/workflow", self.setup.config.workflows.keys().cloned().collect()),
             ("/withdraw", self.allowed_tools().await.into_iter().flatten().collect()),
         ]
     }

@@ -11,13 +11,14 @@ mod prompter;
 mod questions;
 mod recap;
 mod sessions;
+mod team;
 mod tools;
 mod turns;
 
 use std::io::{self, IsTerminal};
 
 use adk_core::{File, SessionKey};
-use adk_runner::{Agent, Session};
+use adk_runner::{Agent, Input, Session};
 use rustyline::error::ReadlineError;
 
 use self::{commands::Flow, prompter::Prompter};
@@ -100,7 +101,7 @@ impl Chat<'_> {
             self.allowed_for_now.clear();
             let flow = match commands::split(&line) {
                 Some((name, argument)) => self.obey(name, argument).await,
-                None => Ok(Flow::Turn(self.send(&line).await.unwrap_or_else(Failure::report))),
+                None => Ok(self.send(Input::new(&line)).await),
             };
             match flow {
                 Ok(Flow::Turn(exit)) => last = exit,
@@ -126,12 +127,14 @@ impl Chat<'_> {
     }
 
     async fn read_line(&mut self) -> Result<String, ReadlineError> {
+        let mut prompt = String::from("> ");
         if self.has_person && !self.prompter.was_signalled() {
             terminal::note(Tone::Plain, "");
             let words = self.words().await;
             self.prompter.complete_with(words);
+            prompt.insert_str(0, &self.other_agent().await.unwrap_or_default());
         }
-        self.prompter.read_message("> ", std::mem::take(&mut self.draft)).await
+        self.prompter.read_message(&prompt, std::mem::take(&mut self.draft)).await
     }
 
     fn key(&self) -> &SessionKey {

@@ -86,7 +86,7 @@ impl Prompter {
     /// Reads a message or a command, which may have several lines.
     pub(super) async fn read_message(
         &mut self,
-        prompt: &'static str,
+        prompt: &str,
         draft: String,
     ) -> Result<String, ReadlineError> {
         self.helper().ok_or(ReadlineError::Eof)?.is_for_a_message = true;
@@ -100,7 +100,7 @@ impl Prompter {
     /// Reads a line that begins as `draft`. A signal ends the input, even one that came earlier.
     pub(super) async fn read(
         &mut self,
-        prompt: &'static str,
+        prompt: &str,
         draft: String,
     ) -> Result<String, ReadlineError> {
         // A read that is given up cannot put the terminal back itself.
@@ -109,8 +109,9 @@ impl Prompter {
         if self.plain && !draft.is_empty() {
             terminal::note(Tone::Warning, &format!("Left unsent: {draft}"));
         }
+        let prompt = prompt.to_owned();
         let read = move || match io::stdin().is_terminal() {
-            true => (editor.readline_with_initial(prompt, (&draft, "")), editor),
+            true => (editor.readline_with_initial(&prompt, (&draft, "")), editor),
             false => (piped_line(), editor),
         };
         let (line, editor) = tokio::select! {

@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// How far back the last message is looked for.
-const RECENT_EVENTS: usize = 1_000;
+pub(super) const RECENT_EVENTS: usize = 1_000;
 const REPLY_LINES: usize = 6;
 
 impl Chat<'_> {
@@ -46,13 +46,24 @@ impl Chat<'_> {
             terminal::show(&last_exchange(recent[..=start].iter().map(|event| &**event)));
         }
 
-        let left_open = match summary.standing() {
-            _ if summary.has_waiting_call() => "A call waits. /resume shows for what.",
+        let ending = recent.iter().find_map(|event| match &event.kind {
+            EventKind::Ended(outcome) if event.branch.is_none() => Some(outcome),
+            _ => None,
+        });
+        let waits = "A call waits. /resume shows for what.";
+        let left_open: &str = match summary.standing() {
+            Some(Standing::Ended(Status::Waiting)) => {
+                &format!("{waits}{}", self.fate_of_what_waits())
+            }
+            _ if summary.has_waiting_call() => waits,
             Some(Standing::Unfinished) => {
                 "The last turn was interrupted, or is running elsewhere. /resume goes on with it."
             }
             Some(Standing::Parked | Standing::Ended(Status::Cancelled)) => {
                 "The last turn did not finish. /resume goes on with it."
+            }
+            Some(Standing::Ended(Status::Failed)) if ending.is_some_and(|it| it.is_resumable()) => {
+                "The last turn failed. /show says why, and /resume tries again."
             }
             Some(Standing::Ended(Status::Failed)) => "The last turn failed. /show says why.",
             _ => "",

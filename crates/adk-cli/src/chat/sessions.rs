@@ -1,7 +1,8 @@
 //! `/new`, `/sessions`, `/undo`, `/show` and `/compact`.
 
 use adk_core::{
-    Event, EventKind, Message, SessionKey, StoreError,
+    Event, EventKind, SessionKey, StoreError,
+    event::Input,
     store::{Search, listed_summary},
 };
 use futures_util::StreamExt;
@@ -13,9 +14,8 @@ use crate::{
     show::{
         columns::Table,
         describe::count,
-        fields::Fields,
         line::Line,
-        status,
+        markdown, status,
         terminal::{self, Tone},
     },
     signals::interrupts,
@@ -115,13 +115,13 @@ impl Chat<'_> {
         terminal::say(Tone::Quiet, "/sessions NUMBER opens one.");
     }
 
-    /// Returns the user's message of each turn. A turn that takes up a kept one has none.
-    async fn messages(&self) -> Result<Vec<Option<Message>>, Failure> {
+    /// Returns what the user gave each turn. A turn that takes up a kept one was given nothing.
+    async fn messages(&self) -> Result<Vec<Option<Input>>, Failure> {
         let mut messages = Vec::new();
         if self.store.has(self.key()).await? {
             let note = |event: &Event| match &event.kind {
                 EventKind::Input(input) if begins_turn(event) => {
-                    messages.push(input.takes_up.is_none().then(|| input.message.clone()));
+                    messages.push(input.takes_up.is_none().then(|| Input::clone(input)));
                 }
                 _ => {}
             };
@@ -155,8 +155,11 @@ impl Chat<'_> {
             terminal::say(Tone::Warning, warning);
         }
         self.warn_of_doubts(&self.summary().await?);
-        if let Some(message) = messages.swap_remove(kept).filter(|_| self.has_person) {
-            self.draft = terminal::clean(message.text().trim()).into();
+        if let Some(input) = messages.swap_remove(kept).filter(|_| self.has_person) {
+            let (message, command) =
+                (input.message, input.workflow.map(|it| format!("/workflow {it} ")));
+            self.draft =
+                terminal::clean(&(command.unwrap_or_default() + message.text().trim())).into();
             for file in message.files() {
                 self.add_file(files::stored(&*self.store.sessions, &source, file).await?);
             }
@@ -197,7 +200,10 @@ impl Chat<'_> {
         let told = "The model now sees the words of the last turn, and this summary of the rest. \
                     The session keeps it all.";
         terminal::say(Tone::Plain, told);
-        terminal::show(&Fields::of(&window.summary.unwrap_or_default().into(), None).indented());
+        let (summary, width) =
+            (window.summary.unwrap_or_default(), terminal::width().saturating_sub(4));
+        let lines = markdown::render(&summary, width, terminal::has_colour()).lines;
+        terminal::show(&lines.iter().map(|line| Line::spaces(4).then(line)).collect::<Vec<_>>());
         Ok(())
     }
 }

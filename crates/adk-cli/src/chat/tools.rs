@@ -30,8 +30,8 @@ impl Chat<'_> {
         self.setup.config.models.keys().cloned().chain(["default".into()]).collect()
     }
 
-    pub(super) fn list_models(&self) {
-        terminal::say(Tone::Plain, &format!("The model is {}.", self.model_name()));
+    pub(super) async fn list_models(&self) {
+        self.name_model("").await;
         let advice = format!(
             "/model takes another name on the same server, CLIENT:NAME as in ollama:qwen3, or one \
              of: {}",
@@ -50,9 +50,14 @@ impl Chat<'_> {
         let built = status::during(STARTING, self.setup.agent(Some(self.store))).await;
         self.agent = built.inspect_err(|_| self.setup.switched = before)?;
         self.session = self.setup.session_with(&self.agent, &self.key().id);
-        let told = format!("The model is {}, until you leave the chat.", self.model_name());
-        terminal::say(Tone::Plain, &told);
+        self.name_model(", until you leave the chat").await;
         Ok(())
+    }
+
+    async fn name_model(&self, how_long: &str) {
+        terminal::say(Tone::Plain, &format!("The model is {}{how_long}.", self.model_name()));
+        let agents = &self.setup.config.agents;
+        self.point_to_other_agent(|name| agents[name].model.is_some()).await;
     }
 
     pub(super) async fn list_tools(&self) -> Result<(), Failure> {
@@ -63,7 +68,7 @@ impl Chat<'_> {
         }
         let mut table = Table::default();
         for tool in &tools {
-            let facts = facts(tool, allowed.contains(&tool.name));
+            let facts = self.facts(tool, allowed.contains(&tool.name));
             table
                 .rows
                 .push(vec![Line::new(Tone::Call, &tool.name), Line::new(Tone::Plain, &facts)]);
@@ -78,6 +83,7 @@ impl Chat<'_> {
         }
         terminal::show(&table.lines(terminal::width()));
         terminal::say(Tone::Quiet, "/tools NAME describes one.");
+        self.point_to_other_agent(|_| true).await;
         Ok(())
     }
 
@@ -89,7 +95,7 @@ impl Chat<'_> {
                 near.map_or("/tools lists them".into(), |it| format!("did you mean {it}?"));
             return Err(Failure::usage(format!("there is no tool {name:?}; {advice}")));
         };
-        let facts = facts(tool, self.allowed_tools().await?.contains(name));
+        let facts = self.facts(tool, self.allowed_tools().await?.contains(name));
         let mut lines = vec![Line::new(Tone::Call, name).and(Tone::Plain, &format!(": {facts}"))];
         lines.extend(Fields::of(&tool.description.as_str().into(), None).indented());
         for (name, schema) in tool.schema["properties"].as_object().into_iter().flatten() {
@@ -109,19 +115,22 @@ impl Chat<'_> {
             Err(error) => drop(Failure::from(error).report()),
         }
     }
-}
 
-fn facts(tool: &ToolSpec, is_allowed: bool) -> String {
-    let mut facts = vec![match tool.effect {
-        Effect::ReadOnly if tool.calls.is_empty() => "read-only",
-        Effect::ReadOnly => "calls others",
-        _ => "has effects",
-    }];
-    if tool.needs_approval {
-        facts.push(if is_allowed { "always allowed" } else { "asks first" });
+    fn facts(&self, tool: &ToolSpec, is_allowed: bool) -> String {
+        let (config, name) = (&self.setup.config, &tool.name);
+        let mut facts = vec![match tool.effect {
+            _ if config.workflows.contains_key(name) => "a workflow",
+            _ if config.tasks.contains_key(name) || config.agents.contains_key(name) => "an agent",
+            Effect::ReadOnly if tool.calls.is_empty() => "read-only",
+            Effect::ReadOnly => "calls others",
+            _ => "has effects",
+        }];
+        if tool.needs_approval {
+            facts.push(if is_allowed { "always allowed" } else { "asks first" });
+        }
+        if tool.deferred {
+            facts.push("deferred");
+        }
+        facts.join(", ")
     }
-    if tool.deferred {
-        facts.push("deferred");
-    }
-    facts.join(", ")
 }

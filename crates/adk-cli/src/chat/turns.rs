@@ -18,21 +18,23 @@ const STILL_WAITS: &str = "The turn still waits. /resume asks again.";
 
 impl Chat<'_> {
     /// Sends a message with the attached files. If it is refused, they stay for the next one.
-    pub(super) async fn send(&mut self, text: &str) -> Result<Exit, Failure> {
-        let mut input = Input::new(text);
+    pub(super) async fn send(&mut self, mut input: Input) -> Flow {
         for file in &self.attached {
             input = input.file(file.clone());
         }
         let mut follower = self.follower();
-        let ending = self.follow(&mut follower, self.session.run(input)).await?;
-        if ending.took_input {
-            self.attached.clear();
-        }
-        let exit = self.see_through(follower, ending, false).await;
+        let sent = async {
+            let ending = self.follow(&mut follower, self.session.run(input)).await?;
+            if ending.took_input {
+                self.attached.clear();
+            }
+            self.see_through(follower, ending, false).await
+        };
+        let exit = sent.await.unwrap_or_else(Failure::report);
         if !self.attached.is_empty() {
             terminal::say(Tone::Quiet, "Your files are still attached. /detach takes them off.");
         }
-        exit
+        Flow::Turn(exit)
     }
 
     pub(super) async fn resume(&mut self, resume: Resume, asks_about_pending: bool) -> Flow {
@@ -89,8 +91,7 @@ impl Chat<'_> {
                     Some(decisions) => self.session.resume(decisions),
                     None if self.prompter.was_signalled() => return Ok(Exit::Cancelled),
                     None => {
-                        let drops = !self.setup.config.agent.keep_waiting;
-                        let warning = if drops { " A new message drops what waits." } else { "" };
+                        let warning = self.fate_of_what_waits();
                         terminal::say(Tone::Plain, &format!("{STILL_WAITS}{warning}"));
                         return Ok(Exit::Waiting);
                     }
@@ -103,6 +104,11 @@ impl Chat<'_> {
             };
             ending = self.follow(&mut follower, run).await?;
         }
+    }
+
+    /// Returns the sentence that follows word of a waiting call, with its space.
+    pub(super) fn fate_of_what_waits(&self) -> &'static str {
+        if self.setup.config.agent.keep_waiting { "" } else { " A new message drops what waits." }
     }
 
     /// Asks whether to go on in a new turn. Other words than yes and no begin the next message.
@@ -123,12 +129,15 @@ impl Chat<'_> {
 /// Says how a run ended, and returns what the person is to be asked about.
 fn report(ending: Ending, asks_about_pending: bool) -> (Exit, Vec<ApprovalRequest>) {
     let (mut requests, pending) = (ending.waiting().to_vec(), ending.pending().to_vec());
-    let can_be_tried_again = ending.took_input && ending.outcome.is_err();
+    let broke_off = ending.took_input && ending.outcome.is_err();
+    let can_be_tried_again = ending.can_be_tried_again();
     let exit = advice::report(ending, "/settle");
     if exit == Exit::Cancelled {
         terminal::say(Tone::Quiet, "/resume goes on with it. A new message drops what is left.");
-    } else if can_be_tried_again {
+    } else if broke_off {
         terminal::say(Tone::Quiet, "/resume tries again, and /model changes the model.");
+    } else if can_be_tried_again {
+        terminal::say(Tone::Quiet, "/resume tries again. A new message gives the turn up.");
     }
     if asks_about_pending {
         requests.extend(pending);

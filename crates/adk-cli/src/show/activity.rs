@@ -6,8 +6,8 @@ use std::{
 };
 
 use adk_core::{
-    Event, EventKind, ToolCall,
-    event::{CallStatus, Receipt, Settler},
+    Event, EventKind, ToolCall, ToolResult,
+    event::{ApprovalRequest, CallStatus, Receipt, Settler},
 };
 use serde_json::Value;
 
@@ -16,13 +16,14 @@ use super::{
     fields::Fields,
     line::Line,
     terminal::{self, Tone},
+    waits,
 };
 
 const ARGUMENT_LINES: usize = 10;
 const RESULT_LINES: usize = 4;
 const ERROR_LINES: usize = 8;
-/// A Task's report is shown as the result of the call that began it, or as the reply.
-const COMPLETE: &str = "task.complete";
+/// Unless these fail, something else shows them: a Task's report, a handoff, and a question.
+const SHOWN_OTHERWISE: [&str; 3] = ["task.complete", "transfer_to_agent", "ask_user"];
 
 /// A call that has started.
 struct Call {
@@ -38,11 +39,16 @@ struct Call {
 pub(super) struct Activity {
     /// How often each Task has been called.
     tasks: HashMap<String, usize>,
+    workflows: HashSet<String>,
     calls: HashMap<String, Call>,
     /// The calls that are running, oldest first.
     running: Vec<String>,
     /// The calls that the person has just read in full.
     reviewed: HashSet<String>,
+    /// The tool and the arguments of each call that they have read in a rehearsal's list.
+    listed: Vec<(String, Value)>,
+    /// The calls that they have read and then denied.
+    denied: HashSet<String>,
     /// The Task of each call that has waited inside one.
     asked_by: HashMap<String, String>,
     /// The call whose start was the last thing shown.
@@ -50,12 +56,19 @@ pub(super) struct Activity {
 }
 
 impl Activity {
-    pub(super) fn new(tasks: impl Iterator<Item = String>) -> Self {
-        Self { tasks: tasks.map(|name| (name, 0)).collect(), ..Self::default() }
+    pub(super) fn new(
+        tasks: impl Iterator<Item = String>,
+        workflows: impl Iterator<Item = String>,
+    ) -> Self {
+        let tasks = tasks.map(|name| (name, 0)).collect();
+        Self { tasks, workflows: workflows.collect(), ..Self::default() }
     }
 
-    pub(super) fn mark_reviewed(&mut self, call: &str) {
-        self.reviewed.insert(call.into());
+    pub(super) fn mark_reviewed(&mut self, request: &ApprovalRequest) {
+        self.reviewed.insert(request.call.id.clone());
+        if waits::is_rehearsal(request) {
+            self.listed = waits::listed_calls(request);
+        }
     }
 
     pub(super) fn task_of(&self, call: &str) -> Option<&str> {
@@ -111,7 +124,13 @@ impl Activity {
                 Vec::new()
             }
             // The call itself follows, or its result says the same.
-            EventKind::Decided(it) if it.approved || self.reviewed.contains(&it.call) => Vec::new(),
+            EventKind::Decided(it) if it.approved && it.answer.is_none() => Vec::new(),
+            EventKind::Decided(it) if self.reviewed.contains(&it.call) => {
+                if !it.approved && !it.expired {
+                    self.denied.insert(it.call.clone());
+                }
+                Vec::new()
+            }
             EventKind::Settled(settlement) if settlement.by == Settler::Retry => Vec::new(),
             other => {
                 let Some((tone, text)) = describe::activity(other, Detail::Brief) else {
@@ -166,11 +185,12 @@ impl Activity {
         let short = head.clone().and(Tone::Quiet, &format!("  {subject}")).cut(width);
         let branch = event.branch.clone();
         self.calls.insert(call.id.clone(), Call { label, is_task, branch, subject });
-        if call.name == COMPLETE {
+        if SHOWN_OTHERWISE.contains(&&*call.name) {
             return Vec::new();
         }
         self.last.clone_from(&call.id);
-        if self.reviewed.contains(&call.id) {
+        let is_listed = self.listed.iter().any(|it| it.0 == call.name && it.1 == arguments);
+        if is_listed || self.reviewed.contains(&call.id) {
             return vec![short];
         }
         let mut fields = Fields::terse(&arguments, ARGUMENT_LINES);
@@ -194,12 +214,21 @@ impl Activity {
         let went_well = receipt.status == CallStatus::Returned
             && !receipt.in_doubt()
             && receipt.replay_of.is_none();
-        if result.name.starts_with("adk.") || (result.name == COMPLETE && went_well) {
+        if result.name.starts_with("adk.")
+            || (SHOWN_OTHERWISE.contains(&&*result.name) && went_well)
+        {
             return Vec::new();
         }
         let known = self.calls.get(&result.call);
         let label = known.map_or(&result.name, |call| &call.label);
         let follows_start = std::mem::take(&mut self.last) == result.call;
+        if self.denied.contains(&result.call) && receipt.status == CallStatus::Rejected {
+            return vec![Line::new(Tone::Warning, &format!("← {label} was denied")).cut(width)];
+        }
+        // Its result is the turn's answer, or else a model's to tell.
+        if went_well && self.workflows.contains(&result.name) && !result.call.contains('.') {
+            return vec![Line::new(Tone::Quiet, &format!("← {label} has finished")).cut(width)];
+        }
         let mut rows = Vec::new();
         let mut lead = Line::spaces(4);
         if !went_well {
@@ -213,7 +242,7 @@ impl Activity {
             rows.push(Line::new(Tone::Quiet, &format!("← {label}  {subject}")).cut(width));
         }
         let room = if went_well { RESULT_LINES } else { ERROR_LINES };
-        let mut fields = Fields::terse(&gist(&result.content, room), room);
+        let mut fields = Fields::terse(&gist(result, room), room);
         fields
             .lines
             .extend(describe::attachments(result).take(room).map(|it| Line::new(Tone::Plain, &it)));
@@ -230,23 +259,29 @@ impl Activity {
 }
 
 /// Returns what is worth a glance in a result that has `room` lines.
-fn gist(content: &Value, room: usize) -> Cow<'_, Value> {
-    match content {
+fn gist(result: &ToolResult, room: usize) -> Cow<'_, Value> {
+    match &result.content {
         // The start of a file or a listing says little, but that of an error says what is wrong.
         Value::String(text) if room == RESULT_LINES && text.lines().count() > room => {
             Cow::Owned(format!("{} lines", text.lines().count()).into())
         }
         Value::Object(report) if report.contains_key("status") => {
             let mut report = report.clone();
-            if report.len() > 1 && report["status"] == "completed" {
+            let is_usual = report["status"] == "completed" || report["status"] == "success";
+            report.shift_remove("steps_left");
+            if report.len() > 1 && (is_usual || report.contains_key("traceback")) {
                 report.shift_remove("status");
+            }
+            // The files that a turn makes are named when they are saved.
+            if !result.files.is_empty() {
+                report.shift_remove("files");
             }
             if let Some(Value::String(traceback)) = report.get_mut("traceback") {
                 *traceback = traceback.lines().last().unwrap_or_default().into();
             }
             Cow::Owned(report.into())
         }
-        _ => Cow::Borrowed(content),
+        content => Cow::Borrowed(content),
     }
 }
 

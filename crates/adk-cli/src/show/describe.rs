@@ -35,6 +35,10 @@ pub(crate) fn activity(kind: &EventKind, detail: Detail) -> Option<(Tone, String
         EventKind::Input(input) if input.takes_up.is_some() => {
             (Tone::Quiet, "An earlier turn, which was kept waiting, goes on.".into())
         }
+        EventKind::Handoff(handoff) => {
+            let what = if handoff.stays { "the conversation" } else { "for the rest of this turn" };
+            (Tone::Strong, format!("{} takes over {what}.", one_line(&handoff.to)))
+        }
         EventKind::Settled(settlement) => {
             let verdict = if settlement.happened { "happened" } else { "did not happen" };
             (Tone::Quiet, format!("Call {} is settled: it {verdict}.", settlement.call))

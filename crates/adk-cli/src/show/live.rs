@@ -11,9 +11,11 @@ use std::{
 
 use adk_core::{
     Event, EventKind, Outcome, Status,
+    event::ApprovalRequest,
     model::{Counting, Delta},
 };
 use adk_runner::RunEvent;
+use serde_json::Value;
 
 use super::{
     activity::Activity,
@@ -73,6 +75,8 @@ pub(crate) struct Live {
     clock: (Instant, Duration),
     /// The call whose result was shown last.
     last_closed: String,
+    /// Whether the latest event was the start of a call.
+    follows_start: bool,
 }
 
 impl Live {
@@ -89,7 +93,10 @@ impl Live {
             is_compact: stderr().is_terminal() && setup.flags.verbose == 0,
             is_typed: setup.config.agent.result_schema.is_some(),
             hint,
-            activity: Activity::new(setup.config.tasks.keys().cloned()),
+            activity: Activity::new(
+                setup.config.tasks.keys().chain(setup.config.agents.keys()).cloned(),
+                setup.config.workflows.keys().cloned(),
+            ),
             doing: HashMap::new(),
             progress: Default::default(),
             shown: String::new(),
@@ -100,6 +107,7 @@ impl Live {
             counting: None,
             clock: (Instant::now(), Duration::ZERO),
             last_closed: String::new(),
+            follows_start: false,
         }
     }
 
@@ -117,10 +125,10 @@ impl Live {
     }
 
     /// Makes room for a question about a call, which is then not shown again when it starts.
-    pub(crate) fn begin_question(&mut self, call: &str) {
+    pub(crate) fn begin_question(&mut self, request: &ApprovalRequest) {
         terminal::note(Tone::Plain, "");
         self.section = Some(Section::Question);
-        self.activity.mark_reviewed(call);
+        self.activity.mark_reviewed(request);
     }
 
     /// Names the Task that asks for a call, if one does.
@@ -152,7 +160,11 @@ impl Live {
     }
 
     fn stored(&mut self, event: &Event) {
+        let is_a_start = matches!(event.kind, EventKind::Started(_));
+        let follows_start = std::mem::replace(&mut self.follows_start, is_a_start);
         match &event.kind {
+            // The repeat of an effect that a fork carried over settles that, which was never in doubt.
+            EventKind::Settled(_) if follows_start => return,
             EventKind::Reply(reply) => {
                 self.counting = reply.admitted.map(|count| count.counting).or(self.counting);
                 self.doing.remove(&event.branch);
@@ -179,7 +191,8 @@ impl Live {
         }
         if !self.is_compact {
             if let Some((tone, text)) = describe::activity(&event.kind, Detail::Brief) {
-                self.note(tone, &describe::in_branch(event, &text));
+                self.end_line();
+                terminal::note(tone, &describe::in_branch(event, &text));
             }
         } else if !rows.is_empty() {
             self.end_line();
@@ -300,7 +313,7 @@ impl Live {
 
     pub(crate) fn note(&mut self, tone: Tone, text: &str) {
         self.end_line();
-        terminal::note(tone, text);
+        terminal::say(tone, text);
     }
 
     /// Prints the turn's result, or its reply unless that has been streamed.
@@ -312,7 +325,11 @@ impl Live {
             return;
         }
         if is_typed {
-            if !text.is_empty() {
+            self.enter(Section::Reply);
+            // A workflow's text is its result again.
+            if !text.is_empty()
+                && outcome.result.as_ref().map(Value::to_string).as_deref() != Some(text)
+            {
                 terminal::note(Tone::Plain, text);
             }
             outcome.result.iter().for_each(terminal::json);

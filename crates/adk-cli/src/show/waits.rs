@@ -16,6 +16,15 @@ pub(crate) fn is_rehearsal(request: &ApprovalRequest) -> bool {
     request.call.name == "adk.rehearsal"
 }
 
+/// Returns the tool and the arguments of each call in a rehearsal's list.
+pub(super) fn listed_calls(request: &ApprovalRequest) -> Vec<(String, Value)> {
+    let list = describe::arguments(&request.call);
+    let calls = list["calls"].as_array().into_iter().flatten();
+    calls
+        .map(|it| (it["tool"].as_str().unwrap_or_default().into(), it["arguments"].clone()))
+        .collect()
+}
+
 /// Tells whether a request comes from inside a script, whose rest could be rehearsed.
 pub(crate) fn is_in_a_script(request: &ApprovalRequest) -> bool {
     request.call.id.contains('.') && !request.call.name.starts_with("adk.")
@@ -60,20 +69,18 @@ fn lines(request: &ApprovalRequest, is_now: bool) -> Vec<Line> {
         let changes = is_now.then(|| Fields::of_overwrite(tool, arguments)).flatten();
         changes.unwrap_or_else(|| Fields::of(arguments, None)).indented()
     };
-    let own = describe::arguments(&request.call);
     match request.waits_for {
         Wait::Answer => question(request),
         Wait::Job | Wait::Time => Vec::new(),
         _ if is_rehearsal(request) => {
             let mut lines = Vec::new();
-            for (call, number) in own["calls"].as_array().into_iter().flatten().zip(1..) {
-                let tool = call["tool"].as_str().unwrap_or_default();
+            for ((tool, given), number) in listed_calls(request).iter().zip(1..) {
                 lines.push(Line::new(Tone::Call, &format!("  {number}. {tool}")));
-                lines.extend(arguments(tool, &call["arguments"]));
+                lines.extend(arguments(tool, given));
             }
             lines
         }
-        _ => arguments(&request.call.name, &own),
+        _ => arguments(&request.call.name, &describe::arguments(&request.call)),
     }
 }
 
