@@ -178,7 +178,7 @@ impl Drop for Server {
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
-        adk_core::internal::lock(&self.0)
+        adk_internal::lock(&self.0)
     }
 
     fn answer(&self, request: &Request) -> Reply {

@@ -52,8 +52,9 @@ fn listings(libraries: &[String]) -> Result<Vec<(String, String)>> {
         let lines = api.items().map(ToString::to_string).filter(|line| is_promised(line));
         Ok((format!("api/{name}.txt"), lines.chain(required).map(|line| line + "\n").collect()))
     };
-    // That crate is internal, and promises nothing.
-    libraries.iter().filter(|name| *name != "adk-http").map(listing).collect()
+    // Those crates are internal, and promise nothing.
+    let is_internal = |name: &str| matches!(name, "adk-http" | "adk-internal");
+    libraries.iter().filter(|name| !is_internal(name)).map(listing).collect()
 }
 
 /// Lists what an implementer must write, since the loss of a default breaks one too.

@@ -15,7 +15,7 @@ use crate::{
 pub(crate) fn run() -> Result<()> {
     step("format", || execute(&mut cargo("fmt --all --check")))?;
     let libraries = step("crate edges", edges::check)?;
-    step("the runner's layers", layers::check)?;
+    step("the layers of modules", layers::check)?;
     step("licences, bans and sources", deny::check)?;
     step("clippy", || {
         execute(&mut cargo(

@@ -31,7 +31,8 @@ fn faults(library: &Value) -> Vec<String> {
     let forbidden = dependencies.filter(|dependency| match (name(library), name(dependency)) {
         (_, other) if !other.starts_with("adk-") => false,
         _ if dependency["path"].is_null() => true,
-        ("adk-core", _) => true,
+        (_, "adk-internal") => false,
+        ("adk-core" | "adk-internal", _) => true,
         (_, "adk-core" | "adk-http") | ("adk-server" | "adk-testing", "adk-runner") => false,
         ("adk-code", "adk-monty") => dependency["optional"] != true && dependency["kind"] != "dev",
         _ => true,
@@ -46,7 +47,7 @@ mod tests {
     use super::faults;
 
     #[test]
-    fn only_the_core_the_http_client_and_the_three_exceptions_are_allowed() {
+    fn only_the_core_the_internal_crates_and_the_three_exceptions_are_allowed() {
         let edge = |from: &str, to: &str, optional: bool, path: Option<&str>| {
             let dependency = json!({"name": to, "optional": optional, "path": path});
             faults(&json!({"name": from, "dependencies": [dependency]})).is_empty()
@@ -54,6 +55,8 @@ mod tests {
         assert!(edge("adk-model", "adk-core", false, Some("..")));
         assert!(edge("adk-mcp", "adk-http", false, Some("..")));
         assert!(!edge("adk-core", "adk-http", false, Some("..")));
+        assert!(edge("adk-core", "adk-internal", false, Some("..")));
+        assert!(!edge("adk-internal", "adk-core", false, Some("..")));
         assert!(edge("adk-server", "adk-runner", false, Some("..")));
         assert!(edge("adk-testing", "adk-runner", false, Some("..")));
         assert!(!edge("adk-testing", "adk-session", false, Some("..")));

@@ -1,29 +1,60 @@
-//! Keeps the runner's modules in layers, so that each can be read and tested without those above.
+//! Keeps a crate's modules in layers, so that each can be read and tested without those above.
 
 use std::{fs, path::Path};
 
 use anyhow::{Context, Result, ensure};
 
-const SOURCES: &str = "crates/adk-runner/src";
-
-/// From the lowest to the highest. A module may import only those before it.
-const LAYERS: [&str; 16] = [
-    "text", "error", "spans", "control", "catalog", "log", "hooks", "gate", "call", "step", "turn",
-    "session", "policy", "agent", "worker", "trial",
+/// Each crate's modules, from the lowest to the highest. One may import only those before it.
+const LAYERS: [(&str, &str); 5] = [
+    (
+        "adk-runner",
+        "text error spans control catalog log hooks gate call step turn session policy agent \
+         worker trial",
+    ),
+    (
+        "adk-model",
+        "prices retry fallback http wire preset provider route negotiate checks exchange \
+         admission model builder constructors",
+    ),
+    (
+        "adk-mcp",
+        "error redact wire child inbox lines http server connection oauth questions call failure \
+         link resources listing output rules tool toolset builder",
+    ),
+    (
+        "adk-server",
+        "error refusal respond trace inspector caller tokens shares access fields body places \
+         runs service extractors target answers files readiness google native routes connection \
+         api server builder",
+    ),
+    (
+        "adk-cli",
+        "failure signals config show telemetry logging wiring answers prompt files transcript \
+         sessions doctor eval mcp serve args follow advice init turn chat",
+    ),
 ];
 
 pub(crate) fn check() -> Result<()> {
     let mut faults = Vec::new();
-    for entry in fs::read_dir(SOURCES)? {
-        let path = entry?.path();
-        let module = path.file_stem().and_then(|name| name.to_str()).unwrap_or_default();
-        if module != "lib" {
-            let layer = LAYERS.iter().position(|name| *name == module);
-            let layer = layer.with_context(|| format!("give {module} a place in {}", file!()))?;
-            collect_faults(&path, &LAYERS[..=layer], &mut faults)?;
+    for (name, layers) in LAYERS {
+        let layers: Vec<&str> = layers.split(' ').collect();
+        for entry in fs::read_dir(format!("crates/{name}/src"))? {
+            let path = entry?.path();
+            let module = path.file_stem().and_then(|name| name.to_str()).unwrap_or_default();
+            if matches!(module, "lib" | "main") {
+                continue;
+            }
+            let layer = layers.iter().position(|name| *name == module);
+            let layer =
+                layer.with_context(|| format!("give {name}'s {module} a place in {}", file!()))?;
+            collect_faults(&path, &layers[..=layer], &mut faults)?;
         }
     }
-    ensure!(faults.is_empty(), "imports from a higher layer:\n{}", faults.join("\n"));
+    ensure!(
+        faults.is_empty(),
+        "imports from a higher layer, or through the crate's root:\n{}",
+        faults.join("\n")
+    );
     Ok(())
 }
 

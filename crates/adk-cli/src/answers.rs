@@ -1,6 +1,6 @@
 //! The flags of `adk resume`: what a person says to a turn that has stopped.
 
-use adk_core::{event::Coverage, internal::parse_json};
+use adk_core::{event::Coverage, json::parse_json};
 use adk_runner::Resume;
 use clap::Args;
 use serde_json::Value;

@@ -2,17 +2,18 @@
 
 use std::sync::Arc;
 
-use adk_core::{Message, ModelRequest, SessionKey, Tool, ToolContext, internal::random_id};
+use adk_core::{Message, ModelRequest, SessionKey, Tool, ToolContext};
+use adk_internal::random_id;
 use serde_json::json;
 
 use crate::{
-    args::Shared,
+    config::Flags,
     failure::{Exit, Failure},
     show::terminal::{self, Tone},
     wiring::{Choice, Models, Setup},
 };
 
-pub(crate) async fn examine(flags: &Shared) -> Exit {
+pub(crate) async fn examine(flags: &Flags) -> Exit {
     let mut report = Report { json: flags.json, exit: Exit::Completed };
     let setup = match Setup::load(flags) {
         Ok(setup) => setup,

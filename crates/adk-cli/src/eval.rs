@@ -1,6 +1,6 @@
 //! `adk eval`: runs a suite's trials and prints how they went.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use adk_runner::{
     RunError,
@@ -8,15 +8,26 @@ use adk_runner::{
 };
 
 use crate::{
-    args, config,
+    config,
     failure::{Exit, Failure},
     show::terminal::{self, Tone},
     wiring::Setup,
 };
 
-pub(crate) async fn eval(setup: &Setup, args: args::Eval) -> Result<Exit, Failure> {
-    let suite: Suite = config::file::load(&config::resolve(Path::new(""), &args.suite))?;
-    let suite = args.repetitions.into_iter().fold(suite, Suite::repetitions);
+#[derive(Debug, clap::Args)]
+pub(crate) struct Eval {
+    /// A TOML or JSON file of cases
+    suite: PathBuf,
+    /// How often to run each case [default: what the suite says, or 1]
+    #[arg(long, value_name = "N")]
+    repetitions: Option<u32>,
+}
+
+pub(crate) async fn eval(setup: &Setup, args: Eval) -> Result<Exit, Failure> {
+    let mut suite: Suite = config::file::load(&config::resolve(Path::new(""), &args.suite))?;
+    if let Some(repetitions) = args.repetitions {
+        suite = suite.repetitions(repetitions);
+    }
     let agent = setup.agent(None).await?;
     let progress = if setup.flags.json { |trial: &Trial| terminal::json(trial) } else { announce };
     let trials = (suite.run(&agent, progress).await).map_err(|error| match error {

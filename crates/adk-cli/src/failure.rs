@@ -5,9 +5,8 @@ use std::fmt::Display;
 use adk_core::{ModelError, Status, StoreError, code::ExecutionError};
 use adk_mcp::{McpError, McpErrorKind};
 use adk_runner::{BuildError, RunError};
+use adk_server::ServerError;
 use adk_session::TransferError;
-
-use crate::show::terminal::{self, Tone};
 
 /// The exit status.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,11 +43,6 @@ impl Failure {
 
     pub(crate) fn failed(message: impl Display) -> Self {
         Self { exit: Exit::Failed, message: message.to_string() }
-    }
-
-    pub(crate) fn report(self) -> Exit {
-        terminal::say(Tone::Error, &format!("error: {}", terminal::one_line(&self.message)));
-        self.exit
     }
 }
 
@@ -116,5 +110,15 @@ impl From<TransferError> for Failure {
 impl From<BuildError> for Failure {
     fn from(error: BuildError) -> Self {
         Self::usage(error)
+    }
+}
+
+impl From<ServerError> for Failure {
+    fn from(error: ServerError) -> Self {
+        match error {
+            ServerError::Exposed(_) => Self::usage(format!("{error} (see --token-file)")),
+            ServerError::Config(_) => Self::usage(error),
+            _ => Self::failed(error),
+        }
     }
 }

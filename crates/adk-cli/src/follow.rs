@@ -5,9 +5,9 @@ use std::{pin::pin, time::Duration};
 use adk_core::{
     EventKind, Outcome, Reason, Status,
     event::{ApprovalRequest, Wait},
-    internal::now_ms,
     summary::Summary,
 };
+use adk_internal::now_ms;
 use adk_runner::{Run, RunError, RunEvent, RunHandle};
 use futures_util::{FutureExt, Stream, StreamExt};
 use tokio::time::{Instant, sleep};
@@ -15,10 +15,10 @@ use tokio::time::{Instant, sleep};
 use crate::{
     failure::{Exit, Failure},
     files,
-    sessions::time,
     show::{
         live::Live,
         terminal::{self, Tone},
+        time,
     },
     signals::interrupts,
     wiring::{Setup, Store},
@@ -89,7 +89,7 @@ pub(crate) struct Follower {
 impl Follower {
     /// The footer shows the `hint` while a run goes on.
     pub(crate) fn new(setup: &Setup, hint: &'static str) -> Self {
-        Self { live: Live::new(setup, hint), saved: files::Saved::default() }
+        Self { live: Live::new(&setup.flags, &setup.config, hint), saved: files::Saved::default() }
     }
 
     /// Shows a run to its end. Each line that is typed steers it, or else is added to `unsent`.

@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 
 use crate::{
     advice::name_of,
-    args::Shared,
-    config::{self, flags::absolute},
+    config::{self, Flags, flags::absolute},
     failure::{Exit, Failure},
     show::terminal::{self, Tone},
     wiring::is_a_file,
@@ -23,7 +22,7 @@ const WITHOUT_A_KEY: [&str; 5] = ["session", "user", "out", "overwrite", "json"]
 /// Writes the file, unless there is one. Only a flag that `is_typed` is kept, and no variable.
 pub(crate) fn write(
     file: Option<PathBuf>,
-    flags: &Shared,
+    flags: &Flags,
     is_typed: impl Fn(&str) -> bool,
 ) -> Result<Exit, Failure> {
     let file = file.or(flags.config.clone());
@@ -66,7 +65,7 @@ pub(crate) fn write(
 
 /// Returns each key that a typed flag stands for, with its value.
 fn settings(
-    flags: &Shared,
+    flags: &Flags,
     is_typed: impl Fn(&str) -> bool,
 ) -> Result<Vec<(&'static str, Value)>, Failure> {
     let path = |path: &Path| absolute(path).to_string_lossy().into_owned();

@@ -10,14 +10,10 @@ mod eval;
 mod failure;
 mod files;
 mod follow;
-mod fork;
 mod init;
-mod list;
 mod logging;
 mod mcp;
 mod prompt;
-mod prune;
-mod search;
 mod serve;
 mod sessions;
 mod show;
@@ -64,15 +60,15 @@ fn main() -> ExitCode {
     ExitCode::from(exit.unwrap_or_else(|failure| failure.report()) as u8)
 }
 
-async fn execute(Cli { shared, command }: Cli, matches: &ArgMatches) -> Result<Exit, Failure> {
-    logging::start(shared.verbose);
+async fn execute(Cli { flags, command }: Cli, matches: &ArgMatches) -> Result<Exit, Failure> {
+    logging::start(flags.verbose);
     let is_typed = |flag: &str| matches.value_source(flag) == Some(ValueSource::CommandLine);
-    if shared.continues && is_typed("session") {
+    if flags.continues && is_typed("session") {
         return Err(Failure::usage("--continue and --session each name a session; give only one"));
     }
     let setup = async || {
-        let mut setup = Setup::load(&shared)?;
-        if shared.continues {
+        let mut setup = Setup::load(&flags)?;
+        if flags.continues {
             setup.flags.session = Some(sessions::latest_id(&setup).await?);
         }
         Ok::<_, Failure>(setup)
@@ -83,10 +79,10 @@ async fn execute(Cli { shared, command }: Cli, matches: &ArgMatches) -> Result<E
         Command::Resume(resume) => turn::resume(&setup().await?, resume).await,
         Command::Sessions(command) => sessions::execute(&setup().await?, command).await,
         Command::Eval(eval) => eval::eval(&setup().await?, eval).await,
-        Command::Serve(flags) => serve::serve(&setup().await?, flags).await,
+        Command::Serve(serve) => serve::serve(&setup().await?, serve).await,
         Command::Mcp(command) => mcp::execute(&setup().await?, command).await,
-        Command::Doctor => Ok(doctor::examine(&shared).await),
-        Command::Init { file } => init::write(file, &shared, is_typed),
+        Command::Doctor => Ok(doctor::examine(&flags).await),
+        Command::Init { file } => init::write(file, &flags, is_typed),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "adk", &mut script);

@@ -105,19 +105,31 @@ async fn run(server: Server) -> Result<Exit, Failure> {
 impl Serve {
     fn server(&self) -> Result<ServerBuilder, Failure> {
         let mut server = Server::builder().tokens(self.tokens()?).worker(!self.no_worker);
-        server = self.allow_host.iter().fold(server, ServerBuilder::allow_host);
-        server = self.allow_origin.iter().fold(server, ServerBuilder::allow_origin);
-        server = self.max_runs.into_iter().fold(server, ServerBuilder::max_runs);
-        server = self.max_followers.into_iter().fold(server, ServerBuilder::max_followers);
-        server = self.max_body_bytes.into_iter().fold(server, ServerBuilder::max_body_bytes);
+        for name in &self.allow_host {
+            server = server.allow_host(name);
+        }
+        for origin in &self.allow_origin {
+            server = server.allow_origin(origin);
+        }
+        if let Some(runs) = self.max_runs {
+            server = server.max_runs(runs);
+        }
+        if let Some(followers) = self.max_followers {
+            server = server.max_followers(followers);
+        }
+        if let Some(bytes) = self.max_body_bytes {
+            server = server.max_body_bytes(bytes);
+        }
         if let Some(runs) = self.max_runs_per_user {
             server = server.max_runs_per_user(runs);
         }
         if let Some(bytes) = self.max_upload_bytes {
             server = server.max_upload_bytes(bytes);
         }
-        let drain = self.drain_seconds.map(Duration::from_secs);
-        Ok(drain.into_iter().fold(server, ServerBuilder::drain_timeout))
+        if let Some(seconds) = self.drain_seconds {
+            server = server.drain_timeout(Duration::from_secs(seconds));
+        }
+        Ok(server)
     }
 
     fn tokens(&self) -> Result<Tokens, Failure> {
@@ -166,15 +178,5 @@ fn return_large_blocks() {
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 2 << 20);
-    }
-}
-
-impl From<ServerError> for Failure {
-    fn from(error: ServerError) -> Self {
-        match error {
-            ServerError::Exposed(_) => Self::usage(format!("{error} (see --token-file)")),
-            ServerError::Config(_) => Self::usage(error),
-            _ => Self::failed(error),
-        }
     }
 }

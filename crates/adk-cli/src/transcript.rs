@@ -9,11 +9,10 @@ use adk_core::{
 
 use crate::{
     failure::Failure,
-    sessions::time,
     show::{
         describe::{self, Detail},
         terminal::{self, Tone},
-        waits,
+        time, waits,
     },
     wiring::Setup,
 };
@@ -35,10 +34,6 @@ pub(crate) async fn read(
     }
 }
 
-pub(crate) fn begins_turn(event: &Event) -> bool {
-    event.branch.is_none() && matches!(event.kind, EventKind::Input(_))
-}
-
 /// Prints one turn, as `show` would.
 pub(crate) async fn show_turn(
     store: &dyn SessionStore,
@@ -47,7 +42,7 @@ pub(crate) async fn show_turn(
 ) -> Result<(), StoreError> {
     let (mut reader, mut at) = (Reader { turns: turn - 1, ..Reader::default() }, 0);
     let print = |event: &Event| {
-        at += usize::from(begins_turn(event));
+        at += usize::from(event.begins_turn());
         if at == turn {
             reader.print(event);
         }

@@ -21,7 +21,10 @@ pub(crate) async fn run(setup: &Setup, args: args::Run) -> Result<Exit, Failure>
     if args.key.is_some() && setup.flags.session.is_none() {
         return Err(Failure::usage("--key belongs to a session; name one with --session"));
     }
-    let mut input = args.key.into_iter().fold(Input::new(prompt), Input::key);
+    let mut input = Input::new(prompt);
+    if let Some(key) = args.key {
+        input = input.key(key);
+    }
     if let Some(file) = file {
         input = input.file(file);
     }

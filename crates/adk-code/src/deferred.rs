@@ -2,7 +2,8 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use adk_core::{ToolSpec, internal::Signature};
+use adk_core::ToolSpec;
+use adk_internal::Signature;
 
 use crate::tool::ExecuteCode;
 
@@ -11,7 +12,8 @@ const NOTE: &str = "The code can also await any tool that search_tools finds, as
 /// Returns `code` with these tools granted too, unless its executor cannot call them.
 pub(crate) fn granted(code: &ExecuteCode, tools: &[Arc<ToolSpec>]) -> Option<ExecuteCode> {
     let mut callable = code.callable.to_vec();
-    let in_python = |tool: &ToolSpec| Signature::of_tool(tool).name;
+    let in_python =
+        |tool: &ToolSpec| Signature::of_tool(&tool.name, &tool.description, &tool.schema).name;
     let mut names: HashSet<String> = callable.iter().map(in_python).collect();
     for tool in tools {
         // A tool that runs code would wait for the very snippet that called it.

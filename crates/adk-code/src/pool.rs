@@ -8,8 +8,8 @@ use std::{
 use adk_core::{
     SessionKey,
     code::{CodeExecutor, ExecutionError, ExecutorFactory},
-    internal::{lock, random_id},
 };
+use adk_internal::{lock, random_id};
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
     time::timeout,

@@ -4,7 +4,7 @@ use adk_core::{
     ToolError, ToolOutput,
     code::{ExecutionResult, ExecutionStatus},
     file::Files,
-    internal::too_deep,
+    json::too_deep,
 };
 use serde_json::{Map, Value, json};
 

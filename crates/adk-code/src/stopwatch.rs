@@ -2,7 +2,7 @@
 
 use std::{future::poll_fn, pin::pin, sync::Mutex, task::Poll, time::Duration};
 
-use adk_core::internal::lock;
+use adk_internal::lock;
 use tokio::time::{Instant, sleep};
 
 /// Measures the time during which no tool call is in flight.

@@ -20,7 +20,7 @@ pub(crate) fn part_bytes(part: &Part) -> usize {
 }
 
 /// Estimates the memory that a result holds.
-pub fn result_bytes(result: &ToolResult) -> usize {
+pub(crate) fn result_bytes(result: &ToolResult) -> usize {
     let images: usize = result.images.iter().map(|image| image.base64.len()).sum();
     let files: usize = result.files.iter().map(file_bytes).sum();
     value_bytes(&result.content) + images + files

@@ -1,9 +1,17 @@
-//! Schemas, digests and depth limits of JSON values, and reading them unchanged.
+//! JSON as the kit handles it, for routes, stores and tools that are to do the same.
+//!
+//! `serde_json` gives some keys a special meaning, and tools and models can write any key. So read
+//! their values with [`parse_json`], or in a struct with [`exact_value`] and its like.
+//!
+//! ```
+//! let text = r#"{"$serde_json::private::RawValue":"1"}"#;
+//! assert_eq!(adk_core::json::parse_json(text)?.to_string(), text);
+//! # Ok::<(), serde_json::Error>(())
+//! ```
 
 mod exact;
 
-use std::fmt::Write;
-
+use adk_internal::hex;
 use schemars::{JsonSchema, Schema, generate::SchemaSettings};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
@@ -30,10 +38,7 @@ pub fn too_deep(value: &Value) -> bool {
 /// and whole numbers written without a fraction. Stored signatures depend on this form.
 pub fn digest(name: &str, value: &Value) -> String {
     let text = Value::Array(vec![name.into(), canonical(value)]).to_string();
-    Sha256::digest(text).iter().fold(String::with_capacity(64), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    hex(Sha256::digest(text))
 }
 
 fn canonical(value: &Value) -> Value {

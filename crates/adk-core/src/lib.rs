@@ -28,26 +28,21 @@
 //! and `futures` 0.3.
 
 pub mod code;
-mod dependency;
 pub mod event;
 pub mod file;
 mod footprint;
 #[doc(hidden)]
 pub mod index;
-#[doc(hidden)]
-pub mod internal;
-mod json;
+pub mod json;
 mod memo;
 mod message;
 pub mod model;
 mod outcome;
 pub mod plugin;
 mod pointers;
-mod signature;
 mod state;
 pub mod store;
 pub mod summary;
-mod text;
 pub mod tool;
 
 pub use async_trait::async_trait;

@@ -130,8 +130,8 @@ impl Message {
 
     /// Returns the message as a route sends it, calling `encode` only the first time.
     ///
-    /// `format` must differ between any two routes that would encode a message differently.
-    #[doc(hidden)]
+    /// `format` must differ between any two routes that would encode a message differently, so
+    /// make it a hash of the route's name and of all else that `encode` depends on.
     pub fn encoded(&self, format: u64, encode: impl Fn(&Self) -> Vec<u8>) -> &[u8] {
         self.0.memo.get(format, || encode(self))
     }
@@ -271,6 +271,12 @@ impl ToolResult {
     /// Makes the result `{"error": message}`.
     pub fn error(call: &ToolCall, message: impl Into<String>) -> Self {
         Self { is_error: true, ..Self::new(call, serde_json::json!({ "error": message.into() })) }
+    }
+
+    /// Estimates the memory that the result holds.
+    #[doc(hidden)]
+    pub fn held_bytes(&self) -> usize {
+        footprint::result_bytes(self)
     }
 
     /// Returns the content as text: a string as it is, and anything else as JSON.

@@ -103,7 +103,7 @@ impl Summary {
         let start = latest.last().map_or(0, |event| event.seq);
         let mut summary = Self::default();
         if start > 1 {
-            let first = read_until(store, key, Query::public(), is_input).await?;
+            let first = read_until(store, key, Query::public(), Event::begins_turn).await?;
             summary.title = first.last().and_then(|event| title(event));
             let doubts = store.read(key, Query::topic(Topic::doubts())).await?;
             for event in doubts.iter().take_while(|event| event.seq < start) {
@@ -293,10 +293,6 @@ impl fmt::Display for Standing {
 fn title(event: &Event) -> Option<String> {
     let EventKind::Input(input) = &event.kind else { return None };
     Some(input.message.text().trim().chars().take(TITLE_CHARS).collect())
-}
-
-fn is_input(event: &Event) -> bool {
-    event.branch.is_none() && matches!(event.kind, EventKind::Input(_))
 }
 
 /// Tells whether no call is under way at this event, and it shows how the turn stands.

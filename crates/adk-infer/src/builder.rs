@@ -41,7 +41,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) enum Source {
-    Repository(Repository),
+    Repository(Box<Repository>),
     Folder(PathBuf),
 }
 
@@ -73,12 +73,14 @@ impl EmbeddedModelBuilder {
         Self { home: Some(path.into()), ..self }
     }
 
-    /// Downloads from this server instead of `HF_ENDPOINT`. `HF_TOKEN` is not sent to it.
+    /// Downloads from this server instead of `HF_ENDPOINT`. It is sent neither `HF_TOKEN` nor
+    /// the token of `hf auth login`.
     pub fn endpoint(self, url: impl Into<String>) -> Self {
         Self { endpoint: Some(url.into()), ..self }
     }
 
-    /// Sets the access token for a private repository, instead of `HF_TOKEN`.
+    /// Sets the access token for a private repository, instead of `HF_TOKEN` or the token of
+    /// `hf auth login`.
     pub fn token(self, token: impl Into<String>) -> Self {
         Self { token: Some(token.into()), ..self }
     }
@@ -100,6 +102,13 @@ impl EmbeddedModelBuilder {
 
     fn resolve(self, environment: &dyn Fn(&str) -> Option<String>) -> Result<Options> {
         let variable = |name: &str| environment(name).filter(|value| !value.trim().is_empty());
+        let path = |name: &str| variable(name).map(expand_home);
+        let is_on = |name: &str| {
+            matches!(
+                &*variable(name).unwrap_or_default().to_lowercase(),
+                "1" | "on" | "true" | "yes"
+            )
+        };
         let context = self.context.unwrap_or(DEFAULT_CONTEXT);
         if context < MIN_CONTEXT {
             return Err(ModelError::Config(format!(
@@ -108,24 +117,27 @@ impl EmbeddedModelBuilder {
         }
         let cache = |own_variable: &str, name: &str| match &self.home {
             Some(home) => Ok(home.join(name)),
-            None => standard_cache(&|name| variable(name).map(expand_home), own_variable, name),
+            None => standard_path(&path, own_variable, name),
         };
         let assets = cache("HF_ASSETS_CACHE", "assets")?.join("adk");
         let (name, source) = match self.folder {
             Some(folder) => (folder.display().to_string(), Source::Folder(folder)),
             None => {
                 let name = self.repository.unwrap_or_else(|| DEFAULT_REPOSITORY.into());
-                let ambient_token = variable("HF_TOKEN").filter(|_| self.endpoint.is_none());
+                let may_find_token = self.endpoint.is_none();
+                let token = self.token.or(variable("HF_TOKEN").filter(|_| may_find_token));
                 let endpoint = self.endpoint.or_else(|| variable("HF_ENDPOINT"));
-                let offline = variable("HF_HUB_OFFLINE").unwrap_or_default().to_lowercase();
-                let repository = Repository::new(
+                let mut repository = Repository::new(
                     &name,
                     cache("HF_HUB_CACHE", "hub")?,
                     endpoint.as_deref().unwrap_or(DEFAULT_ENDPOINT),
-                    self.token.or(ambient_token).as_deref(),
-                    self.offline.unwrap_or(matches!(&*offline, "1" | "on" | "true" | "yes")),
+                    token.as_deref(),
+                    self.offline.unwrap_or(is_on("HF_HUB_OFFLINE")),
                 )?;
-                (name, Source::Repository(repository))
+                if token.is_none() && may_find_token && !is_on("HF_HUB_DISABLE_IMPLICIT_TOKEN") {
+                    repository.token_file = standard_path(&path, "HF_TOKEN_PATH", "token").ok();
+                }
+                (name, Source::Repository(Box::new(repository)))
             }
         };
         let progress = self.progress.unwrap_or_else(|| Arc::new(drop));
@@ -133,8 +145,8 @@ impl EmbeddedModelBuilder {
     }
 }
 
-/// Finds one of the caches by the rules that Hugging Face's own clients follow on every system.
-fn standard_cache(
+/// Finds a cache or the token by the rules that Hugging Face's own clients follow on every system.
+fn standard_path(
     variable: &dyn Fn(&str) -> Option<PathBuf>,
     own_variable: &str,
     name: &str,
@@ -173,7 +185,7 @@ mod tests {
     fn resolve(builder: EmbeddedModelBuilder, variables: &[(&str, &str)]) -> (Repository, PathBuf) {
         let find = |name: &str| variables.iter().find(|v| v.0 == name).map(|v| v.1.to_owned());
         match builder.resolve(&find).unwrap() {
-            Options { source: Source::Repository(repository), assets, .. } => (repository, assets),
+            Options { source: Source::Repository(repository), assets, .. } => (*repository, assets),
             _ => panic!("the source is a folder"),
         }
     }
@@ -201,5 +213,20 @@ mod tests {
         let (named, _) =
             resolve(EmbeddedModelBuilder::default().endpoint("https://b.test"), &variables);
         assert!(named.authorization.is_none());
+    }
+
+    #[test]
+    fn the_token_of_a_login_is_looked_for_only_when_no_other_is_given() {
+        let new = EmbeddedModelBuilder::default;
+        let file = |builder, more: &[_]| {
+            resolve(builder, &[more, &[("HF_HOME", "/b")]].concat()).0.token_file
+        };
+        assert_eq!(file(new(), &[]), Some("/b/token".into()));
+        assert_eq!(file(new().cache("/c"), &[]), Some("/b/token".into()));
+        assert_eq!(file(new(), &[("HF_TOKEN_PATH", "/t")]), Some("/t".into()));
+        assert_eq!(file(new(), &[("HF_TOKEN", "t")]), None);
+        assert_eq!(file(new(), &[("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")]), None);
+        assert_eq!(file(new().token("t"), &[]), None);
+        assert_eq!(file(new().endpoint("http://127.0.0.1:1"), &[]), None);
     }
 }

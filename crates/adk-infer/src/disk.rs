@@ -7,7 +7,8 @@ use std::{
     time::Duration,
 };
 
-use adk_core::{ModelError, internal::decode};
+use adk_core::ModelError;
+use adk_internal::decode;
 
 use crate::{
     Progress, Result,
@@ -73,8 +74,4 @@ pub(crate) fn publish(file: File, from: &Path, to: &Path) -> Result<()> {
 pub(crate) fn read_text(path: &Path) -> Result<String> {
     let text = fs::read_to_string(path).map_err(cannot("read", path))?;
     Ok(decode(text.as_bytes()).text.into())
-}
-
-pub(crate) fn hex(bytes: impl AsRef<[u8]>) -> String {
-    bytes.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
 }

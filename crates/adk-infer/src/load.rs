@@ -7,13 +7,14 @@ use std::{
 };
 
 use adk_core::ModelError;
+use adk_internal::hex;
 use ring::digest::{SHA256, digest};
 
 use crate::{
     Progress, Result,
     builder::{Options, Source},
     chat::{Chat, Vocabulary},
-    disk::{self, cannot},
+    disk::cannot,
     hub::{Download, Repository},
     llama::{Config, Llama, WeightFile},
     progress::Caller,
@@ -108,7 +109,7 @@ fn quantised_from_folder(options: &Options, folder: &Path) -> Result<PathBuf> {
         let changed = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
         version += &format!("{} {} ", file.len(), changed.unwrap_or_default().as_nanos());
     }
-    let short = |bytes: &[u8]| disk::hex(&digest(&SHA256, bytes).as_ref()[..8]);
+    let short = |bytes: &[u8]| hex(&digest(&SHA256, bytes).as_ref()[..8]);
     let place = format!("folder--{}", short(folder.as_os_str().as_encoded_bytes()));
     let name = format!("{}.{}", short(version.as_bytes()), options.quantisation);
     Ok(options.assets.join(place).join(name))

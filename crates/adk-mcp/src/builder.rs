@@ -1,20 +1,23 @@
 //! The settings of one server.
 
-use std::{ffi::OsString, fmt, path::PathBuf, time::Duration};
+use std::{ffi::OsString, fmt, path::PathBuf, sync::Arc, time::Duration};
 
+#[cfg(feature = "oauth")]
+use crate::oauth::OAuth;
 use crate::{
-    McpError, McpToolset,
     child::Program,
+    error::McpError,
     http::Endpoint,
     redact::Secrets,
     rules::Rules,
     server::{Route, Server},
+    toolset::McpToolset,
 };
 
 const LONGEST_NAME: usize = 32;
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(7 * 24 * 60 * 60);
 
-pub(crate) enum Target {
+enum Target {
     Command(Vec<OsString>),
     Url(String),
 }
@@ -34,13 +37,32 @@ pub struct McpToolsetBuilder {
     token: Option<String>,
     headers: Vec<(String, String)>,
     #[cfg(feature = "oauth")]
-    oauth: Option<crate::OAuth>,
+    oauth: Option<OAuth>,
     timeout: Duration,
     connect_timeout: Duration,
 }
 
+impl McpToolset {
+    /// Configures a server that runs as a child process. `command` is a program and its arguments,
+    /// which no shell reads.
+    pub fn stdio(
+        name: impl Into<String>,
+        command: impl IntoIterator<Item = impl Into<OsString>>,
+    ) -> McpToolsetBuilder {
+        McpToolsetBuilder::new(
+            name.into(),
+            Target::Command(command.into_iter().map(Into::into).collect()),
+        )
+    }
+
+    /// Configures a server that is reached over streamable HTTP, or else over HTTP+SSE.
+    pub fn http(name: impl Into<String>, url: impl Into<String>) -> McpToolsetBuilder {
+        McpToolsetBuilder::new(name.into(), Target::Url(url.into()))
+    }
+}
+
 impl McpToolsetBuilder {
-    pub(crate) fn new(name: String, target: Target) -> Self {
+    fn new(name: String, target: Target) -> Self {
         Self {
             name,
             target,
@@ -156,7 +178,7 @@ impl McpToolsetBuilder {
 
     /// Sends the token of a [login](McpToolset::login) once there is one, and renews it.
     #[cfg(feature = "oauth")]
-    pub fn oauth(mut self, oauth: crate::OAuth) -> Self {
+    pub fn oauth(mut self, oauth: OAuth) -> Self {
         self.oauth = Some(oauth);
         self
     }
@@ -178,10 +200,12 @@ impl McpToolsetBuilder {
         let secrets = Secrets::default();
         let route = self.check().and_then(|()| self.route(&secrets));
         let route = route.map_err(|problem| McpError::configuration(&self.name, problem))?;
-        let server = Server::new(self.name, route, secrets, self.timeout, self.connect_timeout);
+        let Self { name, timeout, connect_timeout, .. } = self;
+        let revision = Arc::default();
+        let server = Server { name, route, secrets, timeout, connect_timeout, revision };
         #[cfg(feature = "oauth")]
         if let Some(oauth) = self.oauth {
-            return oauth.toolset(server, self.rules);
+            return McpToolset::with_login(server, self.rules, oauth);
         }
         Ok(McpToolset::new(server, self.rules))
     }

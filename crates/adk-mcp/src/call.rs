@@ -6,7 +6,8 @@ use std::{
     time::Duration,
 };
 
-use adk_core::{ToolContext, internal::lock};
+use adk_core::ToolContext;
+use adk_internal::lock;
 use rmcp::ServiceError;
 use serde_json::{Value, json};
 use tokio::{sync::oneshot, task::JoinHandle};
@@ -80,7 +81,7 @@ impl Call {
 
 /// The calls whose questions wait for a person, so that an answer can reach the call that asked.
 #[derive(Default)]
-pub(crate) struct Held(Arc<Mutex<Calls>>);
+pub(crate) struct HeldCalls(Arc<Mutex<Calls>>);
 
 /// Each call, with the task that lets it go in the end.
 type Calls = HashMap<Key, (Call, JoinHandle<()>)>;
@@ -92,7 +93,7 @@ fn key(context: &ToolContext) -> Key {
     (context.conversation_id().into(), context.call_id().into())
 }
 
-impl Held {
+impl HeldCalls {
     pub(crate) fn keep(&self, context: &ToolContext, call: Call) {
         let (calls, expired) = (Arc::downgrade(&self.0), key(context));
         let expiry = tokio::spawn(async move {

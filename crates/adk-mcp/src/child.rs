@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use adk_core::internal::lock;
+use adk_internal::lock;
 use tokio::{
     io::{AsyncBufReadExt, AsyncReadExt, BufReader},
     process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},

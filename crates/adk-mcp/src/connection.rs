@@ -26,6 +26,7 @@ use tokio::{
 use crate::{
     child::Process,
     inbox::{Client, Inbox},
+    lines::read_lines,
     server::{Route, Server},
     wire::{self, Fault},
 };
@@ -38,14 +39,14 @@ pub(crate) struct Connection {
     pub(crate) inbox: Arc<Inbox>,
     process: Option<Process>,
     /// Whether a request was given up without an answer, so that the server may be stuck.
-    doubted: AtomicBool,
+    may_be_stuck: AtomicBool,
     /// Whether a call has ended whose changes to the tools may not have been announced yet.
-    unsettled: AtomicBool,
+    may_announce: AtomicBool,
 }
 
 /// The ways to begin a session.
 #[derive(Clone, Copy, PartialEq)]
-enum Greeting {
+enum Handshake {
     /// The handshake that nearly every server knows.
     Initialize,
     /// What replaces it in the protocol's revision of 2026-07-28.
@@ -57,7 +58,7 @@ enum Greeting {
 /// Why a handshake failed, and what may work instead.
 struct Failure {
     problem: String,
-    alternatives: &'static [Greeting],
+    alternatives: &'static [Handshake],
 }
 
 impl From<String> for Failure {
@@ -68,12 +69,12 @@ impl From<String> for Failure {
 
 impl Connection {
     pub(crate) async fn open(server: &Server, deadline: Instant) -> Result<Self, String> {
-        let first = match Self::greet(server, Greeting::Initialize, deadline).await {
+        let first = match Self::open_with(server, Handshake::Initialize, deadline).await {
             Ok(connection) => return Ok(connection),
             Err(failure) => failure,
         };
-        for greeting in first.alternatives {
-            if let Ok(connection) = Self::greet(server, *greeting, deadline).await {
+        for handshake in first.alternatives {
+            if let Ok(connection) = Self::open_with(server, *handshake, deadline).await {
                 return Ok(connection);
             }
         }
@@ -83,16 +84,16 @@ impl Connection {
         })
     }
 
-    async fn greet(
+    async fn open_with(
         server: &Server,
-        greeting: Greeting,
+        handshake: Handshake,
         deadline: Instant,
     ) -> Result<Self, Failure> {
         let secrets = &server.secrets;
         let inbox = Arc::new(Inbox::new(Arc::clone(&server.revision)));
         let client = Client(Arc::clone(&inbox));
-        let mode = match greeting {
-            Greeting::Discover => {
+        let mode = match handshake {
+            Handshake::Discover => {
                 ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] }
             }
             _ => ClientLifecycleMode::Initialize,
@@ -100,10 +101,10 @@ impl Connection {
         let (process, result) = match &server.route {
             Route::Stdio(program) => {
                 let (process, (output, input)) = program.start(&server.name, secrets)?;
-                let pipes = pipes(wire::read_lines(output, Arc::clone(&inbox)), input);
+                let pipes = pipes(read_lines(output, Arc::clone(&inbox)), input);
                 (Some(process), timeout_at(deadline, serve(client, pipes, mode)).await)
             }
-            Route::Http(endpoint) if greeting == Greeting::OlderTransport => {
+            Route::Http(endpoint) if handshake == Handshake::OlderTransport => {
                 let stream = timeout_at(deadline, endpoint.older(Arc::clone(&inbox))).await;
                 let (output, input) = tokio::io::split(stream.ok().flatten().ok_or(String::new())?);
                 (None, timeout_at(deadline, serve(client, pipes(output, input), mode)).await)
@@ -116,24 +117,25 @@ impl Connection {
 
         let problem = match result {
             Ok(Ok(service)) => {
-                let (doubted, unsettled) = (false.into(), false.into());
-                return Ok(Self { service, inbox, process, doubted, unsettled });
+                let (may_be_stuck, may_announce) = (false.into(), false.into());
+                return Ok(Self { service, inbox, process, may_be_stuck, may_announce });
             }
             Ok(Err(ClientInitializeError::JsonRpcError(error))) => {
                 let message = secrets.line(&error.message);
                 let (problem, alternatives): (_, &[_]) = match Fault::of(error.code) {
                     Some(Fault::NoEndpoint) => {
-                        (message, &[Greeting::OlderTransport, Greeting::Discover])
+                        (message, &[Handshake::OlderTransport, Handshake::Discover])
                     }
                     Some(_) => (message, &[]),
-                    None => {
-                        (format!("it refused to start a session: {message}"), &[Greeting::Discover])
-                    }
+                    None => (
+                        format!("it refused to start a session: {message}"),
+                        &[Handshake::Discover],
+                    ),
                 };
                 return Err(Failure { problem, alternatives });
             }
             Ok(Err(error @ ClientInitializeError::UncorrelatedErrorResponse { .. })) => {
-                let alternatives = &[Greeting::Discover];
+                let alternatives = &[Handshake::Discover];
                 return Err(Failure { problem: secrets.cause(&error), alternatives });
             }
             Ok(Err(
@@ -175,7 +177,7 @@ impl Connection {
         if self.is_closed() {
             return false;
         }
-        if self.process.is_some() && !self.doubted.load(SeqCst) {
+        if self.process.is_some() && !self.may_be_stuck.load(SeqCst) {
             return true;
         }
         let alive = match timeout(patience, self.service.send_request(request("ping", None))).await
@@ -187,14 +189,14 @@ impl Connection {
             }
             answer => matches!(answer, Ok(Ok(_))),
         };
-        self.doubted.store(!alive, SeqCst);
+        self.may_be_stuck.store(!alive, SeqCst);
         alive
     }
 
     /// Notes that a call has ended, and tells whether that may have changed the tools.
     pub(crate) fn call_ended(&self) -> bool {
         let announces = self.capabilities().tools.is_some_and(|it| it.list_changed == Some(true));
-        self.unsettled.store(announces, SeqCst);
+        self.may_announce.store(announces, SeqCst);
         announces || !self.has_session()
     }
 
@@ -202,7 +204,7 @@ impl Connection {
     pub(crate) async fn take_tools_changed(&self) -> bool {
         // An announcement may follow its call's answer, but comes before the answer to a ping. A
         // server that is no child has just been pinged.
-        if self.unsettled.swap(false, SeqCst) && self.process.is_some() {
+        if self.may_announce.swap(false, SeqCst) && self.process.is_some() {
             drop(timeout(AFTER_A_CALL, self.service.send_request(request("ping", None))).await);
         }
         self.inbox.take_tools_changed() || !self.has_session()
@@ -272,7 +274,7 @@ impl Pending {
         let result = (&mut handle.rx).await.unwrap_or(Err(ServiceError::TransportClosed));
         self.handle = None;
         if !matches!(result, Ok(_) | Err(ServiceError::McpError(_))) {
-            self.connection.doubted.store(true, SeqCst);
+            self.connection.may_be_stuck.store(true, SeqCst);
         }
         result.map(wire::unpack)
     }
@@ -283,7 +285,7 @@ impl Drop for Pending {
         if let Some(handle) = self.handle.take()
             && let Ok(runtime) = tokio::runtime::Handle::try_current()
         {
-            self.connection.doubted.store(true, SeqCst);
+            self.connection.may_be_stuck.store(true, SeqCst);
             runtime.spawn(handle.cancel(None));
         }
     }

@@ -8,7 +8,8 @@ use std::{
     },
 };
 
-use adk_core::internal::{lock, parse_json};
+use adk_core::json::parse_json;
+use adk_internal::lock;
 use rmcp::{
     ClientHandler, ErrorData, RoleClient,
     model::{

@@ -25,6 +25,8 @@ mod error;
 mod failure;
 mod http;
 mod inbox;
+mod lines;
+mod link;
 mod listing;
 #[cfg(feature = "oauth")]
 mod oauth;

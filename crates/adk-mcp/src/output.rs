@@ -3,7 +3,8 @@
 use adk_core::{
     File, Image, ToolError, ToolOutput,
     file::{Blob, safe_name},
-    internal::{IMAGE_TYPES, digest},
+    json::digest,
+    model::IMAGE_TYPES,
 };
 use base64::{
     Engine,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use adk_core::{
     Effect, ToolContext, ToolError,
-    internal::{digest, exact_value},
+    json::{digest, exact_value},
     tool::ToolErrorKind,
 };
 use serde::{Deserialize, Serialize};

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use adk_core::internal::lock;
+use adk_internal::lock;
 
 const LONGEST_MESSAGE: usize = 2000;
 

@@ -2,10 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use adk_core::{
-    Effect, ToolSpec,
-    internal::{digest, prefixed_name},
-};
+use adk_core::{Effect, ToolSpec, json::digest, tool::prefixed_name};
 use serde_json::{Map, Value, json};
 
 use crate::{

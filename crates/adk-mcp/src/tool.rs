@@ -13,11 +13,12 @@ use tokio::time::{Instant, timeout, timeout_at};
 use crate::{
     call::{Call, Step},
     connection::Connection,
-    failure, output,
+    failure,
+    link::Link,
+    output,
     questions::Round,
     resources::{self, Method},
     rules::Offer,
-    server::Server,
 };
 
 /// How often a server may ask for input in one go.
@@ -26,7 +27,7 @@ const TOO_LATE: &str =
     "The server stopped waiting for the person's answer, and went on without it.";
 
 pub(crate) struct McpTool {
-    server: Arc<Server>,
+    link: Arc<Link>,
     offer: Offer,
 }
 
@@ -43,10 +44,11 @@ struct Attempt {
 }
 
 impl McpTool {
-    pub(crate) fn new(server: Arc<Server>, mut offer: Offer) -> Self {
+    pub(crate) fn new(link: Arc<Link>, mut offer: Offer) -> Self {
+        let server = &link.server;
         // The tool's own deadlines pass first, since it knows whether the call was sent.
         offer.spec.timeout = Some(server.connect_timeout + server.timeout + Duration::from_secs(2));
-        Self { server, offer }
+        Self { link, offer }
     }
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {
@@ -54,12 +56,12 @@ impl McpTool {
     }
 
     async fn connection(&self) -> Result<Arc<Connection>, ToolError> {
-        let connection = self.server.connection().await;
+        let connection = self.link.connection().await;
         connection.map_err(|error| ToolError::failed(format!("the call was not sent. {error}")))
     }
 
     async fn list_resources(&self, cursor: Option<&str>) -> Result<Value, ToolError> {
-        let (server, connection) = (&self.server, self.connection().await?);
+        let (server, connection) = (&self.link.server, self.connection().await?);
         match timeout(server.timeout, resources::list(&connection, cursor)).await {
             Ok(Ok(listing)) => Ok(listing),
             Ok(Err(error)) => {
@@ -81,7 +83,7 @@ impl McpTool {
             round.follow(params, answers);
             return Ok(Attempt { round, ..Attempt::default() });
         }
-        match (self.server.held.take(context), answers.refusal.clone()) {
+        match (self.link.held.take(context), answers.refusal.clone()) {
             (Some(mut call), refusal) => {
                 let missed_answer = !call.reply(answers.into_one());
                 let may_restart = missed_answer && refusal.is_none();
@@ -109,7 +111,7 @@ impl McpTool {
         mut params: Value,
         context: &ToolContext,
     ) -> Result<Value, ToolError> {
-        let (server, effect) = (&*self.server, self.offer.spec.effect);
+        let (server, effect) = (&self.link.server, self.offer.spec.effect);
         let mut deadline = None;
         for _ in 0..MOST_ROUNDS {
             let mut call = match attempt.open.take() {
@@ -129,7 +131,7 @@ impl McpTool {
                     match attempt.round.begin(context).await {
                         Ok(answers) => attempt.missed_answer = !call.reply(answers.into_one()),
                         Err(pause) => {
-                            server.held.keep(context, call);
+                            self.link.held.keep(context, call);
                             return Err(pause);
                         }
                     }
@@ -209,7 +211,7 @@ impl Tool for McpTool {
             }
             Method::List => (self.list_resources(arguments["cursor"].as_str()).await?, false),
         };
-        let mut output = output::convert(result, name, &self.server)?;
+        let mut output = output::convert(result, name, &self.link.server)?;
         if missed_answer {
             tracing::warn!("`{}`: {TOO_LATE}", self.offer.spec.name);
             output.content = json!({"note": TOO_LATE, "result": output.content});

@@ -1,22 +1,28 @@
 //! The tools of one server.
 
 use std::{
-    ffi::OsString,
     fmt,
     sync::{Arc, atomic::Ordering::SeqCst},
     time::Duration,
 };
 
-use adk_core::{Tool, ToolError, Toolset, internal::lock};
+use adk_core::{Tool, ToolError, Toolset};
+use adk_internal::lock;
 use async_trait::async_trait;
 use tokio::{
     sync::Mutex,
     time::{Instant, timeout},
 };
 
+#[cfg(feature = "oauth")]
+use crate::oauth::{Account, Login, OAuth};
 use crate::{
-    McpError, McpErrorKind, McpToolsetBuilder, builder::Target, listing, rules::Rules,
-    server::Server, tool::McpTool,
+    error::{McpError, McpErrorKind},
+    link::Link,
+    listing,
+    rules::Rules,
+    server::Server,
+    tool::McpTool,
 };
 
 const LONGEST_INSTRUCTIONS: usize = 20_000;
@@ -29,12 +35,12 @@ const SHORTEST_REST: Duration = Duration::from_secs(30);
 /// It connects when its tools are first listed. A child process ends when the toolset and all its
 /// tools are dropped, or when the host does.
 pub struct McpToolset {
-    pub(crate) server: Arc<Server>,
+    link: Arc<Link>,
     rules: Rules,
     listing: Mutex<Listing>,
     instructions: std::sync::Mutex<Option<String>>,
     #[cfg(feature = "oauth")]
-    pub(crate) account: Option<Arc<crate::oauth::Account>>,
+    account: Option<Arc<Account>>,
 }
 
 #[derive(Default)]
@@ -46,26 +52,9 @@ struct Listing {
 }
 
 impl McpToolset {
-    /// Configures a server that runs as a child process. `command` is a program and its arguments,
-    /// which no shell reads.
-    pub fn stdio(
-        name: impl Into<String>,
-        command: impl IntoIterator<Item = impl Into<OsString>>,
-    ) -> McpToolsetBuilder {
-        McpToolsetBuilder::new(
-            name.into(),
-            Target::Command(command.into_iter().map(Into::into).collect()),
-        )
-    }
-
-    /// Configures a server that is reached over streamable HTTP, or else over HTTP+SSE.
-    pub fn http(name: impl Into<String>, url: impl Into<String>) -> McpToolsetBuilder {
-        McpToolsetBuilder::new(name.into(), Target::Url(url.into()))
-    }
-
     pub(crate) fn new(server: Server, rules: Rules) -> Self {
         Self {
-            server: Arc::new(server),
+            link: Arc::new(Link::new(server)),
             rules,
             listing: Mutex::default(),
             instructions: None.into(),
@@ -76,7 +65,7 @@ impl McpToolset {
 
     /// Returns the server's name, with which the names of its tools begin.
     pub fn name(&self) -> &str {
-        &self.server.name
+        &self.link.server.name
     }
 
     /// Lists the tools as [`Toolset::tools`] does, with a typed error.
@@ -100,8 +89,8 @@ impl McpToolset {
     }
 
     async fn update(&self, listing: &mut Listing) -> Result<(), McpError> {
-        let server = &self.server;
-        let connection = server.connection().await?;
+        let server = &self.link.server;
+        let connection = self.link.connection().await?;
         if !connection.take_tools_changed().await && listing.current {
             return Ok(());
         }
@@ -114,7 +103,7 @@ impl McpToolset {
         let offers = self.rules.apply(&server.name, &declared);
         let offers = offers.map_err(|problem| McpError::configuration(&server.name, problem))?;
         let tools = offers.into_iter().map(|offer| {
-            let tool = McpTool::new(Arc::clone(server), offer);
+            let tool = McpTool::new(Arc::clone(&self.link), offer);
             let known = listing.tools.iter().find(|known| known.is_same(&tool));
             known.cloned().unwrap_or_else(|| Arc::new(tool))
         });
@@ -138,6 +127,41 @@ impl McpToolset {
     }
 }
 
+#[cfg(feature = "oauth")]
+impl McpToolset {
+    pub(crate) fn with_login(
+        mut server: Server,
+        rules: Rules,
+        oauth: OAuth,
+    ) -> Result<Self, McpError> {
+        let account = Some(oauth.attach(&mut server)?);
+        Ok(Self { account, ..Self::new(server, rules) })
+    }
+
+    /// Begins a login to a server that was built with [`oauth`](crate::McpToolsetBuilder::oauth).
+    pub async fn login(&self) -> Result<Login, McpError> {
+        let account = self.account()?;
+        // The server's refusal says where to log in, and for which scopes.
+        if self.link.connection().await.is_ok() {
+            drop(self.list().await);
+        }
+        let begun = Login::begin(self.name(), Arc::clone(account)).await;
+        begun.map_err(|problem| {
+            McpError::unavailable(self.name(), format!("cannot log in: {problem}"))
+        })
+    }
+
+    /// Deletes the server's tokens, and tells whether there were any. They are not revoked.
+    pub fn logout(&self) -> Result<bool, McpError> {
+        self.account()?.forget().map_err(|problem| McpError::unavailable(self.name(), problem))
+    }
+
+    fn account(&self) -> Result<&Arc<Account>, McpError> {
+        let problem = "a login needs a server with a URL, and without a token of its own";
+        self.account.as_ref().ok_or_else(|| McpError::configuration(self.name(), problem))
+    }
+}
+
 #[async_trait]
 impl Toolset for McpToolset {
     async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
@@ -149,7 +173,7 @@ impl Toolset for McpToolset {
     }
 
     fn revision(&self) -> u64 {
-        self.server.revision.load(SeqCst)
+        self.link.server.revision.load(SeqCst)
     }
 }
 

@@ -6,10 +6,11 @@ use adk_core::{ModelError, model::Counting};
 use serde_json::{Map, Value};
 
 use crate::{
-    Preset, Prices, Route,
-    admission::Policy,
     http::{Endpoint, Headers, Timeouts, Transport},
+    preset::Preset,
+    prices::Prices,
     provider,
+    route::{Policy, Route},
     wire::{Host, Protocol, Wire},
 };
 

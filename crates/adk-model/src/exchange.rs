@@ -10,9 +10,9 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Map, Value};
 
 use crate::{
-    Route,
-    admission::{acknowledged, has_images, warn_if_cut, warn_of_many_tools},
+    checks::{acknowledged, has_images, warn_if_cut, warn_of_many_tools},
     http::{Complaint, Reader},
+    route::Route,
     wire::{Fault, Parser},
 };
 

@@ -4,8 +4,7 @@ use std::{fmt, sync::Arc};
 
 use adk_core::{
     Model, ModelError, ModelRequest, Part, async_trait,
-    internal::{Ticket, admit},
-    model::{ModelEvent, ModelStream, Refused, Settings},
+    model::{ModelEvent, ModelStream, Refused, Settings, Ticket, admit},
 };
 use futures_util::{StreamExt, stream};
 

@@ -23,9 +23,12 @@
 
 mod admission;
 mod builder;
+mod checks;
+mod constructors;
 mod exchange;
 mod fallback;
 mod http;
+mod model;
 mod negotiate;
 mod preset;
 mod prices;

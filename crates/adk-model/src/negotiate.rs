@@ -1,11 +1,12 @@
 //! Sends a request, and words it again if the server insists on another form.
 
-use adk_core::{Model, ModelError, internal::lock};
+use adk_core::{Model, ModelError};
+use adk_internal::lock;
 use reqwest::Url;
 
 use crate::{
-    Route,
     http::{Reader, Rejection},
+    route::Route,
     wire::{Concession, Concessions},
 };
 

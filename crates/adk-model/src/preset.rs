@@ -2,12 +2,9 @@
 
 use std::env;
 
-use adk_core::ModelError;
-
 use crate::{
-    Retry, Route, RouteBuilder,
     http::Endpoint,
-    wire::{AZURE_DOMAINS, Host, Protocol, chat::Chat, is_within, responses::Responses},
+    wire::{AZURE_DOMAINS, Protocol, chat::Chat, is_within},
 };
 
 /// Azure has an address for each customer, which its own clients read from here.
@@ -47,33 +44,6 @@ pub enum Preset {
 }
 
 impl Preset {
-    /// Makes a model that is ready for use, with the key in the provider's usual variable and its
-    /// usual [retries](Self::retries).
-    ///
-    /// # Errors
-    ///
-    /// [`ModelError::Config`] names the variable that is not set.
-    pub fn model(self, name: impl Into<String>) -> Result<Retry, ModelError> {
-        Ok(Retry::new(self.route(name).key_from_environment().build()?, self.retries()))
-    }
-
-    /// Starts a route that has no key yet. Given another [URL](RouteBuilder::base_url), it applies
-    /// the provider's rules there.
-    pub fn route(self, name: impl Into<String>) -> RouteBuilder {
-        let chat = |host| (&Chat::Direct as &dyn Protocol, host);
-        let (protocol, host) = match self {
-            Self::Anthropic => return Route::anthropic(name),
-            Self::Gemini => return Route::gemini(name),
-            Self::OpenAi | Self::Azure => (&Responses as &dyn Protocol, Host::OpenAi),
-            Self::OpenRouter => chat(Host::OpenRouter),
-            Self::Groq => chat(Host::Strict),
-            Self::DeepSeek => chat(Host::DeepSeek),
-            Self::Mistral => chat(Host::Mistral),
-            Self::Ollama => chat(Host::Ollama),
-        };
-        RouteBuilder::new(protocol, self.url(), name.into()).preset(self, Some(host))
-    }
-
     /// Returns how often a request is usually tried again: twice, or never for Ollama.
     pub fn retries(self) -> u32 {
         if self == Self::Ollama { 0 } else { 2 }

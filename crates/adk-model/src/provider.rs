@@ -1,7 +1,7 @@
 //! The name of a route's provider in traces, as OpenTelemetry's GenAI conventions spell it.
 
 use crate::{
-    Preset,
+    preset::Preset,
     wire::{AZURE_DOMAINS, Protocol, is_within},
 };
 

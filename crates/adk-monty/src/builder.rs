@@ -7,8 +7,7 @@ use monty_fs::MountRoot;
 
 use crate::{
     HostFunction, MontyOneShotExecutor, MontyReplExecutor, MontyReplFactory, Script, Worker,
-    grants::{self, Grants},
-    worker::CONFINED,
+    grants::{self, CONFINED, Grants},
 };
 
 const DEFAULT_MEMORY_BYTES: u64 = 256 << 20;

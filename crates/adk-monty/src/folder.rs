@@ -19,8 +19,8 @@ use serde_json::Value;
 use crate::{
     os::json_of,
     protocol,
+    record::{Answer, FolderChanges},
     snippet::Stop,
-    state::{Answer, FolderChanges},
 };
 
 /// The folder's absolute path, which is the same in the other executors.

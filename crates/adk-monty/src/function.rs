@@ -6,8 +6,8 @@ use futures_util::{FutureExt, future::BoxFuture};
 use serde_json::Value;
 
 use crate::{
+    record::Answer,
     signature::{Signature, is_builtin},
-    state::Answer,
 };
 
 type Body = dyn Fn(Value) -> BoxFuture<'static, Result<Value, String>> + Send + Sync;

@@ -8,15 +8,17 @@ use adk_core::{
         Access, BackendCapabilities, ExecutionContext, ExecutionError, ExecutionLanguage,
         ExecutionRequest, Isolation, Mount, SandboxPolicy,
     },
-    internal::too_deep,
+    json::too_deep,
 };
 use monty_fs::MountRoot;
 
 use crate::{
     HostFunction,
     signature::{Signature, is_builtin},
-    worker::CONFINED,
 };
+
+/// Whether a worker can limit its memory and filter its system calls on this platform.
+pub(crate) const CONFINED: bool = cfg!(target_os = "linux");
 
 const MAX_CODE_BYTES: usize = 1 << 20;
 const MAX_STDOUT_BYTES: usize = 16 << 20;
@@ -99,8 +101,12 @@ impl Grants {
 
     /// Returns how `tools` look from Python, and refuses two callables of one name.
     pub(crate) fn signatures(&self, tools: &[ToolSpec]) -> Result<Vec<Signature>, ExecutionError> {
-        let signatures: Vec<_> =
-            tools.iter().map(|tool| Signature::of_tool(tool).avoiding(is_builtin)).collect();
+        let signatures: Vec<_> = tools
+            .iter()
+            .map(|tool| {
+                Signature::of_tool(&tool.name, &tool.description, &tool.schema).avoiding(is_builtin)
+            })
+            .collect();
         let functions = self.functions.iter().map(|function| &function.signature);
         let mut names: Vec<_> = functions.chain(&signatures).map(|s| &s.name).collect();
         names.sort_unstable();

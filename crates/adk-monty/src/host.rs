@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, mem, sync::Arc, time::Duration};
 
 use adk_core::{
     code::{ExecutionError, ExecutionStatus, SandboxPolicy, ToolCalls},
-    internal::too_deep,
+    json::too_deep,
     tool::{Journal, ToolErrorKind},
 };
 use futures_util::future::join_all;
@@ -21,9 +21,9 @@ use crate::{
     grants::Grants,
     os::Os,
     protocol::Order,
+    record::{Answer, Exchange, FolderChanges, Job, Record, Rules},
     signature::Signature,
     snippet::{Answerer, Budget, Question, Stop},
-    state::{Answer, Exchange, FolderChanges, Job, Record, Rules},
 };
 
 /// What one snippet may be told in all, since all of it is held in memory and stored.

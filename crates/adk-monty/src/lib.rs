@@ -33,6 +33,7 @@ mod link;
 mod os;
 mod prompt;
 mod protocol;
+mod record;
 mod script;
 mod signature;
 mod snippet;

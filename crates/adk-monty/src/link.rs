@@ -37,7 +37,7 @@ impl Link {
     ) -> Result<Self, ExecutionError> {
         let opened = async {
             let mut link = program.map_or_else(Self::thread, Self::process)?;
-            link.chore(Order::Hello { version: protocol::VERSION, memory }.into(), 0).await?;
+            link.request(Order::Hello { version: protocol::VERSION, memory }.into(), 0).await?;
             io::Result::Ok(link)
         };
         opened.await.map_err(|error| {
@@ -94,17 +94,17 @@ impl Link {
 
     /// Returns a dump, or `None` if the interpreter declines and is still good.
     pub(crate) async fn dump(&mut self) -> io::Result<Option<Vec<u8>>> {
-        match self.chore(Order::Dump.into(), MAX_DUMP_BYTES).await {
+        match self.request(Order::Dump.into(), MAX_DUMP_BYTES).await {
             Err(error) if error.kind() == io::ErrorKind::Unsupported => Ok(None),
             dump => dump.map(Some),
         }
     }
 
     pub(crate) async fn load(&mut self, dump: Vec<u8>) -> io::Result<()> {
-        self.chore(Frame { message: Order::Load, raw: dump }, 0).await.map(drop)
+        self.request(Frame { message: Order::Load, raw: dump }, 0).await.map(drop)
     }
 
-    async fn chore(&mut self, order: Frame<Order>, max_raw_bytes: usize) -> io::Result<Vec<u8>> {
+    async fn request(&mut self, order: Frame<Order>, max_raw_bytes: usize) -> io::Result<Vec<u8>> {
         let exchange = async {
             self.send(order).await?;
             self.receive(max_raw_bytes).await

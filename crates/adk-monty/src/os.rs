@@ -5,16 +5,14 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use adk_core::{
-    code::{Access, SandboxPolicy},
-    internal::lock,
-};
+use adk_core::code::{Access, SandboxPolicy};
+use adk_internal::lock;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use monty_fs::{MountCallOutcome, MountMode, MountTable};
 use monty_types::{MontyException, MontyObject, OsFunctionCall};
 use serde_json::{Value, json};
 
-use crate::{grants::Grants, protocol::MAX_FILE_BYTES, state::Answer};
+use crate::{grants::Grants, protocol::MAX_FILE_BYTES, record::Answer};
 
 /// What one snippet may write to one mount.
 const MAX_WRITTEN_BYTES: u64 = 256 << 20;

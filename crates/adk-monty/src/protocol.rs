@@ -7,13 +7,13 @@ use std::{io, mem, sync::Arc};
 
 use adk_core::{
     code::ExecutionStatus,
-    internal::{exact_list, exact_object, exact_option},
+    json::{exact_list, exact_object, exact_option},
 };
 use monty_types::OsFunctionCall;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::state::{Answer, Job};
+use crate::record::{Answer, Job};
 
 /// Rises with every change to the messages, because a worker may be of another build.
 pub(crate) const VERSION: u32 = 4;

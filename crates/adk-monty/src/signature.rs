@@ -1,6 +1,6 @@
 //! The names that tools and host functions cannot have in Monty.
 
-pub(crate) use adk_core::internal::Signature;
+pub(crate) use adk_internal::Signature;
 use monty_types::{ExcType, MontyObject, MontyType};
 
 /// The interpreter resolves these itself, and would never ask the host.

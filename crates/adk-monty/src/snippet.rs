@@ -14,7 +14,7 @@ use tokio::time::{Instant, timeout};
 use crate::{
     link::Link,
     protocol::{self, Call, Frame, MAX_FILE_BYTES, Order, Report},
-    state::{Answer, Job},
+    record::{Answer, Job},
 };
 
 /// Something that code wants from the host.
@@ -28,11 +28,11 @@ impl Question {
     pub(crate) fn fingerprint(&self) -> String {
         let mut digest = match self {
             Self::Call(call) => {
-                adk_core::internal::digest(&call.name, &json!([call.positional, call.named]))
+                adk_core::json::digest(&call.name, &json!([call.positional, call.named]))
             }
             Self::Os(call) => {
                 let (name, subject) = crate::os::describe(call);
-                adk_core::internal::digest(name, &subject)
+                adk_core::json::digest(name, &subject)
             }
         };
         digest.truncate(16);

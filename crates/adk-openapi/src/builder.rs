@@ -8,17 +8,17 @@ use adk_http::Secrets;
 use crate::{
     OpenApiError, OpenApiErrorKind, OpenApiToolset,
     document::{self, Document},
+    offer::{Api, OperationTool},
     operation,
     rules::Rules,
     service::{Service, Settings},
-    tool::{Api, OperationTool},
 };
 
 const LONGEST_NAME: usize = 32;
 /// With more operations than this, models choose badly and each request is dear.
 const MOST_LISTED: usize = 30;
 
-pub(crate) enum Source {
+enum Source {
     File(PathBuf),
     Url(String),
     Text(String),
@@ -35,8 +35,25 @@ pub struct OpenApiToolsetBuilder {
     deferred: Option<bool>,
 }
 
+impl OpenApiToolset {
+    /// Configures the API that a JSON or YAML file describes.
+    pub fn file(name: impl Into<String>, path: impl Into<PathBuf>) -> OpenApiToolsetBuilder {
+        OpenApiToolsetBuilder::new(name.into(), Source::File(path.into()))
+    }
+
+    /// Configures an API whose file is fetched once, when it is loaded.
+    pub fn url(name: impl Into<String>, url: impl Into<String>) -> OpenApiToolsetBuilder {
+        OpenApiToolsetBuilder::new(name.into(), Source::Url(url.into()))
+    }
+
+    /// Configures an API from the text of its file.
+    pub fn text(name: impl Into<String>, text: impl Into<String>) -> OpenApiToolsetBuilder {
+        OpenApiToolsetBuilder::new(name.into(), Source::Text(text.into()))
+    }
+}
+
 impl OpenApiToolsetBuilder {
-    pub(crate) fn new(name: String, source: Source) -> Self {
+    fn new(name: String, source: Source) -> Self {
         Self {
             name,
             source,

@@ -2,7 +2,7 @@
 
 use std::{fs::File, io::Read, path::Path};
 
-use adk_core::internal::{exact_value, parse_json};
+use adk_core::json::{exact_value, parse_json};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use serde_saphyr::{NonFiniteFloatPolicy, options::DuplicateKeyPolicy};
@@ -28,7 +28,7 @@ impl Document {
         if bytes.len() > MAX_BYTES {
             return Err(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20));
         }
-        let text = adk_core::internal::decode(bytes).exact();
+        let text = adk_internal::decode(bytes).exact();
         let text = text.ok_or("it is not UTF-8 text; save it as that")?;
         let root = match text.trim_start().chars().next() {
             Some('<') => return Err("it is a web page; name the JSON or YAML file itself".into()),

@@ -22,6 +22,8 @@
 mod builder;
 mod document;
 mod error;
+mod escape;
+mod offer;
 mod operation;
 mod request;
 mod response;

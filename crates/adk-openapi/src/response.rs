@@ -3,7 +3,7 @@
 use adk_core::{
     File, ToolError, ToolOutput,
     file::{Blob, safe_name},
-    internal::{parse_json, too_deep},
+    json::{parse_json, too_deep},
 };
 use adk_http::{Secrets, read_body};
 use encoding_rs::{Encoding, UTF_8};

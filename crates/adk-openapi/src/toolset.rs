@@ -1,10 +1,8 @@
 //! The tools of one API.
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::{fmt, sync::Arc};
 
 use adk_core::{Tool, ToolError, Toolset, async_trait};
-
-use crate::{OpenApiToolsetBuilder, builder::Source};
 
 /// The operations of one OpenAPI file. `name` begins the name of each tool.
 #[derive(Clone)]
@@ -15,21 +13,6 @@ pub struct OpenApiToolset {
 }
 
 impl OpenApiToolset {
-    /// Configures the API that a JSON or YAML file describes.
-    pub fn file(name: impl Into<String>, path: impl Into<PathBuf>) -> OpenApiToolsetBuilder {
-        OpenApiToolsetBuilder::new(name.into(), Source::File(path.into()))
-    }
-
-    /// Configures an API whose file is fetched once, when it is loaded.
-    pub fn url(name: impl Into<String>, url: impl Into<String>) -> OpenApiToolsetBuilder {
-        OpenApiToolsetBuilder::new(name.into(), Source::Url(url.into()))
-    }
-
-    /// Configures an API from the text of its file.
-    pub fn text(name: impl Into<String>, text: impl Into<String>) -> OpenApiToolsetBuilder {
-        OpenApiToolsetBuilder::new(name.into(), Source::Text(text.into()))
-    }
-
     /// Returns the API's name.
     pub fn name(&self) -> &str {
         &self.name

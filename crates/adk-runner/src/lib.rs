@@ -49,7 +49,7 @@ pub use crate::{
     control::RunHandle,
     error::{BuildError, RunError, SteerError},
     log::RunEvent,
-    session::{Input, OutputError, Resume, Run, Session, fork},
+    session::{Input, OutputError, QueuedMessage, Resume, Run, Session, fork},
     step::Window,
     turn::{Budget, Task},
     worker::Worker,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use adk_core::internal::estimated_tokens;
+use adk_internal::estimated_tokens;
 use serde_json::{Map, Value};
 
 /// Returns the byte offset after `chars` characters, unless the text has no more than that.
@@ -79,5 +79,5 @@ pub(crate) fn lines_beyond(lines: &[String], tokens: u64) -> usize {
 
 /// Tells whether a value may go into the state: at most 32 MiB, and nested at most 100 deep.
 pub(crate) fn is_storable(value: &Value) -> bool {
-    !adk_core::internal::too_deep(value) && json_size(value) <= 32 << 20
+    !adk_core::json::too_deep(value) && json_size(value) <= 32 << 20
 }

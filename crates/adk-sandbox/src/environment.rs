@@ -7,7 +7,7 @@ use std::{
     process::{Command, Stdio},
 };
 
-use adk_core::{code::ExecutionError, internal::digest};
+use adk_core::{code::ExecutionError, json::digest};
 use serde_json::json;
 
 use crate::text;

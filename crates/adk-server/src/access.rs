@@ -2,15 +2,14 @@
 
 use std::{net::IpAddr, sync::Arc};
 
-use adk_core::{Scope, State};
 use axum::{
-    extract::{self, Request},
-    http::{Extensions, HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
+    extract::{Request, State},
+    http::{HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
 };
 
-use crate::{Tokens, refusal::Refusal, routes::Service, shares::Quota};
+use crate::{caller::Caller, refusal::Refusal, shares::Quota, tokens::Tokens};
 
 #[derive(Debug, Default)]
 pub(crate) struct Access {
@@ -23,49 +22,6 @@ pub(crate) struct Access {
     pub(crate) is_embedded: bool,
 }
 
-/// Whom a request stands for. A program that serves the [router](crate::Api::router) without tokens
-/// puts one in the extensions of each request that it has authenticated.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Caller {
-    /// Reaches every session, and may write `app:` state.
-    Admin,
-    /// Reaches the sessions of this user, and nobody else's.
-    User(String),
-}
-
-impl Caller {
-    /// Returns the caller of a request that has passed [`authenticate`].
-    pub(crate) fn of(request: &Extensions) -> Result<&Self, Refusal> {
-        request.get().ok_or_else(|| Refusal::new(StatusCode::UNAUTHORIZED, "the caller is unknown"))
-    }
-
-    /// Returns the one user whose sessions the caller reaches, unless it reaches all.
-    pub(crate) fn user(&self) -> Option<&str> {
-        match self {
-            Self::Admin => None,
-            Self::User(user) => Some(user),
-        }
-    }
-
-    pub(crate) fn may_act_as(&self, user: &str) -> Result<(), Refusal> {
-        match self.user() {
-            Some(own) if own != user => {
-                Err(forbidden(format!("this token reaches only the sessions of {own:?}")))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Every user sees `app:` state, so one user must not write it.
-    pub(crate) fn may_write(&self, state: &State) -> Result<(), Refusal> {
-        if self.user().is_some() && state.keys().any(|key| Scope::of(key) == Scope::App) {
-            return Err(forbidden("only an administrator's token may write `app:` state"));
-        }
-        Ok(())
-    }
-}
-
 impl Access {
     /// Any web page can send requests to loopback. Its Origin gives it away, unless it has pointed
     /// its own name at loopback, and then its Host does.
@@ -75,7 +31,7 @@ impl Access {
         // HTTP/2 has the host in the URI.
         let host = host.or(request.uri().authority().map(Authority::as_str)).unwrap_or("");
         if !host.parse::<Authority>().is_ok_and(|host| self.knows(host.host())) {
-            return Err(forbidden(format!(
+            return Err(Refusal::forbidden(format!(
                 "the Host {host:?} is not this server's; use localhost, or allow that name"
             )));
         }
@@ -84,7 +40,7 @@ impl Access {
         if site.is_some_and(|(_, site)| site.eq_ignore_ascii_case(host)) || self.invites(origin) {
             return Ok(());
         }
-        Err(forbidden(format!(
+        Err(Refusal::forbidden(format!(
             "pages of the Origin {origin:?} are not allowed to call this server"
         )))
     }
@@ -125,11 +81,10 @@ impl Access {
 
 /// Wraps every route: refuses foreign pages, and answers invited ones as browsers require.
 pub(crate) async fn guard(
-    extract::State(service): extract::State<Arc<Service>>,
+    State(access): State<Arc<Access>>,
     request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    let access = &service.access;
     if access.checks_source {
         access.check_source(&request)?;
     }
@@ -151,16 +106,12 @@ pub(crate) async fn guard(
 
 /// Wraps the API: gives each request its [`Caller`], before any of its body is read.
 pub(crate) async fn authenticate(
-    extract::State(service): extract::State<Arc<Service>>,
+    State(access): State<Arc<Access>>,
     mut request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    let caller = service.access.identify(&request);
+    let caller = access.identify(&request);
     let caller = caller.map_err(|why| Refusal::new(StatusCode::UNAUTHORIZED, why))?;
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
-}
-
-fn forbidden(why: impl Into<String>) -> Refusal {
-    Refusal::new(StatusCode::FORBIDDEN, why)
 }

@@ -3,14 +3,16 @@
 use adk_core::event::{Coverage, Decision};
 use adk_runner::Resume;
 
-use crate::{access::Caller, fields::Fields, refusal::Refusal};
+use crate::{caller::Caller, fields::Fields, refusal::Refusal};
 
 /// Starts an answer in the caller's name. An administrator may say for whom they speak.
 pub(crate) fn signed(caller: &Caller, body: &mut Fields) -> Result<Resume, Refusal> {
     let named: Option<String> = body.optional("by")?;
     let name = match (caller.user(), named) {
         (Some(user), Some(named)) if named != user => {
-            return Err(body.wrong("by", "Only an administrator may decide in another's name"));
+            return Err(
+                body.refuse_field("by", "Only an administrator may decide in another's name")
+            );
         }
         (Some(user), _) => user.into(),
         (None, named) => named.unwrap_or_else(|| "admin".into()),
@@ -48,6 +50,9 @@ pub(crate) fn coverage(fields: &Fields, name: &str, word: &str) -> Result<Covera
     match word {
         "turn" => Ok(Coverage::Turn),
         "session" => Ok(Coverage::Session),
-        _ => Err(fields.wrong(name, r#"A tool is allowed for the "turn" or for the "session""#)),
+        _ => {
+            Err(fields
+                .refuse_field(name, r#"A tool is allowed for the "turn" or for the "session""#))
+        }
     }
 }

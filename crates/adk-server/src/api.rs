@@ -6,7 +6,7 @@ use adk_runner::Worker;
 use axum::Router;
 use tokio::time::timeout;
 
-use crate::routes::{self, Service};
+use crate::{routes, service::Service};
 
 /// The HTTP API, for a program that has an axum server of its own.
 /// [`ServerBuilder::build`](crate::ServerBuilder::build) makes it.

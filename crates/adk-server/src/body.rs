@@ -1,24 +1,17 @@
-//! Reads a request's body within the limits on its bytes and time, and its JSON within those on
+//! Reads a request's body within the limits on its bytes, and its JSON within those on
 //! depth and the number of values.
 
-use std::sync::Arc;
-
-use adk_core::internal::decode;
+use adk_internal::decode;
 use axum::{
     body::{Body, HttpBody},
-    extract::{FromRequest, Request},
     http::StatusCode,
 };
 use futures_util::StreamExt;
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
 use crate::{
-    access::Caller,
-    fields::Fields,
     refusal::Refusal,
-    routes::Service,
-    shares::{Holding, Shares, Shortage},
+    shares::{Holding, Quota, Shares, Shortage},
 };
 
 const MAX_DEPTH: usize = 100;
@@ -28,16 +21,6 @@ const MAX_VALUES: usize = 1_000_000;
 
 /// The JSON reader parses the string under such a key as more JSON, which no limit has measured.
 const RESERVED_KEY: &str = "$serde_json::private::";
-
-impl FromRequest<Arc<Service>> for Fields {
-    type Rejection = Refusal;
-
-    async fn from_request(request: Request, service: &Arc<Service>) -> Result<Self, Refusal> {
-        let caller = Caller::of(request.extensions())?.clone();
-        let (bytes, _) = read(request.into_body(), &service.bodies, service, &caller).await?;
-        Fields::body(parse(&bytes)?)
-    }
-}
 
 /// The memory that one kind of body may take.
 pub(crate) struct Room {
@@ -51,44 +34,34 @@ impl Room {
     pub(crate) fn new(limit: usize, largest_at_once: usize) -> Self {
         Self { limit, shares: Shares::new(limit.saturating_mul(largest_at_once)) }
     }
-}
 
-/// Returns a body, and the room that it takes.
-pub(crate) async fn read(
-    body: Body,
-    room: &Room,
-    service: &Service,
-    caller: &Caller,
-) -> Result<(Vec<u8>, Holding), Refusal> {
-    let patience = service.patience;
-    let mut held =
-        room.shares.open(caller.user().unwrap_or_default(), service.access.quota(caller));
-    let bytes = timeout(patience, receive(body, room.limit, &mut held)).await.map_err(|_| {
-        let why = format!("the body did not arrive within {patience:?}");
-        Refusal::new(StatusCode::REQUEST_TIMEOUT, why)
-    })??;
-    Ok((bytes, held))
-}
-
-async fn receive(body: Body, limit: usize, held: &mut Holding) -> Result<Vec<u8>, Refusal> {
-    let too_large = || {
-        let why = format!("the body is over the limit of {limit} bytes; send less at a time");
-        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why)
-    };
-    if body.size_hint().lower() > limit as u64 {
-        return Err(too_large());
-    }
-    let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
-    while let Some(chunk) = chunks.next().await {
-        let chunk =
-            chunk.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body broke off"))?;
-        if bytes.len() + chunk.len() > limit {
+    /// Returns a body, and the memory that it takes of the share of `user`.
+    pub(crate) async fn receive(
+        &self,
+        body: Body,
+        user: &str,
+        quota: Quota,
+    ) -> Result<(Vec<u8>, Holding), Refusal> {
+        let (limit, mut held) = (self.limit, self.shares.open(user, quota));
+        let too_large = || {
+            let why = format!("the body is over the limit of {limit} bytes; send less at a time");
+            Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, why)
+        };
+        if body.size_hint().lower() > limit as u64 {
             return Err(too_large());
         }
-        held.grow(chunk.len()).map_err(crowded)?;
-        bytes.extend_from_slice(&chunk);
+        let (mut chunks, mut bytes) = (body.into_data_stream(), Vec::new());
+        while let Some(chunk) = chunks.next().await {
+            let chunk =
+                chunk.map_err(|_| Refusal::new(StatusCode::BAD_REQUEST, "the body broke off"))?;
+            if bytes.len() + chunk.len() > limit {
+                return Err(too_large());
+            }
+            held.grow(chunk.len()).map_err(crowded)?;
+            bytes.extend_from_slice(&chunk);
+        }
+        Ok((bytes, held))
     }
-    Ok(bytes)
 }
 
 fn crowded(shortage: Shortage) -> Refusal {

@@ -8,8 +8,15 @@ use axum::http::{Uri, uri::Authority};
 use tokio::net::{TcpListener, TcpSocket};
 
 use crate::{
-    Api, Server, ServerError, Tokens, access::Access, body::Room, places::Places, routes::Service,
-    runs::Runs, target::App,
+    access::Access,
+    api::Api,
+    body::Room,
+    error::ServerError,
+    places::Places,
+    runs::Runs,
+    server::Server,
+    service::{App, Service},
+    tokens::Tokens,
 };
 
 const LARGEST_BODIES_AT_ONCE: usize = 8;
@@ -29,11 +36,18 @@ pub struct ServerBuilder {
     max_upload_bytes: Option<usize>,
     has_worker: bool,
     drain: Duration,
-    patience: Duration,
+    client_timeout: Duration,
+}
+
+impl Server {
+    /// Starts to describe a server.
+    pub fn builder() -> ServerBuilder {
+        ServerBuilder::new()
+    }
 }
 
 impl ServerBuilder {
-    pub(crate) fn new() -> Self {
+    fn new() -> Self {
         Self {
             apps: Vec::new(),
             access: Access::default(),
@@ -44,7 +58,7 @@ impl ServerBuilder {
             max_upload_bytes: None,
             has_worker: true,
             drain: Duration::from_secs(25),
-            patience: Duration::from_secs(120),
+            client_timeout: Duration::from_secs(120),
         }
     }
 
@@ -125,7 +139,7 @@ impl ServerBuilder {
     /// Sets how long a client may take to send a request's head, to send its body, or to read any
     /// of a response. The default is two minutes.
     pub fn client_timeout(mut self, timeout: Duration) -> Self {
-        self.patience = timeout.min(Duration::from_secs(u32::MAX.into()));
+        self.client_timeout = timeout.min(Duration::from_secs(u32::MAX.into()));
         self
     }
 
@@ -159,12 +173,12 @@ impl ServerBuilder {
         }
         let service = Service {
             apps: apps(self.apps).map_err(ServerError::Config)?,
-            access: self.access,
+            access: Arc::new(self.access),
             runs: Arc::new(Runs::new(Places::new(self.max_runs, self.max_runs_per_user, "runs"))),
             followers: Places::new(self.max_followers, None, "followers"),
             bodies: Room::new(self.max_body_bytes, LARGEST_BODIES_AT_ONCE),
             uploads: Room::new(upload_bytes, LARGEST_UPLOADS_AT_ONCE),
-            patience: self.patience,
+            client_timeout: self.client_timeout,
             probe: Arc::default(),
         };
         Ok(Api { service: Arc::new(service), worker, drain: self.drain })
@@ -181,7 +195,7 @@ impl ServerBuilder {
         } else if self.max_runs == 0
             || self.max_runs_per_user == Some(0)
             || self.max_body_bytes == 0
-            || self.patience.is_zero()
+            || self.client_timeout.is_zero()
         {
             Err("the limits on runs, on bodies and on a client's time must be above zero".into())
         } else if let Some(host) = self.access.hosts.iter().find(|host| !is_name(host)) {

@@ -40,13 +40,18 @@ impl Fields {
             // The reader quotes the value, which may be huge, before it says what it expected.
             let message = error.to_string();
             let expected = message.rsplit_once("expected ").map_or("valid", |(_, rest)| rest);
-            self.wrong(name, &format!("Input should be {expected}"))
+            self.refuse_field(name, &format!("Input should be {expected}"))
         };
         value.map(serde_json::from_value).transpose().map_err(wrong)
     }
 
     pub(crate) fn required<T: DeserializeOwned>(&mut self, name: &str) -> Result<T, Refusal> {
         self.optional(name)?.ok_or_else(|| refuse([self.missing(name)]))
+    }
+
+    /// Reads a boolean, which is false if it is absent.
+    pub(crate) fn flag(&mut self, name: &str) -> Result<bool, Refusal> {
+        Ok(self.optional(name)?.unwrap_or(false))
     }
 
     /// Reads Base64. Google's own clients use the URL-safe alphabet, and `base64` wraps its lines.
@@ -60,7 +65,7 @@ impl Fields {
             };
             *letter != b'=' && !letter.is_ascii_whitespace()
         });
-        STANDARD_NO_PAD.decode(text).map_err(|_| self.wrong(name, "Input should be Base64"))
+        STANDARD_NO_PAD.decode(text).map_err(|_| self.refuse_field(name, "Input should be Base64"))
     }
 
     /// Reports all of `names` that are absent at once.
@@ -105,7 +110,9 @@ impl Fields {
 
     fn list(&self, name: &str, values: Vec<Value>) -> Result<Vec<Self>, Refusal> {
         if values.len() > MAX_OBJECTS {
-            return Err(self.wrong(name, &format!("List should have at most {MAX_OBJECTS} items")));
+            return Err(
+                self.refuse_field(name, &format!("List should have at most {MAX_OBJECTS} items"))
+            );
         }
         let at = |(index, value)| Self::at([self.locate(name), vec![json!(index)]].concat(), value);
         values.into_iter().enumerate().map(at).collect()
@@ -126,12 +133,12 @@ impl Fields {
     }
 
     /// Refuses one field.
-    pub(crate) fn wrong(&self, name: &str, why: &str) -> Refusal {
+    pub(crate) fn refuse_field(&self, name: &str, why: &str) -> Refusal {
         refuse([fault("value_error", self.locate(name), why)])
     }
 
     /// Refuses the object as a whole.
-    pub(crate) fn unfit(&self, why: &str) -> Refusal {
+    pub(crate) fn refuse_whole(&self, why: &str) -> Refusal {
         refuse([fault("value_error", self.location.clone(), why)])
     }
 

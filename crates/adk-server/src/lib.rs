@@ -26,8 +26,10 @@ mod answers;
 mod api;
 mod body;
 mod builder;
+mod caller;
 mod connection;
 mod error;
+mod extractors;
 mod fields;
 mod files;
 mod google;
@@ -40,6 +42,7 @@ mod respond;
 mod routes;
 mod runs;
 mod server;
+mod service;
 mod shares;
 mod target;
 mod tokens;
@@ -47,6 +50,6 @@ mod tokens;
 mod trace;
 
 pub use crate::{
-    access::Caller, api::Api, builder::ServerBuilder, error::ServerError, server::Server,
+    api::Api, builder::ServerBuilder, caller::Caller, error::ServerError, server::Server,
     tokens::Tokens,
 };

@@ -1,16 +1,9 @@
 //! The limits on how many runs and followers there are at once. Nobody waits for a place.
 
-use std::sync::Arc;
-
-use axum::{
-    extract::FromRequestParts,
-    http::{StatusCode, request::Parts},
-};
+use axum::http::StatusCode;
 
 use crate::{
-    access::Caller,
     refusal::Refusal,
-    routes::Service,
     shares::{Holding, Quota, Shares, Shortage},
 };
 
@@ -34,6 +27,14 @@ pub(crate) struct Place {
 impl Places {
     pub(crate) fn new(limit: u32, per_user: Option<u32>, name: &'static str) -> Self {
         Self { shares: Shares::new(limit as usize), limit, per_user, name }
+    }
+
+    /// Returns a place that is not yet occupied, unless there are none left.
+    pub(crate) fn offer(&self, quota: Quota) -> Result<Place, Refusal> {
+        if self.shares.is_exhausted() {
+            return Err(self.refuse(Shortage::Server));
+        }
+        Ok(Place { places: self.clone(), quota, _held: None })
     }
 
     /// Takes a place for a session of `user`.
@@ -61,21 +62,5 @@ impl Places {
 impl Place {
     pub(crate) fn occupy(self, user: &str) -> Result<Self, Refusal> {
         Ok(Self { _held: Some(self.places.take(self.quota, user)?), ..self })
-    }
-}
-
-impl FromRequestParts<Arc<Service>> for Place {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(
-        parts: &mut Parts,
-        service: &Arc<Service>,
-    ) -> Result<Self, Refusal> {
-        let places = service.runs.places.clone();
-        if places.shares.is_exhausted() {
-            return Err(places.refuse(Shortage::Server));
-        }
-        let quota = service.access.quota(Caller::of(&parts.extensions)?);
-        Ok(Self { places, quota, _held: None })
     }
 }

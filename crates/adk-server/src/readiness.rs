@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use crate::{
     refusal::Refusal,
     respond,
-    routes::{Service, Shared},
+    service::{Service, Shared},
 };
 
 /// A store waits far longer for a database that is away than a load balancer waits for an answer.

@@ -1,15 +1,13 @@
 //! An error as a client sees it: a status and `{"detail": …}`.
 
 use adk_core::StoreError;
-use adk_runner::{RunError, SteerError};
+use adk_runner::{DeliveryError, RunError, SteerError};
 use axum::{
     extract::rejection::{PathRejection, QueryRejection},
     http::{StatusCode, header},
     response::{IntoResponse, Response},
 };
 use serde_json::{Value, json};
-
-use crate::respond;
 
 #[derive(Debug)]
 pub(crate) struct Refusal {
@@ -24,6 +22,10 @@ impl Refusal {
 
     pub(crate) fn not_found(why: impl Into<String>) -> Self {
         Self::new(StatusCode::NOT_FOUND, why)
+    }
+
+    pub(crate) fn forbidden(why: impl Into<String>) -> Self {
+        Self::new(StatusCode::FORBIDDEN, why)
     }
 
     /// Refuses a request that is well formed and asks for something that can't be done.
@@ -41,7 +43,8 @@ impl IntoResponse for Refusal {
             }
             _ => None,
         };
-        (self.status, advice, respond::json(&json!({"detail": self.detail}))).into_response()
+        let body = json!({"detail": self.detail}).to_string();
+        (self.status, advice, [(header::CONTENT_TYPE, "application/json")], body).into_response()
     }
 }
 
@@ -95,5 +98,14 @@ impl From<PathRejection> for Refusal {
 impl From<QueryRejection> for Refusal {
     fn from(rejection: QueryRejection) -> Self {
         Self::invalid(rejection.body_text())
+    }
+}
+
+impl From<DeliveryError> for Refusal {
+    fn from(error: DeliveryError) -> Self {
+        match error {
+            DeliveryError::Refused(error) => error.into(),
+            _ => Self::not_found(error.to_string()),
+        }
     }
 }

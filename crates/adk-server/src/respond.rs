@@ -6,11 +6,13 @@ use std::{convert::Infallible, fmt::Display, io, time::Duration};
 use axum::{
     body::Body,
     http::{HeaderMap, StatusCode, header},
-    response::{IntoResponse, Response},
+    response::{
+        IntoResponse, Response,
+        sse::{Event as Frame, KeepAlive, Sse},
+    },
 };
 use futures_util::{Stream, StreamExt, stream};
 use serde_json::Value;
-use tokio::time::timeout;
 
 use crate::refusal::Refusal;
 
@@ -43,27 +45,16 @@ pub(crate) fn array(
     (JSON, Body::from_stream(body)).into_response()
 }
 
-/// Streams server-sent events, each made by [`frame`].
-pub(crate) fn events(frames: impl Stream<Item = String> + Send + 'static) -> Response {
+/// Streams server-sent events, and fills the silences between them with comments.
+pub(crate) fn events(frames: impl Stream<Item = Frame> + Send + 'static) -> Response {
     let headers =
         [("content-type", "text/event-stream; charset=utf-8"), ("x-accel-buffering", "no")];
-    (headers, Body::from_stream(frames.map(Ok::<_, Infallible>))).into_response()
+    let events = Sse::new(frames.map(Ok::<_, Infallible>));
+    (headers, events.keep_alive(KeepAlive::new().interval(HEARTBEAT))).into_response()
 }
 
-pub(crate) fn frame(id: Option<u64>, data: &impl Display) -> String {
-    match id {
-        Some(id) => format!("id: {id}\ndata: {data}\n\n"),
-        None => format!("data: {data}\n\n"),
-    }
-}
-
-/// Fills the silences between frames with comments.
-pub(crate) fn with_heartbeat(frames: impl Stream<Item = String>) -> impl Stream<Item = String> {
-    stream::unfold(Box::pin(frames), |mut frames| async {
-        let frame =
-            timeout(HEARTBEAT, frames.next()).await.unwrap_or_else(|_| Some(":\n\n".into()));
-        Some((frame?, frames))
-    })
+pub(crate) fn frame(data: &Value) -> Frame {
+    Frame::default().data(data.to_string())
 }
 
 pub(crate) fn wants_events(headers: &HeaderMap) -> bool {

@@ -1,6 +1,6 @@
-//! Every route, and what the handlers share.
+//! Every route.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use axum::{
     Router,
@@ -11,45 +11,19 @@ use axum::{
     routing::{delete, get, post},
 };
 use serde_json::json;
-use tokio::sync::Mutex;
 
 use crate::{
-    access::{self, Access},
-    body::Room,
+    access,
     google::{artifacts, run, sessions},
     inspector,
-    native::{events, files, jobs, overview, queue, receipts, requests, search, turns, waits},
-    places::Places,
+    native::{
+        events, files, fork, jobs, overview, queue, receipts, requests, search, turns, waits,
+    },
     readiness,
     refusal::Refusal,
     respond,
-    runs::Runs,
-    target::App,
+    service::{Service, Shared},
 };
-
-pub(crate) struct Service {
-    pub(crate) apps: BTreeMap<String, App>,
-    pub(crate) access: Access,
-    pub(crate) runs: Arc<Runs>,
-    pub(crate) followers: Places,
-    pub(crate) bodies: Room,
-    pub(crate) uploads: Room,
-    /// How long a client may keep the server waiting.
-    pub(crate) patience: Duration,
-    /// Held while the stores are asked whether they are ready.
-    pub(crate) probe: Arc<Mutex<()>>,
-}
-
-pub(crate) type Shared = State<Arc<Service>>;
-
-impl Service {
-    pub(crate) fn app(&self, name: &str) -> Result<&App, Refusal> {
-        self.apps.get(name).ok_or_else(|| {
-            let known: Vec<_> = self.apps.keys().collect();
-            Refusal::not_found(format!("App not found: {name}; this server has {known:?}"))
-        })
-    }
-}
 
 pub(crate) fn router(service: Arc<Service>) -> Router {
     let session = |rest| format!("/apps/{{app}}/users/{{user}}/sessions/{{id}}{rest}");
@@ -75,7 +49,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .route(&session("/cancel"), post(turns::cancel))
         .route(&session("/queue"), get(queue::list))
         .route(&session("/queue/{*key}"), delete(queue::withdraw))
-        .route(&session("/fork"), post(crate::native::fork::create))
+        .route(&session("/fork"), post(fork::create))
         .route(&session("/summary"), get(overview::summary))
         .route(&session("/events"), get(events::read))
         .route(&session("/receipts"), get(receipts::list))
@@ -91,7 +65,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .route("/sessions", get(overview::list));
     #[cfg(feature = "opentelemetry")]
     let api = api.route_layer(axum::middleware::from_fn(crate::trace::follow));
-    let api = api.route_layer(from_fn_with_state(service.clone(), access::authenticate));
+    let api = api.route_layer(from_fn_with_state(service.access.clone(), access::authenticate));
 
     let router = api
         .merge(inspector::router())
@@ -102,7 +76,7 @@ pub(crate) fn router(service: Arc<Service>) -> Router {
         .method_not_allowed_fallback(async || {
             Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "Method Not Allowed")
         });
-    let guard = from_fn_with_state(service.clone(), access::guard);
+    let guard = from_fn_with_state(service.access.clone(), access::guard);
     // In a program's own router, the paths that are not ours are the program's.
     let router = if service.access.is_embedded {
         router.route_layer(guard)

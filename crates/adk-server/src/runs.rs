@@ -5,16 +5,16 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use adk_core::{Event, SessionKey, event::Topic, internal::lock, store::Query};
-use adk_runner::{Run, RunError, RunEvent, RunHandle};
+use adk_core::{Event, SessionKey};
+use adk_internal::lock;
+use adk_runner::{Run, RunError, RunEvent, RunHandle, Session};
 use axum::http::StatusCode;
-use futures_util::{Stream, StreamExt, TryStreamExt, stream};
+use futures_util::{Stream, StreamExt, stream};
 use tokio::sync::watch;
 
 use crate::{
     places::{Place, Places},
     refusal::Refusal,
-    target::{Target, starts_turn},
 };
 
 pub(crate) struct Runs {
@@ -113,11 +113,11 @@ impl Runs {
     }
 
     /// Returns the run that holds a session, if it is on this server.
-    pub(crate) fn holder(&self, target: &Target) -> Option<RunHandle> {
-        target.session().detached_run().or_else(|| {
+    pub(crate) fn holder(&self, session: &Session) -> Option<RunHandle> {
+        session.detached_run().or_else(|| {
             let table = lock(&self.table);
             let holders =
-                table.runs.iter().filter(|(_, run)| run.holds.as_ref() == Some(target.key()));
+                table.runs.iter().filter(|(_, run)| run.holds.as_ref() == Some(session.key()));
             holders.max_by_key(|(id, _)| **id).map(|(_, run)| run.handle.clone())
         })
     }
@@ -149,19 +149,9 @@ impl Runs {
 }
 
 impl Begun {
-    /// Reads what the turn of an idempotency key had logged before this run, if the key is old.
-    /// The client of a repeated request is sent that too, since it may have missed any of it.
-    pub(crate) async fn missed(
-        &self,
-        target: &Target,
-        key: Option<String>,
-    ) -> Result<Vec<Arc<Event>>, Refusal> {
-        let Some(key) = key.filter(|_| !starts_turn(&self.first)) else { return Ok(Vec::new()) };
-        let query = Query::topic(Topic::input(&key));
-        match target.read(query).await?.first() {
-            Some(start) => target.events(start.seq - 1, self.first.seq - 1).try_collect().await,
-            None => Ok(Vec::new()),
-        }
+    /// Tells whether the run began a turn, rather than took one up.
+    pub(crate) fn begins_turn(&self) -> bool {
+        self.first.begins_turn()
     }
 
     /// Returns the position of the run's first event.

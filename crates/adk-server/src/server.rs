@@ -8,7 +8,7 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{Api, ServerBuilder, connection};
+use crate::{api::Api, connection};
 
 /// How long clients may take to read their last events, once every run has ended.
 const FAREWELL: Duration = Duration::from_secs(3);
@@ -21,18 +21,13 @@ pub struct Server {
 }
 
 impl Server {
-    /// Starts to describe a server.
-    pub fn builder() -> ServerBuilder {
-        ServerBuilder::new()
-    }
-
     /// Returns the address that was bound.
     pub fn address(&self) -> SocketAddr {
         self.address
     }
 
     /// Serves until `shutdown` is ready, and then drains: it takes no new work, waits for the runs
-    /// in progress, and cancels those that outlast the [timeout](ServerBuilder::drain_timeout).
+    /// in progress, and cancels those that outlast the [timeout](crate::ServerBuilder::drain_timeout).
     /// Detached runs are handed over at once, for another server or the next start to continue.
     /// Either way, a running tool finishes and its receipt is stored before this returns.
     pub async fn serve(self, shutdown: impl Future<Output = ()>) {

@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use adk_core::internal::lock;
+use adk_internal::lock;
 
 #[derive(Clone)]
 pub(crate) struct Shares(Arc<Mutex<Accounts>>);

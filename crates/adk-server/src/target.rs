@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use adk_core::{
     Event, EventKind, File, SessionKey, SessionStore, State, StoreError,
+    event::Topic,
     file::Bytes,
     store::{Query, SessionFilter, SessionInfo},
     summary::Summary,
@@ -17,16 +18,15 @@ use axum::{
 use futures_util::{Stream, TryStreamExt, stream};
 use serde::Deserialize;
 
-use crate::{access::Caller, refusal::Refusal, routes::Service};
+use crate::{
+    caller::Caller,
+    refusal::Refusal,
+    runs::Begun,
+    service::{App, Service},
+};
 
 /// How many events are read from the store at a time.
 const PAGE: usize = 64;
-
-#[derive(Clone)]
-pub(crate) struct App {
-    pub(crate) agent: Agent,
-    pub(crate) store: Arc<dyn SessionStore>,
-}
 
 #[derive(Clone)]
 pub(crate) struct Target {
@@ -123,6 +123,21 @@ impl Target {
         pages.try_flatten()
     }
 
+    /// Reads what the turn of an idempotency key had logged before `run`, if the key is old.
+    /// The client of a repeated request is sent that too, since it may have missed any of it.
+    pub(crate) async fn missed(
+        &self,
+        run: &Begun,
+        key: Option<String>,
+    ) -> Result<Vec<Arc<Event>>, Refusal> {
+        let Some(key) = key.filter(|_| !run.begins_turn()) else { return Ok(Vec::new()) };
+        let query = Query::topic(Topic::input(&key));
+        match self.read(query).await?.first() {
+            Some(start) => self.events(start.seq - 1, run.position() - 1).try_collect().await,
+            None => Ok(Vec::new()),
+        }
+    }
+
     /// Reads the public events from the user's latest message on, oldest first.
     pub(crate) async fn since_latest_message(&self) -> Result<Vec<Arc<Event>>, Refusal> {
         let mut limit = PAGE / 2;
@@ -141,10 +156,6 @@ impl Target {
 
 fn is_message(event: &Event) -> bool {
     event.branch.is_none() && matches!(&event.kind, EventKind::Input(it) if it.takes_up.is_none())
-}
-
-pub(crate) fn starts_turn(event: &Event) -> bool {
-    event.branch.is_none() && matches!(event.kind, EventKind::Input(_))
 }
 
 impl FromRequestParts<Arc<Service>> for Target {

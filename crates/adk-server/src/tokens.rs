@@ -2,13 +2,11 @@
 
 use std::{collections::HashMap, fmt, str::FromStr};
 
-use adk_core::{
-    SessionKey,
-    internal::{decode, digest},
-};
+use adk_core::{SessionKey, json::digest};
+use adk_internal::decode;
 use serde_json::Value;
 
-use crate::{ServerError, access::Caller};
+use crate::{caller::Caller, error::ServerError};
 
 /// The bearer tokens that a server accepts. Each has 16 to 4,096 visible ASCII characters.
 ///

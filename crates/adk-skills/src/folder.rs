@@ -65,5 +65,5 @@ pub(crate) fn is_clutter(entry: &DirEntry) -> bool {
 
 /// Returns the text of a file, unless it is something else.
 pub(crate) fn text(bytes: &[u8]) -> Option<String> {
-    adk_core::internal::decode(bytes).exact().map(Into::into)
+    adk_internal::decode(bytes).exact().map(Into::into)
 }

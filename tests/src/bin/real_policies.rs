@@ -4,7 +4,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use adk_core::{EventKind, FnTool, Status, internal::lock, model::Settings};
+use adk_core::{EventKind, FnTool, Status, model::Settings};
+use adk_internal::lock;
 use adk_model::Route;
 use adk_runner::{
     Agent, AgentBuilder, RunEvent, Task,

@@ -1,6 +1,6 @@
 //! What each provider refuses beyond a broken history, as its documentation and its users report.
 
-use adk_core::internal::digest;
+use adk_core::json::digest;
 use serde_json::{Value, json};
 
 use super::{

@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use adk_core::internal::lock;
+use adk_internal::lock;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
     process::{Child, Command},

@@ -76,7 +76,7 @@ fn a_session_on_postgresql_goes_on_in_the_next_process() {
     let replies = [python("x = 41"), Reply::text("."), python("x + 1"), Reply::text(".")];
     let store = format!("[session]\nstore = {:?}", std::env::var("ADK_TEST_POSTGRES").unwrap());
     let (server, home) = setup(replies, &store);
-    let id = adk_core::internal::random_id();
+    let id = adk_internal::random_id();
 
     for prompt in ["Set x", "Add one"] {
         home.adk(&["run", "--session", &id, prompt]).exits(0);

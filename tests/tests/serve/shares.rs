@@ -44,7 +44,7 @@ fn path(user: &str, rest: &str) -> String {
 async fn fill(client: &Client, user: &str) -> (Vec<Response>, String) {
     let mut runs = Vec::new();
     loop {
-        let turns = path(user, &format!("{}/turns", adk_core::internal::random_id()));
+        let turns = path(user, &format!("{}/turns", adk_internal::random_id()));
         let response = client.send("POST", &turns, &go()).await.unwrap();
         if response.status != 200 {
             assert_eq!(response.status, 429);

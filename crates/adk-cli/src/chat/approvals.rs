@@ -8,14 +8,13 @@ use super::{Chat, keys::Keys};
 use crate::{
     answers::{self, by_this_user},
     follow::add_line,
-    sessions::time,
     show::{
         describe,
         fields::Fields,
         line::Line,
         live::Live,
         terminal::{self, Tone},
-        waits,
+        time, waits,
     },
 };
 

@@ -5,22 +5,21 @@ use std::collections::BTreeSet;
 use adk_core::{
     Event, EventKind, Status, StoreError,
     event::{Coverage, Topic},
-    internal::now_ms,
     store::Query,
     summary::{Standing, Summary},
 };
+use adk_internal::now_ms;
 
 use super::Chat;
 use crate::{
     failure::Failure,
-    list,
+    sessions::list,
     show::{
         describe::count,
         line::Line,
         markdown,
         terminal::{self, Tone},
     },
-    transcript::begins_turn,
 };
 
 /// How far back the last message is looked for.
@@ -42,7 +41,7 @@ impl Chat<'_> {
         let heading =
             Line::new(Tone::Quiet, &format!("Session {id}{}: ", when.unwrap_or_default()));
         terminal::show(&[heading.then(&list::title(&summary))]);
-        if let Some(start) = recent.iter().position(|event| begins_turn(event)) {
+        if let Some(start) = recent.iter().position(|event| event.begins_turn()) {
             terminal::show(&last_exchange(recent[..=start].iter().map(|event| &**event)));
         }
 

@@ -10,7 +10,8 @@ use futures_util::StreamExt;
 use super::{Chat, recap::ago};
 use crate::{
     failure::Failure,
-    files, fork, list, sessions,
+    files,
+    sessions::{self, fork, list},
     show::{
         columns::Table,
         describe::count,
@@ -19,7 +20,7 @@ use crate::{
         terminal::{self, Tone},
     },
     signals::interrupts,
-    transcript::{self, begins_turn},
+    transcript,
     wiring::fresh_id,
 };
 
@@ -120,7 +121,7 @@ impl Chat<'_> {
         let mut messages = Vec::new();
         if self.store.has(self.key()).await? {
             let note = |event: &Event| match &event.kind {
-                EventKind::Input(input) if begins_turn(event) => {
+                EventKind::Input(input) if event.begins_turn() => {
                     messages.push(input.takes_up.is_none().then(|| Input::clone(input)));
                 }
                 _ => {}

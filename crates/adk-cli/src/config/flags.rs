@@ -1,14 +1,88 @@
-//! The flags that stand for keys of `[agent]` and `[code]`.
+//! The flags that every command takes, and the keys of `[agent]` and `[code]` that they stand for.
 
-use std::path::{Path, PathBuf};
+use std::{
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+};
 
 use adk_core::code::Mount;
+use clap::{Args, builder::FalseyValueParser};
 use serde_json::Value;
 
-use super::{Config, Executor, Mode, file, resolve};
-use crate::{args::Shared, failure::Failure};
+use super::{Client, Config, Executor, Mode, file, resolve};
+use crate::failure::Failure;
 
-pub(crate) fn apply(flags: &Shared, config: &mut Config) -> Result<(), Failure> {
+#[derive(Clone, Debug, Args)]
+#[command(next_help_heading = "Shared options")]
+pub(crate) struct Flags {
+    /// The configuration file [default: adk/config.toml in your configuration folder]
+    #[arg(long, global = true, env = "ADK_CONFIG", value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    /// MCP servers, from the JSON of Claude Desktop, Cursor or VS Code; give it once for each file
+    #[arg(long, global = true, env = "ADK_MCP_CONFIG", value_name = "FILE")]
+    pub(crate) mcp_config: Vec<PathBuf>,
+    /// What the agent is told before each conversation
+    #[arg(long, global = true, env = "ADK_INSTRUCTION", value_name = "TEXT")]
+    #[arg(hide_env_values = true, allow_hyphen_values = true)]
+    pub(crate) instruction: Option<String>,
+    /// A file, such as AGENTS.md, whose text is added to the agent's instruction
+    #[arg(long, global = true, env = "ADK_INSTRUCTION_FILE", value_name = "FILE")]
+    pub(crate) instruction_file: Option<PathBuf>,
+    /// The model server, which for chat completions ends in /v1
+    #[arg(long, global = true, env = "ADK_BASE_URL", hide_env_values = true, value_name = "URL")]
+    pub(crate) base_url: Option<String>,
+    /// The model's name on that server. With no client and no URL, CLIENT:NAME gives both
+    #[arg(long, global = true, env = "ADK_MODEL", value_name = "NAME")]
+    pub(crate) model: Option<String>,
+    /// How to reach the model [default: local with a URL, and otherwise embedded]
+    #[arg(long, global = true, env = "ADK_CLIENT")]
+    pub(crate) client: Option<Client>,
+    /// The sampling temperature, from 0 to 2
+    #[arg(long, global = true, env = "ADK_TEMPERATURE", value_name = "T")]
+    #[arg(allow_negative_numbers = true)]
+    pub(crate) temperature: Option<f64>,
+    /// What runs the model's code [default: monty]
+    #[arg(long, global = true, env = "ADK_EXECUTOR", value_name = "KIND")]
+    pub(crate) executor: Option<Executor>,
+    /// Let code read a folder, as /NAME or at PATH:/PLACE; with :rw it may write there too
+    #[arg(long = "mount", global = true, env = "ADK_MOUNT", value_name = "PATH[:rw]")]
+    pub(crate) mounts: Vec<String>,
+    /// A JSON Schema: the result matches it, and is printed as JSON
+    #[arg(long, global = true, env = "ADK_SCHEMA", value_name = "FILE")]
+    pub(crate) schema: Option<PathBuf>,
+    /// The most model steps in one turn [default: 24]
+    #[arg(long, global = true, env = "ADK_MAX_STEPS", value_name = "N")]
+    pub(crate) max_steps: Option<NonZeroU32>,
+    /// A SQLite file or a postgres:// URL [default: adk/sessions.sqlite3 in your data folder]
+    #[arg(long, global = true, env = "ADK_DB", hide_env_values = true, value_name = "PATH_OR_URL")]
+    pub(crate) db: Option<String>,
+    /// The session, which is made if it is new [default: a fresh one]
+    #[arg(long, global = true, env = "ADK_SESSION", value_name = "ID")]
+    pub(crate) session: Option<String>,
+    /// Use the latest session of the app and the user
+    #[arg(long = "continue", short, global = true)]
+    pub(crate) continues: bool,
+    /// The session's application [default: the agent's name]
+    #[arg(long, global = true, env = "ADK_APP")]
+    pub(crate) app: Option<String>,
+    /// The session's user [default: local]
+    #[arg(long, global = true, env = "ADK_USER")]
+    pub(crate) user: Option<String>,
+    /// Where to save the files that a turn makes [default: adk/files/SESSION in your data folder]
+    #[arg(long, global = true, env = "ADK_OUT", value_name = "DIR")]
+    pub(crate) out: Option<PathBuf>,
+    /// Let a saved file replace one of the same name, rather than get a number
+    #[arg(long, global = true)]
+    pub(crate) overwrite: bool,
+    /// Print JSON, one object a line
+    #[arg(long, global = true, env = "ADK_JSON", value_parser = FalseyValueParser::new())]
+    pub(crate) json: bool,
+    /// Say more about what happens; twice for debugging
+    #[arg(long, short, global = true, action = clap::ArgAction::Count)]
+    pub(crate) verbose: u8,
+}
+
+pub(crate) fn apply(flags: &Flags, config: &mut Config) -> Result<(), Failure> {
     let Config { agent, code, .. } = config;
     agent.instruction = flags.instruction.clone().or(agent.instruction.take());
     agent.max_steps = flags.max_steps.or(agent.max_steps);

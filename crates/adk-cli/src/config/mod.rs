@@ -20,7 +20,7 @@ use etcetera::BaseStrategy;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-pub(crate) use self::mcp::Mcp;
+pub(crate) use self::{flags::Flags, mcp::Mcp};
 use crate::failure::Failure;
 
 #[derive(Debug, Default, Deserialize)]

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use adk_core::internal::Decoded;
+use adk_internal::Decoded;
 
 /// Reads at most `limit_mib`.
 pub(crate) fn read_bytes(source: impl Read, limit_mib: u64) -> io::Result<Vec<u8>> {

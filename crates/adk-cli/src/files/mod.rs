@@ -12,7 +12,7 @@ use std::{
 use adk_core::{
     EventKind, File, SessionKey, SessionStore, StoreError,
     event::Topic,
-    file::{MAX_FILE_BYTES, SessionFiles, safe_name},
+    file::{MAX_FILE_BYTES, safe_name},
     store::Query,
 };
 use futures_util::TryStreamExt;
@@ -20,7 +20,7 @@ use serde_json::json;
 
 use self::folder::Folder;
 use crate::{
-    args, config,
+    config,
     failure::Failure,
     show::terminal::{self, Tone},
     wiring::Setup,
@@ -133,7 +133,7 @@ async fn after_receipts(
 }
 
 /// Saves files and prints their paths. One that fails does not stop the others.
-async fn save(
+pub(crate) async fn save(
     setup: &Setup,
     store: &dyn SessionStore,
     key: &SessionKey,
@@ -166,44 +166,4 @@ async fn save(
         }
     }
     done
-}
-
-/// `adk sessions files`: lists a session's files, or saves some or all of them.
-pub(crate) async fn execute(
-    setup: &Setup,
-    store: &dyn SessionStore,
-    key: &SessionKey,
-    args::Files { names, file_version, .. }: args::Files,
-) -> Result<(), Failure> {
-    let files = SessionFiles::read(store, key).await?;
-    let find = |name: &String| {
-        let mut versions = files.versions(name).iter();
-        versions.rfind(|file| file_version.is_none() || file.version == file_version).ok_or_else(
-            || {
-                let version = file_version.map(|number| format!("version {number} of the "));
-                Failure::failed(format!(
-                    "{key} has no {}file {name:?}",
-                    version.unwrap_or_default()
-                ))
-            },
-        )
-    };
-    if !names.is_empty() {
-        return save(setup, store, key, names.iter().map(find).collect::<Result<_, _>>()?).await;
-    }
-    if files.list().next().is_none() {
-        terminal::note(Tone::Quiet, "The session has no files.");
-    } else if setup.flags.out.is_some() {
-        return save(setup, store, key, files.list().collect()).await;
-    } else if setup.flags.json {
-        files.list().for_each(terminal::json);
-    } else {
-        let mut rows = vec![["NAME", "VERSION", "BYTES", "TYPE"].map(Into::into)];
-        rows.extend(files.list().map(|file| {
-            let (version, size) = (file.version.unwrap_or(0).to_string(), file.size().to_string());
-            [file.name().into(), version, size, file.media_type().into()]
-        }));
-        terminal::table(&rows);
-    }
-    Ok(())
 }

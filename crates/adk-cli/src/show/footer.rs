@@ -5,7 +5,7 @@ use std::{
     sync::Mutex,
 };
 
-use adk_core::internal::lock;
+use adk_internal::lock;
 
 use super::{line::Line, terminal};
 

@@ -26,7 +26,7 @@ use super::{
     status,
     terminal::{self, Tone},
 };
-use crate::wiring::Setup;
+use crate::config::{Config, Flags};
 
 /// Without a footer, each report of progress takes a line, so there are few.
 const BETWEEN_PROGRESS: Duration = Duration::from_secs(1);
@@ -80,22 +80,22 @@ pub(crate) struct Live {
 }
 
 impl Live {
-    pub(crate) fn new(setup: &Setup, hint: &'static str) -> Self {
-        let has_footer = !setup.flags.json && footer::is_possible();
+    pub(crate) fn new(flags: &Flags, config: &Config, hint: &'static str) -> Self {
+        let has_footer = !flags.json && footer::is_possible();
         Self {
-            json: setup.flags.json,
+            json: flags.json,
             output: match (stdout().is_terminal(), has_footer) {
                 (false, _) => Output::AtTheEnd,
                 (true, false) => Output::Streamed,
                 (true, true) => Output::Rendered,
             },
             has_footer,
-            is_compact: stderr().is_terminal() && setup.flags.verbose == 0,
-            is_typed: setup.config.agent.result_schema.is_some(),
+            is_compact: stderr().is_terminal() && flags.verbose == 0,
+            is_typed: config.agent.result_schema.is_some(),
             hint,
             activity: Activity::new(
-                setup.config.tasks.keys().chain(setup.config.agents.keys()).cloned(),
-                setup.config.workflows.keys().cloned(),
+                config.tasks.keys().chain(config.agents.keys()).cloned(),
+                config.workflows.keys().cloned(),
             ),
             doing: HashMap::new(),
             progress: Default::default(),

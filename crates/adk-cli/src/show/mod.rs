@@ -4,6 +4,7 @@ mod activity;
 pub(crate) mod columns;
 pub(crate) mod describe;
 mod diff;
+mod failure;
 pub(crate) mod fields;
 pub(crate) mod footer;
 pub(crate) mod line;
@@ -12,4 +13,7 @@ pub(crate) mod markdown;
 mod reply;
 pub(crate) mod status;
 pub(crate) mod terminal;
+mod time;
 pub(crate) mod waits;
+
+pub(crate) use self::time::time;

@@ -9,7 +9,7 @@ use super::{
     line::Line,
     terminal::{Tone, one_line},
 };
-use crate::sessions::time;
+use crate::show::time;
 
 /// Tells whether a request is the list that a rehearsal made.
 pub(crate) fn is_rehearsal(request: &ApprovalRequest) -> bool {

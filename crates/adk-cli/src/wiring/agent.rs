@@ -4,11 +4,16 @@ use std::time::Duration;
 
 use adk_core::{MemoryStore, model::Cost};
 use adk_runner::{
-    Agent, AgentBuilder, Budget, Task,
+    Agent, AgentBuilder, Budget,
     policy::{Command, Commands, Memory, RepeatLimit, Slot},
 };
 
-use super::{Choice, Models, Setup, Store, supply::Supply, team::Team, tools::find};
+use super::{
+    Choice, Models, Setup, Store,
+    supply::Supply,
+    team::{Team, task},
+    tool_names::find,
+};
 use crate::{
     config::{self, Mode},
     failure::Failure,
@@ -67,22 +72,9 @@ impl Setup {
         steps: Option<u32>,
     ) -> Result<AgentBuilder, Failure> {
         let config = &self.config.agent;
-        let mut budget = steps.into_iter().fold(Budget::default(), Budget::steps);
-        budget = config.max_tool_calls.into_iter().fold(budget, Budget::tool_calls);
-        budget = config.max_tokens.map_or(budget, |tokens| budget.tokens(tokens.get()));
-        budget =
-            config.timeout_ms.map_or(budget, |ms| budget.time(Duration::from_millis(ms.get())));
-        budget = config.max_handoffs.map_or(budget, |handoffs| budget.handoffs(handoffs));
-        budget = config.max_parallel.map_or(budget, |parallel| budget.parallel(parallel));
-        if let Some(dollars) = config.max_cost {
-            if !(dollars > 0.0 && dollars.is_finite()) {
-                return Err(Failure::usage("agent.max_cost must be a number of dollars above 0"));
-            }
-            budget = budget.cost(Cost::from_dollars(dollars));
-        }
         let agent = Agent::builder(models.with_fallback(model)?)
             .settings(model.settings()?)
-            .budget(budget)
+            .budget(budget(config, steps)?)
             .repair_arguments(config.repair_arguments.unwrap_or(true));
         self.with_context(agent, models)
     }
@@ -107,13 +99,43 @@ impl Setup {
                 };
                 command = command.slot(name, slot);
             }
-            command = config.arguments.iter().fold(command, |c, (k, v)| c.argument(k, v.clone()));
-            commands.push(config.reply.iter().fold(command, Command::reply));
+            for (name, value) in &config.arguments {
+                command = command.argument(name, value.clone());
+            }
+            if let Some(reply) = &config.reply {
+                command = command.reply(reply);
+            }
+            commands.push(command);
         }
         Ok(Commands::new(commands)?)
     }
 }
 
-pub(super) fn task(result_schema: &Option<serde_json::Value>) -> Task {
-    result_schema.clone().into_iter().fold(Task::new(), Task::result_schema)
+fn budget(config: &config::Agent, steps: Option<u32>) -> Result<Budget, Failure> {
+    let mut budget = Budget::default();
+    if let Some(steps) = steps {
+        budget = budget.steps(steps);
+    }
+    if let Some(calls) = config.max_tool_calls {
+        budget = budget.tool_calls(calls);
+    }
+    if let Some(tokens) = config.max_tokens {
+        budget = budget.tokens(tokens.get());
+    }
+    if let Some(ms) = config.timeout_ms {
+        budget = budget.time(Duration::from_millis(ms.get()));
+    }
+    if let Some(handoffs) = config.max_handoffs {
+        budget = budget.handoffs(handoffs);
+    }
+    if let Some(parallel) = config.max_parallel {
+        budget = budget.parallel(parallel);
+    }
+    if let Some(dollars) = config.max_cost {
+        if !(dollars > 0.0 && dollars.is_finite()) {
+            return Err(Failure::usage("agent.max_cost must be a number of dollars above 0"));
+        }
+        budget = budget.cost(Cost::from_dollars(dollars));
+    }
+    Ok(budget)
 }

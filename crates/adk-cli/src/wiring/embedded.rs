@@ -6,8 +6,8 @@ use std::{
     sync::Mutex,
 };
 
-use adk_core::internal::lock;
 use adk_infer::{EmbeddedModel, Progress};
+use adk_internal::lock;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::{Choice, Setup};

@@ -77,8 +77,12 @@ impl Setup {
             .except(&config.except)
             .may_lack(&config.imported_names)
             .pass_env(&config.pass_env);
-        server = config.env.iter().fold(server, |server, (name, value)| server.env(name, value));
-        server = config.headers.iter().fold(server, |server, (name, v)| server.header(name, v));
+        for (name, value) in &config.env {
+            server = server.env(name, value);
+        }
+        for (name, value) in &config.headers {
+            server = server.header(name, value);
+        }
         if is_optional {
             server = server.optional();
         }

@@ -2,6 +2,7 @@
 
 mod agent;
 mod choice;
+mod code;
 mod context;
 #[cfg(feature = "embedded")]
 mod embedded;
@@ -13,7 +14,7 @@ mod skills;
 mod store;
 mod supply;
 mod team;
-mod tools;
+mod tool_names;
 mod waiting;
 
 use std::{
@@ -31,14 +32,13 @@ pub(crate) use self::{
     store::{Store, is_a_file},
 };
 use crate::{
-    args::Shared,
-    config::{self, Config},
+    config::{self, Config, Flags},
     failure::Failure,
 };
 
 /// The flags and the configuration file together.
 pub(crate) struct Setup {
-    pub(crate) flags: Shared,
+    pub(crate) flags: Flags,
     pub(crate) config: Config,
     /// The configuration file, if there is one.
     pub(crate) file: Option<PathBuf>,
@@ -51,7 +51,7 @@ pub(crate) struct Setup {
 }
 
 impl Setup {
-    pub(crate) fn load(flags: &Shared) -> Result<Self, Failure> {
+    pub(crate) fn load(flags: &Flags) -> Result<Self, Failure> {
         let mut flags = flags.clone();
         // A variable that is set to nothing counts as unset.
         for flag in [&mut flags.base_url, &mut flags.model, &mut flags.db] {
@@ -114,7 +114,7 @@ impl Setup {
 }
 
 pub(crate) fn fresh_id() -> String {
-    adk_core::internal::random_id()[..12].to_owned()
+    adk_internal::random_id()[..12].to_owned()
 }
 
 /// Reads the secret in the variable that `key` names. A wrong value of `key` is never repeated,

@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 
 use super::{
     Setup,
-    tools::{covers, find_all},
+    tool_names::{covers, find_all},
 };
 use crate::failure::Failure;
 

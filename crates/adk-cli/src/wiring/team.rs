@@ -3,9 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use adk_code::{MontyExecutorBuilder, Worker};
-use adk_runner::{Agent, AgentBuilder, Workflow};
+use adk_runner::{Agent, AgentBuilder, Task, Workflow};
 
-use super::{Choice, Models, Setup, agent::task, supply::Supply};
+use super::{Choice, Models, Setup, supply::Supply};
 use crate::{
     config::{self, file::nearest, team},
     failure::Failure,
@@ -266,4 +266,11 @@ fn with_state(
 
 fn build(agent: AgentBuilder, table: &str) -> Result<Agent, Failure> {
     agent.build().map_err(|why| Failure::usage(format!("in [{table}]: {why}")))
+}
+
+pub(super) fn task(result_schema: &Option<serde_json::Value>) -> Task {
+    match result_schema {
+        Some(schema) => Task::new().result_schema(schema.clone()),
+        None => Task::new(),
+    }
 }

@@ -6,13 +6,14 @@ use std::{
     time::Duration,
 };
 
-use adk_core::{Tool, ToolError, Toolset, async_trait, internal::lock};
+use adk_core::{Tool, ToolError, Toolset, async_trait};
+use adk_internal::lock;
 use adk_runner::{
     BuildError,
     policy::{self, Job},
 };
 
-use super::{Setup, tools::find};
+use super::{Setup, tool_names::find};
 use crate::{config, failure::Failure};
 
 impl Setup {

@@ -12,6 +12,7 @@ pub struct Claim {
 
 impl Claim {
     /// Makes the note.
+    #[doc(hidden)]
     pub fn new(attempt: u32) -> Self {
         Self { attempt }
     }

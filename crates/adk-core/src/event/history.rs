@@ -132,6 +132,7 @@ pub struct Forked {
 
 impl Forked {
     /// Makes the record of a fork.
+    #[doc(hidden)]
     pub fn new(session: impl Into<String>, turns: u64, undone_turns: u64) -> Self {
         Self { session: session.into(), turns, undone_turns }
     }

@@ -5,17 +5,24 @@ mod claim;
 mod history;
 mod pause;
 mod stored;
+mod topic;
 mod turn;
 
+use adk_internal::now_ms;
 use serde::{Deserialize, Serialize};
 
-pub use self::{call::*, claim::Claim, history::*, pause::*, stored::Unreadable, turn::*};
+pub use self::{
+    call::*, claim::Claim, history::*, pause::*, stored::Unreadable, topic::Topic, turn::*,
+};
 use crate::{
     Message, Outcome, Part, Scope, State, StoreError,
     file::{Blob, File, FileChanges},
-    internal::now_ms,
     json::{MAX_DEPTH, too_deep},
 };
+
+/// Differs between any two builds that may differ in the events that they can read. A store that
+/// keeps it with the events that it has [checked](Event::check_readable) need not check them again.
+pub const EVENT_READER: &str = env!("ADK_CORE_DIGEST");
 
 /// One entry of the append-only log.
 #[derive(Clone, Debug, Deserialize)]
@@ -89,6 +96,11 @@ impl Event {
         }
     }
 
+    /// Tells whether the event begins a turn of the session, rather than of a Task inside one.
+    pub fn begins_turn(&self) -> bool {
+        self.branch.is_none() && matches!(self.kind, EventKind::Input(_))
+    }
+
     /// Tells whether the event is a tool's private record, which only that tool and exports see.
     pub fn is_private(&self) -> bool {
         match &self.kind {
@@ -135,58 +147,6 @@ impl Event {
             return Err(StoreError::Invalid(format!("a value nests more than {MAX_DEPTH} deep")));
         }
         Ok(())
-    }
-}
-
-/// A name under which related events can be read without reading the whole log.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Topic(String);
-
-impl Topic {
-    /// The input that carried this idempotency key.
-    #[doc(hidden)]
-    pub fn input(key: &str) -> Self {
-        Self(format!("input:{key}"))
-    }
-
-    /// The receipts that left an effect in doubt or failed part way, those that a fork carried
-    /// over, and their settlements.
-    pub fn doubts() -> Self {
-        Self("doubts".into())
-    }
-
-    /// The changes to the session's files.
-    pub fn files() -> Self {
-        Self("files".into())
-    }
-
-    /// The standing approvals, and their withdrawals.
-    #[doc(hidden)]
-    pub fn allowances() -> Self {
-        Self("allowances".into())
-    }
-
-    /// The answer to one question, or the result of one job.
-    #[doc(hidden)]
-    pub fn answer(call: &str) -> Self {
-        Self(format!("answer:{call}"))
-    }
-
-    /// The moves of the window.
-    #[doc(hidden)]
-    pub fn window() -> Self {
-        Self("window".into())
-    }
-
-    /// The private records of one tool in one branch.
-    #[doc(hidden)]
-    pub fn journal(branch: Option<&str>, tool: &str) -> Self {
-        Self(format!("journal:{}:{tool}", branch.unwrap_or_default()))
-    }
-
-    /// Returns the name.
-    pub fn as_str(&self) -> &str {
-        &self.0
     }
 }
 

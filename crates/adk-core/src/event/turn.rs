@@ -52,7 +52,7 @@ pub struct Input {
 impl Input {
     /// Makes the start of a turn, with a fresh invocation id.
     pub fn new(message: Message) -> Self {
-        let invocation = crate::internal::random_id();
+        let invocation = adk_internal::random_id();
         let recalled = Vec::new();
         Self {
             invocation,
@@ -172,6 +172,7 @@ pub struct Repair {
 
 impl Repair {
     /// Makes the record of a repair.
+    #[doc(hidden)]
     pub fn new(call: impl Into<String>, written: impl Into<String>) -> Self {
         Self { call: call.into(), written: written.into() }
     }
@@ -189,6 +190,7 @@ pub struct LeftOut {
 
 impl LeftOut {
     /// Makes the record of a refusal that was got past.
+    #[doc(hidden)]
     pub fn new(what: impl Into<Vec<Omission>>, reason: impl Into<String>) -> Self {
         Self { what: what.into(), reason: reason.into() }
     }

@@ -1,7 +1,8 @@
 //! Bytes that a session keeps by their digest, in chunks.
 
-use std::{collections::BTreeSet, fmt::Write, sync::Arc};
+use std::{collections::BTreeSet, sync::Arc};
 
+use adk_internal::hex;
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt, stream};
 use serde::{Deserialize, Deserializer, Serialize, de::Error as _};
@@ -24,7 +25,7 @@ pub struct Blob {
 impl Blob {
     /// Names these bytes.
     pub fn of(bytes: &[u8]) -> Self {
-        Self { sha256: hex(Sha256::new_with_prefix(bytes)), size: bytes.len() as u64 }
+        Self { sha256: hex(Sha256::digest(bytes)), size: bytes.len() as u64 }
     }
 
     /// Returns the SHA-256 as 64 hexadecimal digits.
@@ -94,7 +95,7 @@ impl Blob {
             let left = blob.size - u64::from(index) * CHUNK_BYTES as u64;
             let is_last = index + 1 == blob.chunk_count();
             if chunk.len() as u64 != left.min(CHUNK_BYTES as u64)
-                || (is_last && hex(hash.clone()) != blob.sha256)
+                || (is_last && hex(hash.clone().finalize()) != blob.sha256)
             {
                 return Err(blob.lost("damaged"));
             }
@@ -114,8 +115,7 @@ impl Blob {
     }
 
     /// Returns the number of chunks. No bytes have none.
-    #[doc(hidden)]
-    pub fn chunk_count(&self) -> u32 {
+    pub(super) fn chunk_count(&self) -> u32 {
         u32::try_from(self.size.div_ceil(CHUNK_BYTES as u64)).unwrap_or(u32::MAX)
     }
 
@@ -165,18 +165,6 @@ pub(super) fn check_size(what: &str, bytes: usize) -> Result<(), StoreError> {
         )));
     }
     Ok(())
-}
-
-/// Returns the error of a store that was written without files in mind.
-pub fn keeps_no_files() -> StoreError {
-    StoreError::Invalid("this session store does not keep files".into())
-}
-
-fn hex(hash: Sha256) -> String {
-    hash.finalize().iter().fold(String::with_capacity(64), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
 }
 
 fn digest<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {

@@ -2,11 +2,12 @@
 
 use std::{collections::HashMap, sync::Mutex};
 
+use adk_internal::lock;
 use async_trait::async_trait;
 use bytes::Bytes;
 
 use super::{Blob, CHUNK_BYTES, FileHost, Listing, SessionFiles, staged::Staged};
-use crate::{StoreError, internal::lock};
+use crate::StoreError;
 
 #[derive(Default)]
 pub(super) struct MemoryHost {

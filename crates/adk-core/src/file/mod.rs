@@ -12,7 +12,7 @@
 //! # }
 //! ```
 
-pub(crate) mod blob;
+mod blob;
 mod media_type;
 mod memory;
 mod name;
@@ -24,16 +24,17 @@ use std::fmt;
 pub use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::{blob::keeps_no_files, name::broken_rule};
-pub use self::{
-    blob::{Blob, CHUNK_BYTES, copy_blobs},
-    session::{FileChanges, SessionFiles},
-    staged::Files,
-};
+pub(crate) use self::name::broken_rule;
 #[doc(hidden)]
 pub use self::{
-    name::safe_name,
+    blob::copy_blobs,
     staged::{FileHost, Listing},
+};
+pub use self::{
+    blob::{Blob, CHUNK_BYTES},
+    name::safe_name,
+    session::{FileChanges, SessionFiles},
+    staged::Files,
 };
 use crate::StoreError;
 
@@ -123,7 +124,6 @@ impl File {
     }
 
     /// Tells whether this is a picture, a PDF or a sound, which some models take as it is.
-    #[doc(hidden)]
     pub fn is_media(&self) -> bool {
         media_type::has_signature(&self.media_type) || self.media_type.starts_with("audio/")
     }

@@ -6,12 +6,13 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use adk_internal::lock;
 use async_trait::async_trait;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 
 use super::{Blob, File, MAX_FILES, blob::check_size, memory::MemoryHost};
-use crate::{StoreError, internal::lock};
+use crate::StoreError;
 
 /// Files by name.
 pub type Listing = Arc<BTreeMap<String, File>>;

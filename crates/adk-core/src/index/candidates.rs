@@ -5,11 +5,9 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    ENOUGH_PASSAGES, Index,
-    bm25::{self, WINDOW},
-    passage::labels,
-};
+use adk_internal::bm25::{self, WINDOW};
+
+use super::{ENOUGH_PASSAGES, Index, passage::labels};
 use crate::{
     SessionKey, StoreError,
     store::{Search, SessionFilter},

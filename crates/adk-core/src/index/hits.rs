@@ -2,11 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
+use adk_internal::{
+    bm25::{self, WINDOW},
+    terms::query_terms,
+};
+
 use super::{
     Index, Passage,
-    bm25::{self, WINDOW},
     candidates::{self, Candidates},
-    terms::query_terms,
 };
 use crate::{
     SessionKey, SessionStore, StoreError,

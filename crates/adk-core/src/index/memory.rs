@@ -5,12 +5,12 @@ use std::{
     sync::{Arc, Mutex, MutexGuard},
 };
 
+use adk_internal::lock;
 use async_trait::async_trait;
 
 use super::{ENOUGH_PASSAGES, Index, MAX_PASSAGES, PASSAGE_BITS, Passage, is_searchable, passages};
 use crate::{
     Event, SessionKey, SessionStore, StoreError,
-    internal::lock,
     store::{Hit, Query, Search, SessionFilter},
 };
 

@@ -3,14 +3,10 @@
 //! A message is cut into passages, and a passage into terms. A store only keeps passages and finds
 //! those that have given terms. All else happens here, so every store gives the same hits.
 
-mod bm25;
 mod candidates;
-mod english;
 mod hits;
 mod memory;
 mod passage;
-mod terms;
-mod tools;
 
 use async_trait::async_trait;
 
@@ -18,8 +14,6 @@ pub(crate) use self::memory::{MemoryIndex, search_by_reading};
 pub use self::{
     hits::search,
     passage::{MAX_PASSAGES, PASSAGE_BITS, Passage, is_searchable, passages},
-    terms::has_keywords,
-    tools::ToolIndex,
 };
 use crate::{SessionKey, StoreError, store::SessionFilter};
 

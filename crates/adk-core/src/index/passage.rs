@@ -1,9 +1,9 @@
 //! Which text of an event is searchable, and the passages that it is cut into.
 
+use adk_internal::terms::append_terms;
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::terms::append_terms;
 use crate::{Event, EventKind, Part, SessionKey, store::SessionFilter};
 
 /// The low bits of a passage's id, which number it within its session.

@@ -27,17 +27,17 @@ pub fn exact_value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, 
     deserializer.deserialize_any(ExactVisitor)
 }
 
-/// The same for an optional field.
+/// Reads an optional field as [`exact_value`] does.
 pub fn exact_option<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
     Ok(Option::deserialize(deserializer)?.map(|Exact(value)| value))
 }
 
-/// The same for a list.
+/// Reads a list as [`exact_value`] does.
 pub fn exact_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Value>, D::Error> {
     Ok(Vec::deserialize(deserializer)?.into_iter().map(|Exact(value)| value).collect())
 }
 
-/// The same for an object.
+/// Reads an object as [`exact_value`] does.
 pub fn exact_object<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Map<String, Value>, D::Error> {

@@ -1,6 +1,6 @@
 //! The seam between the loop and a language model.
 
-pub(crate) mod admit;
+mod admit;
 mod error;
 pub(crate) mod estimate;
 mod request;
@@ -12,6 +12,7 @@ use async_trait::async_trait;
 use futures_util::{StreamExt, stream::BoxStream};
 
 pub use self::{
+    admit::{Ticket, admit},
     error::{ModelError, Refused},
     request::{ModelRequest, Priority, Settings, ToolChoice},
     response::{Admission, Counting, Delta, Finish, ModelEvent, ModelResponse, TokenCount},
@@ -19,6 +20,9 @@ pub use self::{
     usage::{Cost, Usage},
 };
 use crate::pointers::for_pointers;
+
+/// The media types of the pictures that every provider accepts.
+pub const IMAGE_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/webp"];
 
 /// Deltas, and then exactly one [`ModelEvent::Done`] or one error.
 pub type ModelStream = BoxStream<'static, Result<ModelEvent, ModelError>>;
@@ -40,7 +44,7 @@ pub trait Model: Send + Sync {
     /// Tells whether the model takes files of this media type as they are. Of any other file it is
     /// told the name, the type and the size. By default, it takes PNG, JPEG, GIF and WebP.
     fn accepts(&self, media_type: &str) -> bool {
-        crate::internal::IMAGE_TYPES.contains(&media_type)
+        IMAGE_TYPES.contains(&media_type)
     }
 
     /// Says how large a request may be and how its size is known. The runner asks before every
@@ -74,35 +78,12 @@ pub trait Model: Send + Sync {
 }
 
 for_pointers! { impl<M> Model:
-    fn name(&self) -> &str {
-        (**self).name()
-    }
-
-    fn provider(&self) -> Option<&str> {
-        (**self).provider()
-    }
-
-    fn stream(&self, request: ModelRequest) -> ModelStream {
-        (**self).stream(request)
-    }
-
-    fn accepts(&self, media_type: &str) -> bool {
-        (**self).accepts(media_type)
-    }
-
-    async fn admission(&self) -> Result<Admission, ModelError> {
-        (**self).admission().await
-    }
-
-    async fn count_tokens(&self, request: &ModelRequest) -> Result<u64, ModelError> {
-        (**self).count_tokens(request).await
-    }
-
-    async fn choose(&self, request: ModelRequest, labels: &[&str]) -> Result<usize, ModelError> {
-        (**self).choose(request, labels).await
-    }
-
-    async fn respond(&self, request: ModelRequest) -> Result<ModelResponse, ModelError> {
-        (**self).respond(request).await
-    }
+    fn name(&self) -> &str;
+    fn provider(&self) -> Option<&str>;
+    fn stream(&self, request: ModelRequest) -> ModelStream;
+    fn accepts(&self, media_type: &str) -> bool;
+    async fn admission(&self) -> Result<Admission, ModelError>;
+    async fn count_tokens(&self, request: &ModelRequest) -> Result<u64, ModelError>;
+    async fn choose(&self, request: ModelRequest, labels: &[&str]) -> Result<usize, ModelError>;
+    async fn respond(&self, request: ModelRequest) -> Result<ModelResponse, ModelError>;
 }

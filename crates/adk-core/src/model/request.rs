@@ -37,7 +37,7 @@ impl ModelRequest {
     /// Returns a cautious estimate of the request's input tokens.
     pub fn estimated_tokens(&self) -> u64 {
         estimate::template(!self.tools.is_empty())
-            + estimate::text(&self.instruction)
+            + adk_internal::estimated_tokens(&self.instruction)
             + self.tools.iter().map(|spec| spec.estimated_tokens()).sum::<u64>()
             + self.messages.iter().map(Message::estimated_tokens).sum::<u64>()
     }

@@ -6,11 +6,12 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use adk_internal::lock;
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
 
 use super::{Delta, Model, ModelError, ModelEvent, ModelRequest, ModelResponse, ModelStream};
-use crate::{Part, internal::lock};
+use crate::Part;
 
 type Answer = Result<ModelResponse, ModelError>;
 type Rule = dyn Fn(&ModelRequest) -> Answer + Send + Sync;

@@ -6,14 +6,13 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use adk_internal::{Dependency, find_dependency, lock};
 use serde_json::Value;
 
 use super::{Plugin, Verdict};
 use crate::{
     Message, Model, ModelRequest, SessionKey, State, ToolCall, ToolSpec,
-    dependency::{self, Dependency},
     event::Receipt,
-    internal::lock,
     model::{Delta, Settings, ToolChoice},
 };
 
@@ -70,7 +69,7 @@ impl RunContext {
     /// Returns the value of the type `T` that the program gave to the session's handle, or else to
     /// the agent.
     pub fn dependency<T: Any>(&self) -> Option<&T> {
-        dependency::find(&self.dependencies)
+        find_dependency(&self.dependencies)
     }
 
     /// Writes a key of the session's state. The change is stored together with the run's next

@@ -85,55 +85,17 @@ pub trait Plugin: Send + Sync {
 }
 
 for_pointers! { impl<P> Plugin:
-    async fn check_input(&self, input: &Incoming<'_>) -> InputDecision {
-        (**self).check_input(input).await
-    }
-
-    async fn recall(&self, run: &RunContext) -> Option<String> {
-        (**self).recall(run).await
-    }
-
-    async fn before_run(&self, run: &RunContext) -> RunDecision {
-        (**self).before_run(run).await
-    }
-
-    async fn before_model(&self, run: &RunContext, step: &mut Step) -> StepDecision {
-        (**self).before_model(run, step).await
-    }
-
-    async fn on_delta(&self, run: &RunContext, draft: &Draft<'_>) {
-        (**self).on_delta(run, draft).await
-    }
-
-    async fn after_model(&self, run: &RunContext, response: &mut ModelResponse) {
-        (**self).after_model(run, response).await
-    }
-
-    async fn on_model_error(&self, run: &RunContext, error: &ModelError) -> ErrorDecision {
-        (**self).on_model_error(run, error).await
-    }
-
-    async fn before_tool(&self, run: &RunContext, call: &CallContext<'_>) -> CallDecision {
-        (**self).before_tool(run, call).await
-    }
-
-    async fn on_tool_error(&self, run: &RunContext, call: &CallContext<'_>, error: &ToolError) {
-        (**self).on_tool_error(run, call, error).await
-    }
-
-    async fn after_tool(&self, run: &RunContext, call: &CallContext<'_>, result: &mut ToolResult) {
-        (**self).after_tool(run, call, result).await
-    }
-
-    async fn check_completion(&self, run: &RunContext, completion: &Completion<'_>) -> Verdict {
-        (**self).check_completion(run, completion).await
-    }
-
-    fn on_event(&self, session: &SessionKey, event: &Event) {
-        (**self).on_event(session, event)
-    }
-
-    async fn after_run(&self, run: &RunContext, outcome: &Outcome) {
-        (**self).after_run(run, outcome).await
-    }
+    fn on_event(&self, session: &SessionKey, event: &Event);
+    async fn check_input(&self, input: &Incoming<'_>) -> InputDecision;
+    async fn recall(&self, run: &RunContext) -> Option<String>;
+    async fn before_run(&self, run: &RunContext) -> RunDecision;
+    async fn before_model(&self, run: &RunContext, step: &mut Step) -> StepDecision;
+    async fn on_delta(&self, run: &RunContext, draft: &Draft<'_>);
+    async fn after_model(&self, run: &RunContext, response: &mut ModelResponse);
+    async fn on_model_error(&self, run: &RunContext, error: &ModelError) -> ErrorDecision;
+    async fn before_tool(&self, run: &RunContext, call: &CallContext<'_>) -> CallDecision;
+    async fn on_tool_error(&self, run: &RunContext, call: &CallContext<'_>, error: &ToolError);
+    async fn after_tool(&self, run: &RunContext, call: &CallContext<'_>, result: &mut ToolResult);
+    async fn check_completion(&self, run: &RunContext, completion: &Completion<'_>) -> Verdict;
+    async fn after_run(&self, run: &RunContext, outcome: &Outcome);
 }

@@ -50,6 +50,11 @@ impl StoreError {
         matches!(self, Self::Incompatible(why) if why.starts_with(UNREADABLE))
     }
 
+    /// The error of saving a file in a store that keeps none.
+    pub fn keeps_no_files() -> Self {
+        Self::Invalid("this session store does not keep files".into())
+    }
+
     /// The error of a post to an inbox that is full.
     pub fn inbox_full(key: &SessionKey) -> Self {
         Self::Invalid(format!("{key} already has {} unread signals", Signal::INBOX_LIMIT))

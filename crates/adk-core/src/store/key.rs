@@ -68,7 +68,7 @@ pub struct SessionInfo {
 impl SessionInfo {
     /// Describes a session that is made now.
     pub fn new(key: SessionKey) -> Self {
-        let (uid, updated_ms) = (crate::internal::random_id(), crate::internal::now_ms());
+        let (uid, updated_ms) = (adk_internal::random_id(), adk_internal::now_ms());
         let (imported_keys, outline) = Default::default();
         Self { key, uid, events: 0, updated_ms, imported_keys, outline }
     }

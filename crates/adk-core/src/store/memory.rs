@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use adk_internal::lock;
 use async_trait::async_trait;
 use tokio::sync::mpsc;
 
@@ -17,8 +18,10 @@ use crate::{
     event::Topic,
     file::Bytes,
     index::{self, MemoryIndex},
-    internal::{CLAIM_MS, lock},
 };
+
+/// How long a session that was given to a worker is hidden from the others.
+const CLAIM_MS: u64 = 5_000;
 
 /// A [`SessionStore`] in memory. Clones share the sessions.
 #[derive(Clone, Debug, Default)]

@@ -2,36 +2,36 @@
 
 mod error;
 mod key;
+mod listing;
 mod memory;
 mod outline;
 mod page;
 mod query;
 mod queue;
 mod search;
+mod signal;
+mod writer;
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use async_trait::async_trait;
-use serde::{Deserialize, Serialize};
 
 #[doc(hidden)]
-pub use self::outline::{listed_json, listed_summary};
+pub use self::listing::listed_json;
 pub use self::{
     error::StoreError,
     key::{SessionFilter, SessionInfo, SessionKey},
+    listing::listed_summary,
     memory::MemoryStore,
     outline::Outline,
     page::{Page, PageRequest},
     query::{Query, Select},
     queue::Queued,
     search::{Hit, Search},
+    signal::Signal,
+    writer::{Commit, SessionWriter},
 };
-use crate::{
-    Event, State,
-    event::{Allowance, Decision},
-    file::{Bytes, keeps_no_files},
-    pointers::for_pointers,
-};
+use crate::{Event, State, file::Bytes, pointers::for_pointers};
 
 /// Keeps sessions. Anyone may read one; only its one [`SessionWriter`] may change it.
 ///
@@ -219,181 +219,24 @@ async fn has_queue<S: SessionStore + ?Sized>(
     }
 }
 
-/// The right to change one session. Dropping it, or the death of its process, frees the session: at
-/// once for the store that opened it, and for others as soon as they can know.
-#[async_trait]
-pub trait SessionWriter: Send + Sync {
-    /// Describes the session as it was when it was opened.
-    fn info(&self) -> &SessionInfo;
-
-    /// Returns the state that the session saw when it was opened.
-    fn state(&self) -> &State;
-
-    /// Tells whether whoever last wrote the session is sure to have stopped acting for it.
-    ///
-    /// This is false after a lease was taken over. Its holder may only be frozen, and may yet run a
-    /// call that it logged as started, so an effect that is absent now can still happen.
-    fn earlier_writers_have_ended(&self) -> bool {
-        true
-    }
-
-    /// Replaces [`SessionInfo::imported_keys`] for later writers of this session, before an import
-    /// appends the events. Returns false if the store does not keep them.
-    async fn set_imported_keys(
-        &self,
-        _keys: &BTreeMap<String, String>,
-    ) -> Result<bool, StoreError> {
-        Ok(false)
-    }
-
-    /// Appends events and writes their [state](Event::state), all or nothing. There may be none.
-    ///
-    /// An event that fails [`Event::check`] gets that error, and one whose `seq` is not the next gets
-    /// [`StoreError::gap`]. Nothing is stored then, and the writer can go on. After any other error,
-    /// the events may or may not be stored. An unreadable event is stored like any other.
-    ///
-    /// Each key of the state goes to its [scope](crate::Scope), and replaces the whole value; `null`
-    /// is a value. Sessions that write shared keys at the same time all succeed, one whole append
-    /// after another.
-    ///
-    /// The session's `events` and `updated_ms` become the `seq` and the `time_ms` of the last event.
-    /// A store that finds due sessions also [applies](Outline::apply) the events to its `outline`.
-    async fn append(&self, events: &[Arc<Event>], commit: Commit) -> Result<(), StoreError>;
-
-    /// Reads a checkpoint: named bytes that are only ever a cache of the log. It belongs to this
-    /// session and outlives its writer. An empty one is not the same as none.
-    async fn checkpoint(&self, name: &str) -> Result<Option<Vec<u8>>, StoreError>;
-
-    /// Replaces a checkpoint.
-    async fn save_checkpoint(&self, name: &str, bytes: Vec<u8>) -> Result<(), StoreError>;
-
-    /// Stores chunk number `index` of the bytes with this digest, until the session is deleted. It
-    /// replaces any that is there, and must survive whatever a later append survives.
-    async fn put_chunk(&self, _digest: &str, _index: u32, _bytes: Bytes) -> Result<(), StoreError> {
-        Err(keeps_no_files())
-    }
-
-    /// Tells whether this session has the chunk, so that it need not be stored again.
-    async fn has_chunk(&self, _digest: &str, _index: u32) -> Result<bool, StoreError> {
-        Ok(false)
-    }
-
-    /// Waits for the next signal in the inbox. Each comes once, and those that were posted through
-    /// one store come in their order. Dropping the future loses none.
-    async fn receive(&self) -> Signal;
-
-    /// Frees the session, and waits until every process can see that. After a mere drop, a store
-    /// across a network needs a round trip more before other processes can open the session.
-    async fn close(self: Box<Self>) {}
-}
-
 for_pointers! { impl<S> SessionStore:
-    async fn open(&self, key: &SessionKey) -> Result<Box<dyn SessionWriter>, StoreError> {
-        (**self).open(key).await
-    }
-
-    async fn read(&self, key: &SessionKey, query: Query) -> Result<Vec<Arc<Event>>, StoreError> {
-        (**self).read(key, query).await
-    }
-
-    async fn state(&self, key: &SessionKey) -> Result<State, StoreError> {
-        (**self).state(key).await
-    }
-
-    async fn list(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>, StoreError> {
-        (**self).list(filter).await
-    }
-
-    async fn delete(&self, key: &SessionKey) -> Result<(), StoreError> {
-        (**self).delete(key).await
-    }
-
-    async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError> {
-        (**self).post(key, signal).await
-    }
-
-    async fn chunk(
-        &self,
-        key: &SessionKey,
-        digest: &str,
-        index: u32,
-    ) -> Result<Option<Bytes>, StoreError> {
-        (**self).chunk(key, digest, index).await
-    }
-
-    async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError> {
-        (**self).search(search).await
-    }
-
-    async fn has_writer(&self, key: &SessionKey) -> Result<bool, StoreError> {
-        (**self).has_writer(key).await
-    }
-
-    async fn page(&self, request: &PageRequest) -> Result<Page, StoreError> {
-        (**self).page(request).await
-    }
-
-    async fn delete_unchanged(
-        &self,
-        sessions: &[SessionInfo],
-    ) -> Result<Vec<SessionKey>, StoreError> {
-        (**self).delete_unchanged(sessions).await
-    }
-
-    async fn claim_due(
-        &self,
-        app: &str,
-        now_ms: u64,
-        limit: usize,
-    ) -> Result<Vec<SessionInfo>, StoreError> {
-        (**self).claim_due(app, now_ms, limit).await
-    }
-
-    async fn enqueue(&self, key: &SessionKey, entry: Queued) -> Result<(), StoreError> {
-        (**self).enqueue(key, entry).await
-    }
-
-    async fn queued(&self, key: &SessionKey) -> Result<Vec<Queued>, StoreError> {
-        (**self).queued(key).await
-    }
-
-    async fn dequeue(&self, key: &SessionKey, id: &str) -> Result<(), StoreError> {
-        (**self).dequeue(key, id).await
-    }
-
-    async fn ping(&self) -> Result<(), StoreError> {
-        (**self).ping().await
-    }
-}
-
-/// What an append must survive. A store must honour every case, so none will be added.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Commit {
-    /// The death of the process.
-    Written,
-    /// The loss of power too. Unless it is empty, such an append covers every earlier one as well.
-    Synced,
-}
-
-/// A message from anyone to the writer of a session.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Signal {
-    /// Add a clarification to the running turn.
-    Steer(String),
-    /// Drop unfinished inference, let running tools finish, and end the run.
-    Cancel,
-    /// Interrupt running tools too.
-    Stop,
-    /// Approve, deny or answer a call that waits.
-    Decide(Decision),
-    /// Give a standing approval, or withdraw it.
-    Allow(Allowance),
-}
-
-impl Signal {
-    /// The most signals that wait in one inbox. One more is [`StoreError::Invalid`]. As many again
-    /// may be on their way from other processes.
-    pub const INBOX_LIMIT: usize = 64;
+    async fn open(&self, key: &SessionKey) -> Result<Box<dyn SessionWriter>, StoreError>;
+    async fn read(&self, key: &SessionKey, query: Query) -> Result<Vec<Arc<Event>>, StoreError>;
+    async fn state(&self, key: &SessionKey) -> Result<State, StoreError>;
+    async fn list(&self, filter: &SessionFilter) -> Result<Vec<SessionInfo>, StoreError>;
+    async fn delete(&self, key: &SessionKey) -> Result<(), StoreError>;
+    async fn post(&self, key: &SessionKey, signal: Signal) -> Result<(), StoreError>;
+    async fn chunk(&self, key: &SessionKey, digest: &str, index: u32)
+        -> Result<Option<Bytes>, StoreError>;
+    async fn search(&self, search: &Search) -> Result<Vec<Hit>, StoreError>;
+    async fn has_writer(&self, key: &SessionKey) -> Result<bool, StoreError>;
+    async fn page(&self, request: &PageRequest) -> Result<Page, StoreError>;
+    async fn delete_unchanged(&self, sessions: &[SessionInfo])
+        -> Result<Vec<SessionKey>, StoreError>;
+    async fn claim_due(&self, app: &str, now_ms: u64, limit: usize)
+        -> Result<Vec<SessionInfo>, StoreError>;
+    async fn enqueue(&self, key: &SessionKey, entry: Queued) -> Result<(), StoreError>;
+    async fn queued(&self, key: &SessionKey) -> Result<Vec<Queued>, StoreError>;
+    async fn dequeue(&self, key: &SessionKey, id: &str) -> Result<(), StoreError>;
+    async fn ping(&self) -> Result<(), StoreError>;
 }

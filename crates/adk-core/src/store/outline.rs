@@ -1,9 +1,7 @@
 //! What a store knows of a session without reading its log.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 
-use super::{SessionInfo, SessionStore, StoreError};
 use crate::{
     Effect, Event, EventKind, Outcome, Reason, Status,
     event::Wait,
@@ -102,7 +100,6 @@ impl Outline {
     }
 
     /// Returns the due time of a turn that sleeps. An unfinished one is due only in case it has died.
-    #[doc(hidden)]
     pub fn wakes_at_ms(&self) -> Option<u64> {
         self.due_ms().filter(|_| self.standing != Some(Standing::Unfinished))
     }
@@ -134,15 +131,19 @@ impl Outline {
 
     /// Tells whether this stands for a log of that many events. A version that can read more of
     /// them may see more.
-    #[doc(hidden)]
     pub fn covers(&self, events: u64) -> bool {
         self.position == events && !self.has_unreadable_event
     }
 
     /// Moves past private events that were left out.
-    #[doc(hidden)]
     pub fn skip_to(&mut self, position: u64) {
         self.position = position;
+    }
+
+    /// Returns the summary of a log of that many events, unless it takes the log to name its doubts.
+    pub(super) fn summary(&self, events: u64) -> Option<Summary> {
+        let is_enough = self.covers(events) && !self.has_had_doubts && self.acting.is_empty();
+        is_enough.then(|| Summary::of_turn(self.title.clone(), self.standing))
     }
 
     fn follow_calls(&mut self, event: &Event) {
@@ -225,29 +226,4 @@ impl Outline {
             self.attempts = 0;
         }
     }
-}
-
-/// Summarises a listed session's title, standing and doubts, mostly without reading its log.
-pub async fn listed_summary<S: SessionStore + ?Sized>(
-    store: &S,
-    info: &SessionInfo,
-) -> Result<Summary, StoreError> {
-    let outline = &info.outline;
-    if outline.covers(info.events) && !outline.has_had_doubts && outline.acting.is_empty() {
-        Ok(Summary::of_turn(outline.title.clone(), outline.standing))
-    } else {
-        Summary::read_from(store, &info.key).await
-    }
-}
-
-/// Returns a session as the command and the server list it.
-pub fn listed_json(info: &SessionInfo, summary: &Summary) -> Value {
-    let mut session = json!(info);
-    session["title"] = json!(summary.title());
-    session["status"] = json!(summary.standing());
-    session["in_doubt"] = json!(summary.in_doubt());
-    if let Some(due_ms) = info.outline.wakes_at_ms() {
-        session["due_ms"] = json!(due_ms);
-    }
-    session
 }

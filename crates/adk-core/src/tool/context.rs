@@ -7,16 +7,12 @@ use std::{
     time::Duration,
 };
 
+use adk_internal::{Dependency, find_dependency, lock, random_id};
 use async_trait::async_trait;
 use serde_json::Value;
 
 use super::{Journal, MemoryJournal, Pause, ToolError, ToolOutput, ToolSpec};
-use crate::{
-    SessionKey, State,
-    dependency::{self, Dependency},
-    file::Files,
-    internal::{lock, random_id},
-};
+use crate::{SessionKey, State, file::Files};
 
 /// What a tool can know and do during one call. Clones refer to the same call.
 #[derive(Clone)]
@@ -162,7 +158,7 @@ impl ToolContext {
     /// Returns the value of the type `T` that the program gave to the session's handle, or else to
     /// the agent. If there is none, the error is of the kind [`Failed`](super::ToolErrorKind::Failed).
     pub fn dependency<T: Any>(&self) -> Result<&T, ToolError> {
-        let found = self.gateway().and_then(|gateway| dependency::find(gateway.dependencies()));
+        let found = self.gateway().and_then(|gateway| find_dependency(gateway.dependencies()));
         found.ok_or_else(|| {
             ToolError::failed(format!(
                 "this run has no dependency of the type {}",

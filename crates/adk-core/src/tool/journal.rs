@@ -2,13 +2,13 @@
 
 use std::sync::{Arc, Mutex};
 
+use adk_internal::lock;
 use async_trait::async_trait;
 use serde_json::Value;
 
 use crate::{
     StoreError,
-    file::{Blob, Bytes, Files, keeps_no_files},
-    internal::lock,
+    file::{Blob, Bytes, Files},
 };
 
 /// One tool's private records in one conversation, across calls, turns and processes. The model
@@ -32,12 +32,12 @@ pub trait Journal: Send + Sync {
     /// Stores bytes that are too many for a record, unless the session has them already. Name the
     /// blob with [`append_with`](Self::append_with), or copies of the session will lack it.
     async fn put(&self, _bytes: Bytes) -> Result<Blob, StoreError> {
-        Err(keeps_no_files())
+        Err(StoreError::keeps_no_files())
     }
 
     /// Reads bytes that the session has stored.
     async fn get(&self, _blob: &Blob) -> Result<Bytes, StoreError> {
-        Err(keeps_no_files())
+        Err(StoreError::keeps_no_files())
     }
 
     /// Appends a record that needs these stored bytes, so that exports and forks carry them.

@@ -18,7 +18,7 @@ pub use self::{
     error::{ToolError, ToolErrorKind},
     function::FnTool,
     journal::{Journal, JournalEntry, MemoryJournal},
-    spec::{Effect, ToolSpec, wire_name},
+    spec::{Effect, ToolSpec, prefixed_name, wire_name},
 };
 #[doc(hidden)]
 pub use self::{
@@ -35,8 +35,7 @@ pub trait Tool: Send + Sync {
     fn spec(&self) -> &ToolSpec;
 
     /// Returns the schema of a deferred tool whose spec has only an outline of it. The runner asks
-    /// when the tool is first found or called.
-    #[doc(hidden)]
+    /// when the tool is first found or called. A tool that wraps another passes this on.
     fn whole_schema(&self) -> Option<Value> {
         None
     }
@@ -66,29 +65,12 @@ pub trait Tool: Send + Sync {
 }
 
 for_pointers! { impl<T> Tool:
-    fn spec(&self) -> &ToolSpec {
-        (**self).spec()
-    }
-
-    fn whole_schema(&self) -> Option<Value> {
-        (**self).whole_schema()
-    }
-
-    fn with_deferred(&self, tools: &[Arc<ToolSpec>]) -> Option<Arc<dyn Tool>> {
-        (**self).with_deferred(tools)
-    }
-
-    async fn call(&self, arguments: Value, context: ToolContext) -> Result<ToolOutput, ToolError> {
-        (**self).call(arguments, context).await
-    }
-
-    async fn read_back(&self, arguments: Value, context: ToolContext) -> ReadBack {
-        (**self).read_back(arguments, context).await
-    }
-
-    fn forget(&self, session: &SessionKey) {
-        (**self).forget(session);
-    }
+    fn spec(&self) -> &ToolSpec;
+    fn whole_schema(&self) -> Option<Value>;
+    fn with_deferred(&self, tools: &[Arc<ToolSpec>]) -> Option<Arc<dyn Tool>>;
+    fn forget(&self, session: &SessionKey);
+    async fn call(&self, arguments: Value, context: ToolContext) -> Result<ToolOutput, ToolError>;
+    async fn read_back(&self, arguments: Value, context: ToolContext) -> ReadBack;
 }
 
 /// A group of tools that may change.
@@ -112,17 +94,9 @@ pub trait Toolset: Send + Sync {
 }
 
 for_pointers! { impl<T> Toolset:
-    async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError> {
-        (**self).tools().await
-    }
-
-    fn instructions(&self) -> Option<String> {
-        (**self).instructions()
-    }
-
-    fn revision(&self) -> u64 {
-        (**self).revision()
-    }
+    fn instructions(&self) -> Option<String>;
+    fn revision(&self) -> u64;
+    async fn tools(&self) -> Result<Vec<Arc<dyn Tool>>, ToolError>;
 }
 
 /// What a tool returns.

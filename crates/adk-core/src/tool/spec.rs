@@ -90,9 +90,7 @@ impl ToolSpec {
     /// Returns the declaration as a route sends it, calling `encode` only the first time. Use it
     /// only on a shared spec, such as those of a request, which can no longer change.
     ///
-    /// `format` must differ between any two routes that would encode it differently. `u64::MAX` is
-    /// taken.
-    #[doc(hidden)]
+    /// `format` is as for [`Message::encoded`](crate::Message::encoded). `u64::MAX` is taken.
     pub fn encoded(&self, format: u64, encode: impl Fn(&Self) -> Vec<u8>) -> &[u8] {
         self.memo.get(format, || encode(self))
     }
@@ -117,4 +115,23 @@ pub fn wire_name(name: &str) -> Cow<'_, str> {
     }
     let rest = name.chars().map(|c| if allowed(c) { c } else { '_' });
     (!starts_well).then_some('_').into_iter().chain(rest).take(64).collect()
+}
+
+/// Returns `<prefix>_<name>` as providers accept it, for a toolset that names its tools after their
+/// source. A name that has to be cut ends in a digest of the whole, so that it stays distinct and is
+/// the same in every process.
+///
+/// ```
+/// assert_eq!(adk_core::tool::prefixed_name("mail", "drafts.list"), "mail_drafts_list");
+/// ```
+pub fn prefixed_name(prefix: &str, name: &str) -> String {
+    const LONGEST: usize = 64;
+    let whole = format!("{prefix}_{name}");
+    let safe = wire_name(&whole);
+    if whole.chars().count() <= LONGEST {
+        return safe.into();
+    }
+    let hash =
+        whole.bytes().fold(0x811c_9dc5_u32, |h, b| (h ^ u32::from(b)).wrapping_mul(16_777_619));
+    format!("{safe:.0$}_{hash:08x}", LONGEST - 9)
 }

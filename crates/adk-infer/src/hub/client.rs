@@ -1,15 +1,15 @@
 //! The hub's HTTP protocol.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
 use adk_core::ModelError;
 use adk_http::cause;
 use reqwest::{
     Method, Response, StatusCode, Url,
-    header::{ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, RANGE},
+    header::{ACCEPT_ENCODING, AUTHORIZATION, HeaderMap, HeaderValue, RANGE},
 };
 
-use super::{Repository, is_hex};
+use super::{Repository, is_hex, login};
 use crate::Result;
 
 const MAX_REDIRECTS: usize = 10;
@@ -29,6 +29,8 @@ pub(super) struct RemoteFile {
 pub(super) struct Client<'a> {
     repository: &'a Repository,
     http: reqwest::Client,
+    /// The token of `hf auth login`. A public repository needs none, so a fault here stops nothing.
+    login: io::Result<Option<HeaderValue>>,
 }
 
 impl<'a> Client<'a> {
@@ -42,7 +44,8 @@ impl<'a> Client<'a> {
             .map_err(|error| {
                 ModelError::Config(format!("cannot set up HTTPS: {}", cause(error)))
             })?;
-        Ok(Self { repository, http })
+        let login = repository.token_file.as_deref().map_or(Ok(None), login::read);
+        Ok(Self { repository, http, login })
     }
 
     /// Asks for a file's size and checksum. The hub gives those of a large file on its redirect.
@@ -106,35 +109,57 @@ impl<'a> Client<'a> {
     }
 
     async fn send(&self, method: Method, url: &Url, offset: u64, name: &str) -> Result<Response> {
+        let is_hub = url.origin() == self.repository.endpoint.origin();
+        let given = self.repository.authorization.as_ref().filter(|_| is_hub);
+        let saved = self.login.as_ref().ok().and_then(Option::as_ref).filter(|_| is_hub);
+        let mut response = self.request(method.clone(), url, offset, given.or(saved)).await?;
+        // A login that has expired must not keep anyone from a public repository.
+        if saved.is_some() && response.status() == StatusCode::UNAUTHORIZED {
+            response = self.request(method, url, offset, None).await?;
+        }
+        let status = response.status().as_u16();
+        let advice = match (status, &self.login, &self.repository.token_file) {
+            (..=399, ..) => return Ok(response),
+            (401 | 403, Err(why), Some(file)) => &format!(
+                "the token in {} cannot be used: {why}; run `hf auth login`, or set HF_TOKEN",
+                file.display()
+            ),
+            (401 | 403, ..) => {
+                "check the name, and if the repository is private or gated, run `hf auth login` \
+                 or set HF_TOKEN"
+            }
+            (404, ..) => "check the name, and that the repository has this file",
+            _ => "try again later",
+        };
+        let (origin, repository) = (origin(url), &self.repository.name);
+        let message = format!("{origin} answered {status} for {name} of {repository}; {advice}");
+        Err(ModelError::status(status, message, None))
+    }
+
+    async fn request(
+        &self,
+        method: Method,
+        url: &Url,
+        offset: u64,
+        token: Option<&HeaderValue>,
+    ) -> Result<Response> {
         let mut request =
             self.http.request(method, url.clone()).header(ACCEPT_ENCODING, "identity");
         if offset > 0 {
             request = request.header(RANGE, format!("bytes={offset}-"));
         }
-        if let Some(token) = &self.repository.authorization
-            && url.origin() == self.repository.endpoint.origin()
-        {
+        if let Some(token) = token {
             request = request.header(AUTHORIZATION, token);
         }
-        let repository = &self.repository.name;
-        let response = request.send().await.map_err(|error| {
+        request.send().await.map_err(|error| {
             ModelError::Connection(format!(
-                "cannot reach {} to download {repository}: {}; \
+                "cannot reach {} to download {}: {}; \
                  check the network, HTTPS_PROXY and HF_ENDPOINT",
                 origin(url),
+                self.repository.name,
                 cause(error)
             ))
-        })?;
-        let status = response.status().as_u16();
-        let advice = match status {
-            ..=399 => return Ok(response),
-            401 | 403 => "check the name, and set HF_TOKEN if the repository is private or gated",
-            404 => "check the name, and that the repository has this file",
-            _ => "try again later",
-        };
-        let origin = origin(url);
-        let message = format!("{origin} answered {status} for {name} of {repository}; {advice}");
-        Err(ModelError::status(status, message, None))
+        })
     }
 }
 

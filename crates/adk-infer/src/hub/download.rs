@@ -9,6 +9,7 @@ use std::{
 };
 
 use adk_core::ModelError;
+use adk_internal::hex;
 use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 use tokio::runtime::Runtime;
 
@@ -204,7 +205,7 @@ impl<'a> Download<'a> {
         loop {
             self.caller.check()?;
             match partial.read(&mut buffer).map_err(cannot("read", path))? {
-                0 => return Ok(disk::hex(hash.finish())),
+                0 => return Ok(hex(hash.finish())),
                 read => hash.update(&buffer[..read]),
             }
         }

@@ -2,6 +2,7 @@
 
 mod client;
 mod download;
+mod login;
 
 use std::{fs, path::PathBuf};
 
@@ -18,6 +19,8 @@ pub(crate) struct Repository {
     pub cache: PathBuf,
     pub endpoint: Url,
     pub authorization: Option<HeaderValue>,
+    /// Where `hf auth login` keeps its token, if that is to be sent.
+    pub token_file: Option<PathBuf>,
     pub offline: bool,
 }
 
@@ -51,7 +54,15 @@ impl Repository {
         };
         let authorization = token.map(header).transpose()?;
         let folder_name = format!("models--{}", name.replace('/', "--"));
-        Ok(Self { name: name.into(), folder_name, cache, endpoint, authorization, offline })
+        Ok(Self {
+            name: name.into(),
+            folder_name,
+            cache,
+            endpoint,
+            authorization,
+            token_file: None,
+            offline,
+        })
     }
 
     /// Returns the commit that the main branch had when it was last downloaded.

@@ -47,6 +47,8 @@ pub(crate) struct State {
     pub(crate) claimed_size: Option<u64>,
     pub(crate) claimed_checksum: Option<&'static str>,
     pub(crate) requests: Vec<Request>,
+    /// Whether a request without a token is refused.
+    pub(crate) is_private: bool,
     storage: String,
 }
 
@@ -68,7 +70,11 @@ impl Hub {
 
     pub(crate) fn builder(&self) -> EmbeddedModelBuilder {
         let builder = EmbeddedModel::builder().repository("test/tiny").cache(self.cache.path());
-        builder.endpoint(format!("{}/mirror/", self.url)).offline(false)
+        builder.endpoint(self.endpoint()).offline(false)
+    }
+
+    pub(crate) fn endpoint(&self) -> String {
+        format!("{}/mirror/", self.url)
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {
@@ -135,6 +141,10 @@ async fn serve(socket: TcpStream, state: Arc<Mutex<State>>, at_storage: bool) ->
 /// Returns the status with the headers, the body, and whether to keep the connection open.
 fn answer(state: &mut State, request: &Request) -> (String, Vec<u8>, bool) {
     let empty = |head: String| (head + "\r\ncontent-length: 0", Vec::new(), false);
+    let is_refused = request.token.as_ref().map_or(state.is_private, |it| it == "Bearer expired");
+    if is_refused && !request.at_storage {
+        return empty("401 Unauthorized".into());
+    }
     let path = request.line.split(' ').nth(1).unwrap().split('?').next().unwrap();
     let (folder, name) = path.rsplit_once('/').unwrap();
     let Some((_, mut bytes)) = state.files.iter().find(|file| file.0 == name).cloned() else {

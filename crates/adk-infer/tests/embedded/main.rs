@@ -4,6 +4,7 @@
 mod downloads;
 mod folders;
 mod hub;
+mod login;
 mod requests;
 mod smollm;
 mod tiny;

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use adk_core::internal::parse_json;
+use adk_core::json::parse_json;
 use futures_util::{
     StreamExt,
     stream::{self, FuturesUnordered},
@@ -16,7 +16,7 @@ use super::{
     events::{Events, is_event_stream, take_messages},
     sender::Sender,
 };
-use crate::{inbox::Inbox, wire};
+use crate::{inbox::Inbox, lines::forward};
 
 pub(super) async fn connect(sender: Sender, inbox: Arc<Inbox>) -> Option<DuplexStream> {
     let url = &sender.endpoint.url;
@@ -60,7 +60,7 @@ async fn relay(
                 continue;
             }
         };
-        wire::forward(messages, inbox, &mut library).await?;
+        forward(messages, inbox, &mut library).await?;
     }
 }
 

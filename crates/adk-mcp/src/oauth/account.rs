@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use adk_core::internal::{lock, now_ms};
+use adk_internal::{lock, now_ms};
 use async_trait::async_trait;
 use reqwest::Url;
 use rmcp::transport::auth::{
@@ -45,6 +45,11 @@ impl Account {
             secrets: secrets.clone(),
             challenge: Arc::default(),
         })
+    }
+
+    /// Deletes the tokens, and tells whether there were any.
+    pub(crate) fn forget(&self) -> Result<bool, String> {
+        self.file.remove()
     }
 
     /// Finds the server's issuer. The tokens that the library gets there go to `store`.

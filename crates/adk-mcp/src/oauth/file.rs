@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use adk_core::internal::digest;
+use adk_core::json::digest;
 use reqwest::Url;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -2,7 +2,7 @@
 
 use std::{fmt, net::Ipv4Addr, sync::Arc, time::Duration};
 
-use adk_core::internal::lock;
+use adk_internal::lock;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use reqwest::Url;
 use rmcp::transport::auth::{
@@ -15,7 +15,7 @@ use tokio::{
 };
 
 use super::{Account, client::check_secure, file::Saved};
-use crate::{McpError, McpToolset};
+use crate::error::McpError;
 
 const PATIENCE: Duration = Duration::from_secs(10 * 60);
 const LONGEST_REQUEST: u64 = 64 * 1024;
@@ -31,33 +31,8 @@ pub struct Login {
     saved: Saved,
 }
 
-impl McpToolset {
-    /// Begins a login to a server that was built with [`oauth`](crate::McpToolsetBuilder::oauth).
-    pub async fn login(&self) -> Result<Login, McpError> {
-        let account = self.account()?;
-        // The server's refusal says where to log in, and for which scopes.
-        if self.server.connection().await.is_ok() {
-            drop(self.list().await);
-        }
-        let begun = Login::begin(self.name(), Arc::clone(account)).await;
-        begun.map_err(|problem| {
-            McpError::unavailable(self.name(), format!("cannot log in: {problem}"))
-        })
-    }
-
-    /// Deletes the server's tokens, and tells whether there were any. They are not revoked.
-    pub fn logout(&self) -> Result<bool, McpError> {
-        self.account()?.file.remove().map_err(|problem| McpError::unavailable(self.name(), problem))
-    }
-
-    fn account(&self) -> Result<&Arc<Account>, McpError> {
-        let problem = "a login needs a server with a URL, and without a token of its own";
-        self.account.as_ref().ok_or_else(|| McpError::configuration(self.name(), problem))
-    }
-}
-
 impl Login {
-    async fn begin(server: &str, account: Arc<Account>) -> Result<Self, String> {
+    pub(crate) async fn begin(server: &str, account: Arc<Account>) -> Result<Self, String> {
         let (settings, old) = (&account.settings, account.file.load()?);
         let explain = |error: AuthError| account.secrets.cause(&error);
         check_secure(&account.url)?;

@@ -11,8 +11,7 @@ use std::{fmt, path::PathBuf, sync::Arc};
 pub(crate) use self::account::Account;
 pub use self::login::Login;
 use crate::{
-    McpError, McpToolset,
-    rules::Rules,
+    error::McpError,
     server::{Route, Server},
 };
 
@@ -73,8 +72,8 @@ impl OAuth {
         self
     }
 
-    /// Makes a toolset whose requests carry the tokens of a login.
-    pub(crate) fn toolset(self, mut server: Server, rules: Rules) -> Result<McpToolset, McpError> {
+    /// Makes the server's requests carry the tokens of a login.
+    pub(crate) fn attach(self, server: &mut Server) -> Result<Arc<Account>, McpError> {
         let wrong = |problem: &str| McpError::configuration(&server.name, problem);
         let Route::Http(endpoint) = &mut server.route else {
             return Err(wrong("a login needs a URL, and this server is a command"));
@@ -85,9 +84,7 @@ impl OAuth {
         let account = Account::new(self, &endpoint.url, &server.secrets);
         let account = Arc::new(account.map_err(|problem| wrong(&problem))?);
         endpoint.tokens = Some(account.clone());
-        let mut toolset = McpToolset::new(server, rules);
-        toolset.account = Some(account);
-        Ok(toolset)
+        Ok(account)
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use adk_core::internal::parse_json;
+use adk_core::json::parse_json;
 use serde_json::Value;
 
 /// What a session can store, less the levels that a result may be wrapped in.

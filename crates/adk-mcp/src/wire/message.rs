@@ -1,6 +1,6 @@
 //! Finds the messages in a text, and packs an answer for its way through the protocol library.
 
-use adk_core::internal::{parse_json, too_deep};
+use adk_core::json::{parse_json, too_deep};
 use rmcp::model::{ErrorCode, ServerJsonRpcMessage, ServerResult};
 use serde_json::{Value, json};
 

@@ -4,12 +4,10 @@
 //! vain. So every message is read here first, on every transport, and a result passes through the
 //! library as a string that it does not look into.
 
-mod lines;
 mod mend;
 mod message;
 
 pub(crate) use self::{
-    lines::{forward, read_lines},
     mend::parse,
     message::{Fault, find, is_answer, pack, unpack, unreadable},
 };

@@ -1,6 +1,6 @@
 //! Answers as servers really write them, on each transport.
 
-use adk_core::{ToolError, ToolOutput, internal::parse_json, tool::ToolErrorKind};
+use adk_core::{ToolError, ToolOutput, json::parse_json, tool::ToolErrorKind};
 use serde_json::{Value, json};
 
 use crate::fixture::*;

@@ -1,10 +1,12 @@
 //! The ways in which servers count a request before it is sent.
 
-use adk_core::{ModelError, ModelRequest, Part};
+use adk_core::{ModelError, ModelRequest};
 use serde_json::{Map, json};
 
 use crate::{
-    Route, exchange,
+    checks::has_images,
+    exchange,
+    route::Route,
     wire::{Concessions, Counter, Host, Wire, anthropic, chat, gemini, responses},
 };
 
@@ -78,13 +80,6 @@ fn no_count(route: &Route) -> ModelError {
          or choose estimated admission",
         route.0.transport.endpoint
     ))
-}
-
-pub(crate) fn has_images(request: &ModelRequest) -> bool {
-    request.messages.iter().flat_map(|message| message.parts()).any(|part| match part {
-        Part::Result(result) => !result.images.is_empty() || !result.files.is_empty(),
-        part => matches!(part, Part::Image(_) | Part::File(_)),
-    })
 }
 
 /// A rendered prompt has only a marker for each picture, so the exact count takes a response of

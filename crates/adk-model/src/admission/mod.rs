@@ -1,41 +1,21 @@
 //! How large a request may be, and how its size is known. The runner does the enforcing.
 
 mod counter;
-mod cut;
 mod survey;
-mod tools;
 
 use adk_core::{
-    Model, ModelError, ModelRequest,
-    internal::lock,
+    Model, ModelError,
     model::{Admission, Counting},
 };
-use reqwest::header::HeaderMap;
+use adk_internal::lock;
 
 use self::survey::Survey;
-pub(crate) use self::{counter::has_images, cut::warn_if_cut, tools::warn_of_many_tools};
 use crate::{
-    Route,
-    wire::{Counter, Host},
+    route::{Policy, Resolved, Route},
+    wire::Host,
 };
 
 const LARGEST_DEFAULT_RESERVE: u64 = 8192;
-/// A smaller number in an error's words is something else.
-const SMALLEST_CONTEXT: u64 = 256;
-
-/// What the user asked for. Whatever is unset is the server's to say.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Policy {
-    pub(crate) counting: Option<Counting>,
-    pub(crate) limit: Option<u64>,
-    pub(crate) reserve: Option<u64>,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) struct Resolved {
-    pub(crate) admission: Admission,
-    pub(crate) counter: Option<Counter>,
-}
 
 impl Route {
     /// Asks the server once. A failure is not an answer, so the next step asks again.
@@ -63,16 +43,6 @@ impl Route {
             admission.limit = Some(context - reserve.unwrap_or(default_reserve(context)));
         }
         Ok(admission)
-    }
-
-    /// Remembers the context that an overflow reveals, so that later requests are held to it.
-    pub(crate) fn learn_context(&self, request: &ModelRequest, error: &ModelError) {
-        if let ModelError::ContextOverflow { limit: Some(limit), .. } = *error
-            && limit >= SMALLEST_CONTEXT
-            && request.input_token_limit != Some(limit)
-        {
-            *lock(&self.0.revealed_context) = Some(limit);
-        }
     }
 
     async fn resolve(&self) -> Result<Resolved, ModelError> {
@@ -123,24 +93,4 @@ impl Route {
 
 fn default_reserve(context: u64) -> u64 {
     (context / 4).min(LARGEST_DEFAULT_RESERVE)
-}
-
-/// Returns the count that the server acknowledged against `limit`.
-pub(crate) fn acknowledged(headers: &HeaderMap, limit: u64) -> Result<u64, ModelError> {
-    let number = |name: &str| {
-        // LiteLLM passes its backend's headers on under a prefix.
-        let value = headers.get(name).or_else(|| headers.get(format!("llm_provider-{name}")))?;
-        value.to_str().ok()?.trim().parse::<u64>().ok()
-    };
-    let fault = match (number("x-llama-input-token-limit"), number("x-llama-input-tokens")) {
-        (None, _) => "sent no X-LLAMA-Input-Token-Limit".into(),
-        (Some(echo), _) if echo != limit => format!("echoed a limit of {echo}"),
-        (_, None) => "sent no count in X-LLAMA-Input-Tokens".into(),
-        (_, Some(tokens)) if tokens > limit => format!("admitted {tokens} tokens"),
-        (_, Some(tokens)) => return Ok(tokens),
-    };
-    Err(ModelError::Admission(format!(
-        "the model server did not acknowledge the input token limit of {limit}: it {fault}; \
-         use a llama-server that reports supports_input_token_limit, or choose another admission"
-    )))
 }

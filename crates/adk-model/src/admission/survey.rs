@@ -7,7 +7,7 @@ use reqwest::Url;
 use serde_json::{Value, json};
 
 use crate::{
-    Route,
+    route::Route,
     wire::{Counter, Host, Listing},
 };
 

@@ -4,9 +4,10 @@ use std::sync::Mutex;
 
 use adk_core::{
     StoreError,
-    internal::{lock, parse_json},
+    json::parse_json,
     tool::{Journal, JournalEntry},
 };
+use adk_internal::lock;
 use async_trait::async_trait;
 use serde_json::Value;
 

@@ -7,11 +7,7 @@
 mod checkpoint;
 mod live;
 mod local;
-mod record;
 mod replay;
 mod session;
 
-pub(crate) use self::{
-    record::{Answer, Dialect, Exchange, FolderChanges, Job, Record, Rules},
-    session::Session,
-};
+pub(crate) use self::session::Session;

@@ -8,13 +8,11 @@ use adk_core::{
     tool::Journal,
 };
 
-use super::{
-    live::Live,
-    record::{Answer, Exchange, Found, Job, Reader, Record, Snippet},
-};
+use super::live::Live;
 use crate::{
     grants::Grants,
     protocol::Order,
+    record::{Answer, Exchange, Found, Job, Reader, Record, Snippet},
     snippet::{self, Answerer, Budget, Question, Stop},
 };
 

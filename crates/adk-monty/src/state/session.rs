@@ -12,15 +12,16 @@ use adk_core::{
 };
 use serde_json::json;
 
-use super::{
-    live::Live,
-    local::LocalJournal,
+use super::{live::Live, local::LocalJournal, replay::Replay};
+use crate::{
+    folder::Folder,
+    grants::Grants,
+    host::Host,
     record::{
         Dialect, Exchange, FolderChanges, Job, Reader, Record, Rules, Snippet, random_number,
     },
-    replay::Replay,
+    snippet,
 };
-use crate::{folder::Folder, grants::Grants, host::Host, snippet};
 
 pub(crate) struct Session {
     grants: Arc<Grants>,
@@ -271,8 +272,7 @@ fn reach(policy: &SandboxPolicy) -> String {
     mounts.sort_unstable_by_key(|(path, _)| *path);
     environment.sort_unstable();
     environment.dedup();
-    let mut digest =
-        adk_core::internal::digest("reach", &json!([mounts, environment, policy.clock]));
+    let mut digest = adk_core::json::digest("reach", &json!([mounts, environment, policy.clock]));
     digest.truncate(16);
     digest
 }

@@ -5,7 +5,7 @@
 //! failure arrives as a value and is raised in Python, and a gather raises once all of it has ended.
 //!
 //! Stored snippets depend on all this. To change what code can see of it, add a
-//! [`Dialect`](crate::state::Dialect).
+//! [`Dialect`](crate::record::Dialect).
 
 use monty::MontyRepl;
 use monty_types::{BuiltinsFunctions, MontyException, MontyObject, PrintWriter, StackFrame};

@@ -22,7 +22,7 @@ use crate::{
     protocol::{
         self, Call, Ending, Frame, MAX_DUMP_BYTES, MAX_FILE_BYTES, MAX_MESSAGE_BYTES, Order, Report,
     },
-    state::{Answer, Dialect, Job},
+    record::{Answer, Dialect, Job},
 };
 
 const SCRIPT: &str = "main.py";

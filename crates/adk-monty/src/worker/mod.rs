@@ -28,8 +28,6 @@ use crate::protocol::{self, Frame, Order, Report};
 
 /// The argument that turns a program into a worker.
 pub(crate) const FLAG: &str = "--adk-monty-worker";
-/// Whether a worker can limit its memory and filter its system calls on this platform.
-pub(crate) const CONFINED: bool = cfg!(target_os = "linux");
 /// The parser recurses once for each term of a long expression.
 const STACK_BYTES: usize = 64 << 20;
 

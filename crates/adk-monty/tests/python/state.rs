@@ -277,7 +277,7 @@ rounded = round(2.675, 2)";
     let mut swap = stored("failed[0], failed[1] = 0, 0", Value::Null);
     swap["snippet"]["outcome"]["status"] = "failed".into();
     let mut first = stored(code, Value::Null);
-    let mut question = adk_core::internal::digest("os:open", &json!(["a", "w"]));
+    let mut question = adk_core::json::digest("os:open", &json!(["a", "w"]));
     question.truncate(16);
     let answer = json!({"raise": {"kind": "PermissionError", "message": "Permission denied: 'a'"}});
     first["snippet"]["exchanges"] = json!([{"number": 0, "question": question, "answer": answer}]);

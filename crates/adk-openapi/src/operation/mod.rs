@@ -6,7 +6,7 @@ pub(crate) mod path;
 
 use std::collections::HashSet;
 
-use adk_core::internal::digest;
+use adk_core::json::digest;
 use reqwest::Method;
 use serde_json::Value;
 

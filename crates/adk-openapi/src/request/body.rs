@@ -14,9 +14,9 @@ use serde_json::{Map, Value};
 use super::style;
 use crate::{
     document::Document,
+    offer::OperationTool,
     operation::{Body, Format, Place, Style},
     schema::{is_file, parts, property},
-    tool::OperationTool,
 };
 
 /// A file is held in memory while it is sent.

@@ -3,19 +3,19 @@
 mod body;
 mod style;
 
-use adk_core::{ToolContext, internal::digest};
+use adk_core::{ToolContext, json::digest};
 use percent_encoding::percent_decode_str;
 use reqwest::{Request, header::HeaderMap};
 use serde_json::Value;
 
-pub(crate) use self::style::escape;
 use crate::{
+    escape::escape,
+    offer::OperationTool,
     operation::{
         Parameter, Place,
         path::{self, Piece},
     },
     service::header,
-    tool::OperationTool,
 };
 
 /// Servers refuse much less, and the client can hold no more.

@@ -1,16 +1,11 @@
 //! Writes a value in the style of its parameter.
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
-use crate::operation::{Parameter, Style};
-
-/// Every character that can mean something in some part of a URL.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
-
-pub(crate) fn escape(text: &str) -> String {
-    utf8_percent_encode(text, RESERVED).to_string()
-}
+use crate::{
+    escape::escape,
+    operation::{Parameter, Style},
+};
 
 /// Returns a string as it is, and anything else as JSON. A schema takes `5.0` for an integer, and
 /// a server may not.

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::Settings;
 use crate::{
     document::{Document, fields, items},
+    escape::escape,
     operation::{Operation, Place},
-    request::escape,
 };
 
 pub(crate) struct Credential {

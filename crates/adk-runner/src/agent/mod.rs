@@ -9,7 +9,8 @@ mod workflow;
 
 use std::{fmt, sync::Arc};
 
-use adk_core::{Model, SessionStore, ToolSpec, internal::random_id};
+use adk_core::{Model, SessionStore, ToolSpec};
+use adk_internal::random_id;
 
 pub use self::{
     builder::AgentBuilder,

@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use adk_core::{
     Effect, FnTool, Model, ModelError, ModelRequest, Tool, ToolError, ToolSpec, Toolset,
-    internal::schema_of, model::ModelStream,
+    json::schema_of, model::ModelStream,
 };
 use futures_util::{StreamExt, stream};
 use schemars::JsonSchema;

@@ -9,10 +9,11 @@ use adk_core::{
     EventKind, State, StoreError, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait,
     event::{Record, Topic},
     file::{Blob, Bytes, FileHost, Files, Listing},
-    internal::{Dependency, lock, too_deep},
+    json::too_deep,
     store::{Commit, Query},
     tool::{Gateway, Journal, JournalEntry, Pause, ToolContextParts},
 };
+use adk_internal::{Dependency, lock};
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 

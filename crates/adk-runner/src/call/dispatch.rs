@@ -6,7 +6,7 @@ use adk_core::{
     Effect, EventKind, State, StoreError, ToolCall, ToolError,
     event::{ApprovalRequest, Suspension},
     file::Files,
-    internal::too_deep,
+    json::too_deep,
     tool::ToolErrorKind,
 };
 use tracing::{Instrument, Span};
@@ -107,7 +107,7 @@ pub(super) async fn perform(
     valid: &Valid,
 ) -> Result<(Return, State), StoreError> {
     let Action::Tool(tool) = &valid.entry.action else {
-        let returned = caller.dispatcher.turn.perform(valid, &caller.lane.floor).await?;
+        let returned = caller.dispatcher.turn.perform(valid, &caller.lane.tool_lock).await?;
         return Ok((Ok(returned), State::new()));
     };
     let arguments = valid.arguments.clone();

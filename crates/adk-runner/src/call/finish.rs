@@ -3,13 +3,13 @@
 use adk_core::{
     Effect, EventKind, State, ToolCall, ToolError, ToolOutput, ToolResult,
     event::{CallStatus, Receipt, Settlement, Settler, Witness},
-    internal::{check_picture, lock},
     tool::{ReadBack, ToolErrorKind},
 };
+use adk_internal::lock;
 use serde_json::json;
 
 use super::{
-    Dispatcher, files,
+    Dispatcher, check_picture, files,
     inner::Caller,
     supervisor::{Cut, supervise},
 };

@@ -12,9 +12,10 @@ use adk_core::{
     ToolCall, ToolError, ToolOutput, ToolSpec,
     event::{Receipt, Record, Wait},
     file::Files,
-    internal::{digest, lock},
+    json::digest,
     tool::Pause,
 };
+use adk_internal::lock;
 use serde_json::Value;
 
 use super::{Dispatcher, job, pause};

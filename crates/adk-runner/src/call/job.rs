@@ -6,10 +6,11 @@
 use adk_core::{
     EventKind, SessionKey, SessionStore, StoreError, ToolError,
     event::{Record, Topic},
-    internal::{digest, random_id},
+    json::digest,
     store::{Commit, Query},
     tool::{Pause, ToolErrorKind},
 };
+use adk_internal::random_id;
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use serde_json::{Value, json};
 

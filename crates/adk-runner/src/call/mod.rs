@@ -7,6 +7,7 @@ mod finish;
 mod inner;
 mod job;
 mod pause;
+mod picture;
 mod receipts;
 mod recovery;
 mod rehearsal;
@@ -23,6 +24,7 @@ use futures_util::future::{BoxFuture, join_all};
 pub(crate) use self::{
     job::Token,
     pause::is_pause,
+    picture::check_picture,
     receipts::Receipts,
     recovery::{recover, unsettled},
     rehearsal::{Rehearsal, rehearse},
@@ -31,7 +33,7 @@ pub(crate) use self::{
 };
 use crate::{
     catalog::Catalog,
-    gate::{Floor, Gate, Lane, Passage, Valid},
+    gate::{Gate, Lane, Passage, ToolLock, Valid},
     log::CallId,
 };
 
@@ -43,7 +45,7 @@ pub(crate) trait Loop: Sync {
     fn perform<'a>(
         &'a self,
         call: &'a Valid,
-        floor: &'a Arc<Floor>,
+        tool_lock: &'a Arc<ToolLock>,
     ) -> BoxFuture<'a, Result<Result<ToolOutput, ToolError>, StoreError>>;
 }
 
@@ -53,7 +55,7 @@ pub(crate) struct Dispatcher<'a> {
     pub(crate) gate: Gate<'a>,
     pub(crate) turn: &'a dyn Loop,
     /// What the model's calls share with those of any Task beside this one.
-    pub(crate) floor: &'a Arc<Floor>,
+    pub(crate) tool_lock: &'a Arc<ToolLock>,
     pub(crate) stand_in: Option<&'a StandIn>,
     /// The rehearsal that these calls are part of.
     pub(crate) rehearsal: Option<&'a Rehearsal>,
@@ -67,7 +69,7 @@ impl Dispatcher<'_> {
         if open.is_empty() {
             return Ok(true);
         }
-        let lane = Lane::on(self.floor.clone(), offered, self.gate.limits.parallel);
+        let lane = Lane::on(self.tool_lock.clone(), offered, self.gate.limits.parallel);
         let passes =
             open.into_iter().map(|call| self.pass(CallId::stored(&call.id), call, &lane, &[]));
         // Even if the store fails, each running call is waited for.

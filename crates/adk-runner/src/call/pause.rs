@@ -6,7 +6,7 @@ use std::time::Duration;
 use adk_core::{
     EventKind, State, ToolCall, ToolError, ToolResult,
     event::{ApprovalRequest, CallStatus, Decision, Receipt, Wait},
-    internal::too_deep,
+    json::too_deep,
     tool::Pause,
 };
 use serde_json::{Value, json};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use adk_core::{
     EventKind, State, ToolCall, ToolResult,
     event::{CallStatus, Receipt},
-    internal::too_deep,
+    json::too_deep,
 };
 use serde_json::{Value, json};
 

@@ -10,8 +10,8 @@ use adk_core::{
     Effect, EventKind, State, ToolCall, ToolError, ToolOutput, ToolResult, ToolSpec,
     event::{ApprovalRequest, CallStatus, Receipt},
     file::Files,
-    internal::lock,
 };
+use adk_internal::lock;
 use serde_json::{Value, json};
 
 use super::{

@@ -5,7 +5,8 @@ use std::{
     time::Duration,
 };
 
-use adk_core::{State, ToolContext, internal::lock};
+use adk_core::{State, ToolContext};
+use adk_internal::lock;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use tokio::{
     sync::mpsc,

@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use adk_core::internal::{parse_json, too_deep};
+use adk_core::json::{parse_json, too_deep};
 use jsonschema::{ValidationError, Validator, error::ValidationErrorKind as Kind};
 use serde_json::Value;
 

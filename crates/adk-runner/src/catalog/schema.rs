@@ -1,6 +1,6 @@
 //! Checks arguments against a tool's whole JSON Schema, and says how to put them right.
 
-use adk_core::{ToolCall, internal::too_deep};
+use adk_core::{ToolCall, json::too_deep};
 use jsonschema::{ValidationError, Validator};
 use serde_json::Value;
 

@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
-use adk_core::{SessionKey, Tool, Toolset, internal::lock};
+use adk_core::{SessionKey, Tool, Toolset};
+use adk_internal::lock;
 use futures_util::future::try_join_all;
 
 use super::{Action, Catalog, Current, Entry};

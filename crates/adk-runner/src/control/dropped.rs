@@ -2,7 +2,8 @@
 
 use std::sync::Mutex;
 
-use adk_core::{SessionKey, internal::lock};
+use adk_core::SessionKey;
+use adk_internal::lock;
 
 use super::{Phase, RunHandle};
 

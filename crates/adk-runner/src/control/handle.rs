@@ -5,7 +5,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use adk_core::{internal::lock, store::Signal};
+use adk_core::store::Signal;
+use adk_internal::lock;
 use tokio::sync::{Notify, watch};
 
 use crate::error::SteerError;

@@ -3,10 +3,11 @@
 use adk_core::{
     EventKind,
     event::{Allowance, ApprovalRequest, Coverage, Decision, Wait},
-    internal::{now_ms, too_deep},
+    json::too_deep,
     store::Signal,
     tool::wire_name,
 };
+use adk_internal::now_ms;
 use serde_json::Value;
 
 use super::rules::NEEDS_APPROVAL;

@@ -10,7 +10,7 @@ use tokio::{
     task::unconstrained,
 };
 
-use super::Floor;
+use super::ToolLock;
 use crate::catalog::Entry;
 
 /// The most parallel-safe tools that run at once.
@@ -27,11 +27,11 @@ pub(crate) struct Lane {
     pub(crate) is_in_workflow: bool,
     /// The most Tasks, workflows or steps that run at once.
     pub(crate) max_parallel: usize,
-    pub(crate) floor: Arc<Floor>,
+    pub(crate) tool_lock: Arc<ToolLock>,
     order: Semaphore,
     tools: Semaphore,
     tasks: Semaphore,
-    door: Mutex<()>,
+    deciding: Mutex<()>,
     holds_all: AtomicBool,
     holds_all_but_tasks: AtomicBool,
     closed: AtomicBool,
@@ -40,20 +40,24 @@ pub(crate) struct Lane {
 impl Lane {
     /// Makes a lane whose calls have nothing beside them.
     pub(crate) fn new(allowed: Option<Vec<String>>) -> Self {
-        Self::on(Floor::new(), allowed, 1)
+        Self::on(ToolLock::new(), allowed, 1)
     }
 
-    pub(crate) fn on(floor: Arc<Floor>, allowed: Option<Vec<String>>, max_parallel: usize) -> Self {
+    pub(crate) fn on(
+        tool_lock: Arc<ToolLock>,
+        allowed: Option<Vec<String>>,
+        max_parallel: usize,
+    ) -> Self {
         Self {
             allowed,
             is_steps: false,
             is_in_workflow: false,
             max_parallel,
-            floor,
+            tool_lock,
             order: Semaphore::new(ALL as usize),
             tools: Semaphore::new(WIDTH),
             tasks: Semaphore::new(max_parallel),
-            door: Mutex::new(()),
+            deciding: Mutex::new(()),
             holds_all: false.into(),
             holds_all_but_tasks: false.into(),
             closed: false.into(),
@@ -62,14 +66,14 @@ impl Lane {
 
     /// Makes the lane of the calls that one call of this lane makes.
     pub(crate) fn inside(&self, caller: &Entry, allowed: Vec<String>) -> Self {
-        // Any other caller has taken the whole floor, so its calls have one to themselves.
+        // Any other caller has taken the whole lock, so its calls have one to themselves.
         let shares = caller.spec.parallel_safe || caller.only_directs();
-        let floor = if shares { self.floor.clone() } else { Floor::new() };
+        let tool_lock = if shares { self.tool_lock.clone() } else { ToolLock::new() };
         let is_steps = caller.steps.is_some();
         Self {
             is_steps,
             is_in_workflow: is_steps || self.is_in_workflow,
-            ..Self::on(floor, (!is_steps).then_some(allowed), self.max_parallel)
+            ..Self::on(tool_lock, (!is_steps).then_some(allowed), self.max_parallel)
         }
     }
 
@@ -92,8 +96,9 @@ impl Lane {
         }
     }
 
-    pub(super) async fn door(&self) -> Option<MutexGuard<'_, ()>> {
-        if self.is_steps { None } else { Some(unconstrained(self.door.lock()).await) }
+    /// Waits until the gate is done with the lane's earlier calls.
+    pub(super) async fn deciding(&self) -> Option<MutexGuard<'_, ()>> {
+        if self.is_steps { None } else { Some(unconstrained(self.deciding.lock()).await) }
     }
 
     /// Says that the caller waits, so none of its later calls start.

@@ -2,12 +2,12 @@
 
 pub(crate) mod answers;
 mod case;
-mod floor;
 mod lane;
 mod repetition;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod tool_lock;
 mod witness;
 
 use std::{
@@ -21,23 +21,24 @@ use std::{
 use adk_core::{
     Effect, EventKind, StoreError, ToolCall,
     event::{ApprovalRequest, Settlement, Settler, Started},
-    internal::{digest, now_ms, too_deep},
+    json::{digest, too_deep},
     plugin::{CallContext, CallDecision},
     store::Commit,
     tool::wire_name,
 };
+use adk_internal::now_ms;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use self::{
     case::{Case, Circumstances},
-    floor::Place,
     rules::Ruling,
+    tool_lock::ToolGuard,
 };
 pub(crate) use self::{
-    floor::Floor,
     lane::Lane,
     rules::{Forecast, Refusal, with_reason},
+    tool_lock::ToolLock,
 };
 use crate::{
     catalog::{Catalog, Entry},
@@ -129,7 +130,7 @@ impl Valid {
 pub(crate) struct Admitted<'v> {
     valid: &'v Valid,
     resumed: bool,
-    _floor: Option<Place>,
+    _floor: Option<ToolGuard>,
 }
 
 impl Admitted<'_> {
@@ -189,8 +190,8 @@ impl Gate<'_> {
         lane: &Lane,
         observe: impl FnOnce(CallId, ToolCall) -> BoxFuture<'o, Result<(), StoreError>>,
     ) -> Result<Passage<'v>, StoreError> {
-        let _deciding = lane.door().await;
-        let floor = lane.floor.take(valid, self.branch.id).await;
+        let _deciding = lane.deciding().await;
+        let tool_lock = lane.tool_lock.take(valid, self.branch.id).await;
         self.steering.is_pending(self.interrupts).await;
         let (mut plugins, mut renewed) = (CallDecision::Allow, false);
         if self.consider(valid, self.circumstances(lane), rules::obstacle).is_none() {
@@ -204,7 +205,7 @@ impl Gate<'_> {
         // The ruling and its event are one step, so no other call comes between them.
         let decide = || {
             let now = Circumstances { plugins, renewed, ..self.circumstances(lane) };
-            self.record(valid, lane, self.consider(valid, now, rules::rule), floor)
+            self.record(valid, lane, self.consider(valid, now, rules::rule), tool_lock)
         };
         self.branch.log.commit_with(commit, decide).await
     }
@@ -277,7 +278,7 @@ impl Gate<'_> {
         valid: &'v Valid,
         lane: &Lane,
         ruling: Ruling,
-        floor: Option<Place>,
+        tool_lock: Option<ToolGuard>,
     ) -> Passage<'v> {
         let (call, spec) = (&valid.call, &valid.entry.spec);
         let has_started = self
@@ -329,7 +330,7 @@ impl Gate<'_> {
                 if !has_started {
                     self.release_carried(valid);
                 }
-                Passage::Admitted(Admitted { valid, resumed: has_started, _floor: floor })
+                Passage::Admitted(Admitted { valid, resumed: has_started, _floor: tool_lock })
             }
         }
     }

@@ -8,7 +8,7 @@ use adk_core::{
         ApprovalRequest, CallStatus, Clarification, Decision, Input, Receipt, Reply, Settlement,
         Settler, Started, Suspension, Witness,
     },
-    internal::digest,
+    json::digest,
     model::Finish,
     plugin::CallDecision,
 };

@@ -4,7 +4,8 @@ mod input;
 
 use std::sync::Arc;
 
-use adk_core::{Message, Plugin, internal::Dependency, plugin::RunContext};
+use adk_core::{Message, Plugin, plugin::RunContext};
+use adk_internal::Dependency;
 
 pub(crate) use self::input::{Steering, check_input};
 use crate::log::Branch;

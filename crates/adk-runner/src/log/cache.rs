@@ -3,12 +3,8 @@
 
 use std::{collections::VecDeque, sync::Mutex};
 
-use adk_core::{
-    Message, SessionKey,
-    event::Receipt,
-    internal::{lock, result_bytes},
-    store::SessionInfo,
-};
+use adk_core::{Message, SessionKey, event::Receipt, store::SessionInfo};
+use adk_internal::lock;
 
 use super::{Call, View, view::Thread};
 
@@ -100,5 +96,5 @@ fn call_bytes(call: &Call) -> usize {
 }
 
 fn receipt_bytes(receipt: &Receipt) -> usize {
-    size_of::<Receipt>() + result_bytes(&receipt.result)
+    size_of::<Receipt>() + receipt.result.held_bytes()
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use adk_core::{
     Effect, ToolCall,
     event::{ApprovalRequest, Decision, Receipt, Settlement, Started},
-    internal::digest,
+    json::digest,
 };
 
 use super::CallId;

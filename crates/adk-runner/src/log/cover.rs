@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use adk_core::{
     ToolCall,
     event::{Allowance, Coverage},
-    internal::digest,
+    json::digest,
     tool::wire_name,
 };
 

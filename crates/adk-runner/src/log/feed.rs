@@ -2,7 +2,8 @@
 
 use std::{collections::HashMap, sync::Mutex};
 
-use adk_core::{SessionKey, internal::lock, store::SessionInfo};
+use adk_core::{SessionKey, store::SessionInfo};
+use adk_internal::lock;
 use tokio::sync::{Notify, watch};
 
 use super::{Outbox, RunEvent};

@@ -5,8 +5,8 @@ use std::sync::Mutex;
 use adk_core::{
     EventKind, File, Message, StoreError,
     file::{FileChanges, SessionFiles},
-    internal::lock,
 };
+use adk_internal::lock;
 use tokio::sync::OnceCell;
 
 use super::Log;

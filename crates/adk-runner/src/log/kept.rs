@@ -13,7 +13,7 @@ use adk_core::{
 use serde_json::json;
 
 use super::{
-    Call, CallId, Ledger, Progress, View, deeds,
+    Call, CallId, Ledger, Progress, View, effect_notes,
     view::{Thread, WIDENED},
 };
 
@@ -56,7 +56,8 @@ impl View {
         let earlier = earlier.map(|kept| (kept.seq, &kept.ledger));
         let turns: Vec<_> = earlier.chain(latest.map(|(seq, _)| (*seq, &self.ledger))).collect();
         input.kept = turns.iter().map(|(seq, _)| *seq).collect();
-        if let Some(pending) = deeds::pending_notice(turns.iter().map(|(_, ledger)| *ledger)) {
+        if let Some(pending) = effect_notes::pending_notice(turns.iter().map(|(_, ledger)| *ledger))
+        {
             let before = input.notice.take().map(|notice| notice + "\n\n");
             input.notice = Some(before.unwrap_or_default() + &pending);
         }

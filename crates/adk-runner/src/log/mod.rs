@@ -5,7 +5,7 @@ mod cache;
 mod call;
 mod call_id;
 mod cover;
-mod deeds;
+mod effect_notes;
 mod feed;
 mod files;
 mod kept;

@@ -5,7 +5,8 @@ use std::{
     sync::{Mutex, Weak},
 };
 
-use adk_core::{internal::lock, store::SessionInfo};
+use adk_core::store::SessionInfo;
+use adk_internal::lock;
 
 /// How many are kept after their last handle has gone.
 const KEPT: usize = 1_000;

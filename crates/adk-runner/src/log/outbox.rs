@@ -6,8 +6,8 @@ use std::{
     task::{Context, Poll, Waker},
 };
 
-use adk_core::{EventKind, internal::lock, model::Delta};
-
+use adk_core::{EventKind, model::Delta};
+use adk_internal::lock;
 use tokio::sync::watch;
 
 use super::{Feed, RunEvent};

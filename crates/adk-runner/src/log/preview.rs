@@ -1,9 +1,7 @@
 //! The first lines of a text file, for a model that is not sent the file itself.
 
-use adk_core::{
-    File,
-    internal::{Decoded, decode},
-};
+use adk_core::File;
+use adk_internal::{Decoded, decode};
 
 use crate::text::excerpt;
 

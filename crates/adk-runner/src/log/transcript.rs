@@ -18,7 +18,7 @@ use adk_core::{
 use self::entry::{Entry, Keep};
 pub(crate) use self::{
     entry::FEWEST_RESULT_CHARS,
-    narrowing::{Deed, Size},
+    narrowing::{EffectNote, Size},
 };
 
 /// Stands in for the reply of a turn that had none, since many chat templates refuse two user
@@ -53,7 +53,7 @@ pub(crate) struct Transcript {
     notes: Vec<String>,
     window: Window,
     /// What became of the calls that can have an effect, until the window has taken them up.
-    deeds: VecDeque<Deed>,
+    effect_notes: VecDeque<EffectNote>,
     /// Whether any result has been cut.
     has_cuts: bool,
     /// The estimate of the messages in the latest request since the window moved, and the tokens
@@ -89,7 +89,7 @@ impl Default for Transcript {
             withheld: false,
             notes: Vec::new(),
             window: Window::new(0, None),
-            deeds: VecDeque::new(),
+            effect_notes: VecDeque::new(),
             has_cuts: false,
             counted: None,
             has_just_moved: false,

@@ -9,13 +9,13 @@ use std::{
 use adk_core::{
     Event, EventKind, Outcome, Reason, Status, ToolResult,
     event::{CallStatus, Decision, Forked, Input, Receipt, Reply, Settlement, Settler, Summarised},
-    internal::estimated_tokens,
     model::{Finish, TokenCount, Usage},
 };
+use adk_internal::estimated_tokens;
 
 use super::{
-    CallId, Folding, Progress, Transcript, cover::Allowances, deeds, is_unsettled, kept::KeptTurn,
-    ledger::Ledger, transcript::Deed,
+    CallId, Folding, Progress, Transcript, cover::Allowances, effect_notes, is_unsettled,
+    kept::KeptTurn, ledger::Ledger, transcript::EffectNote,
 };
 use crate::catalog::{COMPLETE, TRANSFER};
 
@@ -99,7 +99,7 @@ impl View {
     pub(crate) fn fork_notice(&self) -> Option<String> {
         let (fork, since) = self.untold_fork.as_ref()?;
         let new = self.carried.iter().filter(|(seq, _)| seq > since);
-        deeds::fork_notice(fork, &new.map(|(_, receipt)| receipt).collect::<Vec<_>>())
+        effect_notes::fork_notice(fork, &new.map(|(_, receipt)| receipt).collect::<Vec<_>>())
     }
 
     pub(crate) fn apply(&mut self, event: &Event) {
@@ -154,7 +154,7 @@ impl View {
             EventKind::Carried(receipt) => {
                 self.carry(event.seq, receipt);
                 if !is_unsettled(receipt) {
-                    self.record(None, deeds::of_receipt(event.seq, receipt));
+                    self.record(None, effect_notes::of_receipt(event.seq, receipt));
                 }
             }
             EventKind::Handoff(handoff) => self.hand_off(handoff),
@@ -194,12 +194,12 @@ impl View {
         });
     }
 
-    /// Keeps a deed for the thread that made the call, and for the session's own.
-    fn record(&mut self, branch: Option<&str>, deed: Deed) {
+    /// Keeps a note for the thread that made the call, and for the session's own.
+    fn record(&mut self, branch: Option<&str>, note: EffectNote) {
         if branch.is_some() {
-            self.thread_mut(branch).transcript.record(deed.clone());
+            self.thread_mut(branch).transcript.record(note.clone());
         }
-        self.main.transcript.record(deed);
+        self.main.transcript.record(note);
     }
 
     fn begin(&mut self, event: &Event, input: &Input) {
@@ -277,8 +277,8 @@ impl View {
         if call.is_some_and(|call| call.can_have_acted() && call.succeeded()) {
             self.kept.iter_mut().for_each(|kept| kept.ledger.note_done_elsewhere(&receipt));
         }
-        if let Some(deed) = call.and_then(|call| deeds::of_closed(event.seq, call)) {
-            self.record(branch, deed);
+        if let Some(note) = call.and_then(|call| effect_notes::of_closed(event.seq, call)) {
+            self.record(branch, note);
         }
 
         let Self { ledger, main, branches, .. } = self;
@@ -349,10 +349,10 @@ impl View {
     fn settle(&mut self, seq: u64, settlement: &Settlement) {
         let was_narrowed = self.is_narrowed();
         let Some(doubt) = self.resolve(settlement) else { return };
-        // A retry that succeeded has a deed of its own.
+        // A retry that succeeded has a note of its own.
         if settlement.happened && settlement.by != Settler::Retry {
             let branch = self.ledger.get(&settlement.call).and_then(|call| call.branch.clone());
-            self.record(branch.as_deref(), deeds::of_receipt(seq, &doubt));
+            self.record(branch.as_deref(), effect_notes::of_receipt(seq, &doubt));
         }
         self.ledger.settle(seq, settlement, &doubt);
         let mut notes = Vec::from_iter(confirmation(settlement, &doubt));

@@ -4,9 +4,9 @@ use std::sync::{Arc, Mutex};
 
 use adk_core::{
     Event, EventKind, Plugin, SessionKey, SessionStore, State, StoreError,
-    internal::lock,
     store::{Commit, Outline, SessionWriter},
 };
+use adk_internal::lock;
 
 use super::{Call, Folding, Outbox, RunEvent, View, ViewCache, files::LogFiles};
 use crate::text::is_storable;

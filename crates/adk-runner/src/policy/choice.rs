@@ -1,11 +1,13 @@
 //! Picks a complete call with one token, instead of generating it.
 
-use std::{fmt, fmt::Write, sync::Arc};
+use std::{
+    fmt::{self, Write},
+    sync::Arc,
+};
 
 use adk_core::{
     ModelError, ModelRequest, ModelResponse, Plugin, async_trait,
-    internal::{Ticket, admit},
-    model::{ToolChoice, Usage},
+    model::{ToolChoice, Usage, admit},
     plugin::{RunContext, Step, StepDecision},
 };
 use serde_json::Value;
@@ -74,10 +76,10 @@ impl Plugin for ChoiceLane {
 /// Returns the pick, and its cost by the size at which its request was admitted.
 async fn pick(step: &Step, choices: &[Choice]) -> Result<(usize, Usage), ModelError> {
     let mut request = ballot(step.request().clone(), choices);
-    let tokens = match admit(&**step.model(), &mut request).await? {
-        Ticket::Measured(count) => count.tokens,
-        Ticket::Limited(_) => request.estimated_tokens(),
-    };
+    let tokens = admit(&**step.model(), &mut request)
+        .await?
+        .tokens()
+        .unwrap_or_else(|| request.estimated_tokens());
     Ok((step.model().choose(request, &LABELS[..=choices.len()]).await?, Usage::new(tokens, 1)))
 }
 

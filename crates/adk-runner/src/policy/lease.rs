@@ -8,9 +8,9 @@ use std::{
 
 use adk_core::{
     Model, ModelError, ModelRequest, async_trait,
-    internal::lock,
     model::{Admission, ModelEvent, ModelStream, Priority},
 };
+use adk_internal::lock;
 use futures_util::{StreamExt, stream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot, watch};
 

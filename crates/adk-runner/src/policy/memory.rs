@@ -6,11 +6,10 @@ use adk_core::{
     Event, EventKind, FnTool, Plugin, Role, SessionKey, SessionStore, StoreError, Tool,
     async_trait,
     event::Topic,
-    index::has_keywords,
-    internal::now_ms,
     plugin::RunContext,
     store::{Hit, Query, Search},
 };
+use adk_internal::{now_ms, terms::has_keywords};
 use serde_json::{Value, json};
 
 const TOOL_HITS: usize = 10;

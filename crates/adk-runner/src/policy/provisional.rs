@@ -8,10 +8,10 @@ use std::{
 use adk_core::{
     Event, EventKind, Message, ModelError, ModelRequest, ModelResponse, Plugin, StoreError,
     async_trait, event,
-    internal::{admit, lock},
-    model::ModelStream,
+    model::{ModelStream, admit},
     plugin::{RunContext, RunDecision, Step, StepDecision},
 };
+use adk_internal::lock;
 use futures_util::{StreamExt, stream};
 use tokio::sync::mpsc;
 

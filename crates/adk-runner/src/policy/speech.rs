@@ -4,10 +4,10 @@ use std::{collections::HashMap, fmt, sync::Mutex};
 
 use adk_core::{
     Event, EventKind, ModelResponse, Outcome, Plugin, SessionKey, async_trait,
-    internal::lock,
     model::{Delta, Finish},
     plugin::{Draft, RunContext, Step, StepDecision, Verdict},
 };
+use adk_internal::lock;
 
 /// What an [`EarlySpeech`] sink is told.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -19,7 +19,7 @@ struct Question {
 }
 
 #[derive(Deserialize, JsonSchema)]
-struct Nap {
+struct Sleep {
     #[schemars(range(min = 0))]
     seconds: f64,
 }
@@ -41,7 +41,7 @@ pub fn ask_user() -> impl Tool {
 /// Makes the tool `sleep(seconds)`. The turn waits, and is [due](adk_core::Outcome::due_ms) when the
 /// time is up.
 pub fn sleep() -> impl Tool {
-    let sleep = |Nap { seconds }, context: ToolContext| async move {
+    let sleep = |Sleep { seconds }, context: ToolContext| async move {
         let time = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
         context.sleep("timer", time).await?;
         Ok::<_, ToolError>("The time is up.")

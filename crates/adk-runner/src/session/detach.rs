@@ -61,6 +61,7 @@ impl Run {
 
 impl Session {
     /// Returns the handle of the session's detached run, if this agent has it in this process.
+    #[doc(hidden)]
     pub fn detached_run(&self) -> Option<RunHandle> {
         self.agent.detached.handle(self.key())
     }

@@ -3,10 +3,10 @@
 use adk_core::{
     EventKind, Outcome, Reason, StoreError,
     event::Claim,
-    internal::now_ms,
     store::{Commit, SessionInfo},
     summary::Standing,
 };
+use adk_internal::now_ms;
 
 use super::{
     Resume, Run, Session, cancel,

@@ -37,9 +37,9 @@ impl Session {
 /// or from all of them. `from` is not changed, and must have no run in progress.
 ///
 /// The transcript, the session's state, its files and its tools' journals are as they were after
-/// those turns. `user:` and `app:` state stay as they are now, a call that waited is closed, and standing approvals are withdrawn. The
-/// model is told which calls of later turns took effect or may have, and making one of those again
-/// waits for a person.
+/// those turns. `user:` and `app:` state stay as they are now, a call that waited is closed, and
+/// standing approvals are withdrawn. The model is told which calls of later turns took effect or may
+/// have, and making one of those again waits for a person.
 pub async fn fork(
     store: Arc<dyn SessionStore>,
     from: &SessionKey,
@@ -105,7 +105,7 @@ async fn divide(
         let Some(last) = page.last() else { return Ok((kept, undone, turn)) };
         after = last.seq;
         for event in page {
-            turn += u64::from(event.branch.is_none() && matches!(event.kind, EventKind::Input(_)));
+            turn += u64::from(event.begins_turn());
             if turn <= turns {
                 kept.push(without_shared_state(event));
             } else {

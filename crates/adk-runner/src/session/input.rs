@@ -3,14 +3,14 @@
 use std::{collections::HashSet, sync::Arc};
 
 use adk_core::{
-    File, Image, Message, Part, Plugin, Role, SessionKey, State, StoreError, event,
-    internal::{check_picture, keeps_no_files, too_deep},
+    File, Image, Message, Part, Plugin, Role, SessionKey, State, StoreError, event, json::too_deep,
     plugin::Incoming,
 };
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::Value;
 
 use crate::{
+    call::check_picture,
     error::RunError,
     hooks::check_input,
     log::{Log, add_preview, preview},
@@ -235,7 +235,7 @@ pub(super) async fn store_files(log: &Log, message: Message) -> Result<Message, 
         let picture = file.content().filter(|_| is_picture).cloned();
         match (log.store_content(file).await, picture) {
             // Such a store can still keep a picture, as a part of the message.
-            (Err(error), Some(bytes)) if error == keeps_no_files() => {
+            (Err(error), Some(bytes)) if error == StoreError::keeps_no_files() => {
                 *part = Part::Image(Image::new(file.media_type(), STANDARD.encode(bytes)));
             }
             (stored, _) => stored.map_err(refusal)?,

@@ -26,13 +26,15 @@ use std::{any::Any, fmt, sync::Arc};
 
 use adk_core::{
     Plugin, SessionKey, SessionStore, StoreError,
-    internal::Dependency,
     model::Priority,
     store::{SessionFilter, SessionInfo},
 };
+use adk_internal::Dependency;
 
 use self::driver::Start;
-pub use self::{answers::Resume, fork::fork, input::Input, output::OutputError, run::Run};
+pub use self::{
+    answers::Resume, fork::fork, input::Input, output::OutputError, queue::QueuedMessage, run::Run,
+};
 use crate::{
     call::StandIn,
     turn::{Definition, Output},

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use adk_core::{
     Event, EventKind, Message, Outcome, Part, Reason, Role, SessionKey, SessionStore, State,
-    StoreError, event, internal::random_id, store::Queued,
+    StoreError, event, store::Queued,
 };
+use adk_internal::random_id;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Serialize};
 
@@ -48,6 +49,16 @@ pub(super) enum Work {
     Message(Box<QueuedInput>),
 }
 
+/// An input that waits for its session to be free.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct QueuedMessage {
+    /// Its idempotency key, by which it can be [withdrawn](Session::withdraw).
+    pub key: String,
+    /// What the user said.
+    pub message: Message,
+}
+
 impl Session {
     /// Stores an input until the session is free. A [`Worker`](crate::Worker) then runs it
     /// as a detached turn, once. Plugins check it now. A turn that waits by then is
@@ -77,14 +88,15 @@ impl Session {
         Ok(key)
     }
 
-    /// Returns the key and the message of each input that waits, oldest first.
-    pub async fn queued(&self) -> Result<Vec<(String, Message)>, StoreError> {
+    /// Returns the inputs that wait, oldest first.
+    pub async fn queued(&self) -> Result<Vec<QueuedMessage>, StoreError> {
         let (store, mut waiting) = (&**self.store()?, Vec::new());
         for stored in store.queued(self.key()).await? {
             if let Entry::Message { key, event, .. } = Entry::read(&stored)?
                 && find_input(store, self.key(), &key).await?.is_none()
             {
-                waiting.push((key, QueuedInput::read(&event, &BTreeMap::new())?.start.message));
+                let message = QueuedInput::read(&event, &BTreeMap::new())?.start.message;
+                waiting.push(QueuedMessage { key, message });
             }
         }
         Ok(waiting)

@@ -2,9 +2,8 @@
 
 use std::sync::Arc;
 
-use adk_core::{
-    File, Image, Message, Model, ModelError, ModelRequest, Part, Role, ToolResult, internal::lock,
-};
+use adk_core::{File, Image, Message, Model, ModelError, ModelRequest, Part, Role, ToolResult};
+use adk_internal::lock;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 

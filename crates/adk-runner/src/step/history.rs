@@ -6,8 +6,9 @@ use std::{collections::VecDeque, sync::Arc};
 
 use adk_core::{
     Effect, Event, EventKind, File, Message, Model, Part, Reason, StoreError, ToolError,
-    ToolOutput, ToolSpec, file::SessionFiles, internal::estimated_tokens, store::Query,
+    ToolOutput, ToolSpec, file::SessionFiles, store::Query,
 };
+use adk_internal::estimated_tokens;
 use serde_json::{Value, json};
 
 use super::fit::ASSUMED_LIMIT;

@@ -17,8 +17,7 @@ use adk_core::{
     EventKind, Message, Model, ModelError, ModelRequest, ModelResponse, Outcome, Part, Reason,
     Role, StoreError,
     event::{Repair, Reply},
-    internal::admit,
-    model::{Delta, Finish, ModelEvent, ModelStream, Priority, Refused},
+    model::{Delta, Finish, ModelEvent, ModelStream, Priority, Refused, admit},
     plugin::{Draft, ErrorDecision, RunContext, StepDecision},
 };
 use futures_util::StreamExt;
@@ -135,7 +134,7 @@ impl Stepper<'_> {
             {
                 return Ok(None);
             }
-            Err(error) => self.reply(self.rescue(run, error).await?, run).await?,
+            Err(error) => self.reply(self.answer_from_plugins(run, error).await?, run).await?,
         };
         slip::reject_call_in_text(&request, &mut reply);
         (reply.offered, reply.left_out) = (offered, left_out);
@@ -250,7 +249,7 @@ impl Stepper<'_> {
         self.branch.log.emit(RunEvent::Retracted { branch: self.branch.id.map(Into::into) });
     }
 
-    async fn rescue(
+    async fn answer_from_plugins(
         &self,
         run: Option<&RunContext>,
         error: ModelError,

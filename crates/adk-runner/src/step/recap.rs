@@ -16,12 +16,12 @@ const MOST_TOKENS: u64 = 1_500;
 
 /// Adds the effects and the doubts to `window`, for a model with this input limit.
 pub(crate) fn add(view: &View, branch: Option<&str>, window: &mut Window, limit: u64) {
-    let leaving: Vec<_> = view.thread(branch).transcript.deeds_leaving(window).collect();
-    for deed in leaving {
-        if deed.happened {
-            *window.effect_counts.entry(deed.tool.clone()).or_default() += 1;
+    let leaving: Vec<_> = view.thread(branch).transcript.effect_notes_leaving(window).collect();
+    for note in leaving {
+        if note.happened {
+            *window.effect_counts.entry(note.tool.clone()).or_default() += 1;
         }
-        window.effects.push(deed.line.clone());
+        window.effects.push(note.line.clone());
     }
     window.effects.drain(..lines_beyond(&window.effects, MOST_TOKENS.min(limit / 12)));
 

@@ -5,9 +5,9 @@ use std::{fmt::Write, sync::Arc};
 use adk_core::{
     EventKind, Message, Model, ModelError, ModelRequest, Part, Role,
     event::Summarised,
-    internal::estimated_tokens,
     model::{Finish, Settings},
 };
+use adk_internal::estimated_tokens;
 use tokio::time::Instant;
 
 use super::{Stepper, fit::ASSUMED_LIMIT};

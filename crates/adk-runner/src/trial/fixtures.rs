@@ -3,10 +3,9 @@
 use std::sync::{Arc, Mutex, OnceLock};
 
 use adk_core::{
-    Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait,
-    internal::{digest, lock},
-    tool::ReadBack,
+    Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait, json::digest, tool::ReadBack,
 };
+use adk_internal::lock;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 

@@ -2,7 +2,8 @@
 
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
-use adk_core::{Plugin, SessionStore, internal::Dependency};
+use adk_core::{Plugin, SessionStore};
+use adk_internal::Dependency;
 
 use super::{Budget, Output};
 use crate::{

@@ -13,7 +13,7 @@ use super::{Definition, Opening, Turn};
 use crate::{
     catalog::Current,
     control::{Interrupts, Setback, failed},
-    gate::{Floor, Limits, Valid},
+    gate::{Limits, ToolLock, Valid},
     hooks::check_input,
     log::Branch,
 };
@@ -45,7 +45,7 @@ pub(super) async fn delegate(
     parent: &Turn<'_>,
     specialist: &Definition,
     call: &Valid,
-    floor: &Arc<Floor>,
+    tool_lock: &Arc<ToolLock>,
 ) -> Result<Result<ToolOutput, ToolError>, StoreError> {
     let catalog = match parent.interrupts.unless_interrupted(specialist.tools.catalog()).await {
         Ok(Ok(catalog)) => catalog,
@@ -53,7 +53,7 @@ pub(super) async fn delegate(
         Ok(Err(why)) => return Ok(Err(ToolError::failed(why))),
         Err(ending) => return Ok(Err(ToolError::suspend(ending.detail))),
     };
-    let mut turn = branch_off(parent, specialist, catalog, call.id.as_str(), floor.clone());
+    let mut turn = branch_off(parent, specialist, catalog, call.id.as_str(), tool_lock.clone());
     turn.limits.is_in_workflow = call.is_in_workflow;
     if call.is_in_workflow
         && let Some(tool) = lost_tool(&turn)
@@ -123,7 +123,7 @@ pub(super) fn branch_off<'a>(
     agent: &'a Definition,
     catalog: Current,
     id: &'a str,
-    floor: Arc<Floor>,
+    tool_lock: Arc<ToolLock>,
 ) -> Turn<'a> {
     let deadline = Instant::now().checked_add(agent.budget.time.unwrap_or(DEFAULT_TIME));
     let mut calls = parent.limits.calls.clone();
@@ -141,7 +141,7 @@ pub(super) fn branch_off<'a>(
         },
         plugins: agent.instructor.iter().chain(&agent.plugins).cloned().collect(),
         dependencies: parent.dependencies_for(agent),
-        floor,
+        tool_lock,
         team: Vec::new(),
         guards: parent.guards.iter().chain(&agent.plugins).cloned().collect(),
         limits: Limits {

@@ -3,10 +3,10 @@
 use adk_core::{
     EventKind, Outcome, Reason, Status, ToolError, ToolOutput,
     event::Reply,
-    internal::{lock, now_ms},
     model::Finish,
     plugin::{Completion, Verdict},
 };
+use adk_internal::{lock, now_ms};
 use serde_json::{Value, json};
 
 use super::{Output, task};

@@ -69,7 +69,7 @@ fn follow<'a>(
             && let Ok(catalog) = specialist.tools.catalog().await
         {
             let below =
-                branch_off(turn, specialist, catalog, outer.id.as_str(), turn.floor.clone());
+                branch_off(turn, specialist, catalog, outer.id.as_str(), turn.tool_lock.clone());
             return follow(&below, &below.catalog, rest, call, errand).await;
         }
         match &entry.steps {

@@ -41,7 +41,7 @@ impl<'a> Inbox<'a> {
                 }
                 if self.is_open.load(Relaxed) {
                     // The log remembers a failure, so the turn learns of it at its next commit.
-                    let _ = self.log.commit_with(Commit::Synced, || self.hear()).await;
+                    let _ = self.log.commit_with(Commit::Synced, || self.log_answers()).await;
                 }
             }
         };
@@ -50,12 +50,12 @@ impl<'a> Inbox<'a> {
 
     /// Ends the waits that are over, and tells whether any wait or doubt has since position `seq`.
     pub(super) fn has_news_since(&self, seq: u64) -> bool {
-        self.hear();
+        self.log_answers();
         answers::expire(self.log);
         self.log.view(|view| view.ledger.decided_at.max(view.ledger.settled_at) > seq)
     }
 
-    fn hear(&self) {
+    fn log_answers(&self) {
         if !self.is_open.load(Relaxed) {
             return;
         }

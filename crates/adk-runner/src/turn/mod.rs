@@ -17,8 +17,9 @@ use std::sync::{Arc, OnceLock, atomic::Ordering};
 
 use adk_core::{
     EventKind, Outcome, Plugin, Reason, Status, StoreError, ToolError, ToolOutput,
-    event::Clarification, internal::Dependency, store::Commit,
+    event::Clarification, store::Commit,
 };
+use adk_internal::Dependency;
 use futures_util::future::BoxFuture;
 use tokio::time::Instant;
 use tracing::{Instrument, Span};
@@ -39,7 +40,7 @@ use crate::{
     call::{Dispatcher, Loop, Receipts, StandIn},
     catalog::{Action, Current},
     control::{Interrupts, RunHandle, Setback, cancelled, failed},
-    gate::{Floor, Gate, Limits, Valid},
+    gate::{Gate, Limits, ToolLock, Valid},
     hooks::{Hooks, Steering},
     log::{Branch, Log, View},
     spans,
@@ -74,7 +75,7 @@ pub(crate) struct Turn<'a> {
     /// The plugins that see tool calls: this agent's, and those of each agent that delegated.
     guards: Vec<Arc<dyn Plugin>>,
     limits: Limits,
-    floor: Arc<Floor>,
+    tool_lock: Arc<ToolLock>,
     dependencies: Arc<[Dependency]>,
     /// The turns of the other agents that can be in charge of this thread.
     team: Vec<Turn<'a>>,
@@ -119,7 +120,7 @@ impl<'a> Turn<'a> {
             },
             plugins: agent.instructor.iter().chain(&plugins).cloned().collect(),
             guards: plugins,
-            floor: Floor::new(),
+            tool_lock: ToolLock::new(),
             dependencies: shared.dependencies.iter().chain(&agent.dependencies).cloned().collect(),
             team: Vec::new(),
             limits: Limits {
@@ -355,8 +356,8 @@ impl<'a> Turn<'a> {
             steering: &self.shared.steering,
             limits: &self.limits,
         };
-        let (floor, stand_in) = (&self.floor, self.shared.stand_in);
-        Dispatcher { gate, turn: self, floor, stand_in, rehearsal: None }
+        let (tool_lock, stand_in) = (&self.tool_lock, self.shared.stand_in);
+        Dispatcher { gate, turn: self, tool_lock, stand_in, rehearsal: None }
     }
 
     pub(crate) fn stepper(&self) -> Stepper<'_> {
@@ -399,12 +400,14 @@ impl Loop for Turn<'_> {
     fn perform<'a>(
         &'a self,
         call: &'a Valid,
-        floor: &'a Arc<Floor>,
+        tool_lock: &'a Arc<ToolLock>,
     ) -> BoxFuture<'a, Result<Result<ToolOutput, ToolError>, StoreError>> {
         Box::pin(async move {
             match call.entry.action {
                 Action::Delegate(id) => match self.agent.specialist(id) {
-                    Some(specialist) => delegation::delegate(self, specialist, call, floor).await,
+                    Some(specialist) => {
+                        delegation::delegate(self, specialist, call, tool_lock).await
+                    }
                     None => Ok(Err(ToolError::failed("that agent is not available"))),
                 },
                 Action::Transfer { .. } => Ok(handoff::accept(self, &call.arguments)),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use adk_core::internal::{parse_json, schema_of, too_deep};
+use adk_core::json::{parse_json, schema_of, too_deep};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;

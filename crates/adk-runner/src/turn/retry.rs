@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use adk_core::{ModelError, Outcome, Reason, internal::now_ms, store::Outline};
+use adk_core::{ModelError, Outcome, Reason, store::Outline};
+use adk_internal::now_ms;
 
 use crate::control::Setback;
 

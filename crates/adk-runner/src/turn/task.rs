@@ -4,7 +4,7 @@ use std::{fmt, sync::Arc};
 
 use adk_core::{
     Effect, Outcome, Plugin, Reason, Status, ToolResult, ToolSpec, async_trait,
-    internal::schema_of,
+    json::schema_of,
     model::ToolChoice,
     plugin::{CallContext, RunContext, Step, StepDecision},
 };

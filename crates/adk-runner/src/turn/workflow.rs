@@ -6,7 +6,7 @@
 use adk_core::{
     EventKind, Message, Outcome, Part, Reason, Role, Status, ToolCall,
     event::{Receipt, Reply},
-    internal::parse_json,
+    json::parse_json,
     model::Finish,
     plugin::Completion,
 };

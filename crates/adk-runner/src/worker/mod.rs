@@ -1,14 +1,15 @@
 //! Claims the sessions that are due from their stores, and runs them.
 
-mod crew;
+mod pool;
 
 use std::{collections::BTreeMap, pin::pin, time::Duration};
 
-use adk_core::{StoreError, internal::now_ms};
+use adk_core::StoreError;
+use adk_internal::now_ms;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 
-use self::crew::Crew;
+use self::pool::RunPool;
 use crate::agent::Agent;
 
 /// The pause between two looks at a store in which nothing was due.
@@ -89,15 +90,15 @@ impl Worker {
     /// Works until `shutdown` is ready. It then [hands over](crate::RunHandle::hand_over) every
     /// detached run that its apps have in this process, and waits for their running tools.
     pub async fn run(self, shutdown: impl Future<Output = ()>) {
-        let crew = Crew::new(self.max_runs, self.max_attempts);
-        let apps = join_all(self.apps.iter().map(|(app, agent)| serve(&crew, app, agent)));
+        let pool = RunPool::new(self.max_runs, self.max_attempts);
+        let apps = join_all(self.apps.iter().map(|(app, agent)| serve(&pool, app, agent)));
         tokio::select! {
             biased;
             () = shutdown => {}
-            _ = async { tokio::join!(apps, crew.try_suspects()) } => {}
+            _ = async { tokio::join!(apps, pool.try_suspects()) } => {}
         }
 
-        let mut runs = crew.handles();
+        let mut runs = pool.handles();
         runs.extend(self.apps.iter().flat_map(|(app, agent)| agent.0.detached.handles(app)));
         runs.iter().for_each(|run| run.hand_over());
         for run in runs {
@@ -107,12 +108,12 @@ impl Worker {
 }
 
 /// Claims one app's sessions, for as long as its store can find any.
-async fn serve(crew: &Crew, app: &str, agent: &Agent) {
+async fn serve(pool: &RunPool, app: &str, agent: &Agent) {
     let Some(store) = agent.store() else { return };
     let mut is_failing = false;
     loop {
         let changed = pin!(agent.0.detached.changed.notified());
-        let places = crew.places(BATCH).await;
+        let places = pool.places(BATCH).await;
         let wanted = places.len();
         match store.claim_due(app, now_ms(), wanted).await {
             Ok(claimed) => {
@@ -120,7 +121,7 @@ async fn serve(crew: &Crew, app: &str, agent: &Agent) {
                 let may_have_more = claimed.len() == wanted;
                 for (info, place) in claimed.into_iter().zip(places) {
                     let session = agent.session(&*info.key.id).app(app).user(&*info.key.user);
-                    crew.take_up(session, info, place);
+                    pool.take_up(session, info, place);
                 }
                 if may_have_more {
                     tokio::task::yield_now().await;

@@ -35,7 +35,8 @@ async fn messages_for_a_busy_session_run_once_each_and_in_order() {
     assert_eq!(session.withdraw(&regretted).await, Ok(true));
     assert_eq!(session.withdraw(&regretted).await, Ok(false));
     let waiting = [("k\0".into(), Message::user("Second.")), (third, Message::user("Third."))];
-    assert_eq!(session.queued().await.unwrap(), waiting);
+    let queued = session.queued().await.unwrap().into_iter();
+    assert_eq!(queued.map(|it| (it.key, it.message)).collect::<Vec<_>>(), waiting);
 
     world.release(1);
     assert_eq!(first.await.unwrap().unwrap().text, "1");

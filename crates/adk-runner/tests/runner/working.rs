@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use adk_core::{
-    internal::now_ms,
-    store::{Commit, Outline, SessionFilter},
-};
+use adk_core::store::{Commit, Outline, SessionFilter};
+use adk_internal::now_ms;
 use adk_runner::{Session, Worker};
 use tokio::{sync::oneshot, task::JoinHandle};
 

@@ -71,7 +71,7 @@ impl BubblewrapExecutor {
 
 /// Logs who runs what, and returns the execution's id.
 fn log_start(request: &ExecutionRequest, context: &ExecutionContext) -> String {
-    let (id, who) = (adk_core::internal::random_id(), &context.identifiers);
+    let (id, who) = (adk_internal::random_id(), &context.identifiers);
     tracing::info!(
         execution = id,
         language = request.language.as_str(),

@@ -132,7 +132,7 @@ impl CodeExecutor for RemoteExecutor {
         let own: u64 = context.files.iter().map(|file| file.content().len() as u64).sum();
         let room = MOST_FILE_BYTES.saturating_sub(own);
         let note = folder::add_session_files(&mut context, request.code(), room).await?;
-        let id = adk_core::internal::random_id();
+        let id = adk_internal::random_id();
         let body = serde_json::to_vec(&Request::new(&id, &request, &context))
             .map_err(|error| ExecutionError::Invalid(error.to_string()))?;
         tracing::info!(execution = id, trace = context.identifiers.trace, "sending code to run");

@@ -68,7 +68,7 @@ pub(super) struct Reply {
     #[serde(default)]
     stderr_truncated: bool,
     exit_code: Option<i32>,
-    #[serde(default, deserialize_with = "adk_core::internal::exact_option")]
+    #[serde(default, deserialize_with = "adk_core::json::exact_option")]
     output: Option<Value>,
     traceback: Option<String>,
     #[serde(default)]

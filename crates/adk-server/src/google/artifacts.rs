@@ -21,7 +21,7 @@ use crate::{
     files::{self, Name},
     refusal::Refusal,
     respond,
-    routes::Shared,
+    service::Shared,
     target::Target,
 };
 
@@ -39,7 +39,7 @@ pub(crate) async fn save(
     target: Target,
     body: Body,
 ) -> Result<Response, Refusal> {
-    let (bytes, _room) = body::read(body, &service.uploads, &service, target.caller()).await?;
+    let (bytes, _room) = service.read_body(body, &service.uploads, target.caller()).await?;
     let mut body = Fields::body(body::parse(&bytes)?)?;
     drop(bytes);
     body.require(&["filename", "artifact"])?;
@@ -52,7 +52,7 @@ pub(crate) async fn save(
     }
     let custom: serde_json::Map<String, Value> =
         body.optional("customMetadata")?.unwrap_or_default();
-    let unfit = body.wrong("artifact", "An artifact should have `text` or `inlineData`");
+    let unfit = body.refuse_field("artifact", "An artifact should have `text` or `inlineData`");
     let Some(mut part) = body.object("artifact")? else { return Err(unfit) };
     // A client gets back the kind of part, and the type, that it sent.
     let (content, media_type) = match (part.object("inlineData")?, part.optional::<String>("text")?)

@@ -6,8 +6,7 @@ use adk_core::{
     Event, EventKind, File, Image, Message, Outcome, Part, Role, State, Status,
     event::{Input, Reply},
     file::{Blob, safe_name},
-    internal::IMAGE_TYPES,
-    model::Finish,
+    model::{Finish, IMAGE_TYPES},
 };
 use base64::{Engine, engine::general_purpose::STANDARD};
 
@@ -30,7 +29,8 @@ pub(super) fn request(mut message: Fields) -> Result<Request, Refusal> {
     } else if parts.is_empty() {
         Ok(Request::Decide(answers))
     } else {
-        Err(message.wrong("parts", "Send confirmations and a new message in separate requests"))
+        Err(message
+            .refuse_field("parts", "Send confirmations and a new message in separate requests"))
     }
 }
 
@@ -42,18 +42,20 @@ fn part(mut part: Fields, names: Option<&mut HashSet<String>>) -> Result<Part, R
         return Ok(if thought { Part::Reasoning(text) } else { Part::Text(text) });
     }
     let Some(mut blob) = part.object("inlineData")? else {
-        return Err(part.unfit("A part should have `text` or `inlineData`"));
+        return Err(part.refuse_whole("A part should have `text` or `inlineData`"));
     };
     let (media_type, bytes): (String, _) = (blob.required("mimeType")?, blob.bytes("data")?);
     let name: Option<String> = blob.optional("displayName")?;
     let is_picture = IMAGE_TYPES.contains(&&*media_type);
     if is_picture && bytes.is_empty() {
-        return Err(blob.wrong("data", "Input should be an image in Base64"));
+        return Err(blob.refuse_field("data", "Input should be an image in Base64"));
     } else if is_picture && (name.is_none() || names.is_none()) {
         return Ok(Part::Image(Image::new(media_type, STANDARD.encode(bytes))));
     }
     let Some(names) = names else {
-        return Err(blob.wrong("mimeType", &format!("Input should be one of {IMAGE_TYPES:?}")));
+        return Err(
+            blob.refuse_field("mimeType", &format!("Input should be one of {IMAGE_TYPES:?}"))
+        );
     };
     // A repeated request has to give the same name.
     let name = name.unwrap_or_else(|| format!("upload-{}", &Blob::of(&bytes).digest()[..8]));
@@ -70,7 +72,7 @@ fn part(mut part: Fields, names: Option<&mut HashSet<String>>) -> Result<Part, R
         let bytes = file.content().map_or(&[][..], |bytes| bytes);
         return Ok(Part::Image(Image::new(media_type, STANDARD.encode(bytes))));
     } else if media_type == "application/pdf" && !file.is_media() {
-        return Err(blob.wrong("mimeType", "The data is not of this type"));
+        return Err(blob.refuse_field("mimeType", "The data is not of this type"));
     }
     Ok(Part::File(file))
 }
@@ -103,7 +105,7 @@ pub(super) fn history(events: Vec<Fields>) -> Result<Vec<Event>, Refusal> {
             answer.parts.extend(parts);
             answer.state.extend(state);
         } else {
-            return Err(event.unfit("A history should start with a message from the user"));
+            return Err(event.refuse_whole("A history should start with a message from the user"));
         }
     }
     end_turn(&mut log, answer);

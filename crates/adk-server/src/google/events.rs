@@ -6,15 +6,19 @@
 use std::collections::{HashMap, HashSet};
 
 use adk_core::{
-    Event, EventKind, File, Image, Message, Outcome, Part, State, Status, ToolCall,
+    Event, EventKind, File, Image, Message, Outcome, Part, State, Status,
     event::{Receipt, Reply, Wait},
-    internal::now_ms,
     model::{Delta, Finish},
 };
+use adk_internal::now_ms;
 use adk_runner::{Agent, RunEvent};
 use serde_json::{Value, json};
 
-use super::{artifacts::placeholder, seconds, waits};
+use super::{
+    artifacts::placeholder,
+    seconds,
+    waits::{self, function_call},
+};
 
 const USER: &str = "user";
 
@@ -190,11 +194,6 @@ fn thought(text: &str) -> Value {
 
 fn inline(image: &Image) -> Value {
     json!({"inlineData": {"mimeType": image.media_type, "data": image.base64}})
-}
-
-pub(super) fn function_call(call: &ToolCall) -> Value {
-    let arguments = call.parsed_arguments().ok().filter(Value::is_object);
-    json!({"id": call.id, "args": arguments.unwrap_or_else(|| json!({})), "name": call.name})
 }
 
 fn response(reply: &Reply) -> Value {

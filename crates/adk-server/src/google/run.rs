@@ -2,7 +2,8 @@
 
 use std::{future::ready, pin::pin, sync::Arc};
 
-use adk_core::{Event, EventKind, SessionKey, State, event::Decision, internal::now_ms};
+use adk_core::{Event, EventKind, SessionKey, State, event::Decision};
+use adk_internal::now_ms;
 use adk_runner::{Input, RunError};
 use axum::{
     Extension, extract,
@@ -19,14 +20,14 @@ use super::{
     waits::Responses,
 };
 use crate::{
-    access::Caller,
     answers,
+    caller::Caller,
     fields::Fields,
     places::Place,
     refusal::Refusal,
     respond,
-    routes::{Service, Shared},
-    target::{Target, starts_turn},
+    service::{Service, Shared},
+    target::Target,
 };
 
 pub(crate) async fn collect(
@@ -55,10 +56,10 @@ pub(crate) async fn stream(
     headers: HeaderMap,
     mut body: Fields,
 ) -> Result<Response, Refusal> {
-    let partial = body.optional("streaming")?.unwrap_or(false);
+    let partial = body.flag("streaming")?;
     let events = start(&service, &caller, place, &headers, body, partial).await?;
-    let frames = events.map(|event| respond::frame(None, &event.unwrap_or_else(failure)));
-    Ok(respond::events(respond::with_heartbeat(frames)))
+    let frames = events.map(|event| respond::frame(&event.unwrap_or_else(failure)));
+    Ok(respond::events(frames))
 }
 
 async fn start(
@@ -75,7 +76,9 @@ async fn start(
         Some(message) => content::request(message)?,
         None if body.has("invocationId") => Request::Decide(Vec::new()),
         None => {
-            return Err(body.wrong("newMessage", "Send a message, or an invocationId to resume"));
+            return Err(
+                body.refuse_field("newMessage", "Send a message, or an invocationId to resume")
+            );
         }
     };
     let missing = || Refusal::not_found(format!("Session not found: {}", target.key().id));
@@ -86,12 +89,12 @@ async fn start(
         Request::Say(parts) => {
             let (input, key) = target.complete(Input::from_parts(parts), state, headers)?;
             let run = service.runs.begin(place, target.key(), target.session().run(input)).await?;
-            let missed = run.missed(&target, key).await?;
+            let missed = target.missed(&run, key).await?;
             run.after(missed)
         }
         Request::Decide(_) if !state.is_empty() => {
             return Err(
-                body.wrong("stateDelta", "A resumed turn takes no state; PATCH the session")
+                body.refuse_field("stateDelta", "A resumed turn takes no state; PATCH the session")
             );
         }
         Request::Decide(parts) => {
@@ -148,10 +151,11 @@ fn check_invocation(
 ) -> Result<(), Refusal> {
     let Some(named) = body.optional::<String>("invocationId")? else { return Ok(()) };
     let has_responses = !responses.decisions.is_empty() || responses.rehearses;
-    match events.iter().rfind(|event| starts_turn(event)).map(|event| &event.kind) {
+    match events.iter().rfind(|event| event.begins_turn()).map(|event| &event.kind) {
         Some(EventKind::Input(input)) if input.invocation == named => Ok(()),
         Some(EventKind::Input(input)) if has_responses && !input.kept.is_empty() => Ok(()),
-        _ => Err(body.wrong("invocationId", "Only the session's latest invocation can be resumed")),
+        _ => Err(body
+            .refuse_field("invocationId", "Only the session's latest invocation can be resumed")),
     }
 }
 

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use adk_core::{
     Event, EventKind, SessionKey, State, StoreError,
-    internal::random_id,
     store::{Commit, SessionFilter, SessionInfo, SessionWriter},
 };
+use adk_internal::random_id;
 use axum::{
     Extension,
     extract::{self, Path, rejection::PathRejection},
@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 
 use super::{artifacts, content, events::Translator, seconds};
 use crate::{
-    access::Caller, fields::Fields, refusal::Refusal, respond, routes::Shared, target::Target,
+    caller::Caller, fields::Fields, refusal::Refusal, respond, service::Shared, target::Target,
 };
 
 type Owner = Result<Path<(String, String)>, PathRejection>;

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use adk_core::{
-    Event, EventKind,
+    Event, EventKind, ToolCall,
     event::{ApprovalRequest, Coverage, Decision, Wait},
-    internal::parse_json,
+    json::parse_json,
 };
 use serde_json::{Value, json};
 
-use super::events::function_call;
 use crate::{answers, fields::Fields, refusal::Refusal};
 
 /// The function by which ADK asks a client for approval, and by which the client answers.
@@ -84,7 +83,7 @@ impl Responses {
     pub(super) fn read(parts: Vec<Fields>, events: &[Arc<Event>]) -> Result<Self, Refusal> {
         let mut responses = Self::default();
         for mut part in parts {
-            let unasked = part.unfit(
+            let unasked = part.refuse_whole(
                 "A function response should answer an adk_request_confirmation call, or another \
                  long-running call that waits",
             );
@@ -127,7 +126,7 @@ impl Responses {
         }
         let why = r#"Input should be {"confirmed": true} or {"confirmed": false}"#;
         let approved =
-            unwrapped["confirmed"].as_bool().ok_or_else(|| answer.wrong("response", why))?;
+            unwrapped["confirmed"].as_bool().ok_or_else(|| answer.refuse_field("response", why))?;
         let mut fields = answer.inside("response", unwrapped)?;
         self.decisions.push(answers::decision(call.into(), approved, &mut fields)?);
         if let Some(word) = fields.optional::<String>("allow")?.filter(|_| approved) {
@@ -173,4 +172,9 @@ fn answer_to(request: &ApprovalRequest, mut response: Value) -> Decision {
     let mut decision = Decision::new(&*request.call.id, true);
     decision.answer = Some(response);
     decision
+}
+
+pub(super) fn function_call(call: &ToolCall) -> Value {
+    let arguments = call.parsed_arguments().ok().filter(Value::is_object);
+    json!({"id": call.id, "args": arguments.unwrap_or_else(|| json!({})), "name": call.name})
 }

@@ -10,7 +10,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use serde::Deserialize;
 
 use super::{frame, text};
-use crate::{refusal::Refusal, respond, routes::Shared, target::Target};
+use crate::{refusal::Refusal, respond, service::Shared, target::Target};
 
 #[derive(Deserialize)]
 pub(crate) struct Position {
@@ -45,5 +45,5 @@ pub(crate) async fn read(
         StoreError::NotFound(_) => Refusal::not_found("the session was deleted"),
         error => error.into(),
     });
-    Ok(respond::events(respond::with_heartbeat(events.map(frame).take_until(until_drain))))
+    Ok(respond::events(events.map(frame).take_until(until_drain)))
 }

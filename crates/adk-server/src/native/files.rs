@@ -15,12 +15,11 @@ use serde::Deserialize;
 use serde_json::json;
 
 use crate::{
-    body,
     fields::Fields,
     files::{self, Name},
     refusal::Refusal,
     respond,
-    routes::Shared,
+    service::Shared,
     target::Target,
 };
 
@@ -85,7 +84,7 @@ pub(crate) async fn upload(
     } else if headers.get(header::CONTENT_ENCODING).is_some_and(|coding| coding != "identity") {
         return Err(Refusal::invalid("send the file as it is, without Content-Encoding"));
     }
-    let (content, _room) = body::read(body, &service.uploads, &service, target.caller()).await?;
+    let (content, _room) = service.read_body(body, &service.uploads, target.caller()).await?;
     let file = files::make(name.clone(), content, declared).await?;
     let event = target.change_file(&name, Some(file), None).await?;
     Ok(respond::json(&json!(event)["saved"][0]))
@@ -110,8 +109,8 @@ pub(super) async fn attachments(target: &Target, body: &mut Fields) -> Result<Ve
                 Some(files) => files,
                 None => stored.insert(target.files().await?),
             };
-            let missing =
-                entry.wrong("name", "The session has no such file; upload it, or send `base64`");
+            let missing = entry
+                .refuse_field("name", "The session has no such file; upload it, or send `base64`");
             attached.push(
                 files::find(files, &name, entry.optional("version")?).ok_or(missing)?.clone(),
             );

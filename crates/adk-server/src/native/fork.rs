@@ -1,11 +1,12 @@
 //! Makes a session from the first turns of another.
 
-use adk_core::{SessionKey, internal::random_id};
+use adk_core::SessionKey;
+use adk_internal::random_id;
 use axum::{extract::State, http::StatusCode, response::Response};
 use serde_json::json;
 
 use crate::{
-    fields::Fields, places::Place, refusal::Refusal, respond, routes::Shared, target::Target,
+    fields::Fields, places::Place, refusal::Refusal, respond, service::Shared, target::Target,
 };
 
 /// A fork holds its events in memory, as a run does, and so takes a run's place.

@@ -8,7 +8,7 @@ use axum::{
 };
 use serde_json::{Value, json};
 
-use crate::{access::Caller, body, refusal::Refusal, respond, routes::Shared};
+use crate::{body, caller::Caller, refusal::Refusal, respond, service::Shared};
 
 pub(crate) async fn deliver(
     State(service): Shared,
@@ -25,8 +25,7 @@ pub(crate) async fn deliver(
     let media_type = request.headers().get(header::CONTENT_TYPE);
     let is_json = media_type.and_then(|it| it.to_str().ok()).is_some_and(|it| it.contains("json"));
     let caller = Caller::User(key.user);
-    let (bytes, _room) =
-        body::read(request.into_body(), &service.bodies, &service, &caller).await?;
+    let (bytes, _room) = service.read_body(request.into_body(), &service.bodies, &caller).await?;
     // Many senders label their JSON as a form or as text.
     let result = match body::parse(&bytes) {
         Err(_) if !is_json => Value::from(String::from_utf8_lossy(&bytes)),
@@ -38,13 +37,4 @@ pub(crate) async fn deliver(
         _ => "repeated",
     };
     Ok(respond::json(&json!({ "status": status })))
-}
-
-impl From<DeliveryError> for Refusal {
-    fn from(error: DeliveryError) -> Self {
-        match error {
-            DeliveryError::Refused(error) => error.into(),
-            _ => Self::not_found(error.to_string()),
-        }
-    }
 }

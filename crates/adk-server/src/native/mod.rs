@@ -14,16 +14,17 @@ pub(crate) mod waits;
 
 use adk_core::Event;
 use adk_runner::RunEvent;
+use axum::response::sse::Event as Frame;
 use serde_json::json;
 
 use crate::{refusal::Refusal, respond};
 
 /// The id of a stored event's frame is its position, from which a client can follow on.
-fn frame(event: Result<RunEvent, impl Into<Refusal>>) -> String {
+fn frame(event: Result<RunEvent, impl Into<Refusal>>) -> Frame {
     match event {
         Err(error) => failure(error.into()),
-        Ok(RunEvent::Event(event)) => respond::frame(Some(event.seq), &text(&event)),
-        Ok(provisional) => respond::frame(None, &json!(provisional)),
+        Ok(RunEvent::Event(event)) => Frame::default().id(event.seq.to_string()).data(text(&event)),
+        Ok(provisional) => respond::frame(&json!(provisional)),
     }
 }
 
@@ -33,6 +34,6 @@ fn text(event: &Event) -> String {
 }
 
 /// The last frame of a stream that failed, with the status that it is too late to send.
-fn failure(Refusal { status, detail }: Refusal) -> String {
-    respond::frame(None, &json!({"type": "error", "status": status.as_u16(), "detail": detail}))
+fn failure(Refusal { status, detail }: Refusal) -> Frame {
+    respond::frame(&json!({"type": "error", "status": status.as_u16(), "detail": detail}))
 }

@@ -20,10 +20,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::{
-    access::Caller,
+    caller::Caller,
     refusal::Refusal,
     respond,
-    routes::{Service, Shared},
+    service::{Service, Shared},
     target::Target,
 };
 
@@ -157,7 +157,7 @@ async fn describe(
 ) -> Result<Value, Refusal> {
     let target = Target::new(service, caller, info.key.clone())?;
     // A run may begin or end during the read, and its calls must not pass for those of a dead one.
-    let is_running = || service.runs.holder(&target).is_some();
+    let is_running = || service.runs.holder(&target.session()).is_some();
     let was_running = is_running();
     let mut summary = listed_summary(target.store(), info).await?;
     if was_running || is_running() {

@@ -22,9 +22,7 @@ pub(super) async fn add(target: &Target, input: Input) -> Result<Response, Refus
 
 pub(crate) async fn list(target: Target) -> Result<Response, Refusal> {
     let waiting = target.session().queued().await?.into_iter();
-    Ok(respond::json(
-        &waiting.map(|(key, message)| json!({"key": key, "message": message})).collect(),
-    ))
+    Ok(respond::json(&waiting.map(|it| json!({"key": it.key, "message": it.message})).collect()))
 }
 
 pub(crate) async fn withdraw(

@@ -12,7 +12,7 @@ use axum::{
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::{access::Caller, refusal::Refusal, respond, routes::Shared};
+use crate::{caller::Caller, refusal::Refusal, respond, service::Shared};
 
 #[derive(Deserialize)]
 pub(crate) struct Question {

@@ -14,7 +14,7 @@ use crate::{
     places::Place,
     refusal::Refusal,
     respond,
-    routes::{Service, Shared},
+    service::{Service, Shared},
     target::Target,
 };
 
@@ -38,7 +38,7 @@ pub(crate) async fn start(
     let input = files::attachments(&target, &mut body).await?.into_iter().fold(input, Input::file);
     let (input, key) =
         target.complete(input, body.optional("state")?.unwrap_or_default(), &headers)?;
-    let (is_detached, may_wait) = (flag(&mut body, "detach")?, flag(&mut body, "queue")?);
+    let (is_detached, may_wait) = (body.flag("detach")?, body.flag("queue")?);
     body.finish()?;
     if may_wait {
         return queue::add(&target, input).await;
@@ -48,7 +48,7 @@ pub(crate) async fn start(
         return detach(&service, &target, place, run).await;
     }
     let run = service.runs.begin(place, target.key(), run).await?;
-    let missed = run.missed(&target, key).await?;
+    let missed = target.missed(&run, key).await?;
     report(run.after(missed), &headers).await
 }
 
@@ -62,7 +62,7 @@ pub(crate) async fn steer(
     if text.trim().is_empty() || text.chars().count() > MAX_CLARIFICATION_CHARS {
         return Err(SteerError::Length.into());
     }
-    match service.runs.holder(&target) {
+    match service.runs.holder(&target.session()) {
         Some(run) => run.steer(text)?,
         None => target.store().post(target.key(), Signal::Steer(text)).await?,
     }
@@ -70,7 +70,7 @@ pub(crate) async fn steer(
 }
 
 pub(crate) async fn cancel(target: Target, mut body: Fields) -> Result<Response, Refusal> {
-    let (stops_tools, session) = (flag(&mut body, "stop")?, target.session());
+    let (stops_tools, session) = (body.flag("stop")?, target.session());
     body.finish()?;
     if stops_tools {
         session.stop().await?
@@ -78,10 +78,6 @@ pub(crate) async fn cancel(target: Target, mut body: Fields) -> Result<Response,
         session.cancel().await?
     }
     Ok(accepted())
-}
-
-pub(super) fn flag(body: &mut Fields, name: &str) -> Result<bool, Refusal> {
-    Ok(body.optional(name)?.unwrap_or_default())
 }
 
 /// Lets a run go on without the client, and tells that from where to follow it.
@@ -109,7 +105,7 @@ pub(super) async fn report(
 ) -> Result<Response, Refusal> {
     if respond::wants_events(headers) {
         let frames = run.map(frame);
-        return Ok(respond::events(respond::with_heartbeat(frames)));
+        return Ok(respond::events(frames));
     }
     let events = run.try_filter_map(|event| {
         ready(Ok(if let RunEvent::Event(event) = event { Some(json!(event)) } else { None }))

@@ -1,43 +1,38 @@
 //! Resumes a turn, and ends its waits: approvals, denials and answers.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 use adk_core::event::{Coverage, Decision};
 use adk_runner::Resume;
 use axum::{
-    extract::State,
-    http::{HeaderMap, StatusCode},
+    extract::FromRequestParts,
+    http::{HeaderMap, StatusCode, request::Parts},
     response::Response,
 };
 use serde_json::{Map, Value, json};
 
-use super::turns::{accepted, accepted_after, detach, flag, report};
+use super::turns::{accepted, accepted_after, detach, report};
 use crate::{
-    answers,
-    fields::Fields,
-    places::Place,
-    refusal::Refusal,
-    respond,
-    routes::{Service, Shared},
+    answers, fields::Fields, places::Place, refusal::Refusal, respond, service::Service,
     target::Target,
 };
 
-pub(crate) async fn resume(
-    State(service): Shared,
+/// A request that may resume a turn, apart from its body.
+pub(crate) struct Resumption {
+    service: Arc<Service>,
     target: Target,
     place: Place,
     headers: HeaderMap,
-    mut body: Fields,
-) -> Result<Response, Refusal> {
+}
+
+pub(crate) async fn resume(request: Resumption, mut body: Fields) -> Result<Response, Refusal> {
     let has_answers = ["approve", "deny", "answer", "allow"].iter().any(|name| body.has(name));
     let needs_a_run = body.has("settle") || body.has("rehearse");
-    let mut resume = answers::signed(target.caller(), &mut body)?;
+    let mut resume = answers::signed(request.target.caller(), &mut body)?;
     for (name, approved) in [("approve", true), ("deny", false)] {
         for mut item in body.objects_or_strings(name, "call")? {
-            resume = answers::add(
-                resume,
-                answers::decision(item.required("call")?, approved, &mut item)?,
-            );
+            let decision = answers::decision(item.required("call")?, approved, &mut item)?;
+            resume = answers::add(resume, decision);
             item.finish()?;
         }
     }
@@ -50,38 +45,29 @@ pub(crate) async fn resume(
     for (call, happened) in body.optional::<BTreeMap<String, bool>>("settle")?.unwrap_or_default() {
         resume = resume.settle(call, happened);
     }
-    if flag(&mut body, "rehearse")? {
+    if body.flag("rehearse")? {
         resume = resume.rehearse();
     }
-    let is_detached = flag(&mut body, "detach")?;
+    let is_detached = body.flag("detach")?;
     body.finish()?;
     if is_detached && has_answers && !needs_a_run {
-        return run_or_record(&service, &target, place, &headers, resume, is_detached).await;
+        return request.run_or_record(resume, is_detached).await;
     }
-    run(&service, &target, place, &headers, resume, is_detached).await
+    request.run(resume, is_detached).await
 }
 
 pub(crate) async fn decide<const APPROVED: bool>(
-    State(service): Shared,
-    target: Target,
-    place: Place,
-    headers: HeaderMap,
+    request: Resumption,
     mut body: Fields,
 ) -> Result<Response, Refusal> {
     let decision = answers::decision(body.required("call")?, APPROVED, &mut body)?;
-    end_wait(&service, &target, place, &headers, body, decision).await
+    request.end_wait(body, decision).await
 }
 
-pub(crate) async fn answer(
-    State(service): Shared,
-    target: Target,
-    place: Place,
-    headers: HeaderMap,
-    mut body: Fields,
-) -> Result<Response, Refusal> {
+pub(crate) async fn answer(request: Resumption, mut body: Fields) -> Result<Response, Refusal> {
     let mut decision = Decision::new(body.required::<String>("call")?, true);
     decision.answer = Some(body.required("answer")?);
-    end_wait(&service, &target, place, &headers, body, decision).await
+    request.end_wait(body, decision).await
 }
 
 /// Takes back a standing approval, even while its turn runs.
@@ -93,52 +79,48 @@ pub(crate) async fn withdraw(target: Target, mut body: Fields) -> Result<Respons
     Ok(respond::json(&json!({"status": "withdrawn"})))
 }
 
-async fn end_wait(
-    service: &Service,
-    target: &Target,
-    place: Place,
-    headers: &HeaderMap,
-    mut body: Fields,
-    decision: Decision,
-) -> Result<Response, Refusal> {
-    let resume = answers::add(answers::signed(target.caller(), &mut body)?, decision);
-    let is_detached = flag(&mut body, "detach")?;
-    body.finish()?;
-    run_or_record(service, target, place, headers, resume, is_detached).await
-}
+impl Resumption {
+    async fn end_wait(self, mut body: Fields, decision: Decision) -> Result<Response, Refusal> {
+        let resume = answers::add(answers::signed(self.target.caller(), &mut body)?, decision);
+        let is_detached = body.flag("detach")?;
+        body.finish()?;
+        self.run_or_record(resume, is_detached).await
+    }
 
-/// Resumes the turn or, if the session is busy, stores the answers for its run or for a worker. It
-/// is also busy for a moment after an ending, and for a lease after its server has died.
-async fn run_or_record(
-    service: &Service,
-    target: &Target,
-    place: Place,
-    headers: &HeaderMap,
-    resume: Resume,
-    is_detached: bool,
-) -> Result<Response, Refusal> {
-    match run(service, target, place, headers, resume.clone(), is_detached).await {
-        Err(busy) if busy.status == StatusCode::CONFLICT => {
-            let after = target.find().await?.map_or(0, |info| info.events);
-            target.session().record(resume).await?;
-            Ok(if is_detached { accepted_after(after) } else { accepted() })
+    /// Resumes the turn or, if the session is busy, stores the answers for its run or for a worker.
+    /// It is also busy for a moment after an ending, and for a lease after its server has died.
+    async fn run_or_record(self, resume: Resume, is_detached: bool) -> Result<Response, Refusal> {
+        let target = self.target.clone();
+        match self.run(resume.clone(), is_detached).await {
+            Err(busy) if busy.status == StatusCode::CONFLICT => {
+                let after = target.find().await?.map_or(0, |info| info.events);
+                target.session().record(resume).await?;
+                Ok(if is_detached { accepted_after(after) } else { accepted() })
+            }
+            answered => answered,
         }
-        answered => answered,
+    }
+
+    async fn run(self, resume: Resume, is_detached: bool) -> Result<Response, Refusal> {
+        let Self { service, target, place, headers } = self;
+        let run = target.session().resume(resume);
+        if is_detached {
+            return detach(&service, &target, place, run).await;
+        }
+        let run = service.runs.begin(place, target.key(), run).await?;
+        report(run.after(Vec::new()), &headers).await
     }
 }
 
-async fn run(
-    service: &Service,
-    target: &Target,
-    place: Place,
-    headers: &HeaderMap,
-    resume: Resume,
-    is_detached: bool,
-) -> Result<Response, Refusal> {
-    let run = target.session().resume(resume);
-    if is_detached {
-        return detach(service, target, place, run).await;
+impl FromRequestParts<Arc<Service>> for Resumption {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        service: &Arc<Service>,
+    ) -> Result<Self, Refusal> {
+        let target = Target::from_request_parts(parts, service).await?;
+        let place = Place::from_request_parts(parts, service).await?;
+        Ok(Self { service: service.clone(), target, place, headers: parts.headers.clone() })
     }
-    let run = service.runs.begin(place, target.key(), run).await?;
-    report(run.after(Vec::new()), headers).await
 }

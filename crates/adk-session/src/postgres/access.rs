@@ -5,9 +5,10 @@ use std::sync::Arc;
 use adk_core::{
     Event, SessionKey, State, StoreError,
     file::Bytes,
-    internal::{parse_json, random_id},
+    json::parse_json,
     store::{Query, Select, SessionFilter, SessionInfo, Signal},
 };
+use adk_internal::random_id;
 use tokio_postgres::Row;
 
 use super::{

@@ -1,6 +1,6 @@
 //! Makes sure that a session has no unreadable event, without reading any event twice.
 
-use adk_core::{Event, SessionKey, StoreError, internal::EVENT_READER};
+use adk_core::{Event, SessionKey, StoreError, event::EVENT_READER};
 use tokio_postgres::Row;
 
 use super::{fault::Fault, pool::Pool};

@@ -7,7 +7,8 @@ use std::{
     time::Duration,
 };
 
-use adk_core::{SessionKey, StoreError, internal::lock, store::Signal};
+use adk_core::{SessionKey, StoreError, store::Signal};
+use adk_internal::lock;
 use tokio::time::{Instant, timeout};
 
 use super::{
@@ -56,12 +57,12 @@ pub(super) async fn keep(leases: Arc<Leases>, pool: Pool) {
     let mut due: Vec<(i64, i64)> = Vec::new();
     loop {
         let (is_idle, is_closed) = {
-            let book = lock(&leases.book);
-            (book.claims.is_empty(), book.is_closed)
+            let table = lock(&leases.table);
+            (table.claims.is_empty(), table.is_closed)
         };
         if !is_idle && renewed.elapsed() >= leases.length / 4 {
-            let book = lock(&leases.book);
-            due = book.claims.values().flatten().map(|held| (held.row, held.ticket)).collect();
+            let table = lock(&leases.table);
+            due = table.claims.values().flatten().map(|held| (held.row, held.ticket)).collect();
             renewed = Instant::now();
         }
         if !is_idle && !due.is_empty() {
@@ -87,7 +88,7 @@ pub(super) async fn keep(leases: Arc<Leases>, pool: Pool) {
 
 /// Frees the sessions of the claims that have ended.
 pub(super) async fn release_ended(leases: &Leases, pool: &Pool) -> Result<(), StoreError> {
-    let ended = lock(&leases.book).ended.clone();
+    let ended = lock(&leases.table).ended.clone();
     if ended.is_empty() { Ok(()) } else { release(leases, pool, ended).await }
 }
 
@@ -99,9 +100,9 @@ pub(super) async fn release(
     let (tickets, (apps, (users, names))): (Vec<i64>, (Vec<_>, (Vec<_>, Vec<_>))) =
         claims.into_iter().map(|(ticket, key)| (ticket, (key.app, (key.user, key.id)))).collect();
     pool.run(RELEASE, &[&leases.holder, &tickets, &apps, &users, &names], |_| Ok(())).await?;
-    let mut book = lock(&leases.book);
+    let mut table = lock(&leases.table);
     for ticket in tickets {
-        book.ended.remove(&ticket);
+        table.ended.remove(&ticket);
     }
     Ok(())
 }
@@ -119,7 +120,7 @@ async fn renew(
             rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?))).collect()
         })
         .await?;
-    for claim in lock(&leases.book).claims.values_mut() {
+    for claim in lock(&leases.table).claims.values_mut() {
         // Nothing that its run still does can be recorded, so the run had better stop.
         claim.take_if(|held| {
             still_held.get(&held.ticket) == Some(&false)
@@ -141,9 +142,9 @@ async fn deliver(leases: &Leases, pool: &Pool) -> Result<(), StoreError> {
 
 /// Moves signals into the inboxes that have room, and returns the ids of those that are done with.
 fn hand_over(leases: &Leases, waiting: Vec<(i64, i64, String)>) -> Vec<i64> {
-    let mut book = lock(&leases.book);
+    let mut table = lock(&leases.table);
     let mut writers: HashMap<i64, &mut Held> =
-        book.claims.values_mut().flatten().map(|held| (held.ticket, held)).collect();
+        table.claims.values_mut().flatten().map(|held| (held.ticket, held)).collect();
     let mut done = Vec::new();
     for (id, ticket, body) in waiting {
         let Some(writer) = writers.get_mut(&ticket) else { continue };

@@ -9,25 +9,22 @@ use std::{
     time::Duration,
 };
 
-use adk_core::{
-    SessionKey, StoreError,
-    internal::{lock, random_id},
-    store::Signal,
-};
+use adk_core::{SessionKey, StoreError, store::Signal};
+use adk_internal::{lock, random_id};
 use tokio::sync::{Notify, mpsc};
 
 pub(super) struct Leases {
     /// The name under which this store holds leases.
     pub(super) holder: String,
     pub(super) length: Duration,
-    pub(super) book: Mutex<Book>,
+    pub(super) table: Mutex<LeaseTable>,
     /// Wakes the keeper, when a claim begins or ends.
     pub(super) changed: Notify,
     numbers: AtomicI64,
 }
 
 #[derive(Default)]
-pub(super) struct Book {
+pub(super) struct LeaseTable {
     pub(super) claims: HashMap<SessionKey, Option<Held>>,
     /// The claims that have ended here and may still stand in the database, by ticket.
     pub(super) ended: HashMap<i64, SessionKey>,
@@ -56,8 +53,8 @@ pub(super) struct Claim {
 
 impl Leases {
     pub(super) fn new(length: Duration) -> Arc<Self> {
-        let (book, changed) = Default::default();
-        Arc::new(Self { holder: random_id(), length, book, changed, numbers: AtomicI64::new(1) })
+        let (table, changed) = Default::default();
+        Arc::new(Self { holder: random_id(), length, table, changed, numbers: AtomicI64::new(1) })
     }
 
     /// Returns a number that is above all before it.
@@ -66,17 +63,17 @@ impl Leases {
     }
 
     pub(super) fn claim(self: &Arc<Self>, key: &SessionKey) -> Result<Claim, StoreError> {
-        let mut book = lock(&self.book);
-        if book.claims.contains_key(key) {
+        let mut table = lock(&self.table);
+        if table.claims.contains_key(key) {
             return Err(StoreError::Conflict(key.clone()));
         }
-        book.claims.insert(key.clone(), None);
+        table.claims.insert(key.clone(), None);
         Ok(Claim { leases: self.clone(), key: key.clone(), ticket: self.number(), may_stand: true })
     }
 
     /// Returns the inbox of the session's writer, if that is one of this store's.
     pub(super) fn inbox(&self, key: &SessionKey) -> Option<mpsc::Sender<Signal>> {
-        Some(lock(&self.book).claims.get(key)?.as_ref()?.inbox.clone())
+        Some(lock(&self.table).claims.get(key)?.as_ref()?.inbox.clone())
     }
 }
 
@@ -85,14 +82,14 @@ impl Claim {
     pub(super) fn hold(&self, row: i64) -> mpsc::Receiver<Signal> {
         let (inbox, receiver) = mpsc::channel(Signal::INBOX_LIMIT);
         let held = Held { row, ticket: self.ticket, inbox, delivered: 0 };
-        lock(&self.leases.book).claims.insert(self.key.clone(), Some(held));
+        lock(&self.leases.table).claims.insert(self.key.clone(), Some(held));
         self.leases.changed.notify_one();
         receiver
     }
 
     /// Ends the renewals, and closes the inbox to new signals.
     pub(super) fn let_go(&self) {
-        lock(&self.leases.book).claims.insert(self.key.clone(), None);
+        lock(&self.leases.table).claims.insert(self.key.clone(), None);
     }
 
     /// Ends a claim that is known to have left nothing in the database.
@@ -103,10 +100,10 @@ impl Claim {
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        let mut book = lock(&self.leases.book);
-        book.claims.remove(&self.key);
+        let mut table = lock(&self.leases.table);
+        table.claims.remove(&self.key);
         if self.may_stand {
-            book.ended.insert(self.ticket, self.key.clone());
+            table.ended.insert(self.ticket, self.key.clone());
         }
         self.leases.changed.notify_one();
     }

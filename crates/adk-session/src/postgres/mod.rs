@@ -25,12 +25,12 @@ use std::{
 use adk_core::{
     Event, SessionKey, SessionStore, State, StoreError, async_trait,
     file::Bytes,
-    internal::lock,
     store::{
         Hit, Page, PageRequest, Query, Queued, Search, SessionFilter, SessionInfo, SessionWriter,
         Signal,
     },
 };
+use adk_internal::lock;
 
 use self::{address::Address, leases::Leases, pool::Pool, writer::Writer};
 
@@ -140,7 +140,7 @@ impl PostgresStoreBuilder {
 
 impl Drop for Shared {
     fn drop(&mut self) {
-        lock(&self.leases.book).is_closed = true;
+        lock(&self.leases.table).is_closed = true;
         self.leases.changed.notify_one();
     }
 }

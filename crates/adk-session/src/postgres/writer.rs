@@ -7,10 +7,11 @@ use std::{
 
 use adk_core::{
     Event, Scope, State, StoreError, async_trait,
+    event::EVENT_READER,
     file::Bytes,
-    internal::{EVENT_READER, lock},
     store::{Commit, Outline, SessionInfo, SessionWriter, Signal},
 };
+use adk_internal::lock;
 use serde_json::Value;
 use tokio::{
     sync::{Mutex, mpsc},

@@ -7,7 +7,8 @@ use std::{
 
 use adk_core::{
     Event, Scope, SessionKey, State, StoreError,
-    internal::{EVENT_READER, parse_json},
+    event::EVENT_READER,
+    json::parse_json,
     store::{Commit, Query, Select, SessionFilter, SessionInfo, Signal},
 };
 use rusqlite::{

@@ -2,7 +2,6 @@
 
 use adk_core::{
     SessionKey, StoreError,
-    internal::CLAIM_MS,
     store::{Commit, Queued, SessionInfo},
 };
 use rusqlite::{Connection, params};
@@ -13,6 +12,9 @@ use super::{
     lock::SessionLock,
 };
 use crate::row::integer;
+
+/// How long a session that was given to a worker is hidden from the others.
+const CLAIM_MS: u64 = 5_000;
 
 const WITH_QUEUES: &str = "
     SELECT s.id, epoch FROM (SELECT DISTINCT session FROM queue) q

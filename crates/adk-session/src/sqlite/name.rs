@@ -18,7 +18,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use adk_core::{StoreError, internal::lock};
+use adk_core::StoreError;
+use adk_internal::lock;
 use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
 
 use super::{beside, fault::Fault};

@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use adk_core::internal::lock;
+use adk_internal::lock;
 use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior, config::DbConfig};
 
 use super::{

@@ -12,9 +12,9 @@ use std::{
 use adk_core::{
     Event, SessionKey, SessionStore, StoreError,
     file::{Blob, Bytes},
-    internal::lock,
     store::SessionWriter,
 };
+use adk_internal::lock;
 use base64::{Engine, engine::general_purpose::STANDARD};
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};

@@ -9,9 +9,11 @@ use std::{
 
 use adk_core::{
     Event, Scope, SessionKey, SessionStore, State, StoreError,
-    internal::{decode, decode_stream, parse_json},
+    json::parse_json,
     store::{Query, SessionFilter, SessionInfo},
 };
+use adk_internal::decode;
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -105,7 +107,9 @@ enum Place {
 }
 
 pub(super) fn read(file: impl Read + 'static, sink: Sink<'_>) -> Result<(), String> {
-    let mut text = BufReader::new(decode_stream(file));
+    // UTF-16 is turned into UTF-8, and anything else is passed on unchecked.
+    let file = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file);
+    let mut text = BufReader::new(file);
     let (mut place, mut line) = (Place::Start, Vec::new());
     for number in 1u64.. {
         line.clear();

@@ -8,7 +8,8 @@ use std::{
     },
 };
 
-use adk_core::{Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait, internal::lock};
+use adk_core::{Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait};
+use adk_internal::lock;
 use serde_json::{Value, json};
 
 /// The tested tool, with nothing that would hold its call back or change its result.

@@ -9,7 +9,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use adk_core::internal::now_ms;
+use adk_internal::now_ms;
 use adk_tests::{
     server::{Reply, Request, Server},
     serving::{Client, Replica, cpu_time},

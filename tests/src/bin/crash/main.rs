@@ -17,7 +17,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use adk_core::internal::{lock, now_ms};
+use adk_internal::{lock, now_ms};
 use adk_tests::{
     home::{Finished, Home},
     server::Server,

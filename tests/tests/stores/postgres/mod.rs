@@ -13,7 +13,7 @@ mod server;
 
 use std::time::Duration;
 
-use adk_core::internal::random_id;
+use adk_internal::random_id;
 use adk_session::PostgresStore;
 use tokio::time::{sleep, timeout};
 use tokio_postgres::{Client, NoTls};

@@ -115,6 +115,6 @@ fn short_name(name: &str, all: &Map<String, Value>) -> String {
     if !is_shared || as_shown(name) == name {
         return shorten(name);
     }
-    let digest = adk_core::internal::digest(name, &Value::Null);
+    let digest = adk_core::json::digest(name, &Value::Null);
     format!("{:.1$}-{digest:.4}", shorten(name), LONGEST_NAME - 5)
 }

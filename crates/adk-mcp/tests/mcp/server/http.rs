@@ -8,7 +8,7 @@ use std::{
     thread,
 };
 
-use adk_core::internal::parse_json;
+use adk_core::json::parse_json;
 
 pub(crate) fn serve(directory: &Path, port: u16) -> io::Result<()> {
     let listener = TcpListener::bind(("127.0.0.1", port))?;

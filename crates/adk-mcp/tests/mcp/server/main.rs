@@ -18,7 +18,7 @@ use std::{
     time::Duration,
 };
 
-use adk_core::internal::parse_json;
+use adk_core::json::parse_json;
 use serde_json::{Value, json};
 
 fn main() -> Result<(), Box<dyn Error>> {

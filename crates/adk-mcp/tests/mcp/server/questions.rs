@@ -2,7 +2,7 @@
 
 use std::{io, path::Path, sync::Mutex};
 
-use adk_core::internal::lock;
+use adk_internal::lock;
 use serde_json::{Value, json};
 
 /// The id of the call that waits for an answer, and the questions that it has left.

@@ -121,7 +121,7 @@ fn blocks(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
         Part::Image(picture) if message.role() != Role::Assistant => Some(image(picture)),
         Part::File(file) if message.role() != Role::Assistant => Some(document(wire, file)),
         Part::Call(call) => {
-            let input = adk_core::internal::parse_json(call.replayed_arguments()).ok()?;
+            let input = adk_core::json::parse_json(call.replayed_arguments()).ok()?;
             let (id, name) = (call_id(&call.id, place), wire_name(&call.name));
             Some(json!({"type": "tool_use", "id": id, "name": name, "input": input}))
         }

@@ -104,7 +104,7 @@ fn content(wire: &Wire, message: &Message, place: &Place<'_>) -> Vec<u8> {
         Part::Image(picture) => Some(image(picture)),
         Part::File(attached) => Some(file(wire, attached)),
         Part::Call(call) => {
-            let args = adk_core::internal::parse_json(call.replayed_arguments()).ok()?;
+            let args = adk_core::json::parse_json(call.replayed_arguments()).ok()?;
             let id = place.pinned(&call.id);
             let call = json!({"id": id, "name": wire_name(&call.name), "args": args});
             // Of parallel calls, only the first is signed.

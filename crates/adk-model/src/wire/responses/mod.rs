@@ -3,7 +3,7 @@
 mod events;
 mod request;
 
-use adk_core::{ModelRequest, internal::IMAGE_TYPES};
+use adk_core::{ModelRequest, model::IMAGE_TYPES};
 use reqwest::Url;
 use serde_json::{Map, Value};
 

@@ -5,7 +5,7 @@
 //! lives in the interpreter, so a dump and a replay both bring it back.
 //!
 //! Stored snippets depend on all this. To change what code can see of it, add a
-//! [`Dialect`](crate::state::Dialect).
+//! [`Dialect`](crate::record::Dialect).
 
 mod edits;
 mod expressions;
@@ -22,7 +22,7 @@ use monty::MontyRepl;
 use monty_types::MontyException;
 
 pub(super) use self::{hints::hint, native::Native, traceback::as_written};
-use crate::state::Job;
+use crate::record::Job;
 
 /// Defines what the job's code needs, and returns the code to run. `notes` gets what the model
 /// should know of gaps that raise no error.

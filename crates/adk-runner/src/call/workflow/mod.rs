@@ -14,7 +14,8 @@ use std::{
     time::Duration,
 };
 
-use adk_core::{State, Tool, ToolError, ToolOutput, internal::lock};
+use adk_core::{State, Tool, ToolError, ToolOutput};
+use adk_internal::lock;
 use futures_util::{StreamExt, stream::FuturesUnordered};
 use serde_json::{Value, json};
 use tokio::{

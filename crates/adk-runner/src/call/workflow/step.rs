@@ -7,7 +7,7 @@
 use adk_core::{
     State, ToolCall, ToolError, ToolOutput, ToolResult,
     event::{CallStatus, Receipt},
-    internal::digest,
+    json::digest,
     tool::Pause,
 };
 use serde_json::Value;

@@ -2,7 +2,8 @@
 
 use std::{collections::VecDeque, fmt::Write};
 
-use adk_core::{ToolSpec, internal::Signature};
+use adk_core::ToolSpec;
+use adk_internal::Signature;
 use serde_json::Value;
 
 use crate::text::excerpt;
@@ -16,12 +17,17 @@ const FIELD_CHARS: usize = 100;
 const MAX_PARTS: usize = 32;
 
 pub(super) fn in_full(tool: &ToolSpec) -> String {
-    format!("{}\n{}\nSchema: {}", Signature::of_tool(tool), tool.description, tool.schema)
+    format!(
+        "{}\n{}\nSchema: {}",
+        Signature::of_tool(&tool.name, &tool.description, &tool.schema),
+        tool.description,
+        tool.schema
+    )
 }
 
 /// Returns the signature, and a line for each field that it does not explain, outermost first.
 pub(super) fn briefly(tool: &ToolSpec) -> String {
-    let signature = Signature::of_tool(tool).to_string();
+    let signature = Signature::of_tool(&tool.name, &tool.description, &tool.schema).to_string();
     let mut text = signature.clone();
     let rest = tool.description.trim().split_once('\n').map_or("", |(_, rest)| rest);
     if !rest.trim().is_empty() {

@@ -5,11 +5,12 @@
 
 mod call;
 mod describe;
+mod ranking;
 mod search;
 
 use std::sync::Arc;
 
-use adk_core::{ToolSpec, internal::parse_json};
+use adk_core::{ToolSpec, json::parse_json};
 
 use self::{call::CallTool, search::SearchTools};
 use super::{Action, Catalog, Entry};

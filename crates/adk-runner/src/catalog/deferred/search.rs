@@ -3,12 +3,11 @@
 use std::sync::{Arc, OnceLock};
 
 use adk_core::{
-    Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait, index::ToolIndex,
-    tool::wire_name,
+    Effect, Tool, ToolContext, ToolError, ToolOutput, ToolSpec, async_trait, tool::wire_name,
 };
 use serde_json::{Value, json};
 
-use super::describe;
+use super::{describe, ranking::ToolIndex};
 use crate::catalog::Entry;
 
 pub(super) const NAME: &str = "search_tools";

@@ -6,7 +6,7 @@ use super::{Entry, Exchange, Folding, Keep, Transcript, surround};
 
 /// What became of a call that can have an effect.
 #[derive(Clone)]
-pub(crate) struct Deed {
+pub(crate) struct EffectNote {
     /// The position at which that became known.
     pub(crate) seq: u64,
     pub(crate) tool: String,
@@ -102,13 +102,16 @@ impl Transcript {
     }
 
     /// Returns what became of the calls that a move to `window` leaves out, oldest first.
-    pub(crate) fn deeds_leaving(&self, window: &Window) -> impl Iterator<Item = &Deed> {
+    pub(crate) fn effect_notes_leaving(
+        &self,
+        window: &Window,
+    ) -> impl Iterator<Item = &EffectNote> {
         let end = window.anchor.max(window.calls_before);
-        self.deeds.iter().take_while(move |deed| deed.seq < end)
+        self.effect_notes.iter().take_while(move |note| note.seq < end)
     }
 
-    pub(in crate::log) fn record(&mut self, deed: Deed) {
-        self.deeds.push_back(deed);
+    pub(in crate::log) fn record(&mut self, note: EffectNote) {
+        self.effect_notes.push_back(note);
     }
 
     /// Says that the first input to come is at the anchor, and that history before it is missing.
@@ -130,7 +133,7 @@ impl Transcript {
         (self.counted, self.has_just_moved) = (None, true);
         let Window { anchor, shortened_before, calls_before, .. } = self.window;
         self.earlier.retain(|turn| turn.seq >= anchor);
-        self.deeds.retain(|deed| deed.seq >= anchor.max(calls_before));
+        self.effect_notes.retain(|note| note.seq >= anchor.max(calls_before));
         let input = self.current.seq;
         for turn in self.earlier.iter_mut().chain([&mut self.current]) {
             turn.drop_calls_before(calls_before);

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, ops::RangeInclusive};
 
 use adk_core::{
     ModelResponse, Part, Plugin, ToolResult, async_trait,
-    internal::digest,
+    json::digest,
     plugin::{RunContext, Step, StepDecision},
 };
 use serde_json::Value;

@@ -14,7 +14,8 @@ use std::{
     time::Duration,
 };
 
-use adk_core::{code::Access, internal::lock};
+use adk_core::code::Access;
+use adk_internal::lock;
 use rustix::{
     fs::{MemfdFlags, Mode, OFlags, memfd_create},
     process::{Pid, PidfdFlags, Resource, Signal, getrlimit, pidfd_open, pidfd_send_signal},

@@ -10,10 +10,8 @@ use std::{
     time::{Duration, Instant},
 };
 
-use adk_core::{
-    code::{ExecutionError, ExecutionLanguage, ExecutionResult, SandboxPolicy},
-    internal::lock,
-};
+use adk_core::code::{ExecutionError, ExecutionLanguage, ExecutionResult, SandboxPolicy};
+use adk_internal::lock;
 use rustix::process::{Signal, pidfd_send_signal};
 use tokio::sync::oneshot;
 

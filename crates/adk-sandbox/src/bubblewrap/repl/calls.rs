@@ -6,9 +6,10 @@
 use adk_core::{
     ToolSpec,
     code::{ExecutionError, ToolCalls},
-    internal::{Signature, digest},
+    json::digest,
     tool::{Journal, ToolErrorKind},
 };
+use adk_internal::Signature;
 use futures_util::future::join_all;
 use serde_json::Value;
 
@@ -40,7 +41,8 @@ pub(super) fn signatures(tools: &[ToolSpec]) -> Result<Vec<Signature>, Execution
     };
     let mut all: Vec<Signature> = Vec::new();
     for tool in tools {
-        let signature = Signature::of_tool(tool).avoiding(is_taken);
+        let signature =
+            Signature::of_tool(&tool.name, &tool.description, &tool.schema).avoiding(is_taken);
         if all.iter().any(|other| other.name == signature.name) {
             let name = signature.name;
             return Err(ExecutionError::Invalid(format!("two tools are `{name}` in Python")));

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use adk_core::internal::{exact_list, exact_object, exact_option};
+use adk_core::json::{exact_list, exact_object, exact_option};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use tokio::{

@@ -20,8 +20,8 @@ use adk_core::{
         Access, BackendCapabilities, CodeExecutor, ExecutionContext, ExecutionError,
         ExecutionLanguage, ExecutionRequest, ExecutionResult, ExecutionStatus, SandboxPolicy,
     },
-    internal::Signature,
 };
+use adk_internal::Signature;
 use async_trait::async_trait;
 use tokio::sync::{Mutex, OwnedSemaphorePermit};
 

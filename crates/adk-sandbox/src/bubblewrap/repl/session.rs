@@ -10,9 +10,9 @@ use adk_core::{
         ExecutionStatus,
     },
     file::Files,
-    internal::random_id,
     tool::{Journal, MemoryJournal},
 };
+use adk_internal::random_id;
 
 use super::{
     Slot, Stop,

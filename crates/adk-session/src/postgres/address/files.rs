@@ -7,7 +7,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use adk_core::{StoreError, internal::decode};
+use adk_core::StoreError;
+use adk_internal::decode;
 
 use super::{invalid, parameters::is_known};
 

@@ -5,8 +5,7 @@ use std::collections::HashSet;
 use adk_core::{
     Image, Part, ToolCall, ToolResult,
     event::{CallStatus, Receipt},
-    internal::IMAGE_TYPES,
-    model::{Finish, Usage},
+    model::{Finish, IMAGE_TYPES, Usage},
 };
 use serde_json::{Value, json};
 

@@ -26,7 +26,7 @@ pub(super) struct Original {
 impl Original {
     pub(super) fn new(text: String, time_ms: u64) -> Self {
         let event =
-            adk_core::internal::parse_json(&text).ok().filter(Value::is_object).unwrap_or_default();
+            adk_core::json::parse_json(&text).ok().filter(Value::is_object).unwrap_or_default();
         Self { text, time_ms, event }
     }
 }

@@ -6,7 +6,7 @@ mod turns;
 
 use std::{error::Error, path::Path};
 
-use adk_core::{SessionKey, State, internal::parse_json};
+use adk_core::{SessionKey, State, json::parse_json};
 use rusqlite::{Connection, OptionalExtension, Params};
 use serde_json::Value;
 

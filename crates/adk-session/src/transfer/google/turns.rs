@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use adk_core::{
     Effect, Event, EventKind, Message, Outcome, Part, Reason, Role, State, Status, ToolCall,
     event::{Clarification, Input, Reply, Started},
-    internal::digest,
+    json::digest,
     model::{Finish, Usage},
 };
 use serde_json::Value;

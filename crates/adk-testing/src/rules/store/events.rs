@@ -40,7 +40,7 @@ pub async fn events_read_back_as_they_were_written(one: Store<'_>, other: Store<
 
 pub async fn any_text_survives_wherever_it_is_put(one: Store<'_>, other: Store<'_>) {
     // This is too long for an index entry, even when it is compressed.
-    let long: String = (0..400).map(|_| adk_core::internal::random_id()).collect();
+    let long: String = (0..400).map(|_| adk_internal::random_id()).collect();
     for (number, text) in [ODD, &format!("{ODD}{long}")].into_iter().enumerate() {
         let key = SessionKey::new(format!("a'%{number}"), "\"é\\", "../🦀".repeat(36));
         let mut input = Input::new(Message::user(text));

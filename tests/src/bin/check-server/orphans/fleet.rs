@@ -2,7 +2,7 @@
 
 use std::{cell::RefCell, time::Duration};
 
-use adk_core::internal::now_ms;
+use adk_internal::now_ms;
 use adk_tests::serving::Replica;
 use serde_json::Value;
 use tokio::{

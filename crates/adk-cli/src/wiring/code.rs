@@ -8,9 +8,12 @@ use adk_sandbox::{
     BubblewrapExecutor, BubblewrapExecutorBuilder, RemoteExecutor, python_environment,
 };
 
-use super::{Setup, secret};
+use super::{
+    Setup, secret,
+    tool_names::{covers, find_all},
+};
 use crate::{
-    config::{self, Executor, file::nearest},
+    config::{self, Executor},
     failure::Failure,
     show::terminal::{self, Tone},
 };
@@ -65,17 +68,28 @@ impl Setup {
             Executor::Monty => {
                 let mut monty =
                     MontyExecutorBuilder::new().worker(Worker::current_exe()).clock(true);
-                monty = mounts.fold(monty, MontyExecutorBuilder::mount);
-                monty =
-                    config.env.iter().fold(monty, |monty, (name, value)| monty.env(name, value));
-                monty = memory.into_iter().fold(monty, MontyExecutorBuilder::max_memory_bytes);
+                for mount in mounts {
+                    monty = monty.mount(mount);
+                }
+                for (name, value) in &config.env {
+                    monty = monty.env(name, value);
+                }
+                if let Some(bytes) = memory {
+                    monty = monty.max_memory_bytes(bytes);
+                }
                 CodeToolset::builder(monty.build_repl_factory()?)
             }
             Executor::Cpython | Executor::Bubblewrap => {
                 let mut jail = BubblewrapExecutor::builder().languages(languages);
-                jail = mounts.fold(jail, |jail, mount| jail.mount(mount));
-                jail = config.env.iter().fold(jail, |jail, (name, value)| jail.env(name, value));
-                jail = memory.into_iter().fold(jail, |jail, bytes| jail.max_memory_bytes(bytes));
+                for mount in mounts {
+                    jail = jail.mount(mount);
+                }
+                for (name, value) in &config.env {
+                    jail = jail.env(name, value);
+                }
+                if let Some(bytes) = memory {
+                    jail = jail.max_memory_bytes(bytes);
+                }
                 if let Some(mb) = config.disk_mb {
                     jail = jail.max_disk_bytes(u64::from(mb.get()) << 20);
                 }
@@ -138,37 +152,4 @@ impl Setup {
             None => Ok(()),
         }
     }
-}
-
-/// Tells whether a name in a list stands for this tool. One that ends in `*` stands for all that
-/// begin with the rest.
-pub(super) fn covers(name: &str, tool: &ToolSpec) -> bool {
-    tool.name == name || name.strip_suffix('*').is_some_and(|start| tool.name.starts_with(start))
-}
-
-/// Finds the tools that a name in the list `key` stands for, which must be at least one.
-pub(super) fn find_all<'a>(
-    key: &str,
-    name: &str,
-    tools: &'a [Arc<dyn Tool>],
-) -> Result<Vec<&'a ToolSpec>, Failure> {
-    let all: Vec<_> = tools.iter().map(|tool| tool.spec()).filter(|it| covers(name, it)).collect();
-    if all.is_empty() { Ok(vec![find(key, name, tools)?]) } else { Ok(all) }
-}
-
-/// Finds the tool that the configuration's `key` names.
-pub(super) fn find<'a>(
-    key: &str,
-    name: &str,
-    tools: &'a [Arc<dyn Tool>],
-) -> Result<&'a ToolSpec, Failure> {
-    let specs = || tools.iter().map(|tool| tool.spec());
-    specs().find(|spec| spec.name == name).ok_or_else(|| {
-        let names = || specs().map(|spec| &*spec.name);
-        let advice = match nearest(name, names()) {
-            Some(near) => format!("did you mean {near:?}?"),
-            None => format!("it may name: [{}]", names().collect::<Vec<_>>().join(", ")),
-        };
-        Failure::usage(format!("{key} names the unknown tool {name:?}; {advice}"))
-    })
 }

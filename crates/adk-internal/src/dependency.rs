@@ -6,6 +6,6 @@ use std::{any::Any, sync::Arc};
 pub type Dependency = Arc<dyn Any + Send + Sync>;
 
 /// Returns the first value of the type `T`.
-pub(crate) fn find<T: Any>(all: &[Dependency]) -> Option<&T> {
+pub fn find_dependency<T: Any>(all: &[Dependency]) -> Option<&T> {
     all.iter().find_map(|value| value.downcast_ref())
 }

@@ -1,22 +1,70 @@
 //! `adk sessions`: reads, moves and deletes stored sessions.
 
-use std::path::Path;
+mod files;
+pub(crate) mod fork;
+pub(crate) mod list;
+mod prune;
+mod search;
+mod select;
 
-use adk_core::{
-    SessionKey, SessionStore, StoreError,
-    store::{PageRequest, SessionFilter, SessionInfo},
-};
+use std::path::{Path, PathBuf};
+
+use adk_core::{SessionKey, SessionStore, StoreError, store::SessionInfo};
 use adk_session::TransferError;
+use clap::Subcommand;
 
+use self::select::{filter, find};
+pub(crate) use self::select::{latest, latest_id};
 use crate::{
-    args::Sessions,
     config,
     failure::{Exit, Failure},
-    files, fork,
+    files::note_copies,
     show::terminal::{self, Tone},
     transcript,
     wiring::{Setup, Store},
 };
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Sessions {
+    /// List sessions of every app and user, unless --app or --user is given
+    List(list::Options),
+    /// Print a session's turns
+    Show { id: Option<String> },
+    /// Find what was said, in every app and user unless --app, --user or --session is given
+    #[command(after_help = "Example:\n  adk sessions search invoice for March --limit 3")]
+    Search(search::Options),
+    /// Make a new session from the first turns of one, and print its id
+    #[command(after_help = "Examples:\n  adk sessions fork notes --at 3\n  \
+                            adk sessions fork notes --at 3 --to second-try")]
+    Fork {
+        id: Option<String>,
+        /// The last turn to keep, as `show` numbers them [default: all of them]
+        #[arg(long, value_name = "TURN")]
+        at: Option<u64>,
+        /// The new session's id [default: a random one]
+        #[arg(long, value_name = "ID")]
+        to: Option<String>,
+    },
+    /// List a session's files, or save them
+    #[command(after_help = "Examples:\n  adk sessions files notes --out .\n  \
+                            adk sessions files notes chart.png --file-version 0")]
+    Files(files::Options),
+    /// Print a whole session as JSON lines, files and Python state included
+    #[command(after_help = "Example:\n  adk sessions export notes > notes.jsonl")]
+    Export {
+        id: Option<String>,
+        /// Export every session that `list` would show
+        #[arg(long, conflicts_with = "id")]
+        all: bool,
+    },
+    /// Add the sessions of an export, or of a google-adk SQLite database
+    Import { file: PathBuf },
+    /// Delete a session for good
+    Delete { id: Option<String> },
+    /// Delete old sessions for good, except those in which a doubt or a pause is open
+    #[command(after_help = "Example:\n  adk sessions prune --older-than 90d --dry-run")]
+    Prune(prune::Options),
+}
 
 pub(crate) async fn execute(setup: &Setup, command: Sessions) -> Result<Exit, Failure> {
     let store = match command {
@@ -36,12 +84,12 @@ pub(crate) async fn execute(setup: &Setup, command: Sessions) -> Result<Exit, Fa
 async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Failure> {
     let sessions = &*store.sessions;
     match command {
-        Sessions::List(options) => crate::list::execute(setup, store, options).await,
-        Sessions::Prune(options) => crate::prune::execute(setup, store, options).await,
+        Sessions::List(options) => list::execute(setup, store, options).await,
+        Sessions::Prune(options) => prune::execute(setup, store, options).await,
         Sessions::Show { id } => {
             transcript::show(setup, sessions, &find(setup, sessions, id).await?).await
         }
-        Sessions::Search(options) => crate::search::execute(setup, store, options).await,
+        Sessions::Search(options) => search::execute(setup, store, options).await,
         Sessions::Fork { id, at, to } => {
             let from = find(setup, sessions, id).await?;
             fork::execute(setup, store, &from, to, at).await
@@ -69,7 +117,7 @@ async fn apply(setup: &Setup, store: &Store, command: Sessions) -> Result<(), Fa
             }
             sessions.delete(&key).await?;
             terminal::note(Tone::Plain, &format!("Deleted {key}."));
-            files::note_copies(&key);
+            note_copies(&key);
             Ok(())
         }
     }
@@ -92,58 +140,4 @@ async fn export_all(setup: &Setup, store: &dyn SessionStore) -> Result<(), Failu
 
 async fn export(store: &dyn SessionStore, key: &SessionKey) -> Result<(), TransferError> {
     adk_session::export(store, key, terminal::JsonLines::default()).await
-}
-
-pub(crate) fn filter(setup: &Setup) -> SessionFilter {
-    let mut filter = SessionFilter::default();
-    filter.app.clone_from(&setup.flags.app);
-    filter.user.clone_from(&setup.flags.user);
-    filter
-}
-
-/// Asks for the latest sessions of the app and the user that `adk run` would use.
-pub(crate) fn latest(setup: &Setup, limit: usize) -> PageRequest {
-    let mut filter = SessionFilter::only(&setup.key(""));
-    filter.id = None;
-    PageRequest::new(filter, limit)
-}
-
-/// Returns the id of the session that `--continue` means.
-pub(crate) async fn latest_id(setup: &Setup) -> Result<String, Failure> {
-    let store = setup.readable_store().await?;
-    let (page, SessionKey { app, user, .. }) =
-        (store.sessions.page(&latest(setup, 1)).await, setup.key(""));
-    let none = format!(
-        "there is no session to continue for the app {app:?} and the user {user:?} in {}",
-        store.place
-    );
-    store.close().await;
-    Ok(page?.sessions.pop().ok_or_else(|| Failure::usage(none))?.key.id)
-}
-
-/// Finds the session that `adk run` would use, or else the only one with this id.
-async fn find(
-    setup: &Setup,
-    store: &dyn SessionStore,
-    id: Option<String>,
-) -> Result<SessionKey, Failure> {
-    let missing = || Failure::usage("name a session; `adk sessions list` has them");
-    let usual = setup.key(&id.or(setup.flags.session.clone()).ok_or_else(missing)?);
-    let mut filter = filter(setup);
-    filter.id = Some(usual.id.clone());
-    match &store.list(&filter).await?[..] {
-        found if found.iter().any(|session| session.key == usual) => Ok(usual),
-        [] => Err(StoreError::NotFound(usual).into()),
-        [only] => Ok(only.key.clone()),
-        found => Err(Failure::usage(format!(
-            "{} sessions have the id {:?}; choose one with --app and --user",
-            found.len(),
-            usual.id
-        ))),
-    }
-}
-
-pub(crate) fn time(ms: u64) -> String {
-    let time = i64::try_from(ms).ok().and_then(|ms| jiff::Timestamp::from_millisecond(ms).ok());
-    time.map(|time| time.strftime("%Y-%m-%d %H:%M:%S UTC").to_string()).unwrap_or_default()
 }

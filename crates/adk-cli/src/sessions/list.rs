@@ -6,12 +6,13 @@ use adk_core::{
     summary::{Standing, Summary},
 };
 
+use super::select::filter;
 use crate::{
     failure::Failure,
-    sessions::{filter, time},
     show::{
         line::Line,
         terminal::{self, Tone},
+        time,
     },
     wiring::{Setup, Store},
 };

@@ -7,7 +7,7 @@ use adk_core::{
     tool::wire_name,
 };
 
-use super::{Approval, Call, Ledger, REHEARSAL, is_unsettled, transcript::Deed};
+use super::{Approval, Call, Ledger, REHEARSAL, is_unsettled, transcript::EffectNote};
 use crate::text::{excerpt, lines_beyond};
 
 /// What is quoted of a call's arguments.
@@ -17,7 +17,7 @@ const ARGUMENT_CHARS: usize = 120;
 const NAMING_TOKENS: u64 = 500;
 
 /// Describes a call that has just been closed, if it took effect or waited in vain to do so.
-pub(super) fn of_closed(seq: u64, call: &Call) -> Option<Deed> {
+pub(super) fn of_closed(seq: u64, call: &Call) -> Option<EffectNote> {
     let (happened, outcome) = match &call.approval {
         _ if call.receipt()?.in_doubt() || call.call.name == REHEARSAL => return None,
         _ if call.can_have_acted() && call.succeeded() => (true, "took effect"),
@@ -28,18 +28,18 @@ pub(super) fn of_closed(seq: u64, call: &Call) -> Option<Deed> {
         Approval::Requested(_) => (false, "waited for approval, and was never run"),
         _ => return None,
     };
-    Some(deed(seq, &call.call.name, &call.call.arguments, happened, outcome))
+    Some(note(seq, &call.call.name, &call.call.arguments, happened, outcome))
 }
 
 /// Describes a call that is known only by its receipt, and took effect.
-pub(super) fn of_receipt(seq: u64, receipt: &Receipt) -> Deed {
+pub(super) fn of_receipt(seq: u64, receipt: &Receipt) -> EffectNote {
     let arguments = receipt.arguments.as_deref().unwrap_or_default();
-    deed(seq, &receipt.result.name, arguments, true, "took effect")
+    note(seq, &receipt.result.name, arguments, true, "took effect")
 }
 
-fn deed(seq: u64, tool: &str, arguments: &str, happened: bool, outcome: &str) -> Deed {
+fn note(seq: u64, tool: &str, arguments: &str, happened: bool, outcome: &str) -> EffectNote {
     let line = format!("{} {outcome}", quoted(tool, arguments));
-    Deed { seq, tool: wire_name(tool).into_owned(), happened, line }
+    EffectNote { seq, tool: wire_name(tool).into_owned(), happened, line }
 }
 
 /// Returns a call as a list names it.

@@ -124,7 +124,7 @@ fn words_of_one_character(run: &str) -> Vec<&str> {
 
 /// Appends each term of a text, after a space. Where words can't be told apart, every character is
 /// a term, and so is every two in a row.
-pub(super) fn append_terms(text: &str, terms: &mut String) {
+pub fn append_terms(text: &str, terms: &mut String) {
     let mut append = |term: &str| terms.extend([" ", term]);
     for (kind, piece) in pieces(&fold(text)) {
         match kind {
@@ -163,7 +163,7 @@ pub fn has_keywords(text: &str) -> bool {
 }
 
 /// Returns the distinct terms to look for. Stop words count only in a query that has nothing else.
-pub(super) fn query_terms(query: &str) -> Vec<String> {
+pub fn query_terms(query: &str) -> Vec<String> {
     let (keywords, stop_words) = keywords_and_stop_words(query);
     let mut terms = if keywords.is_empty() { stop_words } else { keywords };
     let mut seen = HashSet::new();

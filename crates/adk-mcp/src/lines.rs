@@ -11,8 +11,10 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::{LARGEST_MESSAGE, find, unreadable};
-use crate::inbox::Inbox;
+use crate::{
+    inbox::Inbox,
+    wire::{LARGEST_MESSAGE, find, unreadable},
+};
 
 /// How long lines that make no sense alone wait for the rest of their message, or for the answer
 /// of which they were only a note in the server's log.

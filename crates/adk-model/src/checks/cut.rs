@@ -2,11 +2,11 @@
 
 use adk_core::{
     Message, ModelRequest,
-    internal::fewest_tokens,
     model::{Counting, Usage},
 };
+use adk_internal::fewest_tokens;
 
-use crate::Route;
+use crate::route::Route;
 
 /// Below this, a prompt fits any context, and odd counts are the server's own business.
 const SMALLEST_CUT_PROMPT: u64 = 256;

@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{
+use adk_core::ToolSpec;
+use adk_internal::{
     bm25,
     terms::{append_terms, query_terms},
 };
-use crate::ToolSpec;
 
 /// The weights of the name, the description's first line, its other lines and the parameters'
 /// names. A name has only words that matter, while a parameter mostly says what a tool needs rather
@@ -17,7 +17,7 @@ const WEIGHTS: [f64; 4] = [2.0, 1.0, 0.5, 0.25];
 const MAX_FIELD_BYTES: usize = 4_096;
 
 /// The terms of some tools.
-pub struct ToolIndex {
+pub(super) struct ToolIndex {
     /// For each tool, the terms of its description's first line.
     summaries: Vec<HashSet<String>>,
     /// For each term, the tools that have it, in order, each with the term's weighted frequency.
@@ -26,7 +26,7 @@ pub struct ToolIndex {
 
 impl ToolIndex {
     /// Reads the tools.
-    pub fn new<'a>(tools: impl IntoIterator<Item = &'a ToolSpec>) -> Self {
+    pub(super) fn new<'a>(tools: impl IntoIterator<Item = &'a ToolSpec>) -> Self {
         let tools: Vec<[String; 4]> = tools.into_iter().map(fields).collect();
         let length = |terms: &str| terms.split_whitespace().count() as f64;
         let averages = [0, 1, 2, 3].map(|field| {
@@ -52,7 +52,7 @@ impl ToolIndex {
     }
 
     /// Returns the places of the tools that have any term of the query, best first.
-    pub fn search(&self, query: &str) -> Vec<usize> {
+    pub(super) fn search(&self, query: &str) -> Vec<usize> {
         let tools = self.summaries.len();
         let mut scores = vec![0.0; tools];
         let terms = query_terms(&with_parts(query));

@@ -2,7 +2,7 @@
 
 use adk_core::ModelRequest;
 
-use crate::{Route, wire::Host};
+use crate::{route::Route, wire::Host};
 
 /// Warns once for each route. The request is still sent, since providers raise their limits.
 pub(crate) fn warn_of_many_tools(route: &Route, request: &ModelRequest) {

@@ -2,7 +2,8 @@
 
 use std::io::{IsTerminal, stderr};
 
-use adk_core::{EventKind, SessionKey, internal::random_id, store::Query};
+use adk_core::{EventKind, SessionKey, store::Query};
+use adk_internal::random_id;
 use serde_json::json;
 
 use crate::{

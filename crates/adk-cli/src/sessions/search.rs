@@ -6,10 +6,13 @@ use adk_core::{
 };
 use clap::builder::RangedU64ValueParser;
 
+use super::select::filter;
 use crate::{
     failure::Failure,
-    sessions::{filter, time},
-    show::terminal::{self, Tone},
+    show::{
+        terminal::{self, Tone},
+        time,
+    },
     wiring::{Setup, Store},
 };
 

@@ -6,7 +6,8 @@ use std::{
     time::Duration,
 };
 
-use adk_core::{Event, EventKind, SessionKey, event::Input, internal::lock, store::SessionInfo};
+use adk_core::{Event, EventKind, SessionKey, event::Input, store::SessionInfo};
+use adk_internal::lock;
 use tokio::{
     sync::{Notify, OwnedSemaphorePermit, Semaphore, oneshot},
     time::timeout,
@@ -20,7 +21,7 @@ use crate::{
 /// How long a suspect has to get further, before the next starts beside it.
 const SUSPECT_ALONE: Duration = Duration::from_secs(60);
 
-pub(super) struct Crew {
+pub(super) struct RunPool {
     free: Arc<Semaphore>,
     max_attempts: u32,
     runs: Mutex<Vec<RunHandle>>,
@@ -30,7 +31,7 @@ pub(super) struct Crew {
     new_suspect: Notify,
 }
 
-impl Crew {
+impl RunPool {
     pub(super) fn new(max_runs: u32, max_attempts: u32) -> Self {
         let free = Arc::new(Semaphore::new(Semaphore::MAX_PERMITS.min(max_runs as usize)));
         let (runs, suspects, new_suspect) = Default::default();

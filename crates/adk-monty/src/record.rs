@@ -12,7 +12,7 @@ use std::{
 use adk_core::{
     code::{ExecutionError, ExecutionResult, ExecutionStatus},
     file::{Blob, File},
-    internal::{exact_option, exact_value, too_deep},
+    json::{exact_option, exact_value, too_deep},
     tool::{Journal, JournalEntry},
 };
 use serde::{Deserialize, Deserializer, Serialize};
@@ -141,7 +141,7 @@ impl Rules {
 }
 
 /// Some readers of JSON lose the digits of a number beyond 53 bits, so it has no more.
-pub(super) fn random_number() -> u64 {
+pub(crate) fn random_number() -> u64 {
     RandomState::new().hash_one(()) >> 11
 }
 

@@ -5,11 +5,14 @@ use adk_session::{Prune, Pruned};
 use jiff::{Span, Timestamp, tz::TimeZone};
 use serde_json::json;
 
+use super::select::filter;
 use crate::{
     failure::Failure,
     files,
-    sessions::{filter, time},
-    show::terminal::{self, Tone},
+    show::{
+        terminal::{self, Tone},
+        time,
+    },
     wiring::{Setup, Store},
 };
 

@@ -1,9 +1,8 @@
 //! Turns bytes into text. They are UTF-8, unless a byte-order mark says UTF-16, and the mark is dropped.
 
-use std::{borrow::Cow, io::Read};
+use std::borrow::Cow;
 
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 
 /// The text of some bytes.
 #[derive(Debug)]
@@ -47,9 +46,4 @@ impl<'a> Decoded<'a> {
 pub fn decode(bytes: &[u8]) -> Decoded<'_> {
     let (text, encoding, is_lossy) = UTF_8.decode(bytes);
     Decoded { text, is_lossy, is_utf16: encoding != UTF_8 }
-}
-
-/// Reads a stream as UTF-8. One that is not UTF-16 is passed on unchecked.
-pub fn decode_stream(source: impl Read) -> impl Read {
-    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source)
 }

@@ -4,8 +4,6 @@ use std::fmt;
 
 use serde_json::{Map, Value};
 
-use crate::ToolSpec;
-
 const KEYWORDS: &str = "False None True and as assert async await break class continue def del \
     elif else except finally for from global if import in is lambda nonlocal not or pass raise \
     return try while with yield";
@@ -38,14 +36,14 @@ impl Signature {
         Self::new(name, description, parameters, false)
     }
 
-    /// Describes a tool.
-    pub fn of_tool(spec: &ToolSpec) -> Self {
-        let required = spec.schema["required"].as_array().map_or(&[][..], Vec::as_slice);
-        let fields = spec.schema["properties"].as_object().into_iter().flatten();
+    /// Describes a tool, whose arguments have this JSON Schema.
+    pub fn of_tool(name: &str, description: &str, schema: &Value) -> Self {
+        let required = schema["required"].as_array().map_or(&[][..], Vec::as_slice);
+        let fields = schema["properties"].as_object().into_iter().flatten();
         let parameters = fields.map(|(field, schema)| {
             (&**field, annotation(schema), required.iter().any(|name| name == field))
         });
-        Self::new(&spec.name, &spec.description, parameters, true)
+        Self::new(name, description, parameters, true)
     }
 
     fn new<'a>(

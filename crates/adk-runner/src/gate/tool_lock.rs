@@ -2,18 +2,20 @@
 
 use std::sync::{Arc, Mutex};
 
-use adk_core::{Effect, internal::lock};
+use adk_core::Effect;
+use adk_internal::lock;
 use tokio::sync::{Notify, Semaphore};
 
 use super::Valid;
 use crate::catalog::Action;
 
-/// More calls than can ever share a floor.
-const SIZE: u32 = 1 << 20;
+/// More calls than can ever share a lock.
+const PERMITS: u32 = 1 << 20;
 
-/// What all the calls share that can be in flight together.
-pub(crate) struct Floor {
-    room: Semaphore,
+/// Shared by all the calls that can be in flight together. A parallel-safe call takes one permit,
+/// and any other takes them all.
+pub(crate) struct ToolLock {
+    permits: Semaphore,
     /// The parallel-safe calls that are having their effects.
     acting: Mutex<Vec<Act>>,
     act_ended: Notify,
@@ -26,16 +28,16 @@ struct Act {
 }
 
 /// Keeps away whatever may not run beside a call.
-pub(crate) struct Place {
-    floor: Arc<Floor>,
-    room: u32,
+pub(crate) struct ToolGuard {
+    tool_lock: Arc<ToolLock>,
+    permits: u32,
     act: Option<Act>,
 }
 
-impl Floor {
+impl ToolLock {
     pub(crate) fn new() -> Arc<Self> {
-        let room = Semaphore::new(SIZE as usize);
-        Arc::new(Self { room, acting: Mutex::default(), act_ended: Notify::new() })
+        let permits = Semaphore::new(PERMITS as usize);
+        Arc::new(Self { permits, acting: Mutex::default(), act_ended: Notify::new() })
     }
 
     /// Waits until a call may run: beside other parallel-safe calls, or else alone.
@@ -46,16 +48,16 @@ impl Floor {
         self: &Arc<Self>,
         call: &Valid,
         branch: Option<&str>,
-    ) -> Option<Place> {
+    ) -> Option<ToolGuard> {
         let (entry, spec) = (&call.entry, &call.entry.spec);
         let is_tool = matches!(entry.action, Action::Tool(_)) && !entry.only_directs();
-        // A caller that shares this floor takes no room, or its own calls would wait for it.
+        // A caller that shares this lock takes no permit, or its own calls would wait for it.
         if !is_tool || (spec.parallel_safe && !spec.calls.is_empty()) {
             return None;
         }
-        let room = if spec.parallel_safe { 1 } else { SIZE };
-        self.room.acquire_many(room).await.ok()?.forget();
-        let mut place = Place { floor: self.clone(), room, act: None };
+        let permits = if spec.parallel_safe { 1 } else { PERMITS };
+        self.permits.acquire_many(permits).await.ok()?.forget();
+        let mut place = ToolGuard { tool_lock: self.clone(), permits, act: None };
         if spec.parallel_safe && spec.effect != Effect::ReadOnly {
             let act = Act { signature: call.signature.clone(), branch: branch.map(Into::into) };
             self.begin(&act).await;
@@ -79,15 +81,15 @@ impl Floor {
     }
 }
 
-impl Drop for Place {
+impl Drop for ToolGuard {
     fn drop(&mut self) {
         if let Some(act) = &self.act {
-            let mut acting = lock(&self.floor.acting);
+            let mut acting = lock(&self.tool_lock.acting);
             if let Some(index) = acting.iter().position(|other| other == act) {
                 acting.swap_remove(index);
             }
-            self.floor.act_ended.notify_waiters();
+            self.tool_lock.act_ended.notify_waiters();
         }
-        self.floor.room.add_permits(self.room as usize);
+        self.tool_lock.permits.add_permits(self.permits as usize);
     }
 }
