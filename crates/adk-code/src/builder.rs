@@ -117,6 +117,9 @@ impl CodeToolsetBuilder {
     /// [`max_executors`](Self::max_executors) or else 128, but 16 of a kind that cannot
     /// [tell its memory](CodeExecutor::idle_bytes). One of those that were used longest ago is
     /// dropped first, and is made again when it is needed.
+    ///
+    /// It is picked at random from the older half, so that one session too many in a rotation does
+    /// not make every turn restore its variables.
     pub fn max_idle_executors(mut self, count: usize) -> Self {
         self.max_idle = Some(count);
         self

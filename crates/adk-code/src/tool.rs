@@ -21,6 +21,14 @@ use crate::{
 };
 
 /// The toolset whose one tool is `execute_code`. Clones share their executors.
+///
+/// An executor's panic is a tool error. One that has not answered by the time limit plus its
+/// [overhead](crate::BackendCapabilities::overhead) is dropped, so it must not block its thread.
+/// That overhead is 30 seconds for Monty's REPL, which may have state to restore. A toolset is not
+/// built on an executor that does not claim to enforce its policy.
+///
+/// An executor sees the ids of the turn, the session and the call, and with
+/// [`pass_principal`](crate::CodeToolsetBuilder::pass_principal) that of the user.
 #[derive(Clone)]
 pub struct CodeToolset(pub(crate) Arc<ExecuteCode>);
 

@@ -14,6 +14,18 @@ use crate::{EmbeddedModelBuilder, Result, builder::Options, chat::Chat, load, pr
 
 /// A language model that runs on this machine's processor. Clones share the weights and the prompt
 /// cache, and their requests take turns.
+///
+/// - Sampling is greedy unless a temperature is set. `top_p`, `seed` and `stop` apply.
+/// - Decoding is constrained, so each call names an offered tool and has a JSON object for
+///   arguments. A required call is enforced, and a response that is cut short has no calls.
+/// - The names of control tokens are ordinary text in instructions, messages, tools and results.
+/// - Input tokens are counted exactly. A request reads only what follows the prefix that it shares
+///   with the one before.
+/// - Dropping the stream stops the work within one layer.
+/// - Traces name its provider `adk`.
+///
+/// On x86-64, eight-bit products use an AVX2 kernel in this crate, chosen at run time, because
+/// candle's is scalar unless the whole program is compiled for AVX2. Other processors use candle's.
 #[derive(Clone)]
 pub struct EmbeddedModel {
     options: Arc<Options>,

@@ -34,6 +34,61 @@ const SHORTEST_REST: Duration = Duration::from_secs(30);
 ///
 /// It connects when its tools are first listed. A child process ends when the toolset and all its
 /// tools are dropped, or when the host does.
+///
+/// # Listings
+///
+/// A tool without a schema takes no arguments. One without a name, or whose arguments or
+/// `properties` are not an object, is skipped with a warning. Of two tools with one name, the first
+/// counts. A name with letters outside ASCII is repeated in the description. A listing ends, with a
+/// warning, when a cursor comes again or 20 pages in a row have no new tool.
+///
+/// # Answers
+///
+/// Structured content is used if the text is absent or repeats it, whole or item by item. The text
+/// is used if the structured content only wraps it, or has `null` for its `NaN`.
+///
+/// An embedded resource is saved under the end of its address, as the next version if the session
+/// has that name. Other binary content is named by its tool and its digest. A result that is an
+/// error has no files.
+///
+/// Whatever can be read of an answer is read, on every transport:
+///
+/// | The answer has | It is read with |
+/// |---|---|
+/// | Half a surrogate pair, or bytes that are not UTF-8 | U+FFFD in their place |
+/// | `NaN`, `Infinity`, `1e999` or an integer beyond 64 bits | The same word, as a string |
+/// | A bare control character or backslash in a string | That character |
+/// | Other output before or after it on its line, or line breaks within it | That left out |
+/// | A field of the wrong type, or an unknown kind of block | The rest, and the block as JSON |
+/// | More than 95 levels | A notice in place of the deeper ones |
+///
+/// Any other answer fails its call within a second, provided that its id can be made out or that
+/// only one call is running. The HTTP statuses 401, 402, 403, 406, 407, 411, 414, 415, 429 and 431
+/// mean that the call did not run. After any other error status it is uncertain.
+///
+/// # Questions
+///
+/// | The server | The answer | If the person declines |
+/// |---|---|---|
+/// | Ended the request and handed over its state, as in revision 2026-07-28 | Goes back with that state, from any process. | It is told so. |
+/// | Still holds the call open | Reaches that call. | It is told so. |
+/// | Held it open, but the call has failed, the process has ended, or an hour has passed | The call is sent again, and gets the answer if it asks exactly the same question. A changed one is asked anew. | Nothing is sent. The identical call then waits for approval. |
+/// | Went on without an answer, and succeeded | Is not used. The model gets the result, with a note. | The same. |
+///
+/// A child does not say which call a question belongs to. If several are running, the server gets
+/// an error, because sessions share a child and a guess could ask the wrong person.
+///
+/// # Connections
+///
+/// Before each call and each listing, a dead connection is replaced. A child is checked by its exit
+/// status. An HTTP server is pinged, which costs one round trip, and so is a child whose last
+/// request went unanswered. A server that ignores the ping for a quarter of the [connect
+/// timeout](crate::McpToolsetBuilder::connect_timeout) counts as dead.
+///
+/// A child has its own process group. To end it, its input is closed, and the group gets SIGTERM
+/// after 0.2 s and SIGKILL a second later. A process that leaves the group is not followed. Windows
+/// has no such group: there a child is killed when dropped, and otherwise only sees its input
+/// close. Control characters in its standard error are escaped.
 pub struct McpToolset {
     link: Arc<Link>,
     rules: Rules,

@@ -72,6 +72,19 @@ impl MontyExecutorBuilder {
     }
 
     /// Builds an executor that keeps variables from one snippet to the next.
+    ///
+    /// Its first request fixes its mounts, environment, clock and memory until it is restarted. A
+    /// request for a limit that it can't enforce is refused before any code runs.
+    ///
+    /// It is restored by replaying its recorded snippets, which get the very bytes that they first
+    /// read. Once a replay would take over 100 ms, and eight times as long as the last dump took,
+    /// the interpreter is dumped, and only later records are replayed. A dump has a SHA-256
+    /// checksum, and is ignored if it is damaged or from another release of Monty. If a record is
+    /// unreadable, or a snippet fails or gives another result on replay, the rest is restored.
+    ///
+    /// A snippet is replayed by the rules under which it began, so a release that adds a module or
+    /// changes `gather` changes no stored variable. An alias of `asyncio` that was made under older
+    /// rules keeps them until it is imported again.
     pub fn build_repl(self) -> Result<MontyReplExecutor, ExecutionError> {
         self.grants().map(MontyReplExecutor::new)
     }

@@ -16,6 +16,11 @@ const MAX_REASON_CHARS: usize = 200;
 /// An event whose type, or a part or a value in it, is unknown. [`Event::to_json`] has all of it.
 ///
 /// Its session can be read, exported and deleted, but not continued.
+///
+/// It is kept byte for byte, except that line breaks become spaces, and that the command escapes
+/// characters which could drive a terminal. A database remembers how far each log has been checked
+/// for such events, and by which build of the kit. So a whole log is read only once after an
+/// upgrade, or after its rows were changed by SQL.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Unreadable {

@@ -12,6 +12,11 @@ use crate::{
 ///
 /// A store [applies](Self::apply) the events of each append in that append's transaction, and
 /// indexes the result. It is a cache, which can always be made again from the log.
+///
+/// A store that lacks [`claim_due`](crate::SessionStore::claim_due) can still detach and follow a
+/// run, but no worker continues it, and the worker says so once. The kit's stores hide a claimed
+/// session from other workers for five seconds. PostgreSQL claims with `SKIP LOCKED`, and hides it
+/// for half a lease.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Outline {
     position: u64,

@@ -57,6 +57,9 @@ pub trait SessionWriter: Send + Sync {
 
     /// Stores chunk number `index` of the bytes with this digest, until the session is deleted. It
     /// replaces any that is there, and must survive whatever a later append survives.
+    ///
+    /// In a store without chunks, an attached picture becomes a part of its message, and attaching
+    /// any other file is an error.
     async fn put_chunk(&self, _digest: &str, _index: u32, _bytes: Bytes) -> Result<(), StoreError> {
         Err(StoreError::keeps_no_files())
     }

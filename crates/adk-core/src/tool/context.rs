@@ -199,6 +199,9 @@ impl ToolContext {
     /// nothing. A tool that the step did not offer is refused. If the inner call needs approval, or
     /// the run is cancelled, the error is of the kind
     /// [`Suspended`](super::ToolErrorKind::Suspended): return it.
+    ///
+    /// A mutating tool that is entered again after a cancel might redo its own work. So if it has
+    /// not used its [journal](Self::journal), a person is asked first.
     pub async fn call_tool(
         &self,
         key: &str,

@@ -56,6 +56,11 @@ pub trait Tool: Send + Sync {
     /// If [`ToolSpec::read_back`] is set, the runner asks after a success, to verify it, and after
     /// an interruption, to settle it. Answer [`ReadBack::Absent`] only if the effect can no longer
     /// arrive.
+    ///
+    /// The runner does not believe `Absent` in two cases. One is a call that the turn has already
+    /// gone past, since a later call may have undone the effect. The other is a call whose process
+    /// may only be frozen, as after a lease was taken over. What is found passes
+    /// [`after_tool`](crate::Plugin::after_tool) and the size limits like any result.
     async fn read_back(&self, _arguments: Value, _context: ToolContext) -> ReadBack {
         ReadBack::Unknown
     }
@@ -74,6 +79,18 @@ for_pointers! { impl<T> Tool:
 }
 
 /// A group of tools that may change.
+///
+/// Schemas from elsewhere often bend the standard, so the runner repairs a toolset's where their
+/// meaning is plain:
+///
+/// | Written | Read as |
+/// |---|---|
+/// | `exclusiveMinimum: true`, `required: true` on a field, `items` as a list, `nullable` | The same in JSON Schema 2020-12 |
+/// | The types `int`, `STRING`, `dict` and the like; `"minimum": "1"`; `[]` for `{}` | What they stand for |
+/// | A list named `required` among the `properties` | The object's own `required` |
+/// | An unknown type, a pattern that does not compile, a `$ref` that leads nowhere, or any other keyword with an invalid value | No constraint. The server still checks its arguments. |
+///
+/// A list without `items` is sent to a model with `"items": {}`, since some providers insist on it.
 #[async_trait]
 pub trait Toolset: Send + Sync {
     /// Lists the tools. The runner asks at the start of every run, and compiles schemas again

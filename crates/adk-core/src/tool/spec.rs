@@ -8,6 +8,29 @@ use serde_json::Value;
 use crate::{memo::Memo, model::estimate};
 
 /// What running a tool can change outside the session.
+///
+/// # Retries after an interruption
+///
+/// After an interruption, a model may ask again for an effect that has succeeded. A pause is not an
+/// interruption. These are:
+///
+/// - the run was killed, cancelled or ended by a model's error, and then resumed;
+/// - a call was uncertain, had a partial or fatal error, or was refused because of one of those;
+/// - a call was settled;
+/// - a script timed out or crashed after it had had effects, or a Task ended without completing.
+///
+/// The gate treats an identical call as a retry only if it can be nothing else:
+///
+/// | The identical call | Is |
+/// |---|---|
+/// | Was made before the interruption, in the same response or the same run of a script | A second effect, and runs |
+/// | Comes from the model, which had made it exactly once before. There was no other effect since, or this response goes on exactly as the first one did. | A retry |
+/// | Comes from the same place in the same script, which has made the same calls and read the same results so far. There was no other effect or script since. | A retry |
+/// | Comes again after the model was given the stored result | Put to a person |
+/// | Anything else, such as a call after another effect, or from another script or a new Task | Put to a person |
+///
+/// A retry of a mutating call gets the stored result, and one of an idempotent call runs with the
+/// earlier key. Once the model has seen an approved repeat succeed, it may repeat the call freely.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

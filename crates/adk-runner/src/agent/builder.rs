@@ -179,6 +179,9 @@ impl AgentBuilder {
     ///
     /// The work is logged in a branch of this agent's session, and this agent's plugins see the
     /// other's tool calls too.
+    ///
+    /// If the other's model fails, the whole turn pauses and can be resumed. But if its request is
+    /// refused as too large or invalid, and again on resuming, it fails and this agent is told.
     pub fn delegate(mut self, specialist: Agent) -> Self {
         self.grants.agent(specialist);
         self
@@ -255,6 +258,16 @@ impl AgentBuilder {
 
     /// Sets fixed marks for how much of the conversation the model sees. With `None` it sees every
     /// turn. Without this call, it sees as much as fits well within its input limit.
+    ///
+    /// One large message costs less history than a usual move of the window:
+    ///
+    /// | Case | What happens |
+    /// |---|---|
+    /// | A long text was pasted or written. | Its turn stays until a request is over the limit itself. |
+    /// | A new result is too large. | Its head and tail are shown, and no earlier turn goes. |
+    /// | One response has too many calls. | Each result becomes a note on where to read it. If that is still too much, the calls are left out. |
+    /// | An input can't fit on its own. | The turn fails, and the window stays. If the server's refusal has no counts, earlier turns are summarised first, in case that helps. |
+    /// | An input leaves no room for the summary. | The summary is hidden for that turn. |
     pub fn window(mut self, window: impl Into<Option<Window>>) -> Self {
         self.definition.prompt.window = window.into().map_or(WindowRule::Whole, WindowRule::Fixed);
         self
@@ -269,6 +282,10 @@ impl AgentBuilder {
 
     /// Has the agent's model summarise what leaves the window. Each summary is one more request,
     /// which counts against the turn's tokens and cost.
+    ///
+    /// The model sees the previous summary, and 2,000 characters of each result. If it can't read
+    /// all that at once, it reads up to 8 pieces: the first, and the latest seven. If the run stops
+    /// during a summary, the window has not moved, and the next run asks again.
     pub fn summarise(mut self) -> Self {
         self.definition.prompt.summariser = Some(Summariser::Own);
         self
@@ -282,6 +299,18 @@ impl AgentBuilder {
 
     /// Says whether the model is offered the tool `read_history` once something is not shown to it.
     /// By default it is, if the agent has any other tool.
+    ///
+    /// Each cut names an `entry`, which is the position in the log that has the whole.
+    ///
+    /// | Arguments | Returns |
+    /// |---|---|
+    /// | none | The start of each entry |
+    /// | `find` | The text around each match of a word or phrase, in any case |
+    /// | `entry` | That entry, with its pictures |
+    /// | `entry` and `find` | Each match in that entry |
+    ///
+    /// A result that is cut names the `offset` at which to go on. In a Task, the tool reads only
+    /// that Task. It never returns a rejected answer, or an input that a plugin withheld.
     pub fn read_history(mut self, offered: bool) -> Self {
         self.reads_history = Some(offered);
         self
@@ -290,6 +319,13 @@ impl AgentBuilder {
     /// Repairs a model's invalid arguments where the tool's schema leaves one reading, such as `"5"`
     /// for an integer. The gate and any approval see the repaired ones, and the log has both. This
     /// is off by default.
+    ///
+    /// | Written | Read as |
+    /// |---|---|
+    /// | `null` for a declared, optional field that cannot be null | The field is absent. |
+    /// | A string that holds a number, a boolean, a list or an object, where no string is allowed | What it holds |
+    /// | The whole object, encoded twice | The object |
+    /// | A bare line break or tab in a string | That character |
     pub fn repair_arguments(mut self, repair: bool) -> Self {
         self.definition.prompt.repairs_arguments = repair;
         self
@@ -315,6 +351,13 @@ impl AgentBuilder {
     /// [lists it](adk_core::Outcome::pending). Once it is decided it runs, and the model gets its
     /// result. Up to 100 turns can be kept. One that only waits for
     /// [`ask_user`](crate::policy::ask_user) is not, since the message is most likely the answer.
+    ///
+    /// A turn whose answer is stored but not yet acted on is kept even without this. When a kept
+    /// call is decided, a later turn goes first if it is running, is to be retried or is parked.
+    /// One that was cancelled or has failed for good is closed.
+    ///
+    /// A kept script and the other turns don't repeat each other's effects without asking. A kept
+    /// Python script runs again on the variables as they are by then.
     pub fn keep_waiting(mut self, keep: bool) -> Self {
         self.definition.keeps_waiting = keep;
         self

@@ -16,6 +16,10 @@ const NO_KEY: &str = "";
 ///
 /// Steps that are awaited together run in parallel. One that has to wait does not return before the
 /// wait is over, which may be days later and in another process.
+///
+/// - A step that waits goes on once its wait is over and no other step is running. If it lost a
+///   `select!`, it is listed as waiting until the workflow ends.
+/// - If the code ends while steps are running, those finish and no more start.
 #[derive(Clone, Debug)]
 pub struct Flow(pub(super) ToolContext);
 

@@ -38,6 +38,9 @@ type Propose = dyn Fn(&RunContext) -> Vec<Choice> + Send + Sync;
 ///
 /// The pick passes the gate like any call. With no proposals, more than ten, "none of these" or
 /// any failure, the step is generated as usual.
+///
+/// The pick takes one request without tools, and needs a model that implements
+/// [`choose`](adk_core::Model::choose).
 pub struct ChoiceLane(Box<Propose>);
 
 impl ChoiceLane {

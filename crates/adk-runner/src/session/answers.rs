@@ -97,6 +97,16 @@ impl Resume {
     /// Runs the rest of a waiting script with real reads and no effects. The turn then still waits,
     /// with one more request, `adk.rehearsal`, that lists the calls. Approving that covers exactly
     /// those. This goes with nothing else.
+    ///
+    /// Each call that is not read-only returns a made-up result: that tool's latest real one in the
+    /// turn, or `None`. Sleeps are skipped. If the list ends early, its `stopped` says why. Any
+    /// read-only tool that calls others can be rehearsed. One with effects of its own has to
+    /// declare [`rehearses`](adk_core::ToolSpec::rehearses).
+    ///
+    /// The approval covers each call as often as it is listed, in that script. A person is still
+    /// asked about a call that turns out different, a possible repeat, another try at a denied
+    /// call, and any call after an uncertain one. Denying the list denies the call at which the
+    /// script waits. A list that nobody approves lapses when the script goes on.
     pub fn rehearse(self) -> Self {
         Self { rehearses: true, ..self }
     }
@@ -110,6 +120,17 @@ impl Resume {
     ///
     /// If one of the latest turn's did not, the model is told and the turn goes on. To settle only
     /// calls of earlier turns does not resume a turn that was interrupted.
+    ///
+    /// | The latest turn | After settling |
+    /// |---|---|
+    /// | Waits, or was interrupted | It goes on. |
+    /// | Ended uncertain, and one of its effects did not happen | It goes on, so that the model can try again. |
+    /// | Ended uncertain, and a script or a Task was stopped or a call was refused | It goes on once no call is uncertain. |
+    /// | Ended uncertain otherwise | It is completed once no call is uncertain. The model is not asked. |
+    ///
+    /// If a repeat of the call waits for approval, this decides that too. If the first did not
+    /// happen, the repeat runs. If it did, a retry gets the stored result, and an identical call
+    /// from the same response runs. Where the repeat could be either, a person is asked again.
     pub fn settle(mut self, call: impl Into<String>, happened: bool) -> Self {
         self.settlements.push(Settlement::new(call, happened, Settler::Person));
         self

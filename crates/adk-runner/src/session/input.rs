@@ -92,6 +92,45 @@ impl Input {
     }
 
     /// Binds the turn to a target. Calls that name any other target are refused.
+    ///
+    /// Here the valve is closed only after it has been observed, and a person has approved:
+    ///
+    /// ```
+    /// use adk_core::{FnTool, ScriptedModel, Status};
+    /// use adk_runner::{Agent, Input, Resume};
+    /// use serde_json::json;
+    ///
+    /// #[derive(serde::Deserialize, schemars::JsonSchema)]
+    /// struct Valve {
+    ///     id: String,
+    /// }
+    ///
+    /// #[tokio::main(flavor = "current_thread")]
+    /// async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    ///     let inspect = FnTool::new("inspect", "Reads a valve.", |_: Valve, _| async { Ok("open") });
+    ///     let close = FnTool::new("close", "Closes a valve.", |valve: Valve, _| async move {
+    ///         Ok(format!("{} is closed", valve.id))
+    ///     });
+    ///     let model = ScriptedModel::new()
+    ///         .call("close", json!({"id": "v2"})) // Refused: it is not the target.
+    ///         .call("close", json!({"id": "v1"})) // Refused: there is no witness.
+    ///         .call("inspect", json!({"id": "v1"}))
+    ///         .call("close", json!({"id": "v1"}))
+    ///         .say("The valve is closed.");
+    ///     let agent = Agent::builder(model)
+    ///         .tool(inspect.target("id").observes())
+    ///         .tool(close.target("id").needs_witness().needs_approval())
+    ///         .build()?;
+    ///     let session = agent.session("plant");
+    ///
+    ///     let paused = session.run(Input::new("Close the valve.").target("v1")).await?;
+    ///     assert_eq!((paused.status, paused.waiting.len()), (Status::Waiting, 1));
+    ///
+    ///     let done = session.resume(Resume::new().approve(&paused.waiting[0].call.id)).await?;
+    ///     assert_eq!(done.status, Status::Completed);
+    ///     Ok(())
+    /// }
+    /// ```
     pub fn target(mut self, target: impl Into<String>) -> Self {
         self.target = Some(target.into());
         self

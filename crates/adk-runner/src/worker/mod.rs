@@ -83,6 +83,9 @@ impl Worker {
 
     /// Sets how often in a row a turn is taken up without getting further, before it is
     /// [parked](adk_core::Reason::Parked): at least 1, and 5 by default.
+    ///
+    /// A worker makes last attempts one at a time, with at most a minute between them. So a run
+    /// that kills its process does not get the runs beside it parked too.
     pub fn max_attempts(self, attempts: u32) -> Self {
         Self { max_attempts: attempts.max(1), ..self }
     }

@@ -185,6 +185,14 @@ impl fmt::Debug for BubblewrapExecutor {
 ///
 /// Variables last from one snippet to the next, and are stored with the session. The REPLs share
 /// one limit on snippets that run at once. [`BubblewrapExecutorBuilder::build_repl_factory`] makes one.
+///
+/// A snippet that calls tools runs again after an approval or a crash, and is undone if it then
+/// makes other calls, or fewer. The order of a set and the numbers of `random` are the same again.
+/// The clock, `uuid4` and the content of a mount may not be.
+///
+/// It is not run again if it may have written to a mounted folder. After a crash, that is any
+/// snippet with a writable mount. After an approval, it is one during which the mount changed, or
+/// whose mounts have over 20,000 entries.
 #[derive(Clone, Debug)]
 pub struct CPythonReplFactory(BubblewrapExecutor);
 

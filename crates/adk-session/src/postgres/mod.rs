@@ -93,6 +93,12 @@ impl PostgresStore {
 
 impl PostgresStoreBuilder {
     /// Sets how long the sessions of a process that died stay taken: 1 s to 1 h, 15 s by default.
+    ///
+    /// One statement renews all of a store's leases. A writer that has taken a session over has
+    /// half a lease until it first writes. A frozen process can't be told from a dead one, so after
+    /// a takeover
+    /// [`earlier_writers_have_ended`](adk_core::store::SessionWriter::earlier_writers_have_ended)
+    /// is false, until a writer has added to the log and freed the session.
     pub fn lease(self, lease: Duration) -> Self {
         Self { lease, ..self }
     }

@@ -39,6 +39,11 @@ pub(crate) use self::{header::Header, schema::beside};
 ///
 /// Writers are kept apart by operating-system locks in the folder `<file>-locks`, so the file must
 /// be on a local disk.
+///
+/// The file is in WAL mode. Its write-ahead log and its locks go by its name, which relative paths,
+/// symbolic links and a mounted folder all lead to. A hard link does not, nor does a mount of the
+/// file alone. Such a file gets a warning even when it is free, because after a crash the latest
+/// commits are found only under the name that wrote them.
 #[derive(Clone, Debug)]
 pub struct SqliteStore {
     thread: Thread,
@@ -58,6 +63,9 @@ impl SqliteStore {
     ///
     /// A file in an older format, or whose write-ahead log needs recovery, is read from a copy in
     /// the temporary folder.
+    ///
+    /// If the file was not in use, and a program writes to it meanwhile, the read fails and says
+    /// so.
     pub async fn open_read_only(path: impl AsRef<Path>) -> Result<Self, StoreError> {
         let path = path.as_ref().to_owned();
         Ok(Self { thread: Thread::start(path, Database::open_read_only).await? })
