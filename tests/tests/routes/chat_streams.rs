@@ -35,7 +35,7 @@ async fn any_framing_of_events_is_read() {
     }
 }
 
-/// The route does not parse an event again if only its text has changed.
+/// The route does not parse an event again if only its text, and fields that nobody reads, have changed.
 #[tokio::test]
 async fn events_that_look_alike_mean_what_they_would_apart() {
     let shapes = [
@@ -65,19 +65,41 @@ async fn events_that_look_alike_mean_what_they_would_apart() {
     ];
     for shape in shapes {
         let pairs = fillings.iter().flat_map(|a| fillings.iter().flat_map(move |b| [a, b]));
-        let body = |number: fn(usize) -> usize| {
+        let read_with = async |field: fn(usize) -> String| {
             let event = |(n, filling): (usize, &&str)| {
-                format!("data: {{\"n\":{},{}\n\n", number(n), shape.replace('@', filling))
+                format!("data: {{{},{}\n\n", field(n), shape.replace('@', filling))
             };
             let events: String = pairs.clone().enumerate().map(event).collect();
-            Reply::reads([format!("{events}data: {STOP}\n\n")])
+            let body = Reply::reads([format!("{events}data: {STOP}\n\n")]);
+            let response = read(Kind::Local, body).await.unwrap();
+            (response.message, response.finish)
         };
 
-        let alike = read(Kind::Local, body(|_| 0)).await.unwrap();
-        let apart = read(Kind::Local, body(|n| n)).await.unwrap();
+        // An event with this field is always parsed in full.
+        let apart = read_with(|_| r#""x_groq":{}"#.into()).await;
 
-        assert_eq!((alike.message, alike.finish), (apart.message, apart.finish), "{shape}");
+        assert_eq!(read_with(|_| r#""n":0"#.into()).await, apart, "{shape}");
+        assert_eq!(read_with(|n| format!(r#""n":{n}"#)).await, apart, "{shape}");
+        assert_eq!(
+            read_with(|n| format!(r#""n":"\"{n}","m":[{}]"#, n / 7)).await,
+            apart,
+            "{shape}"
+        );
     }
+}
+
+#[tokio::test]
+async fn an_error_or_a_usage_among_padded_events_is_not_taken_for_padding() {
+    let read_after = async |last: &str| {
+        let event = |rest: &str| format!("data: {},\"usage\":{rest}}}\n\n", &HI[..HI.len() - 1]);
+        let padded: String = (0..5).map(|n| event(&format!(r#"null,"pad":"{n}""#))).collect();
+        read(Kind::Local, Reply::reads([format!("{padded}{}data: {STOP}\n\n", event(last))])).await
+    };
+
+    let counted = read_after(r#"{"completion_tokens":6},"pad":"""#).await.unwrap();
+    assert_eq!((counted.message.text(), counted.usage.unwrap().output_tokens), ("Hi".repeat(6), 6));
+    let failed = read_after(r#"null,"pad":"","error":"it broke""#).await.unwrap_err();
+    assert!(failed.to_string().contains("it broke"), "{failed}");
 }
 
 #[tokio::test]

@@ -129,6 +129,9 @@ impl Events {
         }
         // The strict check is much the faster one.
         let line = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
+        if let Some(data) = line.strip_prefix("data:") {
+            return self.data(data.trim_ascii());
+        }
         let line = line.trim_start_matches('\u{feff}');
         let (field, value) = line.split_once(':').unwrap_or((line, ""));
         match (field, value.trim_ascii()) {

@@ -1,7 +1,7 @@
 //! The shape of one event in a chat stream.
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, value::RawValue};
 
 use super::calls::{Fragment, Function};
 
@@ -47,9 +47,42 @@ pub(super) enum Channel {
     Reasoning,
 }
 
+impl Channel {
+    /// Finds this channel's piece in the JSON of an event that has only that.
+    pub(super) fn piece_in(self, json: &str) -> Option<&RawValue> {
+        #[derive(Deserialize)]
+        struct Event<'a> {
+            #[serde(borrow)]
+            choices: [Only<'a>; 1],
+        }
+
+        #[derive(Deserialize)]
+        struct Only<'a> {
+            #[serde(borrow)]
+            delta: Pieces<'a>,
+        }
+
+        #[derive(Deserialize)]
+        struct Pieces<'a> {
+            #[serde(borrow)]
+            content: Option<&'a RawValue>,
+            reasoning_content: Option<&'a RawValue>,
+        }
+
+        let Event { choices: [Only { delta }] } = serde_json::from_str(json).ok()?;
+        match self {
+            Self::Text => delta.content,
+            Self::Reasoning => delta.reasoning_content,
+        }
+    }
+}
+
 impl Chunk {
-    /// Returns the piece of text, if it is all that the event says.
-    pub(super) fn sole_piece(&self) -> Option<(Channel, &str)> {
+    /// The names of its fields. An event's other fields are not read.
+    pub(super) const FIELDS: [&str; 5] = ["choices", "usage", "x_groq", "error", "message"];
+
+    /// Returns the channel of a piece of text, if that is all that the event says.
+    pub(super) fn sole_channel(&self) -> Option<Channel> {
         let Self { choices: Some(choices), usage: None, x_groq: None, error: None, message: None } =
             self
         else {
@@ -64,14 +97,14 @@ impl Chunk {
                     usage: None,
                     error: None,
                 },
-            ] => delta.as_ref()?.sole_piece(),
+            ] => delta.as_ref()?.sole_channel(),
             _ => None,
         }
     }
 }
 
 impl Change {
-    fn sole_piece(&self) -> Option<(Channel, &str)> {
+    fn sole_channel(&self) -> Option<Channel> {
         let Self {
             content,
             reasoning_content,
@@ -87,8 +120,8 @@ impl Change {
             return None;
         };
         match (content, reasoning_content) {
-            (Some(Value::String(text)), None) => Some((Channel::Text, text)),
-            (None, Some(text)) => Some((Channel::Reasoning, text)),
+            (Some(Value::String(_)), None) => Some(Channel::Text),
+            (None, Some(_)) => Some(Channel::Reasoning),
             _ => None,
         }
     }

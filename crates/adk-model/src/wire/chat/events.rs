@@ -44,9 +44,10 @@ impl Decoder for Events {
             return Ok(self.extend(channel, piece, reply)?);
         }
         let chunk: Chunk = serde_json::from_str(json)?;
-        if let Some((channel, piece)) = chunk.sole_piece()
-            && self.frame.learn(json, piece)
+        if let Some(channel) = chunk.sole_channel().filter(|_| self.frame.is_learning())
+            && let Some(piece) = channel.piece_in(json)
         {
+            self.frame.learn(json, piece, &Chunk::FIELDS);
             self.framed = Some(channel);
         }
         let bare = chunk.choices.is_none() && chunk.usage.is_none();
