@@ -68,12 +68,20 @@ fn next_steps(ending: &Ending) -> Vec<String> {
 
 /// Says why a run ended, and gives the `settle` command for each doubt.
 pub(crate) fn report(ending: Ending, settle: &str) -> Exit {
+    // A run that is held up by an earlier run's doubt has no event of that call.
+    let mut doubts: Vec<String> = ending.summary.in_doubt().into_iter().map(Into::into).collect();
+    if let Ok(outcome) = &ending.outcome
+        && outcome.status == Status::Waiting
+        && doubts.is_empty()
+    {
+        doubts.extend(outcome.uncertain.iter().cloned());
+    }
     let exit = ending.outcome.map_or_else(Failure::report, |outcome| report_outcome(&outcome));
     let exit = match ending.saved.map_err(Failure::report) {
         Err(failed) if exit == Exit::Completed => failed,
         _ => exit,
     };
-    for call in ending.summary.in_doubt() {
+    for call in doubts {
         let advice = format!("Once you know: {settle} {call}=happened   (or =not-happened)");
         terminal::note(Tone::Plain, &advice);
     }
@@ -83,6 +91,9 @@ pub(crate) fn report(ending: Ending, settle: &str) -> Exit {
 fn report_outcome(outcome: &Outcome) -> Exit {
     let detail = terminal::one_line(&outcome.detail);
     match outcome.status {
+        Status::Waiting if outcome.waiting.is_empty() && !outcome.uncertain.is_empty() => {
+            terminal::say(Tone::Warning, "The workflow waits to hear whether a call took effect.");
+        }
         Status::Completed | Status::Waiting => {}
         Status::Failed if outcome.reason == Some(Reason::StepBudget) => {
             terminal::say(Tone::Error, &format!("error: {detail}; --max-steps N allows more"));

@@ -21,6 +21,11 @@ pub(crate) async fn run(setup: &Setup, args: args::Run) -> Result<Exit, Failure>
     if args.key.is_some() && setup.flags.session.is_none() {
         return Err(Failure::usage("--key belongs to a session; name one with --session"));
     }
+    if args.workflow.is_some() && setup.flags.schema.is_some() {
+        return Err(Failure::usage(
+            "a workflow's code makes its result, so --schema cannot go with --workflow",
+        ));
+    }
     let mut input = Input::new(prompt);
     if let Some(key) = args.key {
         input = input.key(key);

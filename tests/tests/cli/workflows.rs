@@ -1,5 +1,7 @@
 //! Python scripts as workflows.
 
+use adk_tests::home::wait_until;
+
 use crate::{terminal::Terminal, *};
 
 const SCRIPT: &str = ".config/adk/report.py";
@@ -125,4 +127,35 @@ fn a_result_is_printed_once_by_run_and_by_a_chat() {
     terminal.on("Took back", "").on("/workflow report two words", "");
 
     assert_eq!(terminal.seen().matches("TWO WORDS").count(), 1, "{}", terminal.seen());
+}
+
+#[test]
+fn a_workflow_that_a_doubt_holds_says_each_time_how_to_settle_it() {
+    let config = "[workflows.report]\nscript = 'report.py'\ntools = ['clerk']\n\
+                  [tasks.clerk]\ntools = ['mail_send']\n";
+    let done = Reply::call("task_complete", json!({"status": "completed", "summary": "Sent."}));
+    let (_server, home) = setup([send("a"), done], &format!("{config}{}", Home::mail(NEVER_MS)));
+    home.write(SCRIPT, "await clerk(request='Mail')\n'All sent.'");
+    let mut adk = home.start(&["run", "--session", "s", "--workflow", "report", "Go"]);
+    wait_until(|| home.outbox().len() == 1);
+    adk.kill().and_then(|()| adk.wait()).unwrap();
+
+    for _ in 0..2 {
+        let held = home.adk(&["resume", "--session", "s"]).exits(3).stderr;
+        assert_has(&held, "The workflow waits to hear");
+        assert_has(&held, "adk resume --session s --settle c");
+    }
+    let mut terminal = Terminal::open(&home, &[]);
+    terminal.enter("/resume").on("Once you know: /settle c", "");
+    terminal.enter("/settle \th\t").on("All sent.", "").leave();
+
+    assert_eq!(home.outbox(), ["a"]);
+}
+
+#[test]
+fn a_schema_is_refused_beside_a_workflow() {
+    let (_server, home) = with_script([], "1");
+    home.write("s.json", "{}");
+    let refused = home.adk(&["run", "--workflow", "report", "--schema", "s.json", "Go"]);
+    assert_one_error(refused, 2, &["--schema cannot go with --workflow"]);
 }

@@ -32,7 +32,11 @@ export function attach(session, files) {
  */
 async function send(session) {
   const { draft, log } = session;
-  const waiting = callsIn(log.latest.steps).filter((call) => isWaiting(call) && !isListed(call));
+  const calls = callsIn(log.latest.steps);
+  const asking = calls.filter((call) => isWaiting(call) && !isListed(call));
+  // A workflow that waits for a doubt to be settled has no question of its own.
+  const isHeld = asking.length === 0 && log.latest.ended?.status === "waiting";
+  const waiting = isHeld ? calls.filter((call) => !call.caller && !call.receipt) : asking;
   const [first] = waiting;
   if (!first) return session.send();
 
@@ -45,7 +49,7 @@ async function send(session) {
     !schema.enum &&
     draft.files.length === 0;
   const them = isOne ? "it" : "them";
-  const canKeep = log.latest.ended?.status === "waiting";
+  const canKeep = !isHeld && log.latest.ended?.status === "waiting";
   const choice = await choose(
     isOne
       ? `${revealed(toolOf(first))} is still waiting`

@@ -40,6 +40,8 @@ const FAILURES = {
   mismatch: "The workflow's code has changed since it began.",
 };
 
+/** The failures after which the same turn can go on. */
+const RESUMABLE = ["model_error", "input_limit", "mismatch", "workflow_failed"];
 /** The reasons for which a new turn can go on, since it has its budget afresh. */
 const BUDGETS = ["step_budget", "call_budget", "token_budget", "time_budget", "cost_budget"];
 
@@ -94,7 +96,7 @@ export function standingOf(turn, session) {
   const isFree = turn === session.log.latest && !session.isBusy;
   const canResume =
     ["interrupted", "cancelled", "parked"].includes(status) ||
-    ["model_error", "input_limit", "mismatch"].includes(turn.ended?.reason ?? "");
+    RESUMABLE.includes(turn.ended?.reason ?? "");
   const waiting = isFree ? callsIn(turn.steps).filter(isWaiting) : [];
   const arePlain = waiting.every((call) => !isPause(call) && !call.question?.repeats);
   const approve = waiting.map(({ call }) => call.id);

@@ -1,6 +1,9 @@
 //! Handoffs, parallel Tasks and workflows on the timeline.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, Ordering},
+};
 
 use adk_core::{FnTool, ModelResponse, ScriptedModel, ToolError};
 use adk_runner::{Agent, Flow, Task, Workflow};
@@ -12,7 +15,10 @@ use futures_util::future::try_join_all;
 use serde_json::{Map, Value, json};
 use tokio::sync::Barrier;
 
-use super::{browser::Browser, noting, open};
+use super::{
+    browser::{Browser, ESCAPE},
+    noting, open,
+};
 use crate::{
     files::drawing,
     fixture::{Calls, Effects, Served, go},
@@ -108,5 +114,37 @@ async fn a_workflow_shows_its_steps_what_they_made_and_its_question() {
         browser.click(button).await;
     }
     browser.sees("dialog[open]", "Write well.").await;
+    browser.had_no_errors().await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium; `cargo xtask ci` installs it"]
+async fn a_workflow_goes_on_when_its_doubt_is_settled_and_after_its_code_has_failed() {
+    static IS_BROKEN: AtomicBool = AtomicBool::new(true);
+    async fn bill(_: String, flow: Flow) -> Result<String, ToolError> {
+        let _: String = flow.agent("clerk", "Charge.").await?;
+        match IS_BROKEN.load(Ordering::SeqCst) {
+            true => Err(ToolError::failed("no template")),
+            false => Ok("Billed.".into()),
+        }
+    }
+    let effects = Effects::default();
+    let clerk = effects.agent(noting().call("charge", json!({}))).name("clerk");
+    let workflow = Workflow::new("bill", "Bills.", bill).agent(clerk.build().unwrap());
+    let served = Served::agent(Agent::builder(noting()).workflow(workflow)).await;
+    served.client.post("turns", json!({"text": "Ada", "workflow": "bill"})).await;
+    let browser = open(&served).await;
+    browser.sees(".question", "Did charge take effect?").await;
+
+    browser.say("Something else").await;
+    browser.sees("dialog[open]", "bill is still waiting").await;
+    browser.press(ESCAPE).await;
+    browser.click(".happened").await;
+    browser.sees(".ending", "no template").await;
+    IS_BROKEN.store(false, Ordering::SeqCst);
+    browser.click(".resume").await;
+
+    browser.sees(".reply", "Billed.").await;
+    assert_eq!(effects.done(), ["charge"]);
     browser.had_no_errors().await;
 }
