@@ -2,8 +2,6 @@
 
 use std::borrow::Cow;
 
-use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
-
 /// The text of some bytes.
 #[derive(Debug)]
 pub struct Decoded<'a> {
@@ -16,34 +14,49 @@ pub struct Decoded<'a> {
 }
 
 impl<'a> Decoded<'a> {
-    /// Reads what a person saved as text. UTF-16 needs no mark here, and a byte that is not UTF-8
-    /// stands for its letter in Windows-1252, whatever is around it.
-    pub fn saved(bytes: &'a [u8]) -> Self {
-        let assumed = match bytes {
-            [1..=255, 0, ..] => UTF_16LE,
-            [0, 1..=255, ..] => UTF_16BE,
-            _ => UTF_8,
-        };
-        let (mut text, encoding, is_lossy) = assumed.decode(bytes);
-        if is_lossy && encoding == UTF_8 {
-            let mut mended = String::new();
-            for chunk in bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).utf8_chunks() {
-                mended += chunk.valid();
-                mended += &WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0;
-            }
-            text = mended.into();
-        }
-        Self { text, is_lossy, is_utf16: encoding != UTF_8 }
-    }
-
     /// Returns the text, unless the bytes were anything else.
     pub fn exact(self) -> Option<Cow<'a, str>> {
         (!self.is_lossy && !self.text.contains('\0')).then_some(self.text)
     }
 }
 
-/// Reads bytes as text.
+/// Reads bytes as text. U+FFFD stands for those that are not.
 pub fn decode(bytes: &[u8]) -> Decoded<'_> {
-    let (text, encoding, is_lossy) = UTF_8.decode(bytes);
-    Decoded { text, is_lossy, is_utf16: encoding != UTF_8 }
+    match bytes {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
+            let text = String::from_utf8_lossy(rest);
+            Decoded { is_lossy: matches!(text, Cow::Owned(_)), text, is_utf16: false }
+        }
+    }
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Decoded<'static> {
+    let (pairs, odd_byte) = bytes.as_chunks();
+    let chars = char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok);
+    let (mut text, mut is_lossy) = (String::with_capacity(pairs.len()), false);
+    for char in chars.chain(odd_byte.iter().map(|_| None)) {
+        is_lossy |= char.is_none();
+        text.push(char.unwrap_or(char::REPLACEMENT_CHARACTER));
+    }
+    Decoded { text: text.into(), is_lossy, is_utf16: true }
+}
+
+#[test]
+fn a_mark_chooses_the_encoding_and_a_bad_byte_spoils_nothing_else() {
+    let cases: [(&[u8], _, _, _); 8] = [
+        (b"", "", false, false),
+        (b"\xef\xbb\xbf\xc3\xa9", "é", false, false),
+        (b"\xef\xbf\xbd", "\u{fffd}", false, false),
+        (b"a\xe9b", "a\u{fffd}b", true, false),
+        (b"\xff\xfea\0\x3d\xd8\x00\xde", "a😀", false, true),
+        (b"\xfe\xff\0a\xd8\x3d\xde\x00", "a😀", false, true),
+        (b"\xff\xfe\x3d\xd8a\0", "\u{fffd}a", true, true),
+        (b"\xff\xfea\0b", "a\u{fffd}", true, true),
+    ];
+    for (bytes, text, is_lossy, is_utf16) in cases {
+        let read = decode(bytes);
+        assert_eq!((&*read.text, read.is_lossy, read.is_utf16), (text, is_lossy, is_utf16));
+    }
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use adk_internal::Decoded;
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
 
 /// Reads at most `limit_mib`.
 pub(crate) fn read_bytes(source: impl Read, limit_mib: u64) -> io::Result<Vec<u8>> {
@@ -27,7 +28,7 @@ pub(crate) fn read(path: &Path, limit_mib: u64) -> io::Result<String> {
 /// Returns the text of the bytes from `source`, unless they are binary. A warning says if some could
 /// not be read as they are.
 pub(crate) fn decode(bytes: &[u8], source: &str) -> Option<String> {
-    let Decoded { text, is_lossy, is_utf16 } = Decoded::saved(bytes);
+    let Decoded { text, is_lossy, is_utf16 } = decode_saved(bytes);
     if text.contains('\0') && text.contains(|c| matches!(c, '\u{1}'..='\u{6}')) {
         return None;
     }
@@ -44,4 +45,24 @@ pub(crate) fn decode(bytes: &[u8], source: &str) -> Option<String> {
         tracing::warn!("{source} has zero bytes, which are left out");
     }
     Some(text.replace('\0', ""))
+}
+
+/// Reads what a person saved as text. UTF-16 needs no mark here, and a byte that is not UTF-8
+/// stands for its letter in Windows-1252, whatever is around it.
+fn decode_saved(bytes: &[u8]) -> Decoded<'_> {
+    let assumed = match bytes {
+        [1..=255, 0, ..] => UTF_16LE,
+        [0, 1..=255, ..] => UTF_16BE,
+        _ => UTF_8,
+    };
+    let (mut text, encoding, is_lossy) = assumed.decode(bytes);
+    if is_lossy && encoding == UTF_8 {
+        let mut mended = String::new();
+        for chunk in bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).utf8_chunks() {
+            mended += chunk.valid();
+            mended += &WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0;
+        }
+        text = mended.into();
+    }
+    Decoded { text, is_lossy, is_utf16: encoding != UTF_8 }
 }

@@ -21,9 +21,14 @@ fn answer(id: &Value, text: String) -> Value {
     json!({"jsonrpc": "2.0", "id": id, "result": {"content": [{"type": "text", "text": text}]}})
 }
 
-fn request(message: &Value) -> Value {
+/// A question goes by its call, so that a late answer to one is not taken for that of the next.
+fn question_id(call: &Value) -> Value {
+    json!(format!("question of {call}"))
+}
+
+fn request(call: &Value, message: &Value) -> Value {
     let mut request = elicitation(message);
-    (request["jsonrpc"], request["id"]) = (json!("2.0"), json!("question"));
+    (request["jsonrpc"], request["id"]) = (json!("2.0"), question_id(call));
     request
 }
 
@@ -31,7 +36,7 @@ fn request(message: &Value) -> Value {
 pub(crate) fn hold(id: &Value, arguments: &Value, script: &Value) -> Vec<Value> {
     let mut questions = arguments["questions"].as_array().cloned();
     let questions = questions.get_or_insert(vec![script["question"].clone()]);
-    let first = request(&questions.remove(0));
+    let first = request(id, &questions.remove(0));
     *lock(&OPEN) = (id.clone(), questions.clone());
     vec![first]
 }
@@ -48,9 +53,9 @@ pub(crate) fn give_up(result: &Value) -> Vec<Value> {
 pub(crate) fn answered(directory: &Path, response: &Value) -> io::Result<Vec<Value>> {
     let (id, questions) = &mut *lock(&OPEN);
     Ok(match &response["result"] {
-        _ if id.is_null() => Vec::new(),
+        _ if response["id"] != question_id(id) => Vec::new(),
         result if result["action"] != "accept" => vec![answer(&id.take(), result.to_string())],
-        _ if !questions.is_empty() => vec![request(&questions.remove(0))],
+        _ if !questions.is_empty() => vec![request(id, &questions.remove(0))],
         result => vec![book(directory, &id.take(), result)?],
     })
 }
