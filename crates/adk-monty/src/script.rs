@@ -106,7 +106,7 @@ fn value(result: ExecutionResult) -> Result<ToolOutput, ToolError> {
     if let Some(note) = result.notes.iter().find(|note| note.contains(NOT_AWAITED)) {
         return Err(ToolError::failed(note));
     }
-    let text = result.output.as_ref().and_then(Value::as_str);
+    let text = result.output.as_ref().and_then(|output| output["$repr"].as_str());
     if text.is_some_and(|text| text.starts_with("<coroutine object")) {
         let why = format!("The last expression was {NOT_AWAITED}. Write `await` before it.");
         return Err(ToolError::failed(why));
