@@ -69,9 +69,11 @@ impl View {
         let mut turn = mem::take(&mut self.main.turn);
         let began = turn.input.as_ref().map(|(seq, _)| *seq);
         if let Some(began) = began.filter(|began| next.kept.contains(began)) {
+            // Said now, it is said to another turn, so this one must hear it again.
+            let is_widened = self.main.transcript.holds_note(WIDENED);
             self.main.transcript.answer(seq - 1, turn.results(&ledger, seq - 1));
             turn.open.retain(|call| ledger.get(&call.id).is_some_and(Call::is_open));
-            self.kept.push(KeptTurn { seq: began, ledger, turn, branches, is_widened: false });
+            self.kept.push(KeptTurn { seq: began, ledger, turn, branches, is_widened });
         }
     }
 

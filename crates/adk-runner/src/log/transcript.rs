@@ -213,6 +213,11 @@ impl Transcript {
         }
     }
 
+    /// Tells whether a note waits for the results of the latest calls.
+    pub(super) fn holds_note(&self, note: &str) -> bool {
+        self.notes.iter().any(|held| held == note)
+    }
+
     fn finish_turn(&mut self, folding: Folding) {
         let Exchange { seq, entries, .. } = &mut self.current;
         if self.withheld {

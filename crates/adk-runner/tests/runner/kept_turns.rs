@@ -281,3 +281,19 @@ async fn a_session_with_a_kept_call_stands_as_waiting_and_its_latest_turn_cannot
     session.resume(Resume::new().approve_all()).await.unwrap();
     assert_eq!(world.outline().await.standing(), Some(Standing::Ended(Status::Completed)));
 }
+
+#[tokio::test]
+async fn a_turn_that_is_kept_after_its_doubt_is_settled_still_hears_that_effects_are_allowed() {
+    let world = World::new();
+    let model = ScriptedModel::new().call("send", to("lost"));
+    let model = model.then(calls(&[("send", "b"), ("send", "lost"), ("pay", "a")]));
+    let model = model.say("Not yet.").say("Done.");
+    let asked = turn(keeper(&world, &model), "Go.").await;
+    let review = Resume::new().settle(&asked.uncertain[0], true);
+    assert_eq!(resume(keeper(&world, &model), review).await.status, Status::Waiting);
+    turn(keeper(&world, &model), "Any news?").await;
+
+    resume(keeper(&world, &model), Resume::new().approve_all()).await;
+
+    assert_has(&texts(&model).pop().unwrap(), "new effects are allowed again");
+}
