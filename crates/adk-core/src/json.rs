@@ -23,6 +23,7 @@ pub use self::exact::{exact_list, exact_object, exact_option, exact_value, parse
 pub(crate) const MAX_DEPTH: usize = 100;
 
 /// Tells whether `value` nests too deeply to be stored and read back.
+#[doc(hidden)]
 pub fn too_deep(value: &Value) -> bool {
     fn exceeds(value: &Value, room: usize) -> bool {
         match value {
@@ -36,6 +37,7 @@ pub fn too_deep(value: &Value) -> bool {
 
 /// Returns the SHA-256, in hexadecimal, of the compact JSON text `[name, value]`, with keys sorted
 /// and whole numbers written without a fraction. Stored signatures depend on this form.
+#[doc(hidden)]
 pub fn digest(name: &str, value: &Value) -> String {
     let text = Value::Array(vec![name.into(), canonical(value)]).to_string();
     hex(Sha256::digest(text))

@@ -30,6 +30,7 @@ pub struct Started {
 
 impl Started {
     /// Makes the note.
+    #[doc(hidden)]
     pub fn new(call: ToolCall, signature: String, effect: Effect) -> Self {
         Self { call, signature, effect, witnessed: None, retry_of: None, approved_by: None }
     }

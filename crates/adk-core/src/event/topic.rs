@@ -6,6 +6,7 @@ pub struct Topic(String);
 
 impl Topic {
     /// The input that carried this idempotency key.
+    #[doc(hidden)]
     pub fn input(key: &str) -> Self {
         Self(format!("input:{key}"))
     }
@@ -17,6 +18,7 @@ impl Topic {
     }
 
     /// The changes to the session's files.
+    #[doc(hidden)]
     pub fn files() -> Self {
         Self("files".into())
     }

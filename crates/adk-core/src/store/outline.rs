@@ -105,6 +105,7 @@ impl Outline {
     }
 
     /// Returns the due time of a turn that sleeps. An unfinished one is due only in case it has died.
+    #[doc(hidden)]
     pub fn wakes_at_ms(&self) -> Option<u64> {
         self.due_ms().filter(|_| self.standing != Some(Standing::Unfinished))
     }
