@@ -17,8 +17,8 @@ pub struct Api {
 }
 
 impl Api {
-    /// Returns every route, and the inspector. Merge it, or nest it under a path that ends with a
-    /// slash.
+    /// Returns every route, and the inspector, as a router of axum 0.8. Merge it, or nest it under a
+    /// path that ends with a slash.
     ///
     /// Without [tokens](crate::ServerBuilder::tokens), a request is refused unless it has a
     /// [`Caller`](crate::Caller) in its extensions. Its Host and Origin are then checked as on

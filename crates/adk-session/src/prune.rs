@@ -25,7 +25,7 @@ pub struct Prune {
 pub enum Pruned {
     /// It was deleted or, in a dry run, would be.
     Deleted,
-    /// It was kept, for this reason.
+    /// It was kept, for this reason. The words are for a person, and may change.
     Kept(&'static str),
 }
 

@@ -50,7 +50,8 @@ impl StoreError {
         matches!(self, Self::Incompatible(why) if why.starts_with(UNREADABLE))
     }
 
-    /// The error of saving a file in a store that keeps none.
+    /// The error of saving a file in a store that keeps none. Return exactly this one: the runner
+    /// then keeps an attached picture in the message itself.
     pub fn keeps_no_files() -> Self {
         Self::Invalid("this session store does not keep files".into())
     }

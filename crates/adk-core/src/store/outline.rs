@@ -11,7 +11,8 @@ use crate::{
 /// A session's title, how its latest turn stands, and when it is due: a small fold over its events.
 ///
 /// A store [applies](Self::apply) the events of each append in that append's transaction, and
-/// indexes the result. It is a cache, which can always be made again from the log.
+/// indexes the result. It is a cache, which can always be made again from the log. Its JSON may
+/// change between releases, so make it again if what was stored does not deserialise.
 ///
 /// A store that lacks [`claim_due`](crate::SessionStore::claim_due) can still detach and follow a
 /// run, but no worker continues it, and the worker says so once. The kit's stores hide a claimed

@@ -112,7 +112,8 @@ impl ToolError {
     }
 }
 
-/// Errors are equal if their kinds and their messages are.
+/// Errors are equal if their kinds and their messages are, even if only one is
+/// [partial](ToolError::partial).
 impl PartialEq for ToolError {
     fn eq(&self, other: &Self) -> bool {
         self.kind() == other.kind() && self.message() == other.message()
