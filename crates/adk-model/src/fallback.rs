@@ -113,7 +113,7 @@ impl Attempts {
         };
         let mut event = events.next().await.unwrap_or(Err(ModelError::Unfinished))?;
         if let ModelEvent::Done(response) = &mut event {
-            response.admitted = Some(ticket.size(response)?);
+            response.admitted = Some(ticket.confirm(response)?);
             response.model.get_or_insert_with(|| candidate.model.name().into());
         }
         self.has_shown = true;

@@ -49,7 +49,7 @@ impl Ticket {
 
     /// Returns the size at which the request for `response` was admitted. It fails if the server
     /// had to acknowledge a limit, and did not.
-    pub fn size(self, response: &ModelResponse) -> Result<TokenCount, ModelError> {
+    pub fn confirm(self, response: &ModelResponse) -> Result<TokenCount, ModelError> {
         match (self.0, response.acknowledged_tokens) {
             (Basis::Measured(count), _) => Ok(response.admitted.unwrap_or(count)),
             (Basis::Limited(limit), Some(tokens)) if tokens <= limit => {

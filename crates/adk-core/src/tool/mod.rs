@@ -40,8 +40,8 @@ pub trait Tool: Send + Sync {
         None
     }
 
-    /// Returns a tool to take this one's place that can also call the agent's deferred tools.
-    #[doc(hidden)]
+    /// Returns a tool to take this one's place that can also call the agent's deferred tools, as
+    /// `execute_code` does. A tool that wraps another passes this on, and wraps what it gets.
     fn with_deferred(&self, _tools: &[Arc<ToolSpec>]) -> Option<Arc<dyn Tool>> {
         None
     }

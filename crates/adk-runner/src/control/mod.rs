@@ -3,10 +3,12 @@
 mod dropped;
 mod handle;
 mod interrupts;
+mod woken;
 
 pub use self::handle::RunHandle;
 pub(crate) use self::{
     dropped::DroppedRuns,
     handle::Phase,
     interrupts::{GRACE, Interrupts, Setback, cancelled, failed},
+    woken::when_woken,
 };

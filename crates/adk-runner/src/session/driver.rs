@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     catalog::Current,
-    control::{Phase, RunHandle, Setback},
+    control::{Phase, RunHandle, Setback, when_woken},
     error::RunError,
     hooks::Steering,
     log::{Log, Outbox, RunEvent, ViewCache},
@@ -130,7 +130,7 @@ pub(crate) async fn drive(
     };
     let result = tokio::select! {
         biased;
-        never = inbox => never,
+        never = when_woken(inbox) => never,
         result = work => result,
     };
     drop(turn);

@@ -33,7 +33,7 @@ pub(crate) use self::{
 };
 use crate::{
     catalog::Current,
-    control::Interrupts,
+    control::{Interrupts, when_woken},
     hooks::Hooks,
     log::{Branch, CallId, MAX_CALLS, RunEvent},
     spans,
@@ -82,7 +82,7 @@ impl Stepper<'_> {
             self.branch.log.commit().await?;
             let attempt = tokio::select! {
                 biased;
-                ending = self.interrupts.interrupted() => return Err(ending.into()),
+                ending = when_woken(self.interrupts.interrupted()) => return Err(ending.into()),
                 attempt = self.attempt(run.as_ref()) => attempt?,
             };
             if let Some(mut reply) = attempt {
@@ -209,7 +209,7 @@ impl Stepper<'_> {
         let response = self.read(stream, run).instrument(span.clone()).await;
         spans::chat_ended(&span, response.as_ref());
         let mut response = response?;
-        response.admitted = Some(ticket.size(&response)?);
+        response.admitted = Some(ticket.confirm(&response)?);
         response.model.get_or_insert_with(|| model.name().into());
         Ok(response)
     }

@@ -6,7 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use adk_core::store::Commit;
 use tokio::sync::Notify;
 
-use crate::{control::RunHandle, gate::answers, log::Log};
+use crate::{
+    control::{RunHandle, when_woken},
+    gate::answers,
+    log::Log,
+};
 
 pub(crate) struct Inbox<'a> {
     log: &'a Log,
@@ -45,7 +49,7 @@ impl<'a> Inbox<'a> {
                 }
             }
         };
-        tokio::join!(work, listen).0
+        tokio::join!(work, when_woken(listen)).0
     }
 
     /// Ends the waits that are over, and tells whether any wait or doubt has since position `seq`.
