@@ -402,7 +402,11 @@ impl AgentBuilder {
             if let Some(output) = &definition.output {
                 task = task.result_schema((*output.schema).clone());
             }
-            grants.entries.push(Entry::new(task.spec(), Action::Complete));
+            let complete = Entry::new(task.spec(), Action::Complete);
+            if complete.is_err() {
+                task.check().map_err(BuildError)?;
+            }
+            grants.entries.push(complete);
             let policies: [Arc<dyn Plugin>; 2] =
                 [Arc::new(TaskPolicy(task)), Arc::new(RepeatLimit::new())];
             definition.plugins.splice(..0, policies);

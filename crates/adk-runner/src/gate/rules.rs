@@ -236,7 +236,7 @@ fn narrowed(case: &Case) -> Option<Ruling> {
     // A workflow's agent would only be refused its effects, and can as well begin later.
     let is_put_off = case.valid.is_step
         && matches!(case.valid.entry.action, Action::Delegate(_))
-        && !case.view.ledger.fatal;
+        && case.view.awaits_settlement();
     let allowed = (case.spec.effect == Effect::ReadOnly && !is_put_off)
         || !case.view.is_narrowed()
         || first_attempt(case).is_some()

@@ -89,12 +89,11 @@ impl View {
             ledger.has_news |= ledger.settle(seq, settlement, doubt);
             let Some(call) = ledger.get(&settlement.call) else { continue };
             let narrows = |it: &Arc<Receipt>| it.uncertain && ledger.get(&it.result.call).is_some();
-            let widens = doubt.uncertain
-                && !ledger.fatal
-                && !self.doubts.iter().any(narrows)
-                && ledger.has_held_back_a_call();
+            let is_certain = !self.doubts.iter().any(narrows);
+            let widens =
+                doubt.uncertain && is_certain && !ledger.fatal && ledger.has_held_back_a_call();
             *is_widened |= widens;
-            let goes_on = !self.doubts.iter().any(narrows) && ledger.has_a_held_call();
+            let goes_on = is_certain && ledger.has_a_held_call();
             if let Some(task) = call.branch.as_ref().and_then(|task| branches.get_mut(task)) {
                 for note in notes.iter().cloned().chain(widens.then(|| WIDENED.into())) {
                     task.transcript.note(note);

@@ -53,8 +53,8 @@ pub(super) async fn delegate(
         Ok(Err(why)) => return Ok(Err(ToolError::failed(why))),
         Err(ending) => return Ok(Err(ToolError::suspend(ending.detail))),
     };
-    let mut turn = branch_off(parent, specialist, catalog, call.id.as_str(), tool_lock.clone());
-    turn.limits.is_in_workflow = call.is_in_workflow;
+    let id = call.id.as_str();
+    let turn = branch_off(parent, specialist, catalog, id, tool_lock.clone(), call.is_in_workflow);
     if call.is_in_workflow
         && let Some(tool) = lost_tool(&turn)
     {
@@ -82,7 +82,7 @@ pub(super) async fn delegate(
     log.watch(turn.branch.id, &specialist.plugins);
     let paused = turn.run(opening).await?;
     log.commit().await?;
-    log.unwatch(call.id.as_str());
+    log.unwatch(id);
     Ok(ended().map_or_else(|| Err(ToolError::suspend(paused.detail)), report))
 }
 
@@ -124,6 +124,7 @@ pub(super) fn branch_off<'a>(
     catalog: Current,
     id: &'a str,
     tool_lock: Arc<ToolLock>,
+    is_in_workflow: bool,
 ) -> Turn<'a> {
     let deadline = Instant::now().checked_add(agent.budget.time.unwrap_or(DEFAULT_TIME));
     let mut calls = parent.limits.calls.clone();
@@ -150,7 +151,7 @@ pub(super) fn branch_off<'a>(
             can_wait: parent.limits.can_wait,
             pause_timeout: agent.pause_timeout.or(parent.limits.pause_timeout),
             parallel: parent.limits.parallel.min(agent.budget.parallel as usize),
-            is_in_workflow: parent.limits.is_in_workflow,
+            is_in_workflow,
             out_of_calls: false.into(),
         },
     }

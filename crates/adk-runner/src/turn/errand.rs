@@ -68,8 +68,14 @@ fn follow<'a>(
             && let Some(specialist) = turn.agent.specialist(id)
             && let Ok(catalog) = specialist.tools.catalog().await
         {
-            let below =
-                branch_off(turn, specialist, catalog, outer.id.as_str(), turn.tool_lock.clone());
+            let below = branch_off(
+                turn,
+                specialist,
+                catalog,
+                outer.id.as_str(),
+                turn.tool_lock.clone(),
+                turn.limits.is_in_workflow,
+            );
             return follow(&below, &below.catalog, rest, call, errand).await;
         }
         match &entry.steps {

@@ -10,7 +10,10 @@ use adk_core::{
 };
 use serde_json::{Value, json};
 
-use crate::{catalog::COMPLETE, text::annotate};
+use crate::{
+    catalog::{COMPLETE, check_schema},
+    text::annotate,
+};
 
 type Controller = dyn Fn(&RunContext, &ToolSpec) -> bool + Send + Sync;
 
@@ -48,6 +51,11 @@ impl Task {
         allows: impl Fn(&RunContext, &ToolSpec) -> bool + Send + Sync + 'static,
     ) -> Self {
         Self { controller: Some(Arc::new(allows)), ..self }
+    }
+
+    /// Fails if no result could be checked against the schema.
+    pub(crate) fn check(&self) -> Result<(), String> {
+        self.result.iter().try_for_each(check_schema).map_err(|why| format!("the result {why}"))
     }
 
     /// Declares `task.complete`.

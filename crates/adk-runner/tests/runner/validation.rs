@@ -101,6 +101,13 @@ async fn the_signature_ignores_key_order_spacing_and_whole_fractions() {
 }
 
 #[test]
+fn an_invalid_schema_for_a_result_is_not_blamed_on_a_tool() {
+    let task = adk_runner::Task::new().result_schema(json!({"type": "text"}));
+    let error = Agent::builder(ScriptedModel::new()).task(task).build().unwrap_err();
+    assert_has(&error.to_string(), "the result has an invalid schema");
+}
+
+#[test]
 fn unusable_tools_are_refused_when_the_agent_is_built() {
     let build = |tools: Vec<Declared>| {
         let agent =
