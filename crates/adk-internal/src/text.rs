@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::UTF_8;
+
 /// The text of some bytes.
 #[derive(Debug)]
 pub struct Decoded<'a> {
@@ -22,25 +24,8 @@ impl<'a> Decoded<'a> {
 
 /// Reads bytes as text. U+FFFD stands for those that are not.
 pub fn decode(bytes: &[u8]) -> Decoded<'_> {
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
-            let text = String::from_utf8_lossy(rest);
-            Decoded { is_lossy: matches!(text, Cow::Owned(_)), text, is_utf16: false }
-        }
-    }
-}
-
-fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Decoded<'static> {
-    let (pairs, odd_byte) = bytes.as_chunks();
-    let chars = char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok);
-    let (mut text, mut is_lossy) = (String::with_capacity(pairs.len()), false);
-    for char in chars.chain(odd_byte.iter().map(|_| None)) {
-        is_lossy |= char.is_none();
-        text.push(char.unwrap_or(char::REPLACEMENT_CHARACTER));
-    }
-    Decoded { text: text.into(), is_lossy, is_utf16: true }
+    let (text, encoding, is_lossy) = UTF_8.decode(bytes);
+    Decoded { text, is_lossy, is_utf16: encoding != UTF_8 }
 }
 
 #[test]

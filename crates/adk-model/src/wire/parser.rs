@@ -129,13 +129,12 @@ impl Events {
         }
         // The strict check is much the faster one.
         let line = str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::from);
+        let line = line.trim_start_matches('\u{feff}');
         if let Some(data) = line.strip_prefix("data:") {
             return self.data(data.trim_ascii());
         }
-        let line = line.trim_start_matches('\u{feff}');
         let (field, value) = line.split_once(':').unwrap_or((line, ""));
         match (field, value.trim_ascii()) {
-            ("data", data) => self.data(data)?,
             ("event", "error") => self.kind = Kind::Error,
             ("event", "ping" | "keepalive" | "keep-alive" | "heartbeat") => {
                 self.kind = Kind::KeepAlive;
@@ -143,7 +142,7 @@ impl Events {
             ("event", _) => self.kind = Kind::Data,
             // Older llama-server reports errors in a field of its own.
             ("error", error) => return Err(Fault::Reported(error.into())),
-            ("" | "id" | "retry", _) => {}
+            ("" | "data" | "id" | "retry", _) => {}
             _ => return self.keep_stray(line),
         }
         Ok(())

@@ -126,3 +126,35 @@ impl Change {
         }
     }
 }
+
+#[test]
+fn the_listed_fields_are_those_that_are_read() {
+    use serde::de::{Deserializer, Error as _, Visitor, value::Error};
+
+    /// Fails with the names of a struct's fields.
+    struct Names;
+
+    impl<'de> Deserializer<'de> for Names {
+        type Error = Error;
+
+        fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Error> {
+            Err(Error::custom("not a struct"))
+        }
+
+        fn deserialize_struct<V: Visitor<'de>>(
+            self,
+            _: &str,
+            names: &[&str],
+            _: V,
+        ) -> Result<V::Value, Error> {
+            Err(Error::custom(names.join(" ")))
+        }
+
+        serde::forward_to_deserialize_any! {
+            bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit
+            unit_struct newtype_struct seq tuple tuple_struct map enum identifier ignored_any
+        }
+    }
+
+    assert_eq!(Chunk::deserialize(Names).err().unwrap().to_string(), Chunk::FIELDS.join(" "));
+}
