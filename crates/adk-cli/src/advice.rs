@@ -8,10 +8,7 @@ use clap::ValueEnum;
 use crate::{
     failure::{Exit, Failure},
     follow::Ending,
-    show::{
-        terminal::{self, Tone},
-        waits,
-    },
+    show::{style::Tone, terminal, waits},
     wiring::Setup,
 };
 

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::{
     config::Flags,
     failure::{Exit, Failure},
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
     wiring::{Choice, Models, Setup},
 };
 

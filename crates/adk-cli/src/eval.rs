@@ -10,7 +10,7 @@ use adk_runner::{
 use crate::{
     config,
     failure::{Exit, Failure},
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
     wiring::Setup,
 };
 

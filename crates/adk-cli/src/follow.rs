@@ -15,11 +15,7 @@ use tokio::time::{Instant, sleep};
 use crate::{
     failure::{Exit, Failure},
     files,
-    show::{
-        live::Live,
-        terminal::{self, Tone},
-        time,
-    },
+    show::{live::Live, style::Tone, terminal, time},
     signals::interrupts,
     wiring::{Setup, Store},
 };

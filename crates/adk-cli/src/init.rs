@@ -12,7 +12,7 @@ use crate::{
     advice::name_of,
     config::{self, Flags, flags::absolute},
     failure::{Exit, Failure},
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
     wiring::is_a_file,
 };
 

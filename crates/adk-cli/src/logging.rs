@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use tracing::{Event, Level, Subscriber, field::Field};
 use tracing_subscriber::{Layer, filter::filter_fn, layer::Context, prelude::*};
 
-use crate::show::terminal::{self, Tone};
+use crate::show::{style::Tone, terminal};
 
 pub(crate) fn start(verbosity: u8) {
     let level = [Level::WARN, Level::INFO].get(usize::from(verbosity)).unwrap_or(&Level::DEBUG);

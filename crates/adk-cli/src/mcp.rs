@@ -11,7 +11,7 @@ use serde_json::json;
 
 use crate::{
     failure::{Exit, Failure},
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
     wiring::Setup,
 };
 

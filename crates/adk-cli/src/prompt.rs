@@ -7,7 +7,7 @@ use adk_core::{File, file::safe_name};
 use crate::{
     config::text,
     failure::Failure,
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
 };
 
 pub(crate) const LIMIT_MIB: u64 = 32;

@@ -14,7 +14,7 @@ use tokio::sync::oneshot;
 use crate::{
     config,
     failure::{Exit, Failure},
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
     signals::interrupts,
     wiring::{Setup, secret},
 };

@@ -17,7 +17,7 @@ use opentelemetry_sdk::{
 };
 use tracing_subscriber::{Layer, Registry, filter::filter_fn};
 
-use crate::show::terminal::{self, Tone};
+use crate::show::{style::Tone, terminal};
 
 static PROVIDER: OnceLock<SdkTracerProvider> = OnceLock::new();
 

@@ -11,8 +11,8 @@ use crate::{
     failure::Failure,
     show::{
         describe::{self, Detail},
-        terminal::{self, Tone},
-        time, waits,
+        style::Tone,
+        terminal, time, waits,
     },
     wiring::Setup,
 };

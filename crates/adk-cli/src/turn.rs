@@ -11,7 +11,8 @@ use crate::{
     prompt::{self, Prompt},
     show::{
         status::{self, STARTING},
-        terminal::{self, Tone},
+        style::Tone,
+        terminal,
     },
     wiring::{Setup, Store},
 };

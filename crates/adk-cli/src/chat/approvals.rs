@@ -8,14 +8,7 @@ use super::{Chat, keys::Keys};
 use crate::{
     answers::{self, by_this_user},
     follow::add_line,
-    show::{
-        describe,
-        fields::Fields,
-        line::Line,
-        live::Live,
-        terminal::{self, Tone},
-        time, waits,
-    },
+    show::{describe, fields::Fields, line::Line, live::Live, style::Tone, terminal, time, waits},
 };
 
 /// The reason of a call that waits only because its tool always does.

@@ -10,7 +10,7 @@ use crate::{
     config,
     failure::Failure,
     files,
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
 };
 
 impl Chat<'_> {

@@ -9,11 +9,7 @@ use crate::{
     answers,
     config::file::nearest,
     failure::{Exit, Failure},
-    show::{
-        columns::Table,
-        line::Line,
-        terminal::{self, Tone},
-    },
+    show::{columns::Table, line::Line, style::Tone, terminal},
 };
 
 /// Each command's name, what it takes, and what it does.

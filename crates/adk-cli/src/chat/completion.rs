@@ -15,7 +15,8 @@ use crate::{
     sessions,
     show::{
         line::Line,
-        terminal::{self, Tone},
+        style::{Tone, is_unsafe},
+        terminal,
     },
 };
 
@@ -91,7 +92,7 @@ impl Completer for Helper {
             }
         };
         // The editor writes these to the terminal as they are.
-        pairs.retain(|it| !it.display.contains(terminal::is_unsafe));
+        pairs.retain(|it| !it.display.contains(is_unsafe));
         Ok((start, pairs))
     }
 }

@@ -8,11 +8,7 @@ use pulldown_cmark::Alignment;
 use super::Chat;
 use crate::{
     failure::Failure,
-    show::{
-        columns::Table,
-        line::Line,
-        terminal::{self, Tone},
-    },
+    show::{columns::Table, line::Line, style::Tone, terminal},
     transcript,
 };
 

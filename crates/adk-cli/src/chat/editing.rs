@@ -7,7 +7,10 @@ use serde_json::Value;
 use super::Chat;
 use crate::{
     answers, config,
-    show::terminal::{self, Tone},
+    show::{
+        style::{Tone, is_unsafe},
+        terminal,
+    },
 };
 
 impl Chat<'_> {
@@ -21,8 +24,7 @@ impl Chat<'_> {
             _ => return Err(format!("The call has no argument {field:?}; it has {names:?}.")),
         };
         // What a terminal cannot show is only safe as an escape in JSON.
-        if let Some(text) = arguments[name].as_str().filter(|it| !it.contains(terminal::is_unsafe))
-        {
+        if let Some(text) = arguments[name].as_str().filter(|it| !it.contains(is_unsafe)) {
             let mut edited = arguments.clone();
             edited[name] = self.edit_text(text, ".txt").await?.into();
             return Ok(edited);

@@ -28,7 +28,8 @@ use crate::{
     files,
     show::{
         status::{self, STARTING},
-        terminal::{self, Tone},
+        style::Tone,
+        terminal,
     },
     wiring::{Setup, Store},
 };

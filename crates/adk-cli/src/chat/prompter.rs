@@ -22,7 +22,7 @@ use crate::{
     failure::Failure,
     follow::Typing,
     prompt::LIMIT_MIB,
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
     signals::{Signals, interrupts, terminations},
 };
 

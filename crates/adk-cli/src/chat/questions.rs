@@ -6,11 +6,7 @@ use serde_json::{Map, Value};
 use super::Chat;
 use crate::{
     answers,
-    show::{
-        fields::Fields,
-        line::Line,
-        terminal::{self, Tone},
-    },
+    show::{fields::Fields, line::Line, style::Tone, terminal},
 };
 
 /// What the person says to one prompt.

@@ -14,12 +14,7 @@ use super::Chat;
 use crate::{
     failure::Failure,
     sessions::list,
-    show::{
-        describe::count,
-        line::Line,
-        markdown,
-        terminal::{self, Tone},
-    },
+    show::{describe::count, line::Line, markdown, style::Tone, terminal},
 };
 
 /// How far back the last message is looked for.

@@ -17,7 +17,8 @@ use crate::{
         describe::count,
         line::Line,
         markdown, status,
-        terminal::{self, Tone},
+        style::{Tone, clean},
+        terminal,
     },
     signals::interrupts,
     transcript,
@@ -159,8 +160,7 @@ impl Chat<'_> {
         if let Some(input) = messages.swap_remove(kept).filter(|_| self.has_person) {
             let (message, command) =
                 (input.message, input.workflow.map(|it| format!("/workflow {it} ")));
-            self.draft =
-                terminal::clean(&(command.unwrap_or_default() + message.text().trim())).into();
+            self.draft = clean(&(command.unwrap_or_default() + message.text().trim())).into();
             for file in message.files() {
                 self.add_file(files::stored(&*self.store.sessions, &source, file).await?);
             }

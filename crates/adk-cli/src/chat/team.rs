@@ -6,11 +6,7 @@ use adk_runner::Input;
 use super::{Chat, commands::Flow, recap::RECENT_EVENTS};
 use crate::{
     failure::Failure,
-    show::{
-        columns::Table,
-        line::Line,
-        terminal::{self, Tone},
-    },
+    show::{columns::Table, line::Line, style::Tone, terminal},
 };
 
 impl Chat<'_> {

@@ -13,7 +13,8 @@ use crate::{
         fields::Fields,
         line::Line,
         status::{self, STARTING},
-        terminal::{self, Tone},
+        style::Tone,
+        terminal,
     },
 };
 

@@ -8,10 +8,7 @@ use crate::{
     advice::{self, CONTINUE},
     failure::{Exit, Failure},
     follow::{Ending, Follower, add_line, sleep_until},
-    show::{
-        terminal::{self, Tone},
-        waits,
-    },
+    show::{style::Tone, terminal, waits},
 };
 
 const STILL_WAITS: &str = "The turn still waits. /resume asks again.";

@@ -22,7 +22,7 @@ use self::folder::Folder;
 use crate::{
     config,
     failure::Failure,
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
     wiring::Setup,
 };
 

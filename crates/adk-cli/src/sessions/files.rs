@@ -5,7 +5,7 @@ use adk_core::{SessionKey, SessionStore, file::SessionFiles};
 use crate::{
     failure::Failure,
     files::save,
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
     wiring::Setup,
 };
 

@@ -11,7 +11,8 @@ use crate::{
     show::{
         describe::{self, Detail},
         line::Line,
-        terminal::{self, Tone},
+        style::Tone,
+        terminal,
     },
     wiring::{Setup, Store},
 };

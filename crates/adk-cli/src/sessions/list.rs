@@ -9,11 +9,7 @@ use adk_core::{
 use super::select::filter;
 use crate::{
     failure::Failure,
-    show::{
-        line::Line,
-        terminal::{self, Tone},
-        time,
-    },
+    show::{line::Line, style::Tone, terminal, time},
     wiring::{Setup, Store},
 };
 

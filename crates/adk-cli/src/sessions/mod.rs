@@ -19,7 +19,7 @@ use crate::{
     config,
     failure::{Exit, Failure},
     files::note_copies,
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
     transcript,
     wiring::{Setup, Store},
 };

@@ -9,10 +9,7 @@ use super::select::filter;
 use crate::{
     failure::Failure,
     files,
-    show::{
-        terminal::{self, Tone},
-        time,
-    },
+    show::{style::Tone, terminal, time},
     wiring::{Setup, Store},
 };
 

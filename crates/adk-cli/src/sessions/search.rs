@@ -9,10 +9,7 @@ use clap::builder::RangedU64ValueParser;
 use super::select::filter;
 use crate::{
     failure::Failure,
-    show::{
-        terminal::{self, Tone},
-        time,
-    },
+    show::{style::Tone, terminal, time},
     wiring::{Setup, Store},
 };
 

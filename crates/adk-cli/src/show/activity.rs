@@ -15,8 +15,8 @@ use super::{
     describe::{self, Detail},
     fields::Fields,
     line::Line,
-    terminal::{self, Tone},
-    waits,
+    style::Tone,
+    terminal, waits,
 };
 
 const ARGUMENT_LINES: usize = 10;

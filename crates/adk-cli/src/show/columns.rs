@@ -3,7 +3,7 @@
 use pulldown_cmark::Alignment;
 use unicode_width::UnicodeWidthStr;
 
-use super::{line::Line, terminal::Tone};
+use super::{line::Line, style::Tone};
 
 const GAP: usize = 2;
 /// A column of prose is not made narrower than this.

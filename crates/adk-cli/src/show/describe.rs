@@ -7,11 +7,7 @@ use adk_core::{
 };
 use serde_json::Value;
 
-use super::{
-    fields::Fields,
-    terminal::{Tone, one_line},
-    waits,
-};
+use super::{fields::Fields, style::Tone, terminal::one_line, waits};
 
 /// How much of a call or a result is shown.
 #[derive(Clone, Copy)]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anstyle::Style;
 use similar::{ChangeTag, TextDiff};
 
-use super::{line::Line, terminal::Tone};
+use super::{line::Line, style::Tone};
 
 /// After this, the difference is still right, but may not be the shortest.
 const PATIENCE: Duration = Duration::from_millis(300);

@@ -1,6 +1,6 @@
 //! Prints why the command failed.
 
-use super::terminal::{self, Tone};
+use super::{style::Tone, terminal};
 use crate::failure::{Exit, Failure};
 
 impl Failure {

@@ -7,7 +7,8 @@ use serde_json::{Map, Value};
 use super::{
     diff::{self, Context},
     line::Line,
-    terminal::{Tone, one_line},
+    style::Tone,
+    terminal::one_line,
 };
 
 /// A list or an object whose JSON is no longer than this stays on one line.

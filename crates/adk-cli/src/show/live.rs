@@ -24,7 +24,8 @@ use super::{
     line::Line,
     reply::Streamed,
     status,
-    terminal::{self, Tone},
+    style::Tone,
+    terminal,
 };
 use crate::config::{Config, Flags};
 

@@ -3,7 +3,7 @@
 use anstyle::{AnsiColor, Style};
 use pulldown_cmark::{CodeBlockKind, Event, HeadingLevel, LinkType, Options, Parser, Tag, TagEnd};
 
-use super::{columns::Table, line::Line, terminal::Tone};
+use super::{columns::Table, line::Line, style::Tone};
 
 /// Lists and quotes that nest deeper than this are indented no further.
 const DEEPEST: usize = 10;

@@ -12,6 +12,7 @@ pub(crate) mod live;
 pub(crate) mod markdown;
 mod reply;
 pub(crate) mod status;
+pub(crate) mod style;
 pub(crate) mod terminal;
 mod time;
 pub(crate) mod waits;

@@ -5,11 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{
-    footer,
-    line::Line,
-    terminal::{self, Tone},
-};
+use super::{footer, line::Line, style::Tone, terminal};
 
 const FRAMES: [&str; 8] = ["⠋", "⠙", "⠸", "⢰", "⣠", "⣄", "⡆", "⠇"];
 const FRAME: Duration = Duration::from_millis(100);

@@ -1,46 +1,24 @@
 //! The only way to standard output and standard error. No control character gets through.
 
 use std::{
-    borrow::Cow,
     fmt::Write as _,
     io::{self, IsTerminal, Write},
     sync::OnceLock,
 };
 
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
 
-use super::{footer, line::Line};
+use super::{
+    footer,
+    line::Line,
+    style::{Tone, clean, is_unsafe},
+};
 use crate::failure::Failure;
 
 /// The first failure to write to standard output.
 static OUTPUT_ERROR: OnceLock<io::Error> = OnceLock::new();
-
-#[derive(Clone, Copy)]
-pub(crate) enum Tone {
-    Plain,
-    Quiet,
-    Strong,
-    Call,
-    Good,
-    Warning,
-    Error,
-}
-
-impl From<Tone> for Style {
-    fn from(tone: Tone) -> Self {
-        match tone {
-            Tone::Plain => Self::new(),
-            Tone::Quiet => Self::new().dimmed(),
-            Tone::Strong => Self::new().bold(),
-            Tone::Call => AnsiColor::Cyan.on_default(),
-            Tone::Good => AnsiColor::Green.on_default(),
-            Tone::Warning => AnsiColor::Yellow.on_default(),
-            Tone::Error => AnsiColor::Red.on_default(),
-        }
-    }
-}
 
 impl Tone {
     fn paint(self, text: &str, stream: &impl IsTerminal) -> String {
@@ -74,28 +52,6 @@ pub(super) fn size() -> (usize, usize) {
 /// Returns the columns that a line may take. Terminals differ on what a full line does.
 pub(crate) fn width() -> usize {
     size().0 - 1
-}
-
-/// Tells whether a character would move the cursor, command the terminal or reorder the line.
-pub(crate) fn is_unsafe(c: char) -> bool {
-    (c.is_control() && c != '\n' && c != '\t')
-        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-}
-
-/// Spells out unsafe characters. A carriage return is dropped, since it usually ends a line.
-pub(crate) fn clean(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unsafe) {
-        return text.into();
-    }
-    let spelled = text.chars().filter(|c| *c != '\r').fold(String::new(), |mut all, c| {
-        if is_unsafe(c) {
-            all.extend(c.escape_unicode())
-        } else {
-            all.push(c)
-        }
-        all
-    });
-    spelled.into()
 }
 
 pub(crate) fn one_line(text: &str) -> String {

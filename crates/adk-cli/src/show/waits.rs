@@ -7,7 +7,8 @@ use super::{
     describe::{self, Detail, block},
     fields::Fields,
     line::Line,
-    terminal::{Tone, one_line},
+    style::Tone,
+    terminal::one_line,
 };
 use crate::show::time;
 

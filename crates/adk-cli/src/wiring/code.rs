@@ -15,7 +15,7 @@ use super::{
 use crate::{
     config::{self, Executor},
     failure::Failure,
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
 };
 
 impl Setup {

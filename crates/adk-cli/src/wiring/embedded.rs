@@ -14,10 +14,7 @@ use super::{Choice, Setup};
 use crate::{
     config::{self, Admission},
     failure::Failure,
-    show::{
-        footer,
-        terminal::{self, Tone},
-    },
+    show::{footer, style::Tone, terminal},
 };
 
 impl Setup {

@@ -9,7 +9,7 @@ use super::{Choice, Models, Setup, supply::Supply};
 use crate::{
     config::{self, file::nearest, team},
     failure::Failure,
-    show::terminal::{self, Tone},
+    show::{style::Tone, terminal},
 };
 
 pub(super) struct Team<'a> {
