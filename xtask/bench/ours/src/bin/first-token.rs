@@ -2,6 +2,7 @@
 //!
 //! A relay between the kit and the server notes when each chat request has gone out and when its
 //! first token has come back. All else before the caller's first delta is the kit's, counting too.
+//! It also notes how much of that the server took to count.
 
 use std::{
     env,
@@ -30,6 +31,20 @@ const REPLY_TOKENS: u64 = 60;
 struct Marks {
     asked: Option<Instant>,
     answered: Option<Instant>,
+    /// When the request before it went out, while that has no answer.
+    count_asked: Option<Instant>,
+    /// The server's time for the requests before it.
+    counting: Duration,
+}
+
+impl Marks {
+    fn note_answer(&mut self, bytes: &[u8]) {
+        if let Some(asked) = self.count_asked.take() {
+            self.counting += asked.elapsed();
+        } else if has_token(&String::from_utf8_lossy(bytes)) {
+            self.answered.get_or_insert_with(Instant::now);
+        }
+    }
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -53,7 +68,8 @@ async fn main() -> Result<()> {
     let settings = Settings::default().temperature(0.0).max_output_tokens(REPLY_TOKENS);
     let agent = ours::agent(Route::local(url, "").build()?).settings(settings).store(store);
     let session = agent.build()?.session("chat");
-    let (mut added, mut prompt, mut cached, mut calls) = (Vec::new(), 0, 0, 0);
+    let (mut added, mut own) = (Vec::new(), Vec::new());
+    let (mut prompt, mut cached, mut calls) = (0, 0, 0);
     for turn in 0..TURNS {
         *marks.lock().unwrap() = Marks::default();
         let (began, mut run, mut first) = (Instant::now(), session.run(chat::question(turn)), None);
@@ -74,20 +90,23 @@ async fn main() -> Result<()> {
         let marks = marks.lock().unwrap();
         let waited = marks.answered.zip(marks.asked).context("the relay saw no reply")?;
         added.push((first.context("there was no delta")? - began) - (waited.0 - waited.1));
-        eprintln!("turn {turn}: {:.2} ms", ms(added[turn]));
+        own.push(added[turn] - marks.counting);
+        let (added, own) = (ms(added[turn]), ms(own[turn]));
+        eprintln!("turn {turn}: {added:.2} ms, or {own:.2} ms; {cached} of {prompt} tokens cached");
     }
-    report(&mut added);
+    report("With the server's counting", &mut added);
+    report("Without it", &mut own);
     let share = 100.0 * cached as f64 / prompt as f64;
     println!("{share:.1}% of {prompt} prompt tokens came from the cache, with {calls} calls.");
     Ok(())
 }
 
 /// The first turn also asks the server for its context and its way of counting.
-fn report(added: &mut [Duration]) {
+fn report(how: &str, added: &mut [Duration]) {
     let (first, later) = added.split_at_mut(1);
     later.sort();
     let (median, most) = (ms(later[later.len() / 2]), ms(later[later.len() - 1]));
-    println!("The kit added {:.2} ms to the first turn.", ms(first[0]));
+    println!("{how}, the kit added {:.2} ms to the first turn.", ms(first[0]));
     println!("It added a median of {median:.2} ms to the others, and at most {most:.2} ms.");
 }
 
@@ -107,8 +126,11 @@ async fn relay(
                     return Ok(());
                 }
                 server.write_all(bytes).await?;
+                let mut marks = marks.lock().unwrap();
                 if String::from_utf8_lossy(bytes).contains("/chat/completions HTTP/") {
-                    marks.lock().unwrap().asked.get_or_insert_with(Instant::now);
+                    marks.asked.get_or_insert_with(Instant::now);
+                } else if marks.asked.is_none() {
+                    marks.count_asked = Some(Instant::now());
                 }
             }
             read = server.read(&mut down) => {
@@ -116,9 +138,7 @@ async fn relay(
                 if bytes.is_empty() {
                     return Ok(());
                 }
-                if has_token(&String::from_utf8_lossy(bytes)) {
-                    marks.lock().unwrap().answered.get_or_insert_with(Instant::now);
-                }
+                marks.lock().unwrap().note_answer(bytes);
                 client.write_all(bytes).await?;
             }
         }
