@@ -9,7 +9,10 @@ use crate::{
     install::cache,
 };
 
-const TARGETS: [&str; 4] = ["streams", "worker", "commands", "import"];
+const TARGETS: [&str; 13] = [
+    "address", "calls", "commands", "config", "files", "import", "markdown", "mcp", "openapi",
+    "python", "skills", "streams", "worker",
+];
 
 /// The parsers have no unsafe code, so they need no sanitiser, and so no nightly compiler.
 const FLAGS: &str = "--cfg fuzzing -Cpasses=sancov-module \
@@ -33,7 +36,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     // Naming the platform keeps the flags from build scripts. No interpreter runs, so it can be slow.
     let build = format!(
         "build --locked --package fuzz --target {host} --config profile.dev.opt-level=1 \
-         --config profile.dev.package.monty.opt-level=0 --target-dir"
+         --config profile.dev.package.monty.opt-level=0 --config profile.dev.debug=false --target-dir"
     );
     cargo::run(cargo(&build).arg(&folder).env("RUSTFLAGS", FLAGS))?;
     for target in &options.targets {

@@ -1,35 +1,26 @@
-//! Feeds arbitrary bytes to one of the project's parsers, through the public API.
+//! Feeds arbitrary bytes to one of the project's parsers.
 //!
 //! `ADK_FUZZ` names the target. Built by `cargo xtask fuzz`, this is a libFuzzer program. Otherwise
-//! it replays the files that it is given, and its test replays everything in `seeds`.
+//! it replays the files that it is given, as the tests do with everything in `seeds`.
 
 #![cfg_attr(fuzzing, no_main)]
 
-mod commands;
-mod import;
-mod streams;
-mod worker;
+#[allow(unused, reason = "only the parsers are used")]
+mod borrowed;
+mod server;
+mod targets;
+mod turn;
 
 use std::env;
 
-use anyhow::{Result, bail};
-use tokio::runtime::Builder;
+use anyhow::Result;
 
-/// Fails if the input shows a fault. A refusal of the input is no fault.
-fn check(target: &str, input: &[u8]) -> Result<()> {
-    let runtime = Builder::new_current_thread().enable_all().build()?;
-    match target {
-        "commands" => runtime.block_on(commands::check(input)),
-        "import" => runtime.block_on(import::check(input)),
-        "streams" => runtime.block_on(streams::check(input)),
-        "worker" => runtime.block_on(worker::check(input)),
-        _ => bail!("there is no target {target:?}"),
-    }
-}
+// The command's source looks for these here.
+use crate::borrowed::{config, failure};
 
 #[cfg(fuzzing)]
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    if let Err(fault) = check(&env::var("ADK_FUZZ").unwrap_or_default(), input) {
+    if let Err(fault) = check(input) {
         eprintln!("{fault:#}");
         std::process::abort();
     }
@@ -37,17 +28,10 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
 
 #[cfg(not(fuzzing))]
 fn main() -> Result<()> {
-    let target = env::var("ADK_FUZZ")?;
-    env::args_os().skip(1).try_for_each(|path| check(&target, &std::fs::read(path)?))
+    env::args_os().skip(1).try_for_each(|path| check(&std::fs::read(path)?))
 }
 
-#[test]
-fn no_seed_shows_a_fault() {
-    for target in ["commands", "import", "streams", "worker"] {
-        for seed in std::fs::read_dir(format!("seeds/{target}")).unwrap() {
-            let path = seed.unwrap().path();
-            let checked = check(target, &std::fs::read(&path).unwrap());
-            assert!(checked.is_ok(), "{path:?}: {checked:?}");
-        }
-    }
+fn check(input: &[u8]) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    runtime.block_on(targets::check(&env::var("ADK_FUZZ")?, input))
 }

@@ -19,25 +19,22 @@ const BLOCK_BYTES: usize = 64 << 10;
 type Outcome<T = MontyObject> = Result<T, MontyException>;
 
 /// A call of one of these functions.
-pub(in crate::worker) struct Native<'a>(&'a str);
+pub(crate) struct Native<'a>(&'a str);
 
 impl<'a> Native<'a> {
-    pub(in crate::worker) fn named(function: &'a str) -> Option<Self> {
+    pub(crate) fn named(function: &'a str) -> Option<Self> {
         function.strip_prefix(PREFIX).map(Self)
     }
 
     /// Returns the text, if this call writes to standard error.
-    pub(in crate::worker) fn error_text<'t>(
-        &self,
-        arguments: &'t [MontyObject],
-    ) -> Option<&'t str> {
+    pub(crate) fn error_text<'t>(&self, arguments: &'t [MontyObject]) -> Option<&'t str> {
         match (self.0, arguments) {
             ("write_error", [MontyObject::String(text)]) => Some(text),
             _ => None,
         }
     }
 
-    pub(in crate::worker) fn call(
+    pub(crate) fn call(
         self,
         arguments: &[MontyObject],
         limits: &ResourceLimits,
