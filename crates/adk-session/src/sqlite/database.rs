@@ -106,7 +106,7 @@ impl Database {
         let (writing, locks) = self.begin(Commit::Written)?;
         let new = SessionInfo::new(key.clone());
         let (now, format) = (integer(new.updated_ms), integer(row::VERSION));
-        let (mut fence, keys, checked) = writing
+        let (mut fence, keys) = writing
             .prepare_cached(
                 "INSERT INTO sessions
                     (app, user, name, uid, epoch, events, updated_ms, format, checked_by)
@@ -117,17 +117,12 @@ impl Database {
             )?
             .query_row(
                 params![key.app, key.user, key.id, new.uid, now, format, EVENT_READER],
-                |row| {
-                    let keys: Option<String> = row.get("imported_keys")?;
-                    Ok((fence(row)?, keys, row.get::<_, i64>("checked")?))
-                },
+                |row| Ok((fence(row)?, row.get::<_, Option<String>>("imported_keys")?)),
             )?;
         // A refusal drops the transaction, which takes the raised epoch back.
         let lock = SessionLock::take(locks, fence.row)?.ok_or(StoreError::Conflict(key))?;
         row::imported_keys(keys.as_deref())?;
-        if checked != integer(fence.info.events) {
-            check::new_events(&writing, &fence)?;
-        }
+        check::new_events(&writing, &fence)?;
         index::catch_up(&writing, fence.row)?;
         fence.info.outline = outline::current(&writing, fence.row)?;
         writing.prepare_cached("DELETE FROM inbox WHERE session = ?")?.execute([fence.row])?;
