@@ -9,9 +9,9 @@ use crate::{
     install::cache,
 };
 
-const TARGETS: [&str; 13] = [
-    "address", "calls", "commands", "config", "files", "import", "markdown", "mcp", "openapi",
-    "python", "skills", "streams", "worker",
+const TARGETS: [&str; 14] = [
+    "address", "calls", "commands", "config", "files", "import", "markdown", "mcp", "messages",
+    "openapi", "python", "skills", "streams", "worker",
 ];
 
 /// The parsers have no unsafe code, so they need no sanitiser, and so no nightly compiler.

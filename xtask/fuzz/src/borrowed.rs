@@ -4,6 +4,9 @@
 #[path = "../../../crates/adk-cli/src/config/mod.rs"]
 pub(crate) mod config;
 
+#[path = "../../../crates/adk-mcp/src/wire/mod.rs"]
+pub(crate) mod wire;
+
 /// Stands in for the command's error, which knows of every crate.
 pub(crate) mod failure {
     pub(crate) struct Failure {

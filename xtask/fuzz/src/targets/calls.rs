@@ -52,7 +52,7 @@ pub(crate) async fn check(input: &[u8]) -> Result<()> {
     });
     let call = Message::new(Role::Assistant, [Part::Call(ToolCall::new("1", "act", written))]);
     let model = ScriptedModel::new().then(ModelResponse::new(call, Finish::Stop)).say("Done.");
-    turn::run(Agent::builder(model).tool(act), "Act.").await?;
+    turn::run(Agent::builder(model).tool(act).repair_arguments(true), "Act.").await?;
 
     let Some(arguments) = received.get() else { return Ok(()) };
     let is_whole = arguments["n"].as_f64().is_some_and(|number| number.fract() == 0.0);

@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 
 use crate::{server::serve, turn};
 
-/// A stream without an answer is waited for, and most inputs have none.
-const PATIENCE: Duration = Duration::from_millis(30);
+/// A stream without an answer is waited for.
+const PATIENCE: Duration = Duration::from_millis(250);
 
 pub(crate) async fn check(input: &[u8]) -> Result<()> {
     let [choice, answer @ ..] = input else { return Ok(()) };

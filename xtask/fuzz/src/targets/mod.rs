@@ -8,6 +8,7 @@ mod files;
 mod import;
 mod markdown;
 mod mcp;
+mod messages;
 mod openapi;
 mod python;
 mod skills;
@@ -27,6 +28,7 @@ pub(crate) async fn check(target: &str, input: &[u8]) -> Result<()> {
         "import" => import::check(input).await,
         "markdown" => markdown::check(input),
         "mcp" => mcp::check(input).await,
+        "messages" => messages::check(input),
         "openapi" => openapi::check(input).await,
         "python" => python::check(input),
         "skills" => skills::check(input).await,
