@@ -66,6 +66,17 @@ pub(crate) fn run(url: &str) -> Result<()> {
     ensure!(reply.to_lowercase().contains("rain"), "the reply lacks the tool's result");
     check_absent(&project.join("Cargo.lock"))?;
 
+    eprintln!("== the same project with the guide's kill and resume");
+    follow(&fs::read_to_string("docs/guide.md")?)?;
+    fs::copy("examples/refunds.rs", project.join("src/main.rs"))?;
+    execute(&mut in_project("build"))?;
+    let killed = in_project("run --quiet -- bob 25").env("CRASH", "1").status()?;
+    let resumed = output(&mut in_project("run --quiet -- bob resume"))?;
+    print!("{resumed}");
+    ensure!(!killed.success() && resumed.starts_with("waiting"), "the repeat was not held");
+    let payments = fs::read_to_string(project.join("bank.txt"))?.lines().count();
+    ensure!(payments == 1, "the refund was paid {payments} times");
+
     eprintln!("== the same project with Python");
     follow(&fs::read_to_string("docs/code-execution.md")?)?;
     fs::write(project.join("src/main.rs"), PYTHON)?;
