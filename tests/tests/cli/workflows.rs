@@ -159,3 +159,34 @@ fn a_schema_is_refused_beside_a_workflow() {
     let refused = home.adk(&["run", "--workflow", "report", "--schema", "s.json", "Go"]);
     assert_one_error(refused, 2, &["--schema cannot go with --workflow"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_script_whose_python_is_killed_goes_on_with_approval_and_repeats_nothing() {
+    use std::{fs, process::Command};
+
+    let (_server, home) = with_script([], "await mail_send(to='a')\nwhile True:\n    pass");
+    let mut adk = home.start(&["run", "--session", "s", "--workflow", "report", "Go"]);
+    wait_until(|| home.outbox().len() == 1);
+    wait_until(|| home.events("s").iter().any(|event| event["type"] == "receipt"));
+    let threads = fs::read_dir(format!("/proc/{}/task", adk.id())).unwrap();
+    let children =
+        threads.filter_map(|it| fs::read_to_string(it.ok()?.path().join("children")).ok());
+    let children: String = children.collect();
+    let arguments = |id: &str| fs::read_to_string(format!("/proc/{id}/cmdline")).unwrap();
+    let workers =
+        children.split_whitespace().filter(|id| arguments(id).contains("--adk-monty-worker"));
+    assert!(
+        Command::new("sh")
+            .args(["-c", "kill -9 \"$@\"", "sh"])
+            .args(workers)
+            .status()
+            .unwrap()
+            .success()
+    );
+    assert_eq!(adk.wait().unwrap().code(), Some(3));
+
+    home.write(SCRIPT, "await mail_send(to='a')\nawait mail_send(to='b')");
+    home.adk(&["resume", "--session", "s", "--approve", "all"]).exits(0);
+    assert_eq!(home.outbox(), ["a", "b"]);
+}
