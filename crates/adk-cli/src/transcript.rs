@@ -11,6 +11,7 @@ use crate::{
     failure::Failure,
     show::{
         describe::{self, Detail},
+        events,
         style::Tone,
         terminal, time, waits,
     },
@@ -100,7 +101,7 @@ impl Reader {
             _ => {}
         }
         let branch = event.branch.as_deref();
-        let print = |tone, text: &str| terminal::line(tone, &describe::in_branch(event, text));
+        let print = |tone, text: &str| terminal::line(tone, &events::in_branch(event, text));
         match &event.kind {
             EventKind::Input(input) => {
                 if branch.is_none() {
@@ -154,7 +155,7 @@ impl Reader {
             }
             _ => {}
         }
-        if let Some((tone, text)) = describe::activity(&event.kind, Detail::Whole) {
+        if let Some((tone, text)) = events::describe(&event.kind, Detail::Whole) {
             print(tone, &text);
         }
     }

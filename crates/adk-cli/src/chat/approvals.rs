@@ -8,7 +8,10 @@ use super::{Chat, keys::Keys};
 use crate::{
     answers::{self, by_this_user},
     follow::add_line,
-    show::{describe, fields::Fields, line::Line, live::Live, style::Tone, terminal, time, waits},
+    show::{
+        describe, fields::Fields, line::Line, live::Live, screen, style::Tone, terminal, time,
+        waits,
+    },
 };
 
 /// The reason of a call that waits only because its tool always does.
@@ -201,7 +204,7 @@ fn choices(request: &ApprovalRequest) -> Vec<Line> {
     let mut rows: Vec<Line> = Vec::new();
     for (key, meaning, _) in all.into_iter().filter(|(.., is_offered)| *is_offered) {
         let choice = Line::new(Tone::Call, key).and(Tone::Quiet, &format!(" {meaning}"));
-        match rows.last_mut().filter(|row| row.width() + 3 + choice.width() <= terminal::width()) {
+        match rows.last_mut().filter(|row| row.width() + 3 + choice.width() <= screen::width()) {
             Some(row) => *row = row.clone().and(Tone::Quiet, " · ").then(&choice),
             None => rows.push(choice),
         }

@@ -9,7 +9,7 @@ use crate::{
     answers,
     config::file::nearest,
     failure::{Exit, Failure},
-    show::{columns::Table, line::Line, style::Tone, terminal},
+    show::{columns::Table, line::Line, screen, style::Tone, terminal},
 };
 
 /// Each command's name, what it takes, and what it does.
@@ -116,6 +116,6 @@ fn help() {
         vec![usage, Line::new(Tone::Plain, does)]
     };
     let table = Table { rows: COMMANDS.iter().map(row).collect(), ..Table::default() };
-    terminal::show(&table.lines(terminal::width()));
+    terminal::show(&table.lines(screen::width()));
     terminal::say(Tone::Plain, &format!("\n{KEYS}"));
 }

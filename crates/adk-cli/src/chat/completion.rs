@@ -15,8 +15,8 @@ use crate::{
     sessions,
     show::{
         line::Line,
+        screen,
         style::{Tone, is_unsafe},
-        terminal,
     },
 };
 
@@ -115,7 +115,7 @@ impl Hinter for Helper {
 
     fn hint(&self, line: &str, cursor: usize, _: &Context<'_>) -> Option<Usage> {
         // Without colour, a hint would look as if it had been typed.
-        if !self.is_for_a_message || !terminal::has_colour() || cursor < line.len().max(2) {
+        if !self.is_for_a_message || !screen::has_colour() || cursor < line.len().max(2) {
             return None;
         }
         let mut known = COMMANDS.iter().filter(|(name, ..)| name.starts_with(line));

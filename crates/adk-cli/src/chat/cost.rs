@@ -8,7 +8,7 @@ use pulldown_cmark::Alignment;
 use super::Chat;
 use crate::{
     failure::Failure,
-    show::{columns::Table, line::Line, style::Tone, terminal},
+    show::{columns::Table, line::Line, screen, style::Tone, terminal},
     transcript,
 };
 
@@ -77,7 +77,7 @@ impl Chat<'_> {
         if models.len() > 1 {
             table.rows.push(all.row("In all"));
         }
-        terminal::show(&table.lines(terminal::width()));
+        terminal::show(&table.lines(screen::width()));
         if let Some(tokens) = latest {
             terminal::say(Tone::Quiet, &format!("The latest step read {tokens} tokens."));
         }

@@ -14,7 +14,7 @@ use super::Chat;
 use crate::{
     failure::Failure,
     sessions::list,
-    show::{describe::count, line::Line, markdown, style::Tone, terminal},
+    show::{describe::count, line::Line, markdown, screen, style::Tone, terminal},
 };
 
 /// How far back the last message is looked for.
@@ -125,8 +125,8 @@ fn last_exchange<'a>(events: impl Iterator<Item = &'a Event>) -> Vec<Line> {
             _ => {}
         }
     }
-    let width = terminal::width().saturating_sub(2);
-    let mut lines = markdown::render(&reply, width, terminal::has_colour()).lines;
+    let width = screen::width().saturating_sub(2);
+    let mut lines = markdown::render(&reply, width, screen::has_colour()).lines;
     if lines.len() > REPLY_LINES {
         lines.truncate(REPLY_LINES - 1);
         lines.push(Line::new(Tone::Quiet, "… /show has the rest"));

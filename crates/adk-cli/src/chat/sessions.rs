@@ -16,7 +16,7 @@ use crate::{
         columns::Table,
         describe::count,
         line::Line,
-        markdown, status,
+        markdown, screen, status,
         style::{Tone, clean},
         terminal,
     },
@@ -113,7 +113,7 @@ impl Chat<'_> {
                 Line::new(Tone::Quiet, &facts),
             ]);
         }
-        terminal::show(&table.lines(terminal::width()));
+        terminal::show(&table.lines(screen::width()));
         terminal::say(Tone::Quiet, "/sessions NUMBER opens one.");
     }
 
@@ -202,8 +202,8 @@ impl Chat<'_> {
                     The session keeps it all.";
         terminal::say(Tone::Plain, told);
         let (summary, width) =
-            (window.summary.unwrap_or_default(), terminal::width().saturating_sub(4));
-        let lines = markdown::render(&summary, width, terminal::has_colour()).lines;
+            (window.summary.unwrap_or_default(), screen::width().saturating_sub(4));
+        let lines = markdown::render(&summary, width, screen::has_colour()).lines;
         terminal::show(&lines.iter().map(|line| Line::spaces(4).then(line)).collect::<Vec<_>>());
         Ok(())
     }

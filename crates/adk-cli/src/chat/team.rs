@@ -6,7 +6,7 @@ use adk_runner::Input;
 use super::{Chat, commands::Flow, recap::RECENT_EVENTS};
 use crate::{
     failure::Failure,
-    show::{columns::Table, line::Line, style::Tone, terminal},
+    show::{columns::Table, line::Line, screen, style::Tone, terminal},
 };
 
 impl Chat<'_> {
@@ -46,7 +46,7 @@ impl Chat<'_> {
         if table.rows.is_empty() {
             return terminal::say(Tone::Plain, "The configuration has no [workflows].");
         }
-        terminal::show(&table.lines(terminal::width()));
+        terminal::show(&table.lines(screen::width()));
         terminal::say(Tone::Quiet, "/workflow NAME TEXT runs one.");
     }
 

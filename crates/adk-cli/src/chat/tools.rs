@@ -12,6 +12,7 @@ use crate::{
         columns::Table,
         fields::Fields,
         line::Line,
+        screen,
         status::{self, STARTING},
         style::Tone,
         terminal,
@@ -77,12 +78,12 @@ impl Chat<'_> {
         // A description is added where it takes no further line.
         let widest = |column: usize| table.rows.iter().map(|row| row[column].width()).max();
         let taken = widest(0).unwrap_or(0) + widest(1).unwrap_or(0) + 4;
-        if let Some(room @ 20..) = terminal::width().checked_sub(taken) {
+        if let Some(room @ 20..) = screen::width().checked_sub(taken) {
             for (row, tool) in table.rows.iter_mut().zip(&tools) {
                 row.push(Line::new(Tone::Quiet, &terminal::one_line(&tool.description)).cut(room));
             }
         }
-        terminal::show(&table.lines(terminal::width()));
+        terminal::show(&table.lines(screen::width()));
         terminal::say(Tone::Quiet, "/tools NAME describes one.");
         self.point_to_other_agent(|_| true).await;
         Ok(())

@@ -8,12 +8,7 @@ use serde_json::json;
 
 use crate::{
     failure::Failure,
-    show::{
-        describe::{self, Detail},
-        line::Line,
-        style::Tone,
-        terminal,
-    },
+    show::{describe::Detail, events, line::Line, screen, style::Tone, terminal},
     wiring::{Setup, Store},
 };
 
@@ -40,7 +35,7 @@ pub(crate) async fn execute(
         return Ok(());
     }
 
-    if let Some((tone, text)) = describe::activity(&EventKind::Forked(forked), Detail::Brief) {
+    if let Some((tone, text)) = events::describe(&EventKind::Forked(forked), Detail::Brief) {
         terminal::note(tone, &text);
     }
     name_effects(store, &key).await?;
@@ -55,9 +50,9 @@ pub(crate) async fn name_effects(store: &Store, fork: &SessionKey) -> Result<boo
     let carried = end.iter().map(|event| &event.kind);
     let carried: Vec<_> =
         carried.take_while(|kind| matches!(kind, EventKind::Carried(_))).collect();
-    let width = if stderr().is_terminal() { terminal::width().max(120) } else { usize::MAX };
+    let width = if stderr().is_terminal() { screen::width().max(120) } else { usize::MAX };
     for kind in carried.iter().take(NAMED_EFFECTS).rev() {
-        if let Some((tone, text)) = describe::activity(kind, Detail::Brief) {
+        if let Some((tone, text)) = events::describe(kind, Detail::Brief) {
             terminal::show(&[Line::new(tone, &text).cut(width)]);
         }
     }

@@ -13,10 +13,12 @@ use serde_json::Value;
 
 use super::{
     describe::{self, Detail},
+    events,
     fields::Fields,
     line::Line,
+    screen,
     style::Tone,
-    terminal, waits,
+    waits,
 };
 
 const ARGUMENT_LINES: usize = 10;
@@ -109,7 +111,7 @@ impl Activity {
     /// Takes in an event, and returns the rows that show it.
     pub(super) fn rows(&mut self, event: &Event) -> Vec<Line> {
         let margin = self.margin(event);
-        let width = terminal::width().saturating_sub(margin.width()).max(20);
+        let width = screen::width().saturating_sub(margin.width()).max(20);
         let rows = match &event.kind {
             EventKind::Started(started) => self.started(&started.call, event, width),
             EventKind::Receipt(receipt) => self.closed(receipt, width),
@@ -133,7 +135,7 @@ impl Activity {
             }
             EventKind::Settled(settlement) if settlement.by == Settler::Retry => Vec::new(),
             other => {
-                let Some((tone, text)) = describe::activity(other, Detail::Brief) else {
+                let Some((tone, text)) = events::describe(other, Detail::Brief) else {
                     return Vec::new();
                 };
                 self.last.clear();
@@ -153,7 +155,7 @@ impl Activity {
     fn margin(&self, event: &Event) -> Line {
         let mut margin = Line::default();
         if let Some(label) = self.task(event) {
-            margin = Line::new(Tone::Quiet, &format!("  {label}")).cut(terminal::width() / 3);
+            margin = Line::new(Tone::Quiet, &format!("  {label}")).cut(screen::width() / 3);
             margin.push(Tone::Quiet, " │ ");
         }
         let call = match &event.kind {

@@ -7,7 +7,7 @@ use std::{
 
 use adk_internal::lock;
 
-use super::{line::Line, terminal};
+use super::{line::Line, screen};
 
 static FOOTER: Mutex<Footer> = Mutex::new(Footer { rows: Vec::new(), holds: 0 });
 
@@ -21,7 +21,7 @@ impl Footer {
     /// Returns the codes that erase all rows from `first` on, and forgets those.
     fn erase_from(&mut self, first: usize) -> String {
         // A terminal that was made narrower has wrapped the rows.
-        let columns = terminal::size().0;
+        let columns = screen::size().0;
         let rows = self.rows.drain(first..).map(|(_, width)| width.div_ceil(columns).max(1));
         match rows.sum::<usize>() {
             0 => String::new(),
@@ -37,7 +37,7 @@ pub(crate) fn is_possible() -> bool {
     {
         use rustix::{process::getpgrp, termios::tcgetpgrp};
         let owner = tcgetpgrp(io::stdout()).or_else(|_| tcgetpgrp(io::stderr()));
-        !terminal::is_dumb() && owner.is_ok_and(|group| group == getpgrp())
+        !screen::is_dumb() && owner.is_ok_and(|group| group == getpgrp())
     }
     #[cfg(not(unix))]
     false
@@ -46,13 +46,13 @@ pub(crate) fn is_possible() -> bool {
 /// Prints `settled` for good, and makes `lines` the footer, or as many of the last as fit.
 pub(crate) fn draw(settled: &[Line], lines: &[Line]) {
     let mut footer = lock(&FOOTER);
-    let (width, room) = (terminal::width(), terminal::size().1.saturating_sub(2).max(1));
+    let (width, room) = (screen::width(), screen::size().1.saturating_sub(2).max(1));
     let room = if footer.holds > 0 { 0 } else { room };
     let last = &lines[lines.len().saturating_sub(room)..];
     let mut rows: Vec<_> = last.iter().flat_map(|line| line.wrap(width, 0)).collect();
     rows.drain(..rows.len().saturating_sub(room));
 
-    let has_colour = terminal::has_colour();
+    let has_colour = screen::has_colour();
     let painted = settled.iter().chain(&rows).map(|row| (row.painted(has_colour), row.width()));
     let mut all: Vec<_> = painted.collect();
     if settled.is_empty() && all == footer.rows {

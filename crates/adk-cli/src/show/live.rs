@@ -20,10 +20,10 @@ use serde_json::Value;
 use super::{
     activity::Activity,
     describe::{self, Detail},
-    footer,
+    events, footer,
     line::Line,
     reply::Streamed,
-    status,
+    screen, status,
     style::Tone,
     terminal,
 };
@@ -191,9 +191,9 @@ impl Live {
             }
         }
         if !self.is_compact {
-            if let Some((tone, text)) = describe::activity(&event.kind, Detail::Brief) {
+            if let Some((tone, text)) = events::describe(&event.kind, Detail::Brief) {
                 self.end_line();
-                terminal::note(tone, &describe::in_branch(event, &text));
+                terminal::note(tone, &events::in_branch(event, &text));
             }
         } else if !rows.is_empty() {
             self.end_line();
@@ -256,7 +256,7 @@ impl Live {
         let tasks: Vec<_> = self.activity.running_tasks().take(TASK_ROWS).collect();
         for (id, label) in tasks {
             let row = Line::new(Tone::Quiet, &format!("  {label}: {}", self.state(Some(id))));
-            lines.push(row.cut(terminal::width()));
+            lines.push(row.cut(screen::width()));
         }
         let state = match &*self.progress.0 {
             _ if !self.has_begun => "Opening the session".into(),

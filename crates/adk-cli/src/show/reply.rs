@@ -1,6 +1,6 @@
 //! A reply that is rendered as it streams. Its last block stays in the footer while it can change.
 
-use super::{line::Line, markdown::render, terminal};
+use super::{line::Line, markdown::render, screen};
 
 /// Longer lines of prose are hard to read.
 const WIDEST: usize = 120;
@@ -16,7 +16,7 @@ pub(super) struct Streamed {
 
 impl Streamed {
     pub(super) fn new() -> Self {
-        let width = terminal::width().min(WIDEST);
+        let width = screen::width().min(WIDEST);
         Self { text: String::new(), width, printed: 0, unsettled: Default::default() }
     }
 
@@ -26,7 +26,7 @@ impl Streamed {
 
     /// Returns the lines that have become final since the last call.
     pub(super) fn settle(&mut self) -> Vec<Line> {
-        let (has_colour, seen) = (terminal::has_colour(), self.unsettled.1);
+        let (has_colour, seen) = (screen::has_colour(), self.unsettled.1);
         if seen == self.text.len() {
             return Vec::new();
         }
@@ -48,7 +48,7 @@ impl Streamed {
 
     /// Returns all the lines that `settle` has not.
     pub(super) fn rest(&self) -> Vec<Line> {
-        let all = render(&self.text, self.width, terminal::has_colour()).lines;
+        let all = render(&self.text, self.width, screen::has_colour()).lines;
         all.into_iter().skip(self.printed).collect()
     }
 }

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{footer, line::Line, style::Tone, terminal};
+use super::{footer, line::Line, screen, style::Tone};
 
 const FRAMES: [&str; 8] = ["⠋", "⠙", "⠸", "⢰", "⣠", "⣄", "⡆", "⠇"];
 const FRAME: Duration = Duration::from_millis(100);
@@ -21,7 +21,7 @@ pub(super) fn line(doing: &str, elapsed: Duration, hint: &str) -> Line {
         seconds @ ..60 => format!(" · {seconds} s"),
         seconds => format!(" · {} min {} s", seconds / 60, seconds % 60),
     };
-    let (width, time) = (terminal::width(), Line::new(Tone::Quiet, &time));
+    let (width, time) = (screen::width(), Line::new(Tone::Quiet, &time));
     let doing = Line::new(Tone::Call, frame).and(Tone::Quiet, &format!(" {doing}"));
     let line = doing.cut(width.saturating_sub(time.width())).then(&time);
     let hinted = line.clone().and(Tone::Quiet, &format!(" · {hint}"));

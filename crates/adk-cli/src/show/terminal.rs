@@ -13,6 +13,7 @@ use unicode_width::UnicodeWidthStr;
 use super::{
     footer,
     line::Line,
+    screen::{has_colour, width},
     style::{Tone, clean, is_unsafe},
 };
 use crate::failure::Failure;
@@ -25,33 +26,6 @@ impl Tone {
         let style = if stream.is_terminal() && has_colour() { self.into() } else { Style::new() };
         format!("{style}{}{style:#}\n", clean(text))
     }
-}
-
-pub(crate) fn is_dumb() -> bool {
-    std::env::var_os("TERM").is_some_and(|term| term == "dumb")
-}
-
-/// Tells whether a terminal is to get styles.
-pub(crate) fn has_colour() -> bool {
-    std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && !is_dumb()
-}
-
-/// Returns the terminal's columns and rows, or the usual ones.
-pub(super) fn size() -> (usize, usize) {
-    #[cfg(unix)]
-    if let Ok(size) = rustix::termios::tcgetwinsize(io::stdout())
-        .or_else(|_| rustix::termios::tcgetwinsize(io::stderr()))
-        && size.ws_col > 1
-        && size.ws_row > 0
-    {
-        return (size.ws_col.into(), size.ws_row.into());
-    }
-    (80, 24)
-}
-
-/// Returns the columns that a line may take. Terminals differ on what a full line does.
-pub(crate) fn width() -> usize {
-    size().0 - 1
 }
 
 pub(crate) fn one_line(text: &str) -> String {
