@@ -69,7 +69,7 @@ async fn main() -> Result<()> {
     let agent = ours::agent(Route::local(url, "").build()?).settings(settings).store(store);
     let session = agent.build()?.session("chat");
     let (mut added, mut own) = (Vec::new(), Vec::new());
-    let (mut prompt, mut cached, mut calls) = (0, 0, 0);
+    let (mut prompt, mut cached, mut calls, mut summaries) = (0, 0, 0, 0);
     for turn in 0..TURNS {
         *marks.lock().unwrap() = Marks::default();
         let (began, mut run, mut first) = (Instant::now(), session.run(chat::question(turn)), None);
@@ -77,12 +77,20 @@ async fn main() -> Result<()> {
             match event? {
                 RunEvent::Delta { .. } => drop(first.get_or_insert_with(Instant::now)),
                 RunEvent::Event(event) => {
-                    if let EventKind::Reply(reply) = &event.kind {
-                        let usage = reply.usage.context("the server reported no usage")?;
-                        prompt += usage.input_tokens;
-                        cached += usage.cached_tokens;
-                        calls += reply.message.calls().count();
-                    }
+                    let usage = match &event.kind {
+                        EventKind::Reply(reply) => {
+                            calls += reply.message.calls().count();
+                            reply.usage
+                        }
+                        EventKind::Summarised(summary) => {
+                            summaries += 1;
+                            summary.usage
+                        }
+                        _ => continue,
+                    };
+                    let usage = usage.context("the server reported no usage")?;
+                    prompt += usage.input_tokens;
+                    cached += usage.cached_tokens;
                 }
                 _ => {}
             }
@@ -97,7 +105,8 @@ async fn main() -> Result<()> {
     report("With the server's counting", &mut added);
     report("Without it", &mut own);
     let share = 100.0 * cached as f64 / prompt as f64;
-    println!("{share:.1}% of {prompt} prompt tokens came from the cache, with {calls} calls.");
+    println!("{share:.1}% of {prompt} prompt tokens came from the cache.");
+    println!("There were {calls} calls and {summaries} summaries.");
     Ok(())
 }
 
