@@ -56,7 +56,8 @@ fn licences() -> Result<String> {
         if is_linked && !package["source"].is_null() {
             let mut found = notices(&Path::new(field("manifest_path")).with_file_name(""))?;
             if found.is_empty() {
-                ensure!(field("license") == "MIT", "{name} carries no text of its licence");
+                let offers_mit = field("license").split(" OR ").any(|licence| licence == "MIT");
+                ensure!(offers_mit, "{name} carries no text of its licence");
                 let authors = package["authors"].as_array().into_iter().flatten();
                 let authors = authors.filter_map(Value::as_str).chain(["the contributors"]);
                 found
