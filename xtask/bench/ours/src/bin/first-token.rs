@@ -38,6 +38,14 @@ struct Marks {
 }
 
 impl Marks {
+    fn note_request(&mut self, bytes: &[u8]) {
+        if String::from_utf8_lossy(bytes).contains("/chat/completions HTTP/") {
+            self.asked.get_or_insert_with(Instant::now);
+        } else if self.asked.is_none() {
+            self.count_asked = Some(Instant::now());
+        }
+    }
+
     fn note_answer(&mut self, bytes: &[u8]) {
         if let Some(asked) = self.count_asked.take() {
             self.counting += asked.elapsed();
@@ -134,13 +142,9 @@ async fn relay(
                 if bytes.is_empty() {
                     return Ok(());
                 }
+                // The write wakes the server, which may take this core before the write returns.
+                marks.lock().unwrap().note_request(bytes);
                 server.write_all(bytes).await?;
-                let mut marks = marks.lock().unwrap();
-                if String::from_utf8_lossy(bytes).contains("/chat/completions HTTP/") {
-                    marks.asked.get_or_insert_with(Instant::now);
-                } else if marks.asked.is_none() {
-                    marks.count_asked = Some(Instant::now());
-                }
             }
             read = server.read(&mut down) => {
                 let bytes = &down[..read?];
